@@ -1,0 +1,1 @@
+"""Human review for AI agents."""

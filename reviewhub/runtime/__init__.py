@@ -1,0 +1,1 @@
+"""Graphs, the agent loop, tools, hooks and the model client. Nothing here imports Django."""
