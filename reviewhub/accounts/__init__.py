@@ -1,0 +1,1 @@
+"""People, programs, teams, roles, tokens and sign-in."""

@@ -1,0 +1,113 @@
+"""What every page of the admin site builds on: rights come from roles, team by team."""
+
+from typing import Any
+
+from django.contrib import admin, messages
+from django.db.models import Model, Q, QuerySet
+from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
+
+from reviewhub.accounts import access
+from reviewhub.accounts.models import Role, Team, User
+from reviewhub.audit.trail import action
+from reviewhub.refusals import Refusal
+
+
+def acting(request: HttpRequest) -> User:
+    """The signed-in person, on a page that only opens for one."""
+    assert isinstance(request.user, User)
+    return request.user
+
+
+class RoleAdmin(admin.ModelAdmin):
+    """Open to any team's admin. Save through an action: its refusal is shown as a message."""
+
+    def has_module_permission(self, request: HttpRequest) -> bool:
+        # Asked several times for each model on every page, and each answer is a query.
+        if not hasattr(request, "_is_admin"):
+            request._is_admin = request.user.is_staff  # type: ignore[attr-defined]
+        return bool(request._is_admin)  # type: ignore[attr-defined]
+
+    def has_view_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return self.has_module_permission(request)
+
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return self.has_module_permission(request)
+
+    def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return self.has_module_permission(request)
+
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return False
+
+    def get_actions(self, request: HttpRequest) -> dict[str, Any]:
+        actions = super().get_actions(request)
+        actions.pop("delete_selected", None)  # it would go round the audited action
+        return actions
+
+    def changeform_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        return self._refusing(super().changeform_view, request, *args, **kwargs)
+
+    def changelist_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        return self._refusing(super().changelist_view, request, *args, **kwargs)
+
+    def delete_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        return self._refusing(super().delete_view, request, *args, **kwargs)
+
+    def _refusing(self, view: Any, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        if request.method != "POST":
+            return view(request, *args, **kwargs)
+        try:
+            # Outside the admin's own transaction, so that the chain's head is locked last.
+            with action():
+                return view(request, *args, **kwargs)
+        except Refusal as refusal:
+            self.message_user(request, refusal.message, messages.ERROR)
+            return HttpResponseRedirect(request.get_full_path())
+
+
+class TeamScopedAdmin(RoleAdmin):
+    """Shows an admin the rows of their own teams, and a superuser every row.
+
+    `team_field` is the path to the row's team, such as "thread__team". Set `team_is_slug` where
+    it ends in a slug. A row with no team is the whole hub's, and only a superuser sees it.
+    """
+
+    team_field = "team"
+    team_is_slug = False
+
+    def visible(self, request: HttpRequest) -> Q:
+        teams = access.teams_of(request.user, Role.ADMIN)
+        return Q(**{f"{self.team_field}__in": teams.values("slug" if self.team_is_slug else "pk")})
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Model]:
+        rows = super().get_queryset(request)
+        return rows if acting(request).is_superuser else rows.filter(self.visible(request))
+
+    def formfield_for_foreignkey(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
+        if db_field.related_model is Team:
+            kwargs["queryset"] = access.teams_of(request.user, Role.ADMIN)
+        return super().formfield_for_foreignkey(db_field, request, **kwargs)
+
+
+class ReadOnlyAdmin(TeamScopedAdmin):
+    """For records that nobody edits, a superuser included."""
+
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return False
+
+    def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return False
+
+
+class HubAdmin(RoleAdmin):
+    """For what belongs to no team: superusers only."""
+
+    def has_module_permission(self, request: HttpRequest) -> bool:
+        return request.user.is_active and request.user.is_superuser
+
+
+class OwnTeamsFilter(admin.RelatedFieldListFilter):
+    """`list_filter = [("team", OwnTeamsFilter)]`: the plain filter would name every team."""
+
+    def field_choices(self, field: Any, request: HttpRequest, model_admin: Any) -> list[Any]:
+        return [(team.pk, str(team)) for team in access.teams_of(request.user, Role.ADMIN)]

@@ -1,0 +1,148 @@
+from datetime import datetime
+from typing import Any, ClassVar
+
+from django.contrib.auth.models import AbstractUser, UserManager
+from django.core.validators import MaxValueValidator, MinValueValidator
+from django.db import models
+from django.db.models.functions import Lower
+from django.utils.timezone import now
+
+from reviewhub.accounts.zones import validate_zone
+from reviewhub.runtime.actors import Actor
+
+
+class Role(models.TextChoices):
+    """In rising order: each role may do what those before it may."""
+
+    PROGRAM = "program"
+    REVIEWER = "reviewer"
+    LEAD = "lead"
+    ADMIN = "admin"
+
+
+class Users(UserManager["User"]):
+    """Django's own manager sets `is_staff`, which here follows from a person's roles."""
+
+    use_in_migrations = False
+
+    def create_user(
+        self, username: str, email: str | None = None, password: str | None = None, **fields: Any
+    ) -> "User":
+        user = self.model(username=username, email=self.normalize_email(email), **fields)
+        user.set_password(password)
+        user.save(using=self._db)
+        return user
+
+    def create_superuser(
+        self, username: str, email: str | None = None, password: str | None = None, **fields: Any
+    ) -> "User":
+        return self.create_user(username, email, password, **{**fields, "is_superuser": True})
+
+
+class User(AbstractUser):
+    """A person, or a program that holds tokens and never signs in."""
+
+    is_program = models.BooleanField("program", default=False)
+    timezone = models.CharField(
+        "time zone",
+        max_length=64,
+        blank=True,
+        validators=[validate_zone],
+        help_text="Such as Europe/Paris. Left empty, times follow the browser's zone.",
+    )
+
+    # Roles are the only source of rights, so Django's other sources are taken away.
+    groups = None  # type: ignore[assignment]
+    user_permissions = None  # type: ignore[assignment]
+
+    objects: ClassVar[Users] = Users()
+
+    class Meta:
+        ordering = ("username",)
+        constraints = (
+            models.UniqueConstraint(
+                Lower("username"),
+                name="username_in_any_case",
+                violation_error_message="That name is taken.",
+            ),
+        )
+
+    @property
+    def is_staff(self) -> bool:  # type: ignore[override]
+        """Whether the admin site opens: it does for whoever is an admin of some team."""
+        if self.pk is None or self.is_program or not self.is_active:
+            return False
+        return self.is_superuser or self.memberships.filter(role=Role.ADMIN).exists()
+
+    @property
+    def actor(self) -> Actor:
+        return Actor("program" if self.is_program else "person", str(self.pk), self.username)
+
+    @property
+    def subject(self) -> str:
+        """How the audit trail names this account."""
+        return f"user:{self.pk}"
+
+
+class Team(models.Model):
+    slug = models.SlugField(
+        unique=True, help_text="Names the team in the audit trail and the API. It never changes."
+    )
+    name = models.CharField(max_length=100)
+    allow_self_approval = models.BooleanField(
+        default=True, help_text="Whether a person may allow the calls of a thread they started."
+    )
+    grant_hours = models.PositiveIntegerField(
+        default=24,
+        validators=[MinValueValidator(1), MaxValueValidator(24 * 366)],
+        help_text="How long Allow for session lasts.",
+    )
+
+    class Meta:
+        ordering = ("slug",)
+
+    def __str__(self) -> str:
+        return self.name or self.slug
+
+
+class Membership(models.Model):
+    user = models.ForeignKey(User, models.CASCADE, related_name="memberships")
+    team = models.ForeignKey(Team, models.CASCADE, related_name="memberships")
+    role = models.CharField(max_length=10, choices=Role.choices, default=Role.REVIEWER)
+
+    class Meta:
+        constraints = (models.UniqueConstraint(fields=("user", "team"), name="one_role_a_team"),)
+
+    def __str__(self) -> str:
+        return f"{self.user}, {self.role} in {self.team}"
+
+
+class TokenQuerySet(models.QuerySet["Token"]):
+    def live(self) -> "TokenQuerySet":
+        return self.filter(revoked_at=None).exclude(expires_at__lte=now())
+
+
+class Token(models.Model):
+    """A bearer token. Only its digest is kept, so it is shown once, when it is made."""
+
+    user = models.ForeignKey(User, models.CASCADE, related_name="tokens")
+    name = models.CharField(max_length=100)
+    prefix = models.CharField("starts with", max_length=12, editable=False)
+    digest = models.CharField(max_length=64, unique=True, editable=False)
+    created_at = models.DateTimeField("created", default=now, editable=False)
+    last_used_at = models.DateTimeField("last used", null=True, editable=False)
+    expires_at = models.DateTimeField("expires", null=True, blank=True)
+    revoked_at = models.DateTimeField("revoked", null=True, editable=False)
+
+    objects = TokenQuerySet.as_manager()
+
+    class Meta:
+        ordering = ("-id",)
+
+    def __str__(self) -> str:
+        return f"{self.name} ({self.prefix}…)"
+
+    @property
+    def is_live(self) -> bool:
+        expires: datetime | None = self.expires_at
+        return self.revoked_at is None and (expires is None or expires > now())

@@ -1,0 +1,32 @@
+"""Bearer tokens: 256 random bits, so a plain SHA-256 digest is enough to keep them by."""
+
+import hashlib
+import secrets
+from datetime import timedelta
+
+from django.utils import timezone
+
+from reviewhub.accounts.models import Token, User
+
+# Noting every use would make each read of the API a write.
+LAST_USED_PRECISION = timedelta(minutes=10)
+
+
+def generate() -> str:
+    return "rh_" + secrets.token_urlsafe(32)
+
+
+def digest(raw: str) -> str:
+    return hashlib.sha256(raw.encode(errors="replace")).hexdigest()
+
+
+def authenticate(raw: str) -> User | None:
+    """The active account that holds this token, unless it is revoked or has expired."""
+    live = Token.objects.live().filter(digest=digest(raw), user__is_active=True)
+    token = live.select_related("user").first()
+    if token is None:
+        return None
+    now = timezone.now()
+    if token.last_used_at is None or now - token.last_used_at > LAST_USED_PRECISION:
+        Token.objects.filter(pk=token.pk).update(last_used_at=now)
+    return token.user
