@@ -1,0 +1,66 @@
+"""What every view shares: who may see a page, and how a refusal is shown."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import TYPE_CHECKING, Any
+from urllib.parse import urlsplit
+
+from django.contrib.auth.views import redirect_to_login
+from django.http import HttpRequest, HttpResponse, HttpResponseBase, JsonResponse
+from django.shortcuts import render
+from django.utils.cache import add_never_cache_headers
+
+from reviewhub.refusals import Forbidden, Refusal
+
+if TYPE_CHECKING:
+    from reviewhub.accounts.models import User
+
+View = Callable[..., HttpResponseBase]
+
+
+class PageRequest(HttpRequest):
+    """A request that has passed `page`."""
+
+    user: "User"
+
+
+def page(view: View) -> View:
+    """Admit signed-in people only, and show any refusal that the view raises."""
+
+    @wraps(view)
+    def guarded(request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
+        if not request.user.is_authenticated:
+            return _ask_to_sign_in(request)
+        try:
+            if request.user.is_program:
+                raise Forbidden("Programs use the API. These pages are for people.")
+            response = view(request, *args, **kwargs)
+        except Refusal as refusal:
+            response = show_refusal(request, refusal)
+        # Back must not bring up a card that has since been settled, or one seen before sign-out.
+        add_never_cache_headers(response)
+        return response
+
+    return guarded
+
+
+def is_partial(request: HttpRequest) -> bool:
+    """Whether a script asked, wanting a piece of a page."""
+    return request.headers.get("HX-Request") == "true"
+
+
+def show_refusal(request: HttpRequest, refusal: Refusal) -> HttpResponse:
+    if is_partial(request):
+        body = {"error": refusal.code, "message": refusal.message}
+        return JsonResponse(body, status=refusal.status)
+    return render(request, "layout/refusal.html", {"refusal": refusal}, status=refusal.status)
+
+
+def _ask_to_sign_in(request: HttpRequest) -> HttpResponse:
+    if not is_partial(request):
+        return redirect_to_login(request.get_full_path())
+    # A redirect would be followed silently, and the sign-in form swapped into the page.
+    shown = urlsplit(request.headers.get("HX-Current-URL", "/"))
+    target = redirect_to_login(shown._replace(scheme="", netloc="").geturl()).url
+    body = {"error": "signed_out", "message": "You are signed out. Sign in and try again."}
+    return JsonResponse(body, status=401, headers={"HX-Redirect": target})

@@ -1,0 +1,33 @@
+"""`{% load ui %}`: the filters and tags that every page shares."""
+
+from django import template
+
+from reviewhub.dashboard.display import diffs, icons, prose, text, times, values
+
+register = template.Library()
+
+register.filter("visible", text.visible)
+register.filter("plain", text.plain)
+register.filter("long_text", text.long_text)
+register.filter("value", values.lay_out)
+register.filter("as_json", values.as_json)
+register.filter("diff", diffs.colour)
+register.filter("markdown", prose.markdown)
+register.filter("when", times.when)
+register.filter("since", times.since)
+register.filter("until", times.until)
+register.filter("duration", times.duration)
+register.simple_tag(icons.icon, name="icon")
+
+_TONES = {
+    "ok": ("allowed", "answered", "done", "finished", "returned"),
+    "danger": ("denied", "failed", "raised", "high"),
+    "warn": ("pending", "waiting", "unknown", "medium"),
+    "info": ("running", "queued"),
+}
+
+
+@register.filter
+def tone(status: str) -> str:
+    """The colour of a status or a risk, as in `badge-{{ status|tone }}`."""
+    return next((name for name, words in _TONES.items() if status in words), "plain")

@@ -1,0 +1,28 @@
+// What every signed-in page does.
+import "./feedback.js";
+import "./times.js";
+
+function closeMenus(except) {
+  for (const menu of document.querySelectorAll(".menu[open]")) {
+    if (menu !== except) menu.open = false;
+  }
+}
+
+document.addEventListener("click", ({ target }) => {
+  closeMenus(target.closest(".menu"));
+  const opener = target.closest("[data-opens]");
+  if (opener) document.getElementById(opener.dataset.opens).showModal();
+});
+document.addEventListener("keydown", ({ key }) => {
+  if (key === "Escape") closeMenus();
+});
+document.addEventListener("change", ({ target }) => {
+  target.closest("form[data-autosubmit]")?.requestSubmit();
+});
+document.addEventListener("submit", (event) => {
+  const question = event.submitter?.dataset.confirm ?? event.target.dataset.confirm;
+  if (question && !confirm(question)) {
+    event.preventDefault();
+    event.stopPropagation();
+  }
+}, { capture: true });

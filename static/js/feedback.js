@@ -1,0 +1,43 @@
+// No request fails silently: its error goes to the form's [data-error], or else to a toast.
+
+export function toast(message, tone = "plain") {
+  const note = document.createElement("p");
+  note.className = `toast toast-${tone}`;
+  note.textContent = message;
+  document.getElementById("toasts").append(note);
+  setTimeout(() => note.remove(), 7000);
+}
+
+const slotOf = (source) => source.closest("form")?.querySelector("[data-error]");
+
+function report({ detail }, message) {
+  const slot = detail.elt.isConnected && slotOf(detail.elt);
+  if (slot) {
+    slot.textContent = message;
+    slot.hidden = false;
+  } else {
+    toast(message, "danger");
+  }
+}
+
+function explain(xhr) {
+  try {
+    return JSON.parse(xhr.responseText).message;
+  } catch {
+    if (xhr.status === 403) return "This page has expired. Reload it and try again.";
+    return `The server answered with error ${xhr.status}. Try again.`;
+  }
+}
+
+document.addEventListener("htmx:beforeRequest", ({ detail }) => {
+  const slot = slotOf(detail.elt);
+  if (slot) slot.hidden = true;
+});
+document.addEventListener("htmx:responseError", (event) => report(event, explain(event.detail.xhr)));
+for (const name of ["htmx:sendError", "htmx:timeout"]) {
+  document.addEventListener(name, (event) => {
+    // A failed background read is covered by the banner, and is repeated on reconnecting.
+    if (event.detail.requestConfig.verb === "get") return;
+    report(event, "The server did not answer, so this may not have been saved. Try again.");
+  });
+}
