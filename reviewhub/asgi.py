@@ -1,0 +1,24 @@
+"""The web process: `daphne reviewhub.asgi:application`."""
+
+import os
+from importlib import import_module
+
+from django.core.asgi import get_asgi_application
+
+os.environ.setdefault("DJANGO_SETTINGS_MODULE", "reviewhub.settings")
+pages = get_asgi_application()  # sets Django up, which the imports below need
+
+from channels.auth import AuthMiddlewareStack  # noqa: E402
+from channels.routing import ProtocolTypeRouter, URLRouter  # noqa: E402
+from django.urls import re_path  # noqa: E402
+
+from reviewhub.core.sockets import SameOrigin, refuse  # noqa: E402
+from reviewhub.settings import _landed  # noqa: E402
+
+_routing = "reviewhub.dashboard.routing"
+websocket_urlpatterns = import_module(_routing).websocket_urlpatterns if _landed(_routing) else []
+
+sockets = URLRouter([*websocket_urlpatterns, re_path("", refuse)])  # type: ignore[arg-type]
+application = ProtocolTypeRouter(
+    {"http": pages, "websocket": SameOrigin(AuthMiddlewareStack(sockets))}
+)

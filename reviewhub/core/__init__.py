@@ -1,0 +1,1 @@
+"""What every app stands on: settings helpers, connections and the bus between processes."""

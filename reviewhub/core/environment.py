@@ -1,0 +1,183 @@
+"""Turns environment variables into settings, and names the variable when one is wrong."""
+
+import os
+import secrets
+import tempfile
+from pathlib import Path
+from typing import Any
+from urllib.parse import SplitResult, unquote, urlsplit
+
+import dj_database_url
+import platformdirs
+from django.core.exceptions import ImproperlyConfigured
+
+PACKAGE = Path(__file__).resolve().parent.parent
+# The wheel carries templates, static files and agents inside the package; a checkout, beside it.
+INSTALLED = not (PACKAGE.parent / "manage.py").exists() or (PACKAGE / "templates").is_dir()
+ASSETS = PACKAGE if INSTALLED else PACKAGE.parent
+
+
+def text(name: str, default: str = "") -> str:
+    return os.environ.get(name, "").strip() or default
+
+
+def words(name: str) -> list[str]:
+    return text(name).replace(",", " ").split()
+
+
+def choice(name: str, *options: str) -> str:
+    """One of `options`, the first by default."""
+    value = text(name, options[0]).lower()
+    if value not in options:
+        raise ImproperlyConfigured(f"{name} must be one of {', '.join(options)}, not {value!r}.")
+    return value
+
+
+def flag(name: str) -> bool:
+    return choice(name, "0", "1", "false", "true", "no", "yes") in ("1", "true", "yes")
+
+
+def number(name: str, default: int, minimum: int = 1) -> int:
+    value = text(name, str(default))
+    if not value.isdecimal() or int(value) < minimum:
+        raise ImproperlyConfigured(f"{name} must be a whole number from {minimum}, not {value!r}.")
+    return int(value)
+
+
+def path(name: str, default: Path) -> Path:
+    return Path(text(name) or default).expanduser().resolve()
+
+
+def home() -> Path:
+    """The data folder, made if need be so that only its owner can enter."""
+    default = platformdirs.user_data_path("reviewhub") if INSTALLED else ASSETS / "data"
+    folder = path("REVIEWHUB_HOME", default)
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        raise ImproperlyConfigured(
+            f"The data folder {folder} cannot be made ({error.strerror}). Set REVIEWHUB_HOME."
+        ) from None
+    return folder
+
+
+def secret_key(folder: Path) -> str:
+    if given := text("REVIEWHUB_SECRET_KEY"):
+        return given
+    file = folder / "secret_key"
+    try:
+        if not file.exists():
+            _write_once(file, secrets.token_urlsafe(48))
+        key = file.read_text().strip()
+    except OSError as error:
+        raise ImproperlyConfigured(
+            f"The secret key in {file} cannot be made or read ({error.strerror})."
+        ) from None
+    if not key:
+        raise ImproperlyConfigured(f"{file} is empty. Delete it to have a new key made.")
+    return key
+
+
+def _write_once(file: Path, content: str) -> None:
+    # A link appears whole or not at all, so processes that start together agree on one key.
+    with tempfile.NamedTemporaryFile("w", dir=file.parent) as draft:
+        draft.write(content + "\n")
+        draft.flush()
+        os.fsync(draft.fileno())
+        try:
+            os.link(draft.name, file)
+        except FileExistsError:
+            return
+
+
+def public_url() -> SplitResult:
+    """Where people reach the hub, as a browser would write that origin."""
+    value = text("REVIEWHUB_URL", "http://127.0.0.1:8000").rstrip("/")
+    try:
+        url = urlsplit(value.lower())
+        if url.port == {"http": 80, "https": 443}[url.scheme]:
+            url = url._replace(netloc=url.netloc.rpartition(":")[0])
+        if url.hostname and not (url.path or url.query or url.fragment or url.username):
+            return url
+    except (KeyError, ValueError):
+        pass
+    raise ImproperlyConfigured(
+        f"REVIEWHUB_URL must be like https://review.example.com, with no path, not {value!r}."
+    )
+
+
+def database(url: str, folder: Path) -> dict[str, Any]:
+    """The database that `url` names, or with none the SQLite file in the data folder."""
+    if not url:
+        return _sqlite(str(folder / "reviewhub.sqlite3"))
+    try:
+        parsed = dict(dj_database_url.parse(url))
+    except ValueError:
+        parsed = {}
+    if parsed.get("ENGINE") == "django.db.backends.postgresql":
+        return _postgres(parsed)
+    if parsed.get("ENGINE") == "django.db.backends.sqlite3" and parsed["NAME"] != ":memory:":
+        return _sqlite(str(Path(str(parsed["NAME"])).resolve()))
+    # The value is not repeated: it may hold a password.
+    raise ImproperlyConfigured(
+        "DATABASE_URL must be like postgres://user:password@host:5432/name, with special "
+        "characters percent-encoded. Leave it unset for SQLite."
+    )
+
+
+def _sqlite(file: str) -> dict[str, Any]:
+    return {
+        "ENGINE": "django.db.backends.sqlite3",
+        "NAME": file,
+        "OPTIONS": {
+            "transaction_mode": "IMMEDIATE",
+            "timeout": 30,
+            "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL",
+        },
+    }
+
+
+def _postgres(parsed: dict[str, Any]) -> dict[str, Any]:
+    options = {
+        "application_name": "reviewhub",
+        "connect_timeout": 5,
+        # Without these, a peer that vanished is noticed after two hours.
+        "keepalives_idle": 10,
+        "keepalives_interval": 3,
+        "keepalives_count": 3,
+        "tcp_user_timeout": 20_000,
+        **parsed.get("OPTIONS", {}),
+        "pool": {
+            "min_size": 1,
+            "max_size": number("REVIEWHUB_POOL_SIZE", 12, minimum=2),
+            "timeout": 10,
+            # The pool's delay between attempts doubles: starting afresh keeps recovery prompt.
+            "reconnect_timeout": 2,
+        },
+    }
+    return {**parsed, "CONN_HEALTH_CHECKS": True, "OPTIONS": options}
+
+
+def mail_server() -> dict[str, Any]:
+    """Django's SMTP settings from REVIEWHUB_SMTP_URL; empty when it is unset."""
+    if not (value := text("REVIEWHUB_SMTP_URL")):
+        return {}
+    ports = {"smtp": 25, "smtp+tls": 587, "smtps": 465}
+    try:
+        url = urlsplit(value)
+        usual_port = ports[url.scheme]
+        if url.hostname:
+            return {
+                "EMAIL_BACKEND": "django.core.mail.backends.smtp.EmailBackend",
+                "EMAIL_HOST": url.hostname,
+                "EMAIL_PORT": url.port or usual_port,
+                "EMAIL_HOST_USER": unquote(url.username or ""),
+                "EMAIL_HOST_PASSWORD": unquote(url.password or ""),
+                "EMAIL_USE_TLS": url.scheme == "smtp+tls",
+                "EMAIL_USE_SSL": url.scheme == "smtps",
+            }
+    except (KeyError, ValueError):
+        pass
+    raise ImproperlyConfigured(
+        "REVIEWHUB_SMTP_URL must be like smtp+tls://user:password@host:587 (or smtp, or smtps)."
+    )

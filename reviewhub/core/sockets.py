@@ -1,0 +1,39 @@
+"""Keeps other sites' pages from opening a websocket with a reviewer's cookie."""
+
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from django.conf import settings
+from django.http.request import split_domain_port, validate_host
+
+Scope = dict[str, Any]
+Receive = Callable[[], Awaitable[dict[str, Any]]]
+Send = Callable[[dict[str, Any]], Awaitable[None]]
+Application = Callable[[Scope, Receive, Send], Awaitable[None]]
+
+
+async def refuse(scope: Scope, receive: Receive, send: Send) -> None:
+    """Answer the handshake with 403."""
+    await receive()
+    await send({"type": "websocket.close"})
+
+
+class SameOrigin:
+    """Channels' own validator ignores the port, so it lets in any other site on localhost."""
+
+    def __init__(self, inner: Application) -> None:
+        self.inner = inner
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        headers = {name: value.decode("latin-1").lower() for name, value in scope["headers"]}
+        ours = _is_ours(headers.get(b"origin", ""), headers.get(b"host", ""))
+        await (self.inner if ours else refuse)(scope, receive, send)
+
+
+def _is_ours(origin: str, host: str) -> bool:
+    if origin == settings.REVIEWHUB_URL:
+        return True
+    scheme = settings.REVIEWHUB_URL.partition(":")[0]
+    # The host is checked too: under DNS rebinding a stranger's name is both origin and host.
+    known = validate_host(split_domain_port(host)[0], settings.ALLOWED_HOSTS)
+    return known and origin == f"{scheme}://{host}"

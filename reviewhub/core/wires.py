@@ -1,0 +1,111 @@
+"""What carries the bus on each database.
+
+`listen` yields batches of (channel, payload), empty ones too, so that its caller can stop.
+"""
+
+import os
+import sqlite3
+import time
+from collections.abc import Generator
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+from django.db import connection
+
+from reviewhub.core.db import release
+
+TOPICS = ("trail", "work")
+CHANNEL = "reviewhub"  # its payloads are topics
+HINTS = "reviewhub_hints"
+
+Batches = Generator[list[tuple[str, str]], None, None]
+
+
+class PostgresWire:
+    """LISTEN and NOTIFY."""
+
+    def announce(self, topic: str) -> None:
+        with connection.cursor() as cursor:
+            cursor.execute("SELECT pg_notify(%s, %s)", [CHANNEL, topic])
+
+    def send(self, payloads: list[str]) -> None:
+        try:
+            with connection.cursor() as cursor:
+                cursor.execute(
+                    "SELECT pg_notify(%s, payload) FROM unnest(%s::text[]) AS payload",
+                    [HINTS, payloads],
+                )
+        finally:
+            release()
+
+    def listen(self, hints: bool) -> Batches:
+        import psycopg  # slow to import, and of no use on SQLite
+
+        with psycopg.connect(**connection.get_connection_params(), autocommit=True) as line:
+            for channel in [CHANNEL, HINTS] if hints else [CHANNEL]:
+                line.execute(f"LISTEN {channel}")
+            yield []
+            while True:
+                heard = list(line.notifies(timeout=0.1, stop_after=1))
+                # Whatever piled up behind a slow callback is one batch, and so one call a topic.
+                heard += line.notifies(timeout=0)
+                yield [(each.channel, each.payload) for each in heard]
+
+
+class SqliteWire:
+    """Polls `data_version`. Hints go through a scratch file, so they never wait for a writer."""
+
+    POLL_SECONDS = 0.01
+    KEPT_PAYLOADS = 200
+
+    def __init__(self) -> None:
+        self.file = Path(connection.settings_dict["NAME"]).resolve()
+
+    def announce(self, topic: str) -> None:
+        """The commit itself is heard."""
+
+    def send(self, payloads: list[str]) -> None:
+        with closing(self._open_scratch()) as scratch, scratch:
+            scratch.execute("BEGIN IMMEDIATE")
+            scratch.executemany("INSERT INTO hint (payload) VALUES (?)", zip(payloads))
+            scratch.execute(
+                "DELETE FROM hint WHERE id <= last_insert_rowid() - ?",
+                [self.KEPT_PAYLOADS + len(payloads)],
+            )
+
+    def listen(self, hints: bool) -> Batches:
+        with ExitStack() as stack:
+            main = sqlite3.connect(f"{self.file.as_uri()}?mode=rw", uri=True)
+            stack.callback(main.close)
+            scratch = stack.enter_context(closing(self._open_scratch())) if hints else None
+            last = scratch and scratch.execute("SELECT ifnull(max(id), 0) FROM hint").fetchone()[0]
+            seen = None
+            while True:
+                version = main.execute("PRAGMA data_version").fetchone()
+                batch = [(CHANNEL, topic) for topic in TOPICS] if version != seen else []
+                seen = version
+                if scratch:
+                    rows = scratch.execute("SELECT * FROM hint WHERE id > ?", [last]).fetchall()
+                    last = rows[-1][0] if rows else last
+                    batch += [(HINTS, payload) for _, payload in rows]
+                yield batch
+                time.sleep(self.POLL_SECONDS)
+
+    def _open_scratch(self) -> sqlite3.Connection:
+        scratch = sqlite3.connect(f"{self.file}-hints", isolation_level=None, timeout=1)
+        try:
+            scratch.executescript(
+                "PRAGMA synchronous=OFF; PRAGMA journal_mode=WAL; PRAGMA secure_delete=ON;"
+                "CREATE TABLE IF NOT EXISTS hint (id INTEGER PRIMARY KEY, payload TEXT)"
+            )
+        except sqlite3.Error as error:
+            scratch.close()
+            # Unsynced writes can leave it in pieces after a power cut; nothing in it matters.
+            if error.sqlite_errorcode in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+                os.unlink(f"{self.file}-hints")
+            raise
+        return scratch
+
+
+def wire() -> PostgresWire | SqliteWire:
+    return PostgresWire() if connection.vendor == "postgresql" else SqliteWire()

@@ -1,0 +1,155 @@
+"""Django settings, all drawn from the environment. docs/settings.md lists the variables."""
+
+from typing import Any
+
+import django_stubs_ext
+
+from reviewhub.core import environment as env
+from reviewhub.runtime.model import DEFAULT_MODEL
+
+django_stubs_ext.monkeypatch()  # lets annotations such as ModelAdmin[Team] be evaluated
+
+
+def _landed(module: str) -> bool:
+    path = env.PACKAGE.parent.joinpath(*module.split("."))
+    return (path / "__init__.py").exists() or path.with_suffix(".py").exists()
+
+
+_url = env.public_url()
+
+REVIEWHUB_HOME = env.home()
+REVIEWHUB_AGENTS = env.path("REVIEWHUB_AGENTS", env.ASSETS / "agents")
+REVIEWHUB_MODEL = env.text("REVIEWHUB_MODEL", DEFAULT_MODEL)
+REVIEWHUB_DEMO = env.flag("REVIEWHUB_DEMO")
+REVIEWHUB_URL = _url.geturl()
+
+SECRET_KEY = env.secret_key(REVIEWHUB_HOME)
+DEBUG = env.flag("REVIEWHUB_DEBUG")
+
+DATABASES = {"default": env.database(env.text("DATABASE_URL"), REVIEWHUB_HOME)}
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+
+_OURS = [
+    "reviewhub.audit",
+    "reviewhub.accounts",
+    "reviewhub.threads",
+    "reviewhub.approvals",
+    "reviewhub.runner",
+    "reviewhub.insights",
+    "reviewhub.notifications",
+    "reviewhub.integrations",
+    "reviewhub.demo",
+    "reviewhub.operations",
+    "reviewhub.dashboard",
+    "reviewhub.api",
+]
+INSTALLED_APPS = [
+    *filter(_landed, _OURS),
+    "django.contrib.admin",
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.humanize",
+    "django.contrib.messages",
+    "django.contrib.sessions",
+    "django.contrib.staticfiles",
+    "csp",
+    "django_htmx",
+    "servestatic",
+    "template_partials",
+]
+if "postgres" in DATABASES["default"]["ENGINE"]:
+    INSTALLED_APPS.append("procrastinate.contrib.django")  # its migrations fail on SQLite
+
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "servestatic.middleware.ServeStaticMiddleware",
+    "csp.middleware.CSPMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django_htmx.middleware.HtmxMiddleware",
+]
+
+if (env.PACKAGE / "accounts" / "models.py").exists():
+    AUTH_USER_MODEL = "accounts.User"
+if _landed("reviewhub.accounts.settings"):
+    from reviewhub.accounts.settings import *  # noqa: F403
+
+    INSTALLED_APPS += globals().get("SIGN_IN_APPS", [])
+    MIDDLEWARE += globals().get("SIGN_IN_MIDDLEWARE", [])
+
+ROOT_URLCONF = "reviewhub.urls"
+ASGI_APPLICATION = "reviewhub.asgi.application"
+
+TEMPLATES: list[dict[str, Any]] = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "DIRS": [env.ASSETS / "templates"],
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+            ],
+        },
+    }
+]
+
+STATIC_URL = "/static/"
+STATICFILES_DIRS = [folder for folder in [env.ASSETS / "static"] if folder.is_dir()]
+SERVESTATIC_USE_FINDERS = True  # served from where they lie: there is no collectstatic step
+
+TIME_ZONE = "UTC"
+USE_I18N = False
+
+ALLOWED_HOSTS = [
+    f"[{_url.hostname}]" if ":" in str(_url.hostname) else str(_url.hostname),
+    *env.words("REVIEWHUB_ALLOWED_HOSTS"),
+    "localhost",
+    "127.0.0.1",
+    "[::1]",
+]
+CSRF_TRUSTED_ORIGINS = [REVIEWHUB_URL]
+# Cookies ignore ports, so Django's usual names would clash with any other site on localhost.
+SESSION_COOKIE_NAME = "reviewhub_session"
+if _url.scheme == "https":
+    SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+    SECURE_SSL_REDIRECT = True
+    SECURE_SSL_HOST = _url.netloc
+    SECURE_REDIRECT_EXEMPT = [r"^(healthz|livez|metrics)$"]  # probes come straight to the process
+    SECURE_HSTS_SECONDS = 365 * 24 * 3600
+    SECURE_HSTS_INCLUDE_SUBDOMAINS = True
+    SECURE_HSTS_PRELOAD = True
+    SESSION_COOKIE_SECURE = True
+    CSRF_COOKIE_SECURE = True
+
+CONTENT_SECURITY_POLICY: dict[str, Any] = {
+    "DIRECTIVES": {
+        "default-src": ["'self'"],
+        "base-uri": ["'none'"],
+        "form-action": ["'self'"],
+        "frame-ancestors": ["'none'"],
+        "object-src": ["'none'"],
+    }
+}
+
+DATA_UPLOAD_MAX_MEMORY_SIZE = env.number("REVIEWHUB_MAX_BODY_MB", 16) * 1024 * 1024
+
+DEFAULT_FROM_EMAIL = env.text("REVIEWHUB_MAIL_FROM", "ReviewHub <reviewhub@localhost>")
+EMAIL_BACKEND = "django.core.mail.backends.filebased.EmailBackend"
+EMAIL_FILE_PATH = REVIEWHUB_HOME / "mail"
+EMAIL_TIMEOUT = 20
+globals().update(env.mail_server())
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"line": {"format": "%(asctime)s %(levelname)s %(name)s %(message)s"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "line"}},
+    "root": {"handlers": ["stderr"], "level": "WARNING"},
+    "loggers": {"reviewhub": {"level": "INFO"}, "django": {"handlers": [], "level": "WARNING"}},
+}

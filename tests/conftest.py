@@ -1,0 +1,1 @@
+"""Fixtures for every test. Those of one area live in that area's conftest."""

@@ -1,0 +1,78 @@
+import pytest
+from django.contrib.auth.models import Group
+from django.db import transaction
+
+from reviewhub.core import bus
+from tests.support.waiting import wait_until
+
+pytestmark = pytest.mark.django_db(transaction=True)
+
+
+@pytest.fixture
+def heard(monkeypatch):
+    """What a listener hears after its opening round, with the slow poll out of the way."""
+    monkeypatch.setattr(bus, "SLOW_POLL_SECONDS", 3600)
+    heard = []
+    listener = bus.Listener(heard.append, heard.append)
+    listener.start()
+    wait_until(lambda: {"trail", "work"} <= set(heard))
+    heard.clear()
+    yield heard
+    listener.stop()
+
+
+def text_of(heard, thread):
+    text = ""
+    for item in list(heard):
+        if isinstance(item, bus.Hint) and (item.thread, item.kind) == (thread, "text"):
+            assert item.offset in (0, len(text))
+            text = text[: item.offset] + item.text
+    return text
+
+
+def test_a_topic_is_heard_after_the_commit_and_not_before(heard):
+    with transaction.atomic():
+        Group.objects.create(name="any write")
+        bus.announce("work")
+        bus.hint("t", "moved")
+        wait_until(lambda: bus.Hint("t", "moved") in heard)
+        assert "work" not in heard
+    wait_until(lambda: "work" in heard)
+
+
+def test_long_and_awkward_text_arrives_whole_and_in_order(heard):
+    pieces = ["plain ", "\x00\ud800\u2028\n'", "\U0001f600" * 3000, "end"]
+    offset = 0
+    for piece in pieces:
+        bus.hint("t", "text", piece, offset)
+        bus.hint("other", "moved")
+        offset += len(piece)
+    wait_until(lambda: text_of(heard, "t") == "".join(pieces))
+
+
+def test_offset_zero_starts_the_text_afresh(heard):
+    bus.hint("t", "text", "first try")
+    bus.hint("t", "text", "second")
+    wait_until(lambda: text_of(heard, "t") == "second")
+
+
+def test_a_failing_callback_does_not_end_the_listener():
+    calls = []
+
+    def fail(topic):
+        calls.append(topic)
+        raise RuntimeError
+
+    listener = bus.Listener(fail, calls.append)
+    listener.start()
+    try:
+        wait_until(lambda: calls)
+        bus.hint("t", "moved")
+        wait_until(lambda: bus.Hint("t", "moved") in calls)
+    finally:
+        listener.stop()
+
+
+def test_a_misspelt_topic_is_an_error():
+    with pytest.raises(ValueError, match="trial"):
+        bus.announce("trial")
