@@ -4,6 +4,8 @@ from typing import Any
 
 import django_stubs_ext
 
+from reviewhub.accounts.settings import *  # noqa: F403
+from reviewhub.accounts.settings import ACCOUNT_APPS, ACCOUNT_MIDDLEWARE
 from reviewhub.core import environment as env
 from reviewhub.runtime.model import DEFAULT_MODEL
 
@@ -31,7 +33,6 @@ DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 _OURS = [
     "reviewhub.audit",
-    "reviewhub.accounts",
     "reviewhub.threads",
     "reviewhub.approvals",
     "reviewhub.runner",
@@ -45,6 +46,7 @@ _OURS = [
 ]
 INSTALLED_APPS = [
     *filter(_landed, _OURS),
+    *ACCOUNT_APPS,
     "django.contrib.admin",
     "django.contrib.auth",
     "django.contrib.contenttypes",
@@ -71,15 +73,8 @@ MIDDLEWARE = [
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
+    *ACCOUNT_MIDDLEWARE,
 ]
-
-if (env.PACKAGE / "accounts" / "models.py").exists():
-    AUTH_USER_MODEL = "accounts.User"
-if _landed("reviewhub.accounts.settings"):
-    from reviewhub.accounts.settings import *  # noqa: F403
-
-    INSTALLED_APPS += globals().get("SIGN_IN_APPS", [])
-    MIDDLEWARE += globals().get("SIGN_IN_MIDDLEWARE", [])
 
 ROOT_URLCONF = "reviewhub.urls"
 ASGI_APPLICATION = "reviewhub.asgi.application"

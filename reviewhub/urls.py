@@ -5,7 +5,7 @@ from reviewhub.settings import _landed
 
 _INCLUDES = [
     ("", "reviewhub.operations.urls"),
-    ("", "reviewhub.accounts.urls"),
+    ("accounts/", "reviewhub.accounts.urls"),
     ("", "reviewhub.notifications.urls"),
     ("", "reviewhub.integrations.urls"),
     ("api/v1/", "reviewhub.api.urls"),
