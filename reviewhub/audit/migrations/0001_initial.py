@@ -1,0 +1,72 @@
+from django.db import migrations, models
+
+import reviewhub.audit.models
+from reviewhub.audit import guards
+
+
+class Migration(migrations.Migration):
+    initial = True
+
+    dependencies = []
+
+    operations = [
+        migrations.CreateModel(
+            name="ChainHead",
+            fields=[
+                ("id", reviewhub.audit.models.SequenceField(primary_key=True, serialize=False)),
+                ("seq", models.BigIntegerField(verbose_name="number")),
+                ("hash", models.BinaryField()),
+            ],
+            options={
+                "db_table": "audit_head",
+                "default_permissions": ("view",),
+            },
+        ),
+        migrations.CreateModel(
+            name="AuditEvent",
+            fields=[
+                (
+                    "seq",
+                    reviewhub.audit.models.SequenceField(
+                        primary_key=True, serialize=False, verbose_name="number"
+                    ),
+                ),
+                ("at", models.DateTimeField(verbose_name="time")),
+                ("version", models.SmallIntegerField(verbose_name="format version")),
+                ("team", models.TextField(blank=True)),
+                ("actor_kind", models.TextField()),
+                ("actor_id", models.TextField()),
+                ("actor_name", models.TextField()),
+                ("action", models.TextField()),
+                ("subject", models.TextField(blank=True)),
+                ("thread", models.TextField(blank=True)),
+                ("call", models.TextField(blank=True)),
+                ("agent", models.TextField(blank=True)),
+                ("tool", models.TextField(blank=True)),
+                ("detail", models.TextField(null=True)),
+                ("salt", models.BinaryField(null=True)),
+                ("digest", models.BinaryField()),
+                ("hash", models.BinaryField()),
+            ],
+            options={
+                "verbose_name": "event",
+                "db_table": "audit_event",
+                "default_permissions": ("view",),
+                "indexes": [
+                    models.Index(fields=["team", "seq"], name="audit_event_team"),
+                    models.Index(fields=["thread"], name="audit_event_thread"),
+                    models.Index(fields=["call"], name="audit_event_call"),
+                    models.Index(fields=["at"], name="audit_event_at"),
+                    models.Index(
+                        condition=models.Q(("actor_kind", "person")),
+                        fields=["actor_name", "seq"],
+                        name="audit_event_person",
+                    ),
+                ],
+            },
+        ),
+        migrations.RunPython(
+            lambda apps, editor: guards.install(editor.connection),
+            lambda apps, editor: guards.remove(editor.connection),
+        ),
+    ]

@@ -1,0 +1,90 @@
+"""The trail's two tables. They have no foreign keys, so events outlive what they name."""
+
+import json
+from functools import cached_property
+from typing import Any, cast
+
+from django.db import models
+from django.db.backends.base.base import BaseDatabaseWrapper
+
+from reviewhub.runtime.actors import Actor, ActorKind
+
+
+class SequenceField(models.BigIntegerField):
+    def db_type(self, connection: BaseDatabaseWrapper) -> str | None:
+        # Only a key spelt "integer" becomes SQLite's own row id, which needs no second index.
+        return "integer" if connection.vendor == "sqlite" else super().db_type(connection)
+
+
+class AuditEvent(models.Model):
+    """Written only by `trail.record`. `detail` is JSON text, and null once erased."""
+
+    seq = SequenceField("number", primary_key=True)
+    at = models.DateTimeField("time")
+    version = models.SmallIntegerField("format version")
+    team = models.TextField(blank=True)
+    actor_kind = models.TextField()
+    actor_id = models.TextField()
+    actor_name = models.TextField()
+    action = models.TextField()
+    subject = models.TextField(blank=True)
+    thread = models.TextField(blank=True)
+    call = models.TextField(blank=True)
+    agent = models.TextField(blank=True)
+    tool = models.TextField(blank=True)
+    detail = models.TextField(null=True)
+    salt = models.BinaryField(null=True)
+    digest = models.BinaryField()
+    hash = models.BinaryField()
+
+    class Meta:
+        db_table = "audit_event"
+        verbose_name = "event"
+        default_permissions = ("view",)
+        indexes = (
+            models.Index(fields=["team", "seq"], name="audit_event_team"),
+            models.Index(fields=["thread"], name="audit_event_thread"),
+            models.Index(fields=["call"], name="audit_event_call"),
+            models.Index(fields=["at"], name="audit_event_at"),
+            # Partial, so that the runner's events, which are most of them, do not pay for it.
+            models.Index(
+                fields=["actor_name", "seq"],
+                name="audit_event_person",
+                condition=models.Q(actor_kind="person"),
+            ),
+        )
+
+    def __str__(self) -> str:
+        return f"#{self.seq} {self.action}"
+
+    @property
+    def actor(self) -> Actor:
+        return Actor(cast(ActorKind, self.actor_kind), self.actor_id, self.actor_name)
+
+    @property
+    def erased(self) -> bool:
+        return self.detail is None
+
+    @cached_property
+    def data(self) -> dict[str, Any]:
+        """The detail, parsed. Empty once erased, or if tampering has left it unreadable."""
+        try:
+            parsed = json.loads(self.detail or "{}")
+        except ValueError:
+            return {}
+        return parsed if isinstance(parsed, dict) else {}
+
+
+class ChainHead(models.Model):
+    """One row: the newest event. Its lock makes numbers gapless and commit in order."""
+
+    id = SequenceField(primary_key=True)
+    seq = models.BigIntegerField("number")
+    hash = models.BinaryField()
+
+    class Meta:
+        db_table = "audit_head"
+        default_permissions = ("view",)
+
+    def __str__(self) -> str:
+        return f"Chain head at #{self.seq}"
