@@ -97,9 +97,9 @@ def record(
     fields = (team, actor.kind, actor.id, actor.name, action, subject, thread, call, agent, tool)
     header = Header(
         chain.timestamp(datetime.now(UTC)),
-        *[_storable(str(field))[:_LONGEST_FIELD] for field in fields],
+        *[storable(str(field))[:_LONGEST_FIELD] for field in fields],
     )
-    text = _storable(_as_json(detail or {}))
+    text = storable(_as_json(detail or {}))
     salt = os.urandom(chain.SALT_BYTES)
     _open.events.append(_Recorded(header, text, salt, chain.digest_of(salt, text)))
 
@@ -115,7 +115,8 @@ def follow(after: int, limit: int = 500) -> list[AuditEvent]:
     return list(AuditEvent.objects.filter(seq__gt=after).order_by("seq")[:limit])
 
 
-def _storable(text: str) -> str:
+def storable(text: str) -> str:
+    """`text` as the trail spells it."""
     return _UNSTORABLE.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
 
 
