@@ -1,0 +1,84 @@
+import pytest
+
+from reviewhub.accounts import auditing
+from reviewhub.audit import query
+from reviewhub.audit.models import AuditEvent
+from reviewhub.audit.query import Filters
+from reviewhub.refusals import Forbidden, Invalid, NotFound
+from reviewhub.runtime.actors import Actor
+from tests.audit.conftest import write
+
+
+@pytest.fixture(autouse=True)
+def events(db):
+    said = {"reason": 'Said "100%" in C:\\temp'}
+    write("request.denied", team="default", agent="ops", tool="push", thread="t1", detail=said)
+    write("call.started", Actor("rule", "1", "zoë"), team="default", tool="read", call="c2")
+    write("request.allowed", team="other", agent="mail", thread="t2")
+    write("user.signed_in", Actor("person", "2", "kim"))
+
+
+def numbers(events):
+    return sorted(event.seq for event in events)
+
+
+@pytest.mark.parametrize(
+    ("filters", "found"),
+    [
+        ({"team": "other"}, [3]),
+        ({"person": "zoë"}, [1, 3]),
+        ({"actor_kind": "rule"}, [2]),
+        ({"agent": "ops"}, [1]),
+        ({"tool": "read"}, [2]),
+        ({"outcome": "allowed"}, [2, 3]),
+        ({"action": "user.signed_in"}, [4]),
+        ({"thread": "t2"}, [3]),
+        ({"call": "c2"}, [2]),
+        ({"person": "zoë", "team": "default"}, [1]),
+        ({"search": '"100%" IN c:\\'}, [1]),
+        ({"search": "%"}, [1]),
+        ({"search": "KIM"}, [4]),
+        ({"search": "\0\ud800", "tool": "\0", "team": "\0"}, []),
+    ],
+)
+def test_filters(filters, found):
+    assert numbers(query.select(Filters(**filters), None)) == found
+
+
+def test_an_unknown_outcome_is_named():
+    with pytest.raises(Invalid, match="outcome must be one of"):
+        Filters(outcome="alowed")
+
+
+def test_paging_is_not_moved_by_new_events():
+    first = query.page(AuditEvent.objects.all(), limit=2)
+    write()
+    second = query.page(AuditEvent.objects.all(), limit=2, cursor=first.next)
+    assert [event.seq for event in first.events + second.events] == [4, 3, 2, 1]
+    assert second.next is None
+    onward = query.page(AuditEvent.objects.all(), limit=1, cursor=3, newest_first=False)
+    assert (numbers(onward.events), onward.next) == ([4], 4)
+
+
+def test_each_role_sees_its_share(lead, team_admin, superuser, reviewer, program):
+    assert numbers(auditing.events_for(lead, Filters())) == [1, 2]
+    assert numbers(auditing.events_for(team_admin, Filters())) == [1, 2, 4]
+    assert numbers(auditing.events_for(superuser, Filters())) == [1, 2, 3, 4]
+    for reach in (Filters(team="other"), Filters(thread="t2"), Filters(search="mail")):
+        assert numbers(auditing.events_for(lead, reach)) == []
+    for user in (reviewer, program):
+        with pytest.raises(Forbidden, match="lead role"):
+            auditing.events_for(user, Filters())
+
+
+def test_erasing_needs_an_admin_of_the_events_team(lead, team_admin, superuser):
+    for user, seq, refusal in [
+        (lead, 1, Forbidden),
+        (team_admin, 3, NotFound),
+        (team_admin, 4, Forbidden),
+    ]:
+        with pytest.raises(refusal):
+            auditing.erase_detail(user, seq, "Asked to")
+    auditing.erase_detail(team_admin, 1, "Asked to")
+    auditing.erase_detail(superuser, 4, "Asked to")
+    assert numbers(AuditEvent.objects.filter(detail=None)) == [1, 4]
