@@ -56,9 +56,11 @@ def _lines(path: Path) -> _Lines:
     """The lines that are not blank, with their numbers."""
     number = 0
     try:
-        with path.open("rb") as raw:
-            encoding = _encoding(raw.peek(4)[:4])
-            for number, line in enumerate(io.TextIOWrapper(raw, encoding, "surrogateescape"), 1):
+        with (
+            path.open("rb") as raw,
+            io.TextIOWrapper(raw, _encoding(raw.peek(4)[:4]), "surrogateescape") as text,
+        ):
+            for number, line in enumerate(text, 1):
                 if "\0" in line or (not line.isascii() and _UNDECODED.search(line)):
                     raise Invalid(f"{path}, line {number}: not UTF-8 text. Save it as UTF-8.")
                 # Files that were joined or appended to have a byte order mark at each seam.

@@ -56,7 +56,7 @@ class _Valve:
 
 
 class Paced:
-    """Under daphne, makes a streamed response wait for its client. Must wrap daphne's own `send`."""
+    """Makes a streamed response wait for its client. Must be given daphne's own `send`."""
 
     def __init__(self, inner: Application) -> None:
         self.inner = inner

@@ -57,7 +57,8 @@ def emptying(table):
 def rewind_to(seq):
     tamper(
         f"DELETE FROM audit_event WHERE seq > {seq};"
-        f"UPDATE audit_head SET seq = {seq}, hash = (SELECT hash FROM audit_event WHERE seq = {seq})"
+        f"UPDATE audit_head SET seq = {seq},"
+        f" hash = (SELECT hash FROM audit_event WHERE seq = {seq})"
     )
 
 
