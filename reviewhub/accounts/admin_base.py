@@ -39,6 +39,16 @@ class RoleAdmin(admin.ModelAdmin):
     def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return False
 
+    def lookup_allowed(self, lookup: str, value: str, request: Any = None) -> bool:
+        # Django lets an address filter on any column, which would spell a secret out in guesses.
+        offered = {
+            f[0] if isinstance(f, tuple | list) else f for f in self.get_list_filter(request)
+        }
+        columns = {f.name for f in self.opts.fields if not (f.is_relation or f.primary_key)}
+        if lookup.partition("__")[0] in columns - offered - {self.date_hierarchy}:
+            return False
+        return super().lookup_allowed(lookup, value, request)
+
     def get_actions(self, request: HttpRequest) -> dict[str, Any]:
         actions = super().get_actions(request)
         actions.pop("delete_selected", None)  # it would go round the audited action

@@ -1,6 +1,7 @@
 from typing import Any
 
 from django.contrib.auth.backends import ModelBackend
+from django.http import HttpRequest, HttpResponse
 
 
 class PeopleBackend(ModelBackend):
@@ -14,3 +15,9 @@ class PeopleBackend(ModelBackend):
 
     def get_group_permissions(self, user_obj: Any, obj: Any = None) -> set[str]:
         return set()
+
+
+def locked_out(request: HttpRequest, response: HttpResponse, credentials: Any) -> HttpResponse:
+    """The sign-in form has already explained the lock, so only the status is left to set."""
+    response.status_code = 429
+    return response

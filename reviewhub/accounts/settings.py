@@ -1,10 +1,11 @@
 """Sign-in settings, which the project's settings pull in."""
 
-import os
 from datetime import timedelta
 from typing import Any
 
 from django.core.exceptions import ImproperlyConfigured
+
+from reviewhub.core import environment as env
 
 # These go ahead of Django's own apps, so that our audited commands replace theirs.
 ACCOUNT_APPS = [
@@ -42,6 +43,7 @@ AXES_FAILURE_LIMIT = 5
 AXES_COOLOFF_TIME = timedelta(minutes=15)
 AXES_RESET_ON_SUCCESS = True
 AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = False
+AXES_LOCKOUT_CALLABLE = "reviewhub.accounts.backends.locked_out"
 AXES_DISABLE_ACCESS_LOG = True  # the audit trail is the log
 AXES_ENABLE_ADMIN = False
 AXES_VERBOSE = False
@@ -49,7 +51,7 @@ AXES_VERBOSE = False
 
 def _oidc_apps() -> list[dict[str, Any]]:
     names = ("REVIEWHUB_OIDC_ISSUER", "REVIEWHUB_OIDC_CLIENT_ID", "REVIEWHUB_OIDC_CLIENT_SECRET")
-    issuer, client_id, secret = (os.environ.get(name, "").strip() for name in names)
+    issuer, client_id, secret = map(env.text, names)
     if not (issuer or client_id or secret):
         return []
     if not (issuer and client_id):
@@ -59,7 +61,7 @@ def _oidc_apps() -> list[dict[str, Any]]:
     return [
         {
             "provider_id": "sso",
-            "name": os.environ.get("REVIEWHUB_OIDC_NAME") or "single sign-on",
+            "name": env.text("REVIEWHUB_OIDC_NAME", "single sign-on"),
             "client_id": client_id,
             "secret": secret,
             "settings": {"server_url": issuer.rstrip("/"), "oauth_pkce_enabled": True},
@@ -69,5 +71,6 @@ def _oidc_apps() -> list[dict[str, Any]]:
 
 # allauth speaks the protocol and nothing more: passwords and pages are Django's and ours.
 SOCIALACCOUNT_ONLY = True
+SOCIALACCOUNT_ADAPTER = "reviewhub.accounts.views.oidc.Adapter"
 SOCIALACCOUNT_PROVIDERS = {"openid_connect": {"APPS": _oidc_apps()}}
 ACCOUNT_EMAIL_VERIFICATION = "none"

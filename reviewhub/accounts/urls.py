@@ -1,7 +1,17 @@
-from django.contrib.auth import views
 from django.urls import path
 
+from reviewhub.accounts.views import oidc, passwords, profile, sign_in
+
 urlpatterns = [
-    path("login/", views.LoginView.as_view(template_name="admin/login.html"), name="login"),
-    path("logout/", views.LogoutView.as_view(), name="logout"),
+    path("login/", sign_in.SignIn.as_view(), name="login"),
+    path("logout/", sign_in.sign_out, name="logout"),
+    path("oidc/", oidc.start, name="oidc"),
+    # allauth looks this one up by its name.
+    path("oidc/<slug:provider_id>/callback/", oidc.callback, name="openid_connect_callback"),
+    path("password/", passwords.ChangePassword.as_view(), name="password_change"),
+    path("reset/", passwords.AskForReset.as_view(), name="password_reset"),
+    path("reset/<uidb64>/<token>/", passwords.Reset.as_view(), name="password_reset_confirm"),
+    path("profile/", profile.profile, name="profile"),
+    path("tokens/", profile.tokens, name="tokens"),
+    path("tokens/<int:pk>/revoke/", profile.revoke_token, name="revoke-token"),
 ]

@@ -1,0 +1,110 @@
+from reviewhub.accounts.acting import (
+    By,
+    actor_of,
+    apply_changes,
+    check_password,
+    locked,
+    record_about,
+    require_admin,
+    require_manager,
+    require_self_or_manager,
+    require_superuser,
+    save_checked,
+)
+from reviewhub.accounts.actions.teams import set_role
+from reviewhub.accounts.actions.tokens import revoke_token
+from reviewhub.accounts.models import Role, Team, User
+from reviewhub.accounts.signals import user_deactivated
+from reviewhub.audit.trail import action, record
+from reviewhub.refusals import Invalid
+
+
+def add_person(
+    by: By,
+    name: str,
+    *,
+    team: Team,
+    role: Role | str = Role.REVIEWER,
+    password: str | None = None,
+    email: str = "",
+    superuser: bool = False,
+) -> User:
+    """With no password, the person cannot sign in until they are given one.
+
+    The command line may set a weak password, as it may with Django's `createsuperuser`.
+    """
+    if superuser:
+        require_superuser(by)
+    user = User(username=name, email=email, is_superuser=superuser)
+    if password is not None and isinstance(by, User):
+        check_password(password, user)
+    user.set_password(password)  # slow on purpose, so it comes before the transaction
+    return _add(by, user, team, role)
+
+
+def add_program(by: By, name: str, *, team: Team) -> User:
+    user = User(username=name, is_program=True)
+    user.set_unusable_password()
+    return _add(by, user, team, Role.PROGRAM)
+
+
+@action()
+def _add(by: By, user: User, team: Team, role: Role | str) -> User:
+    require_admin(by, team)
+    save_checked(user)
+    detail = {"username": user.username, "program": user.is_program, "superuser": user.is_superuser}
+    record(actor_of(by), "user.created", team=team.slug, subject=user.subject, detail=detail)
+    set_role(by, user, team, role)
+    return user
+
+
+@action()
+def update_profile(
+    by: By,
+    user: User,
+    *,
+    email: str | None = None,
+    timezone: str | None = None,
+    first_name: str | None = None,
+    last_name: str | None = None,
+) -> User:
+    require_self_or_manager(by, user)
+    user = locked(user)
+    fields = dict(email=email, timezone=timezone, first_name=first_name, last_name=last_name)
+    if changes := apply_changes(user, fields):
+        record_about(user, by, "user.changed", **changes)
+    return user
+
+
+@action()
+def set_superuser(by: By, user: User, superuser: bool) -> None:
+    require_superuser(by)
+    user = locked(user)
+    if by == user and not superuser:
+        raise Invalid("Another superuser must take that right from you, so that one is left.")
+    if user.is_program and superuser:
+        raise Invalid("A program cannot be a superuser.")
+    if changes := apply_changes(user, {"is_superuser": superuser}):
+        record_about(user, by, "user.changed", **changes)
+
+
+@action()
+def deactivate(by: By, user: User) -> None:
+    """Ends the account's access, and revokes its tokens and the grants that it gave."""
+    require_manager(by, user)
+    if by == user:
+        raise Invalid("You cannot deactivate yourself. Ask another admin.")
+    user = locked(user)
+    if not apply_changes(user, {"is_active": False}):
+        return
+    record_about(user, by, "user.deactivated")
+    for token in user.tokens.filter(revoked_at=None):
+        revoke_token(by, token)
+    user_deactivated.send(User, user=user, actor=actor_of(by))
+
+
+@action()
+def reactivate(by: By, user: User) -> None:
+    require_manager(by, user)
+    if apply_changes(locked(user), {"is_active": True}):
+        record_about(user, by, "user.reactivated")

@@ -1,0 +1,43 @@
+from datetime import datetime
+
+from django.utils import timezone
+
+from reviewhub.accounts import tokens
+from reviewhub.accounts.acting import (
+    By,
+    locked,
+    record_about,
+    require_self_or_manager,
+    save_checked,
+)
+from reviewhub.accounts.models import Token, User
+from reviewhub.audit.trail import action
+from reviewhub.refusals import Conflict, Forbidden, Invalid
+
+
+@action()
+def issue_token(by: By, user: User, name: str, *, expires_at: datetime | None = None) -> str:
+    """Returns the token itself, which is kept nowhere."""
+    require_self_or_manager(by, user)
+    if isinstance(by, User) and by != user and not user.is_program:
+        # Otherwise the trail could name one person for another's decision.
+        raise Forbidden("People make their own tokens, on their Tokens page.")
+    if not locked(user).is_active:
+        raise Conflict(f"{user} is deactivated, and cannot hold a token.")
+    if expires_at and expires_at <= timezone.now():
+        raise Invalid("The expiry is in the past.")
+    raw = tokens.generate()
+    token = Token(
+        user=user, name=name, prefix=raw[:8], digest=tokens.digest(raw), expires_at=expires_at
+    )
+    save_checked(token)
+    expires = expires_at and expires_at.isoformat()
+    record_about(user, by, "token.issued", f"token:{token.pk}", name=name, expires_at=expires)
+    return raw
+
+
+@action()
+def revoke_token(by: By, token: Token) -> None:
+    require_self_or_manager(by, token.user)
+    if Token.objects.filter(pk=token.pk, revoked_at=None).update(revoked_at=timezone.now()):
+        record_about(token.user, by, "token.revoked", f"token:{token.pk}", name=token.name)

@@ -1,0 +1,152 @@
+from typing import Any
+
+from allauth.socialaccount.models import SocialAccount
+from django import forms
+from django.contrib import admin
+from django.contrib.auth.password_validation import validate_password
+from django.db.models import Prefetch, Q, QuerySet
+from django.http import HttpRequest
+
+from reviewhub.accounts import access, actions
+from reviewhub.accounts.admin_base import ReadOnlyAdmin, TeamScopedAdmin, acting
+from reviewhub.accounts.models import Membership, Role, Team, User
+
+PROFILE = ("email", "first_name", "last_name", "timezone")
+
+
+def own_memberships(request: HttpRequest) -> QuerySet[Membership]:
+    return Membership.objects.filter(team__in=access.teams_of(request.user, Role.ADMIN))
+
+
+class AccountForm(forms.ModelForm):
+    new_password = forms.CharField(
+        required=False,
+        strip=False,
+        widget=forms.PasswordInput({"autocomplete": "new-password"}),
+        help_text="Leave it empty to keep the present one.",
+    )
+
+    def clean_new_password(self) -> str:
+        if password := self.cleaned_data["new_password"]:
+            validate_password(password, self.instance)
+        return password
+
+
+class NewAccountForm(AccountForm):
+    team = forms.ModelChoiceField(Team.objects.none())
+    role = forms.ChoiceField(
+        choices=Role.choices,
+        initial=Role.REVIEWER,
+        help_text="A program starts threads with a token, and never signs in or decides.",
+    )
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.fields["new_password"].label = "Password"
+        self.fields["new_password"].help_text = "Leave it empty for a program."
+
+    def clean(self) -> None:
+        super().clean()
+        role, password = self.cleaned_data.get("role"), self.cleaned_data.get("new_password")
+        if role == Role.PROGRAM and password:
+            self.add_error("new_password", "A program has tokens and no password.")
+        if role != Role.PROGRAM and password == "":
+            self.add_error("new_password", "A person needs a password to sign in with.")
+
+
+@admin.register(User)
+class UserAdmin(TeamScopedAdmin):
+    list_display = ("username", "email", "roles", "is_active", "is_superuser", "last_login")
+    list_filter = ("is_active", "is_program")
+    search_fields = ("username", "email", "first_name", "last_name")
+    actions = ("unlock",)
+
+    def visible(self, request: HttpRequest) -> Q:
+        return Q(pk__in=own_memberships(request).values("user"))
+
+    def get_queryset(self, request: HttpRequest) -> Any:
+        shown = Prefetch("memberships", own_memberships(request).select_related("team"), "shown")
+        return super().get_queryset(request).prefetch_related(shown)
+
+    @admin.display
+    def roles(self, user: Any) -> str:
+        return ", ".join(f"{m.role} in {m.team.slug}" for m in user.shown) or "none yet"
+
+    def has_change_permission(self, request: HttpRequest, obj: User | None = None) -> bool:
+        allowed = super().has_change_permission(request)
+        return allowed and (obj is None or access.manages(request.user, obj))
+
+    def get_fields(self, request: HttpRequest, obj: User | None = None) -> Any:
+        if obj is None:
+            return ("username", "team", "role", "email", "new_password")
+        if obj.is_program:
+            return ("username", "roles", "is_active")
+        password = ("new_password",) if self.has_change_permission(request, obj) else ()
+        return ("username", "roles", *PROFILE, *password, "is_active", "is_superuser", "last_login")
+
+    def get_readonly_fields(self, request: HttpRequest, obj: User | None = None) -> Any:
+        fixed = ("username", "roles", "last_login") if obj else ()
+        return fixed if acting(request).is_superuser else (*fixed, "is_superuser")
+
+    def get_form(
+        self, request: HttpRequest, obj: Any = None, change: bool = False, **kw: Any
+    ) -> Any:
+        help_texts = {
+            "is_active": "Untick to end this account's access and revoke its tokens and grants.",
+            "is_superuser": "A superuser is an admin of every team.",
+        }
+        base = AccountForm if obj else NewAccountForm
+        form: Any = super().get_form(request, obj, change, form=base, help_texts=help_texts, **kw)
+        if obj is None:
+            # A field of its own, since declared fields are shared between requests.
+            teams = access.teams_of(request.user, Role.ADMIN)
+            form.base_fields["team"] = forms.ModelChoiceField(teams, empty_label=None)
+        return form
+
+    def save_model(self, request: HttpRequest, obj: User, form: Any, change: bool) -> None:
+        by, data = acting(request), form.cleaned_data
+        if not change:
+            obj.pk = _add(by, data).pk
+            return
+        changed = {name: data[name] for name in form.changed_data}
+        actions.update_profile(by, obj, **{name: changed.get(name) for name in PROFILE})
+        if "new_password" in changed:
+            actions.set_password(by, obj, changed["new_password"])
+        if "is_superuser" in changed:
+            actions.set_superuser(by, obj, changed["is_superuser"])
+        if "is_active" in changed:
+            (actions.reactivate if changed["is_active"] else actions.deactivate)(by, obj)
+
+    @admin.action(description="Lift the lock after wrong passwords", permissions=["change"])
+    def unlock(self, request: HttpRequest, users: QuerySet[User]) -> None:
+        for user in users:
+            actions.unlock(acting(request), user)
+        self.message_user(request, "They can try their password again now.")
+
+
+def _add(by: User, data: dict[str, Any]) -> User:
+    if data["role"] == Role.PROGRAM:
+        return actions.add_program(by, data["username"], team=data["team"])
+    return actions.add_person(
+        by,
+        data["username"],
+        team=data["team"],
+        role=data["role"],
+        password=data["new_password"],
+        email=data["email"],
+    )
+
+
+@admin.register(SocialAccount)
+class IdentityAdmin(ReadOnlyAdmin):
+    list_display = fields = ("user", "provider", "uid", "date_joined")
+    search_fields = ("user__username", "uid")
+
+    def visible(self, request: HttpRequest) -> Q:
+        return Q(user__in=own_memberships(request).values("user"))
+
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return obj is not None and access.manages(request.user, obj.user)
+
+    def delete_model(self, request: HttpRequest, obj: SocialAccount) -> None:
+        actions.unlink_identity(acting(request), obj)

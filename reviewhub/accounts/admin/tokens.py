@@ -1,0 +1,53 @@
+from typing import Any
+
+from django.contrib import admin
+from django.db.models import Q, QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+
+from reviewhub.accounts import actions, tokens
+from reviewhub.accounts.admin.people import own_memberships
+from reviewhub.accounts.admin_base import TeamScopedAdmin, acting
+from reviewhub.accounts.models import Token, User
+
+
+@admin.register(Token)
+class TokenAdmin(TeamScopedAdmin):
+    """Admins issue programs' tokens and revoke anyone's. People issue their own."""
+
+    list_display = ("name", "user", "prefix", "live", "created_at", "last_used_at", "expires_at")
+    search_fields = ("name", "user__username", "prefix")
+    actions = ("revoke",)
+
+    def visible(self, request: HttpRequest) -> Q:
+        return Q(user__in=own_memberships(request).values("user"))
+
+    @admin.display(boolean=True)
+    def live(self, token: Token) -> bool:
+        return token.is_live
+
+    def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return False
+
+    def get_fields(self, request: HttpRequest, obj: Token | None = None) -> Any:
+        return (*self.list_display, "revoked_at") if obj else ("user", "name", "expires_at")
+
+    def formfield_for_foreignkey(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
+        programs = User.objects.filter(is_program=True, is_active=True)
+        kwargs["queryset"] = programs.filter(pk__in=own_memberships(request).values("user"))
+        return super().formfield_for_foreignkey(db_field, request, label="Program", **kwargs)
+
+    def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
+        raw = actions.issue_token(acting(request), obj.user, obj.name, expires_at=obj.expires_at)
+        obj.pk, obj.raw = Token.objects.get(digest=tokens.digest(raw)).pk, raw
+
+    def response_add(self, request: HttpRequest, obj: Any, *args: Any, **kw: Any) -> HttpResponse:
+        # On the page itself, since a message would be kept in a cookie.
+        context = {**self.admin_site.each_context(request), "title": "New token", "token": obj}
+        return render(request, "accounts/admin_token.html", context)
+
+    @admin.action(description="Revoke the selected tokens", permissions=["view"])
+    def revoke(self, request: HttpRequest, selected: QuerySet[Token]) -> None:
+        for token in selected:
+            actions.revoke_token(acting(request), token)
+        self.message_user(request, "Revoked.")

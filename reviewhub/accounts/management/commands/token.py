@@ -1,0 +1,42 @@
+from argparse import ArgumentParser
+from typing import Any
+
+from django.core.management.base import CommandError
+
+from reviewhub.accounts import actions
+from reviewhub.accounts.management.base import AccountCommand, find, person
+from reviewhub.accounts.models import Role, User
+from reviewhub.audit.trail import action
+from reviewhub.runtime.actors import COMMAND_LINE
+
+
+class Command(AccountCommand):
+    help = "Print a new bearer token for a person or a program, alone on standard output."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("name", nargs="?", help="a person")
+        parser.add_argument("--agent", metavar="NAME", help="a program, which is made if need be")
+        parser.add_argument("--team", help="the program's team (default: default)")
+
+    def handle(self, *, name: str | None, agent: str | None, team: str | None, **_: Any) -> None:
+        if (name is None) == (agent is None):
+            raise CommandError("Name either a person (token NAME) or a program (--agent NAME).")
+        if name is not None and team is not None:
+            raise CommandError("--team is for programs: a person's token reaches all their teams.")
+        with action():
+            user = person(name) if name is not None else _program(agent or "", team)
+            raw = actions.issue_token(COMMAND_LINE, user, "From the command line")
+        self.stdout.write(raw)
+
+
+def _program(name: str, slug: str | None) -> User:
+    user = find(name)
+    if user and not user.is_program:
+        raise CommandError(f"{name} is a person. Choose another name for the program.")
+    if user and slug is None:
+        return user
+    team = actions.ensure_team(COMMAND_LINE, "default" if slug is None else slug)
+    if user is None:
+        return actions.add_program(COMMAND_LINE, name, team=team)
+    actions.set_role(COMMAND_LINE, user, team, Role.PROGRAM)
+    return user

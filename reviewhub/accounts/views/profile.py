@@ -1,0 +1,96 @@
+"""The pages where people look after their own account."""
+
+from datetime import timedelta
+
+from allauth.socialaccount.models import SocialAccount
+from django import forms
+from django.contrib import messages
+from django.contrib.auth.decorators import login_required
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.utils import timezone
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_POST
+
+from reviewhub.accounts import actions
+from reviewhub.accounts.admin_base import acting
+from reviewhub.accounts.views import oidc
+from reviewhub.accounts.zones import zone_names
+
+
+def _zone_choices() -> list[tuple[str, str]]:
+    named = [(name, name.replace("_", " ")) for name in sorted(zone_names())]
+    return [("", "The same as my browser"), *named]
+
+
+class ProfileForm(forms.Form):
+    email = forms.EmailField(
+        required=False, max_length=254, help_text="For notifications and password resets."
+    )
+    timezone = forms.ChoiceField(
+        label="Time zone",
+        required=False,
+        choices=_zone_choices,
+        help_text="Every time on these pages is shown in this zone.",
+    )
+
+
+class TokenForm(forms.Form):
+    name = forms.CharField(max_length=100, help_text="What will use it, so that you know later.")
+    days = forms.TypedChoiceField(
+        label="Expires",
+        coerce=int,
+        initial=90,
+        choices=[(7, "In 7 days"), (30, "In 30 days"), (90, "In 90 days"), (0, "Never")],
+    )
+
+
+@login_required
+@never_cache
+def profile(request: HttpRequest) -> HttpResponse:
+    user = acting(request)
+    form = ProfileForm(
+        request.POST if request.method == "POST" else None,
+        initial={"email": user.email, "timezone": user.timezone},
+        label_suffix="",
+    )
+    if form.is_valid():
+        actions.update_profile(user, user, **form.cleaned_data)
+        messages.success(request, "Saved.")
+        return redirect("profile")
+    provider = oidc.provider_name()
+    identities = SocialAccount.objects.filter(user=user)
+    context = {
+        "form": form,
+        "memberships": user.memberships.select_related("team").order_by("team__slug"),
+        "provider": provider,
+        "linked": provider and identities.filter(provider=oidc.issuer()).exists(),
+        "link_key": oidc.link_key(request),
+    }
+    return render(request, "accounts/profile.html", context)
+
+
+@login_required
+@never_cache
+def tokens(request: HttpRequest) -> HttpResponse:
+    user = acting(request)
+    form = TokenForm(request.POST if request.method == "POST" else None, label_suffix="")
+    issued = None
+    if form.is_valid():
+        days = form.cleaned_data["days"]
+        expires_at = timezone.now() + timedelta(days=days) if days else None
+        # No redirect: that would mean keeping the token somewhere until the next page.
+        issued = actions.issue_token(user, user, form.cleaned_data["name"], expires_at=expires_at)
+        form = TokenForm(label_suffix="")
+    context = {"form": form, "issued": issued, "tokens": user.tokens.filter(revoked_at=None)}
+    return render(request, "accounts/tokens.html", context)
+
+
+@login_required
+@require_POST
+def revoke_token(request: HttpRequest, pk: int) -> HttpResponse:
+    user = acting(request)
+    token = get_object_or_404(user.tokens, pk=pk)
+    actions.revoke_token(user, token)
+    messages.success(request, f"Revoked {token.name}.")
+    return redirect("tokens")
