@@ -40,7 +40,7 @@ def require_admin(by: By, team: Team) -> None:
 def require_manager(by: By, user: User) -> None:
     if not (access.manages(by, user) if isinstance(by, User) else is_above_teams(by)):
         raise Forbidden(
-            f"Only a superuser, or an admin of every team that {user} is in, may change the account."
+            f"Only a superuser, or an admin of every team that {user} is in, may do this."
         )
 
 

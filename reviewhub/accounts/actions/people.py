@@ -70,7 +70,12 @@ def update_profile(
 ) -> User:
     require_self_or_manager(by, user)
     user = locked(user)
-    fields = dict(email=email, timezone=timezone, first_name=first_name, last_name=last_name)
+    fields = {
+        "email": email,
+        "timezone": timezone,
+        "first_name": first_name,
+        "last_name": last_name,
+    }
     if changes := apply_changes(user, fields):
         record_about(user, by, "user.changed", **changes)
     return user

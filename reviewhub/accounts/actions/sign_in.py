@@ -15,6 +15,7 @@ from reviewhub.accounts.acting import (
     record_about,
     require_manager,
     require_self_or_manager,
+    require_superuser,
     save_checked,
 )
 from reviewhub.accounts.models import User
@@ -129,6 +130,6 @@ def link_identity(user: User, identity: SocialAccount) -> None:
 
 @action()
 def unlink_identity(by: By, identity: SocialAccount) -> None:
-    require_manager(by, identity.user)
+    require_superuser(by)  # a team's admin could go on to give the account a password
     record_about(identity.user, by, "user.identity_unlinked", identity=identity.uid)
     identity.delete()

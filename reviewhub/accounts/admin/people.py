@@ -146,7 +146,7 @@ class IdentityAdmin(ReadOnlyAdmin):
         return Q(user__in=own_memberships(request).values("user"))
 
     def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        return obj is not None and access.manages(request.user, obj.user)
+        return request.user.is_superuser
 
     def delete_model(self, request: HttpRequest, obj: SocialAccount) -> None:
         actions.unlink_identity(acting(request), obj)
