@@ -1,9 +1,39 @@
 """Fixtures for every test. Those of one area live in that area's conftest."""
 
+from contextlib import ExitStack
+
 import pytest
 from django.db.backends.base.operations import BaseDatabaseOperations
 
-pytest_plugins = ["tests.support.people"]
+from reviewhub.audit import guards
+from tests.support.hub import Hub
+
+pytest_plugins = ["tests.support.browser", "tests.support.people"]
+
+
+def _hubs():
+    with ExitStack() as stack:
+        yield lambda *args, **options: stack.enter_context(Hub(*args, **options))
+
+
+@pytest.fixture
+def make_hub():
+    """Makes hubs that last for one test; takes the arguments of `Hub`."""
+    yield from _hubs()
+
+
+@pytest.fixture(scope="module")
+def make_module_hub():
+    """Makes hubs for the tests of one file to share."""
+    yield from _hubs()
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.failed:
+        report.sections += [(f"Hub at {hub.url}", logs) for hub in Hub.alive if (logs := hub.logs())]
+    return report
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -11,10 +41,6 @@ def _flush_past_the_trails_triggers():
     flush = BaseDatabaseOperations.execute_sql_flush
 
     def unguarded(operations, statements):
-        try:
-            from reviewhub.audit import guards
-        except ImportError:
-            return flush(operations, statements)
         guards.remove(operations.connection)
         flush(operations, statements)
         guards.install(operations.connection)

@@ -1,7 +1,9 @@
 """Small helpers for tests that involve other threads and processes."""
 
+import secrets
 import socket
 import time
+from contextlib import suppress
 
 
 def wait_until(condition, what="", timeout=30):
@@ -17,9 +19,12 @@ def wait_until(condition, what="", timeout=30):
 
 
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    """A port below the range that outgoing connections draw on, so it stays free to restart on."""
+    while True:
+        port = 12_000 + secrets.randbelow(20_000)
+        with socket.socket() as probe, suppress(OSError):
+            probe.bind(("127.0.0.1", port))
+            return port
 
 
 def is_listening(port):
