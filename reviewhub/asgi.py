@@ -12,6 +12,7 @@ from channels.auth import AuthMiddlewareStack  # noqa: E402
 from channels.routing import ProtocolTypeRouter, URLRouter  # noqa: E402
 from django.urls import re_path  # noqa: E402
 
+from reviewhub.core.downloads import Paced  # noqa: E402
 from reviewhub.core.sockets import SameOrigin, refuse  # noqa: E402
 from reviewhub.settings import _landed  # noqa: E402
 
@@ -20,5 +21,5 @@ websocket_urlpatterns = import_module(_routing).websocket_urlpatterns if _landed
 
 sockets = URLRouter([*websocket_urlpatterns, re_path("", refuse)])  # type: ignore[arg-type]
 application = ProtocolTypeRouter(
-    {"http": pages, "websocket": SameOrigin(AuthMiddlewareStack(sockets))}
+    {"http": Paced(pages), "websocket": SameOrigin(AuthMiddlewareStack(sockets))}
 )

@@ -32,7 +32,9 @@ def make_module_hub():
 def pytest_runtest_makereport():
     report = yield
     if report.failed:
-        report.sections += [(f"Hub at {hub.url}", logs) for hub in Hub.alive if (logs := hub.logs())]
+        report.sections += [
+            (f"Hub at {hub.url}", logs) for hub in Hub.alive if (logs := hub.logs())
+        ]
     return report
 
 

@@ -26,7 +26,10 @@ PAYLOAD_BYTES = 7900
 
 @dataclass(frozen=True)
 class Hint:
-    """A thread "moved", or streamed a piece of "text" that starts at `offset` characters."""
+    """A thread "moved", or streamed a piece of "text" that starts at `offset` characters.
+
+    Any other kind is passed on as it is.
+    """
 
     thread: str
     kind: str
@@ -84,20 +87,31 @@ def _merged(batch: list[Hint]) -> list[Hint]:
     for item in batch:
         kept = threads.setdefault(item.thread, [])
         last = kept[-1] if kept else None
-        if last and last.kind == item.kind and last.offset + len(last.text) == item.offset:
+        streaming = last and last.kind == item.kind == "text"
+        if last and streaming and last.offset + len(last.text) == item.offset:
             kept[-1] = replace(last, text=last.text + item.text)
-        else:
+        elif item != last:
             kept.append(item)
     return [item for kept in threads.values() for item in kept]
+
+
+def _pieces(item: Hint) -> Iterator[Hint]:
+    if item.kind != "text":
+        yield item
+        return
+    for start in range(0, len(item.text) or 1, PIECE_CHARACTERS):
+        text = item.text[start : start + PIECE_CHARACTERS]
+        yield replace(item, text=text, offset=item.offset + start)
 
 
 def _payloads(batch: list[Hint]) -> Iterator[str]:
     """Lines of JSON, packed into as few payloads as will hold them."""
     payload = ""
     for item in batch:
-        for start in range(0, len(item.text) or 1, PIECE_CHARACTERS):
-            text = item.text[start : start + PIECE_CHARACTERS]
-            line = json.dumps(astuple(replace(item, text=text, offset=item.offset + start)))
+        for piece in _pieces(item):
+            line = json.dumps(astuple(piece))
+            if len(line) >= PAYLOAD_BYTES:
+                continue
             if payload and len(payload) + len(line) >= PAYLOAD_BYTES:
                 yield payload
                 payload = ""

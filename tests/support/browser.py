@@ -52,6 +52,8 @@ def _loop_hidden(loop):
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(_sync_base, "wait_for_future", inside_loop(_sync_base.wait_for_future))
+        waiter = _sync_base.EventContextManager
+        patch.setattr(waiter, "__enter__", inside_loop(waiter.__enter__))
         for kind in vars(_generated).values():
             if inspect.isclass(kind) and issubclass(kind, _sync_base.SyncBase):
                 for name, member in list(vars(kind).items()):

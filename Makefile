@@ -1,0 +1,28 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+.PHONY: run test lint
+
+# Without a key for Claude, the bundled agents run on a scripted model.
+run: $(VENV)/requirements.txt
+	@exec $(BIN)/python manage.py up $(if $(ANTHROPIC_API_KEY),,--demo) $(if $(PORT),--port $(PORT))
+
+test: $(VENV)/requirements-dev.txt
+	@$(BIN)/python -m tests $(ARGS)
+
+lint: $(VENV)/requirements-dev.txt
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports
+	$(BIN)/python manage.py makemigrations --check --dry-run
+	$(BIN)/mypy
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "ReviewHub needs Python 3.11 or later. Name one: make PYTHON=python3.11")'
+	$(PYTHON) -m venv $(VENV)
+
+# The copy in the environment records what was installed there.
+$(VENV)/%.txt: %.txt requirements.txt | $(BIN)/pip
+	$(BIN)/pip install --quiet --disable-pip-version-check -r $<
+	@cp $< $@
