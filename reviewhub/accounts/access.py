@@ -13,10 +13,14 @@ def _at_least(role: Role | str) -> list[str]:
     return Role.values[Role.values.index(role) :]
 
 
+def _active(user: Anyone) -> QuerySet[User]:
+    return User.objects.filter(pk=user.pk, is_active=True) if user.pk else User.objects.none()
+
+
 def role_in(user: Anyone, team: Team) -> Role | None:
     """An inactive account has no role, and a superuser is an admin of every team."""
     found = (
-        User.objects.filter(pk=user.pk, is_active=True)
+        _active(user)
         .annotate(
             role=Membership.objects.filter(user=OuterRef("pk"), team=team.pk).values("role")[:1]
         )
@@ -45,7 +49,7 @@ def require(user: Anyone, team: Team, role: Role) -> None:
 
 def teams_of(user: Anyone, role: Role = Role.REVIEWER) -> QuerySet[Team]:
     """The teams in which the user has this role, or a higher one."""
-    account = User.objects.filter(pk=user.pk, is_active=True)
+    account = _active(user)
     if role != Role.PROGRAM:
         account = account.filter(is_program=False)
     member = Q(memberships__team=OuterRef("pk"), memberships__role__in=_at_least(role))
@@ -65,9 +69,7 @@ def members_of(team: Team, role: Role = Role.REVIEWER) -> QuerySet[User]:
 
 
 def is_superuser(user: Anyone) -> bool:
-    return User.objects.filter(
-        pk=user.pk, is_active=True, is_program=False, is_superuser=True
-    ).exists()
+    return _active(user).filter(is_program=False, is_superuser=True).exists()
 
 
 def manages(admin: Anyone, user: User) -> bool:
