@@ -1,0 +1,1 @@
+"""The gate: requests, decisions, grants and rules."""

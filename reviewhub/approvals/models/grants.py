@@ -1,0 +1,61 @@
+import uuid
+from typing import Any, Self
+
+from django.conf import settings
+from django.db import models
+from django.db.models import Q
+from django.utils import timezone
+
+from reviewhub.accounts.models import Team
+from reviewhub.approvals.models.requests import ApprovalRequest
+from reviewhub.runtime.actors import Actor
+from reviewhub.threads.fields import JSONText
+from reviewhub.threads.models import Thread
+
+
+class GrantQuerySet(models.QuerySet["Grant"]):
+    def active(self) -> Self:
+        return self.filter(revoked_at=None, expires_at__gt=timezone.now())
+
+
+class Grant(models.Model):
+    """What Allow for session leaves behind."""
+
+    public_id = models.UUIDField("id", default=uuid.uuid4, unique=True)
+    team = models.ForeignKey(Team, models.PROTECT)
+    session = models.CharField(max_length=400)
+    thread = models.ForeignKey(Thread, models.CASCADE, null=True, related_name="grants")
+    request = models.ForeignKey(ApprovalRequest, models.CASCADE, related_name="+")
+    agent = models.CharField(max_length=128)
+    tool = models.CharField(max_length=256)
+    scope = models.CharField(max_length=32, help_text="Digest of the tool and the scope's values.")
+    scope_values = JSONText(default=dict, help_text="Masked. Empty if any arguments are covered.")
+    granted_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")
+    created_at = models.DateTimeField(default=timezone.now)
+    expires_at = models.DateTimeField()
+    revoked_at = models.DateTimeField(null=True, blank=True)
+
+    objects = GrantQuerySet.as_manager()
+
+    class Meta:
+        indexes = (
+            models.Index(
+                fields=["session", "scope"], name="grant_session", condition=Q(revoked_at=None)
+            ),
+        )
+
+    def __str__(self) -> str:
+        return f"{self.tool} in {self.session}"
+
+    @property
+    def active(self) -> bool:
+        return self.revoked_at is None and self.expires_at > timezone.now()
+
+    @property
+    def actor(self) -> Actor:
+        return Actor("grant", str(self.public_id), f"{self.granted_by.username}'s session grant")
+
+    @property
+    def about(self) -> dict[str, Any]:
+        """The columns that tie an audit event to this grant, and to the call it was given on."""
+        return {**self.request.about, "subject": f"grant:{self.public_id}"}

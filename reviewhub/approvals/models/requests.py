@@ -1,0 +1,151 @@
+import uuid
+from typing import Any
+
+from django.conf import settings
+from django.db import models
+from django.db.models import Q
+from django.utils import timezone
+
+from reviewhub.accounts.models import Team
+from reviewhub.runtime.actors import Actor
+from reviewhub.threads.fields import JSONText
+from reviewhub.threads.models import Call, Thread
+
+
+class Kind(models.TextChoices):
+    APPROVAL = "approval"
+    QUESTION = "question"
+    BREAKPOINT = "breakpoint"
+    UNKNOWN_OUTCOME = "unknown_outcome"
+
+
+class RequestStatus(models.TextChoices):
+    PENDING = "pending"
+    ALLOWED = "allowed"
+    DENIED = "denied"
+    ANSWERED = "answered"
+    EXPIRED = "expired"
+    CANCELLED = "cancelled"
+
+
+class ApprovalRequest(models.Model):
+    """What a person is asked. Only the fields from `status` on ever change.
+
+    Everything here is stored masked, except `edited`, which the runner needs whole.
+    """
+
+    public_id = models.UUIDField("id", default=uuid.uuid4, unique=True)
+    created_at = models.DateTimeField(default=timezone.now)
+    team = models.ForeignKey(Team, models.PROTECT, db_index=False)
+    requester = models.ForeignKey(
+        settings.AUTH_USER_MODEL, models.PROTECT, db_index=False, related_name="+"
+    )
+    session = models.CharField(max_length=400)
+    thread = models.ForeignKey(Thread, models.CASCADE, null=True, related_name="requests")
+    call = models.ForeignKey(Call, models.CASCADE, null=True, related_name="requests")
+    story = models.CharField(max_length=64, help_text="The `call` of its events in the trail.")
+    supersedes = models.UUIDField(null=True, blank=True)
+    agent = models.CharField(max_length=128)
+    agent_version = models.CharField(max_length=64, blank=True)
+    scripted = models.BooleanField(default=False)
+
+    # The card: see `runtime.records.Card`.
+    kind = models.CharField(max_length=16, choices=Kind)
+    source = models.CharField(max_length=32)
+    offers = JSONText(default=list)
+    tool = models.CharField(max_length=256, blank=True)
+    arguments = JSONText(default=dict)
+    details = JSONText(default=dict)
+    risk = models.CharField(max_length=8, blank=True)
+    node = models.TextField(blank=True)
+    agent_reason = models.TextField(blank=True)
+    note = models.TextField(blank=True)
+    question = models.TextField(blank=True)
+    mode = models.CharField(max_length=16, blank=True)
+    options = JSONText(default=list)
+    other = models.BooleanField(default=False)
+    schema = JSONText(null=True)
+    scope = models.CharField(max_length=32, blank=True)
+    scope_arguments = JSONText(default=list)
+
+    # What it takes to allow it, and the rule that said so.
+    rule = JSONText(null=True, help_text="The rule's id and name, as an author in the trail.")
+    approvals_needed = models.PositiveSmallIntegerField(default=1)
+    role_needed = models.CharField(max_length=16, blank=True)
+    reason_needed = models.BooleanField(default=False)
+    expires_at = models.DateTimeField(null=True, blank=True)
+
+    status = models.CharField(max_length=16, choices=RequestStatus, default=RequestStatus.PENDING)
+    settled_at = models.DateTimeField(null=True, blank=True)
+    settled_by = JSONText(null=True, help_text="Kind, id and name.")
+    decision = models.CharField(max_length=16, blank=True)
+    reason = models.TextField(blank=True)
+    answer = JSONText(null=True)
+    edited = JSONText(null=True, editable=False)
+
+    class Meta:
+        indexes = (
+            models.Index(fields=["team", "id"], name="request_team"),
+            models.Index(fields=["session"], name="request_session"),
+            models.Index(
+                fields=["team", "id"], name="request_pending", condition=Q(status="pending")
+            ),
+            models.Index(
+                fields=["expires_at"],
+                name="request_deadline",
+                condition=Q(status="pending", expires_at__isnull=False),
+            ),
+        )
+
+    def __str__(self) -> str:
+        return f"{self.tool or self.kind} ({self.public_id})"
+
+    @property
+    def pending(self) -> bool:
+        return self.status == RequestStatus.PENDING
+
+    @property
+    def editable(self) -> bool:
+        """Whether Allow once may carry other arguments."""
+        return self.kind == Kind.APPROVAL and self.schema is not None
+
+    @property
+    def author(self) -> Actor | None:
+        """Who or what settled it."""
+        return Actor(*self.settled_by) if self.settled_by else None
+
+    @property
+    def scope_values(self) -> dict[str, Any]:
+        """The arguments that must be equal for Allow for session to cover a later call."""
+        return {name: self.arguments.get(name) for name in self.scope_arguments}
+
+    @property
+    def about(self) -> dict[str, Any]:
+        """The columns that tie an audit event to this request."""
+        return {
+            "team": self.team.slug,
+            "subject": f"request:{self.public_id}",
+            "thread": self.thread.public_id if self.thread else "",
+            "call": self.story,
+            "agent": self.agent,
+            "tool": self.tool,
+        }
+
+
+class Decision(models.Model):
+    """One person's vote."""
+
+    request = models.ForeignKey(
+        ApprovalRequest, models.CASCADE, db_index=False, related_name="decisions"
+    )
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")
+    created_at = models.DateTimeField(default=timezone.now)
+    decision = models.CharField(max_length=16)
+    reason = models.TextField(blank=True)
+    arguments = JSONText(null=True, help_text="As edited, masked.")
+
+    class Meta:
+        constraints = (models.UniqueConstraint(fields=["request", "user"], name="one_vote_each"),)
+
+    def __str__(self) -> str:
+        return f"{self.decision} by {self.user}"

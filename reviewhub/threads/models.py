@@ -1,0 +1,166 @@
+from functools import cached_property
+from typing import Any
+
+from django.conf import settings
+from django.db import models
+from django.db.models import Q
+from django.utils import timezone
+
+from reviewhub.accounts.models import Team
+from reviewhub.runtime.codec import CODEC
+from reviewhub.runtime.secrets import Secrets
+from reviewhub.threads.fields import JSONText
+
+
+class Status(models.TextChoices):
+    QUEUED = "queued"
+    RUNNING = "running"
+    WAITING = "waiting"
+    DONE = "done"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+
+
+ACTIVE = (Status.QUEUED, Status.RUNNING, Status.WAITING)
+
+
+class Thread(models.Model):
+    public_id = models.CharField("id", max_length=200, unique=True)
+    title = models.CharField(max_length=200, blank=True)
+    agent = models.CharField(max_length=128)
+    agent_version = models.CharField(max_length=64)
+    engine = models.CharField(max_length=32, default="native")
+    scripted = models.BooleanField(default=False, help_text="Driven by the demo's scripted model.")
+    team = models.ForeignKey(Team, models.PROTECT, db_index=False)
+    starter = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, db_index=False)
+    authors = JSONText(default=list, help_text="Ids of everyone who gave it input or changed it.")
+    origin = models.CharField(max_length=32, help_text="Digest of the request that made it.")
+    created_at = models.DateTimeField(default=timezone.now)
+    updated_at = models.DateTimeField(default=timezone.now)
+
+    status = models.CharField(max_length=16, choices=Status, default=Status.QUEUED)
+    error = models.TextField(blank=True, help_text="Why it failed or was cancelled.")
+    note = models.TextField(blank=True, help_text="What it waits for, other than a person.")
+    wake_at = models.DateTimeField(null=True, blank=True)
+    pause_requested = models.BooleanField(default=False)
+    epoch = models.IntegerField(default=0)
+    wakes = models.IntegerField(default=0)
+    runner = models.CharField(max_length=128, blank=True)
+
+    head = models.BigIntegerField(default=0, help_text="Newest checkpoint of the outermost graph.")
+    tip = models.BigIntegerField(default=0, help_text="Newest checkpoint at any depth.")
+    definitions = JSONText(default=dict, help_text="Each agent's frozen definition, by digest.")
+    secret_values = JSONText(default=list, editable=False)
+
+    family = models.CharField(max_length=32, db_index=True, help_text="Shared with its forks.")
+    forked_from = models.ForeignKey(
+        "self", models.DO_NOTHING, null=True, blank=True, related_name="forks"
+    )
+    forked_at = models.BigIntegerField(null=True, blank=True, help_text="The checkpoint.")
+    branched = models.BooleanField(default=False, help_text="It is a fork, or has one.")
+
+    input_tokens = models.BigIntegerField(default=0)
+    output_tokens = models.BigIntegerField(default=0)
+    cache_read_tokens = models.BigIntegerField(default=0)
+    cache_write_tokens = models.BigIntegerField(default=0)
+
+    class Meta:
+        # Nothing that changes at every step is indexed, so those updates stay in their page.
+        indexes = (
+            models.Index(fields=["team", "-id"], name="thread_team"),
+            models.Index(fields=["status", "-id"], name="thread_status"),
+            models.Index(fields=["agent", "-id"], name="thread_agent"),
+            models.Index(fields=["starter", "-id"], name="thread_starter"),
+            models.Index(
+                fields=["wake_at"], name="thread_timer", condition=Q(wake_at__isnull=False)
+            ),
+        )
+
+    def __str__(self) -> str:
+        return self.public_id
+
+    @property
+    def active(self) -> bool:
+        return self.status in ACTIVE
+
+    @property
+    def session(self) -> str:
+        """The key that its requests and grants share."""
+        return f"thread:{self.public_id}"
+
+    @cached_property
+    def secrets(self) -> Secrets:
+        return Secrets(self.secret_values)
+
+    def mask(self, value: Any) -> Any:
+        """Whatever is shown of a thread's state, calls or title passes through here."""
+        return self.secrets.mask(value)
+
+
+class Definition(models.Model):
+    """An agent's model, system prompt and tool definitions, as some thread first saw them."""
+
+    digest = models.CharField(max_length=32, primary_key=True)
+    body = JSONText()
+
+    def __str__(self) -> str:
+        return self.digest
+
+
+class Checkpoint(models.Model):
+    """See `runtime.records.Checkpoint`. Links are plain ids: a fork's lead into other threads."""
+
+    created_at = models.DateTimeField(default=timezone.now)
+    thread = models.ForeignKey(Thread, models.CASCADE, db_index=False, related_name="checkpoints")
+    parent = models.BigIntegerField(null=True)
+    base = models.BigIntegerField(null=True)
+    anchor = models.BigIntegerField(null=True)
+    step = models.IntegerField(default=0)
+    codec = models.SmallIntegerField(default=CODEC)
+    kind = models.CharField(max_length=8)
+    node = models.TextField()
+    next = JSONText(default=list)
+    slot = models.TextField(blank=True)
+    graph = models.CharField(max_length=128, blank=True)
+    change = models.TextField()
+    snapshot = models.TextField(null=True)  # noqa: DJ001
+
+    class Meta:
+        indexes = (models.Index(fields=["thread", "id"], name="checkpoint_thread"),)
+
+    def __str__(self) -> str:
+        return f"{self.pk} ({self.node})"
+
+
+class Call(models.Model):
+    """See `runtime.records.Call`. Read it through `ledger`, which knows where results are kept."""
+
+    created_at = models.DateTimeField(default=timezone.now)
+    thread = models.ForeignKey(Thread, models.CASCADE, db_index=False, related_name="calls")
+    checkpoint = models.BigIntegerField(help_text="The one that its node ran from.")
+    finished_after = models.BigIntegerField(null=True)
+    attempts = models.IntegerField(default=0)
+    path = models.TextField()
+    kind = models.CharField(max_length=16)
+    name = models.TextField()
+    status = models.CharField(max_length=16)
+    arguments = JSONText(default=dict)
+    result = models.TextField()
+    author = JSONText(null=True)
+    usage = JSONText(null=True)
+    notes = JSONText(default=dict)
+    late = JSONText(null=True)
+    effect = models.BinaryField(null=True)
+    key = models.BinaryField(null=True)
+
+    class Meta:
+        constraints = (
+            models.UniqueConstraint(fields=["thread", "checkpoint", "path"], name="call_position"),
+        )
+        indexes = (
+            models.Index(fields=["effect"], name="call_effect", condition=Q(effect__isnull=False)),
+            models.Index(fields=["key"], name="call_key", condition=Q(key__isnull=False)),
+        )
+
+    def __str__(self) -> str:
+        return f"{self.pk} ({self.name})"
