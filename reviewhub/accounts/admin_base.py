@@ -5,6 +5,7 @@ from typing import Any
 from django.contrib import admin, messages
 from django.db.models import Model, Q, QuerySet
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
+from django.shortcuts import render
 
 from reviewhub.accounts import access
 from reviewhub.accounts.models import Role, Team, User
@@ -62,6 +63,12 @@ class RoleAdmin(admin.ModelAdmin):
 
     def delete_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
         return self._refusing(super().delete_view, request, *args, **kwargs)
+
+    def show_once(self, request: HttpRequest, title: str, secret: str) -> HttpResponse:
+        """A page with a new secret on it. A message would leave the secret in a cookie."""
+        context = {"title": title, "secret": secret, "opts": self.opts}
+        page = self.admin_site.each_context(request) | context
+        return render(request, "accounts/admin_secret.html", page)
 
     def _refusing(self, view: Any, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
         if request.method != "POST":

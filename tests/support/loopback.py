@@ -15,7 +15,7 @@ class Received:
 
 
 @contextmanager
-def serving(answer):
+def serving(answer, tls=None):
     """Yields the address. `answer(received)` returns a status, headers and a body."""
 
     class Handler(BaseHTTPRequestHandler):
@@ -34,8 +34,10 @@ def serving(answer):
             pass
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         try:
-            yield f"http://127.0.0.1:{server.server_port}"
+            yield f"http{'s' if tls else ''}://127.0.0.1:{server.server_port}"
         finally:
             server.shutdown()

@@ -3,7 +3,6 @@ from typing import Any
 from django.contrib import admin
 from django.db.models import Q, QuerySet
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import render
 
 from reviewhub.accounts import actions, tokens
 from reviewhub.accounts.admin.people import own_memberships
@@ -42,9 +41,7 @@ class TokenAdmin(TeamScopedAdmin):
         obj.pk, obj.raw = Token.objects.get(digest=tokens.digest(raw)).pk, raw
 
     def response_add(self, request: HttpRequest, obj: Any, *args: Any, **kw: Any) -> HttpResponse:
-        # On the page itself, since a message would be kept in a cookie.
-        context = {**self.admin_site.each_context(request), "title": "New token", "token": obj}
-        return render(request, "accounts/admin_token.html", context)
+        return self.show_once(request, f"{obj.user}'s new token", obj.raw)
 
     @admin.action(description="Revoke the selected tokens", permissions=["view"])
     def revoke(self, request: HttpRequest, selected: QuerySet[Token]) -> None:
