@@ -12,9 +12,12 @@ from channels.auth import AuthMiddlewareStack  # noqa: E402
 from channels.routing import ProtocolTypeRouter, URLRouter  # noqa: E402
 from django.urls import re_path  # noqa: E402
 
+from reviewhub.core import webserver  # noqa: E402
 from reviewhub.core.downloads import Paced  # noqa: E402
 from reviewhub.core.sockets import SameOrigin, refuse  # noqa: E402
 from reviewhub.settings import _landed  # noqa: E402
+
+webserver.install()
 
 _routing = "reviewhub.dashboard.routing"
 websocket_urlpatterns = import_module(_routing).websocket_urlpatterns if _landed(_routing) else []

@@ -1,5 +1,6 @@
 """Django settings, all drawn from the environment. docs/settings.md lists the variables."""
 
+import os
 from typing import Any
 
 import django_stubs_ext
@@ -64,6 +65,7 @@ if "postgres" in DATABASES["default"]["ENGINE"]:
     INSTALLED_APPS.append("procrastinate.contrib.django")  # its migrations fail on SQLite
 
 MIDDLEWARE = [
+    "reviewhub.operations.middleware.probes",
     "django.middleware.security.SecurityMiddleware",
     "servestatic.middleware.ServeStaticMiddleware",
     "csp.middleware.CSPMiddleware",
@@ -116,7 +118,6 @@ if _url.scheme == "https":
     SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
     SECURE_SSL_REDIRECT = True
     SECURE_SSL_HOST = _url.netloc
-    SECURE_REDIRECT_EXEMPT = [r"^(healthz|livez|metrics)$"]  # probes come straight to the process
     SECURE_HSTS_SECONDS = 365 * 24 * 3600
     SECURE_HSTS_INCLUDE_SUBDOMAINS = True
     SECURE_HSTS_PRELOAD = True
@@ -141,11 +142,23 @@ EMAIL_FILE_PATH = REVIEWHUB_HOME / "mail"
 EMAIL_TIMEOUT = 20
 globals().update(env.mail_server())
 
+_log_format = env.choice("REVIEWHUB_LOG_FORMAT", "auto", "json", "text")
+_log_level = env.choice("REVIEWHUB_LOG_LEVEL", "info", "debug", "warning", "error")
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"line": {"format": "%(asctime)s %(levelname)s %(name)s %(message)s"}},
+    "formatters": {
+        "line": {
+            "()": "reviewhub.core.logs.Formatter",
+            "as_json": _log_format == "json" or (_log_format == "auto" and not os.isatty(2)),
+        }
+    },
     "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "line"}},
     "root": {"handlers": ["stderr"], "level": "WARNING"},
-    "loggers": {"reviewhub": {"level": "INFO"}, "django": {"handlers": [], "level": "WARNING"}},
+    "loggers": {
+        "reviewhub": {"level": _log_level.upper()},
+        "daphne.server": {"level": "INFO"},
+        "django": {"handlers": [], "level": "WARNING"},
+        "django.request": {"level": "ERROR"},  # a refusal is an answer, not a warning
+    },
 }

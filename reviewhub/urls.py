@@ -4,7 +4,6 @@ from django.urls import include, path
 from reviewhub.settings import _landed
 
 _INCLUDES = [
-    ("", "reviewhub.operations.urls"),
     ("accounts/", "reviewhub.accounts.urls"),
     ("", "reviewhub.notifications.urls"),
     ("", "reviewhub.integrations.urls"),
@@ -15,3 +14,5 @@ urlpatterns = [
     *(path(prefix, include(module)) for prefix, module in _INCLUDES if _landed(module)),
     path("admin/", admin.site.urls),
 ]
+
+handler500 = "reviewhub.operations.outages.server_error"

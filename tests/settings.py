@@ -5,6 +5,8 @@ from reviewhub.settings import DATABASES, MIDDLEWARE, REVIEWHUB_HOME
 
 if "sqlite" in DATABASES["default"]["ENGINE"]:
     DATABASES["default"]["TEST"] = {"NAME": str(REVIEWHUB_HOME / "test.sqlite3")}
+else:
+    del DATABASES["default"]["OPTIONS"]["options"]  # a test may idle in its transaction
 
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
 # It lists every static file for each new test client. Hubs, which are real processes, keep it.

@@ -15,3 +15,8 @@ def release() -> None:
     if connection.vendor == "postgresql" or connection.errors_occurred:
         with suppress(Error):
             connection.close()
+
+
+def connect_promptly() -> None:
+    """Connect or fail now, where other callers would wait out a restart of PostgreSQL."""
+    getattr(connection, "connect_promptly", connection.ensure_connection)()

@@ -138,6 +138,7 @@ def _sqlite(file: str) -> dict[str, Any]:
 
 
 def _postgres(parsed: dict[str, Any]) -> dict[str, Any]:
+    given = parsed.get("OPTIONS", {})
     options = {
         "application_name": "reviewhub",
         "connect_timeout": 5,
@@ -146,16 +147,18 @@ def _postgres(parsed: dict[str, Any]) -> dict[str, Any]:
         "keepalives_interval": 3,
         "keepalives_count": 3,
         "tcp_user_timeout": 20_000,
-        **parsed.get("OPTIONS", {}),
+        **given,
+        # A frozen process must not keep its locks: the chain's head would stop the whole hub.
+        "options": f"-c idle_in_transaction_session_timeout=5s {given.get('options', '')}",
         "pool": {
             "min_size": 1,
             "max_size": number("REVIEWHUB_POOL_SIZE", 12, minimum=2),
-            "timeout": 10,
+            "timeout": 2,  # the backend asks again, up to its own limit
             # The pool's delay between attempts doubles: starting afresh keeps recovery prompt.
             "reconnect_timeout": 2,
         },
     }
-    return {**parsed, "CONN_HEALTH_CHECKS": True, "OPTIONS": options}
+    return {**parsed, "ENGINE": "reviewhub.core.postgresql", "OPTIONS": options}
 
 
 def mail_server() -> dict[str, Any]:

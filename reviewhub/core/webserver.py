@@ -1,0 +1,63 @@
+"""Two things that daphne has no option for: a limit on bodies, and a log without secrets.
+
+daphne takes in a whole body before the application hears of the request, so a limit in Django
+would come only after a stranger had filled the disk.
+"""
+
+import io
+import json
+from typing import Any
+
+from daphne import access, http_protocol
+from django.conf import settings
+
+from reviewhub.core.logs import scrub
+
+# Closing with data unread resets the connection, and the client may never see the refusal.
+LINGER_SECONDS = 5
+
+
+class BoundedRequest(http_protocol.WebRequest):
+    received = 0
+    refused = False
+
+    def gotLength(self, length: int | None) -> None:
+        super().gotLength(length)
+        self._check(length or 0)
+
+    def handleContentChunk(self, data: bytes) -> None:
+        self.received += len(data)
+        self._check(self.received)
+        if not self.refused:
+            super().handleContentChunk(data)
+
+    def requestReceived(self, *line: bytes) -> None:
+        if self.refused:
+            self.channel.loseConnection()
+        else:
+            super().requestReceived(*line)
+
+    def _check(self, size: int) -> None:
+        limit = settings.DATA_UPLOAD_MAX_MEMORY_SIZE
+        if self.refused or size <= limit:
+            return
+        self.refused = True
+        self.content.close()
+        self.content = io.BytesIO()
+        message = f"The request is larger than the limit of {limit // 2**20} MB."
+        body = json.dumps({"error": "too_large", "message": message}).encode()
+        self.channel.transport.write(
+            b"HTTP/1.1 413 Content Too Large\r\nContent-Type: application/json\r\n"
+            b"Connection: close\r\nContent-Length: %d\r\n\r\n%s" % (len(body), body)
+        )
+        self.channel.callLater(LINGER_SECONDS, self.channel.transport.abortConnection)
+
+
+def install() -> None:
+    write_entry = access.AccessLogGenerator.write_entry
+
+    def scrubbed(log: Any, *, request: str, **entry: Any) -> None:
+        write_entry(log, request=scrub(request), **entry)
+
+    access.AccessLogGenerator.write_entry = scrubbed
+    http_protocol.WebRequest = BoundedRequest

@@ -1,0 +1,1 @@
+"""Running a hub: starting it, watching it, backing it up."""
