@@ -15,6 +15,8 @@ PACKAGE = Path(__file__).resolve().parent.parent
 # The wheel carries templates, static files and agents inside the package; a checkout, beside it.
 INSTALLED = not (PACKAGE.parent / "manage.py").exists() or (PACKAGE / "templates").is_dir()
 ASSETS = PACKAGE if INSTALLED else PACKAGE.parent
+SQLITE_FILE = "reviewhub.sqlite3"
+KEY_FILE = "secret_key"
 
 
 def text(name: str, default: str = "") -> str:
@@ -64,7 +66,7 @@ def home() -> Path:
 def secret_key(folder: Path) -> str:
     if given := text("REVIEWHUB_SECRET_KEY"):
         return given
-    file = folder / "secret_key"
+    file = folder / KEY_FILE
     try:
         if not file.exists():
             _write_once(file, secrets.token_urlsafe(48))
@@ -76,6 +78,11 @@ def secret_key(folder: Path) -> str:
     if not key:
         raise ImproperlyConfigured(f"{file} is empty. Delete it to have a new key made.")
     return key
+
+
+def replace_secret_key(folder: Path, key: str) -> None:
+    (folder / KEY_FILE).unlink(missing_ok=True)
+    _write_once(folder / KEY_FILE, key)
 
 
 def _write_once(file: Path, content: str) -> None:
@@ -109,7 +116,7 @@ def public_url() -> SplitResult:
 def database(url: str, folder: Path) -> dict[str, Any]:
     """The database that `url` names, or with none the SQLite file in the data folder."""
     if not url:
-        return _sqlite(str(folder / "reviewhub.sqlite3"))
+        return _sqlite(folder / SQLITE_FILE)
     try:
         parsed = dict(dj_database_url.parse(url))
     except ValueError:
@@ -117,7 +124,7 @@ def database(url: str, folder: Path) -> dict[str, Any]:
     if parsed.get("ENGINE") == "django.db.backends.postgresql":
         return _postgres(parsed)
     if parsed.get("ENGINE") == "django.db.backends.sqlite3" and parsed["NAME"] != ":memory:":
-        return _sqlite(str(Path(str(parsed["NAME"])).resolve()))
+        return _sqlite(Path(str(parsed["NAME"])).resolve())
     # The value is not repeated: it may hold a password.
     raise ImproperlyConfigured(
         "DATABASE_URL must be like postgres://user:password@host:5432/name, with special "
@@ -125,10 +132,20 @@ def database(url: str, folder: Path) -> dict[str, Any]:
     )
 
 
-def _sqlite(file: str) -> dict[str, Any]:
+def retired(file: Path) -> Path:
+    """What a SQLite file is renamed to once its hub has moved to PostgreSQL."""
+    return file.with_name(f"{file.name}.moved")
+
+
+def _sqlite(file: Path) -> dict[str, Any]:
+    if retired(file).exists():
+        raise ImproperlyConfigured(
+            f"This hub has moved to PostgreSQL, so DATABASE_URL must be set. {retired(file)} is "
+            "its old database."
+        )
     return {
         "ENGINE": "django.db.backends.sqlite3",
-        "NAME": file,
+        "NAME": str(file),
         "OPTIONS": {
             "transaction_mode": "IMMEDIATE",
             "timeout": 30,

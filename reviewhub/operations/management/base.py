@@ -5,6 +5,8 @@ from django.core.management.base import CommandError
 from django.db import OperationalError
 
 from reviewhub.accounts.management.base import AccountCommand
+from reviewhub.audit import stored
+from reviewhub.audit.verify import Broken
 from reviewhub.core.environment import INSTALLED
 
 
@@ -18,6 +20,13 @@ class OperatorCommand(AccountCommand):
             raise CommandError(f"The database cannot be used: {error}") from None
         except OSError as error:
             raise CommandError(error) from None
+
+    def check_trail(self) -> None:
+        try:
+            events = stored.verify_database().events
+        except Broken as error:
+            raise CommandError(f"Everything was copied as it stood. {error}") from None
+        self.stdout.write(f"The trail is intact: {events:,} events.")
 
 
 def program() -> str:

@@ -1,0 +1,17 @@
+# From the repository's root: docker build -f deploy/Dockerfile -t reviewhub .
+FROM python:3.11-slim-bookworm AS build
+RUN python -m venv /opt/reviewhub
+COPY requirements.txt /source/
+RUN /opt/reviewhub/bin/pip install --no-cache-dir -r /source/requirements.txt
+COPY . /source
+RUN /opt/reviewhub/bin/pip install --no-cache-dir --no-deps /source
+
+FROM python:3.11-slim-bookworm
+COPY --from=build /opt/reviewhub /opt/reviewhub
+RUN useradd --uid 10001 reviewhub && install -d -o reviewhub -m 700 /data
+ENV PATH=/opt/reviewhub/bin:$PATH REVIEWHUB_HOME=/data PYTHONUNBUFFERED=1
+USER reviewhub
+WORKDIR /opt/reviewhub
+VOLUME /data
+EXPOSE 8000
+CMD ["daphne", "-v", "0", "-b", "0.0.0.0", "-p", "8000", "reviewhub.asgi:application"]

@@ -1,0 +1,18 @@
+from argparse import ArgumentParser
+from pathlib import Path
+from typing import Any
+
+from reviewhub.operations import actions
+from reviewhub.operations.management.base import OperatorCommand
+
+
+class Command(OperatorCommand):
+    help = "Write the whole database to one file, as of one instant. The hub may keep running."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("file", type=Path, help="a new file, such as hub.backup.gz")
+
+    def handle(self, *, file: Path, **options: Any) -> None:
+        header = actions.back_up(file)
+        self.stdout.write(f"Wrote {file} ({file.stat().st_size:,} bytes). It holds secrets.")
+        self.stdout.write(f"Head of its trail: {header['head']}")
