@@ -11,6 +11,10 @@ _PACKAGE = Path(__file__).parent.parent
 class DefinitionError(Exception):
     """A mistake in a tool, graph or hook, found before anything runs."""
 
+    def __init__(self, message: str, source: tuple[str, int] | None = None) -> None:
+        super().__init__(message)
+        self.source = source  # the file and line, if the traceback does not lead there
+
 
 class StateError(ValueError):
     """A write that the state cannot take."""

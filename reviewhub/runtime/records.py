@@ -91,6 +91,7 @@ class Card:
     schema: dict[str, Any] | None = None  # of the answer, or of the arguments if they may be edited
     scope: str = ""  # what Allow for session would cover, as a digest
     scope_arguments: tuple[str, ...] = ()
+    secret_arguments: tuple[str, ...] = ()
 
 
 @dataclass
@@ -132,3 +133,9 @@ class Call:
     @property
     def finished(self) -> bool:
         return self.status in FINISHED
+
+    def on_branch(self, thread: str, past: dict[str, int]) -> bool:
+        """Whether it is in a thread's history. `past` maps its ancestors to where it left them."""
+        if self.thread == thread:
+            return True
+        return self.finished and (self.finished_after or 0) < past.get(self.thread, 0)

@@ -123,7 +123,7 @@ class Checkpoint(models.Model):
     slot = models.TextField(blank=True)
     graph = models.CharField(max_length=128, blank=True)
     change = models.TextField()
-    snapshot = models.TextField(null=True)  # noqa: DJ001
+    snapshot = models.TextField(null=True)
 
     class Meta:
         indexes = (models.Index(fields=["thread", "id"], name="checkpoint_thread"),)

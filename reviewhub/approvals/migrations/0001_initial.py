@@ -66,6 +66,7 @@ class Migration(migrations.Migration):
                 ("schema", reviewhub.threads.fields.JSONText(null=True)),
                 ("scope", models.CharField(blank=True, max_length=32)),
                 ("scope_arguments", reviewhub.threads.fields.JSONText(default=list)),
+                ("secret_arguments", reviewhub.threads.fields.JSONText(default=list)),
                 (
                     "rule",
                     reviewhub.threads.fields.JSONText(

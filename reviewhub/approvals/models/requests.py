@@ -67,6 +67,7 @@ class ApprovalRequest(models.Model):
     schema = JSONText(null=True)
     scope = models.CharField(max_length=32, blank=True)
     scope_arguments = JSONText(default=list)
+    secret_arguments = JSONText(default=list)
 
     # What it takes to allow it, and the rule that said so.
     rule = JSONText(null=True, help_text="The rule's id and name, as an author in the trail.")

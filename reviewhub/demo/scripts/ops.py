@@ -21,7 +21,9 @@ def script(request: str) -> Script:
     def mentions(pattern: str) -> bool:
         return bool(re.search(rf"\b(?:{pattern})", words))
 
-    if command := re.search(r"`([^`]+)`|^\s*(?:please )?(?:run|execute):? (.+)", request, re.IGNORECASE):
+    if command := re.search(
+        r"`([^`]+)`|^\s*(?:please )?(?:run|execute):? (.+)", request, re.IGNORECASE
+    ):
         return (yield from _run(command[1] or command[2]))
     if mentions("investigat|incident|outage|slow|errors|fix|why"):
         return (yield from _investigate(_service(words)))

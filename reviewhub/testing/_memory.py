@@ -1,0 +1,133 @@
+"""The runtime's storage and gate, kept in memory."""
+
+import copy
+import itertools
+import time
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+from reviewhub.runtime.actors import Actor
+from reviewhub.runtime.gate import Proposal, Ruling, Standing
+from reviewhub.runtime.records import Call, Card, Checkpoint, Request, ThreadInfo
+
+
+@dataclass
+class Family:
+    """What a thread and its forks share."""
+
+    id: str = field(default_factory=lambda: uuid.uuid4().hex)
+    ids: Iterator[int] = field(default_factory=lambda: itertools.count(1))
+    checkpoints: dict[int, Checkpoint] = field(default_factory=dict)
+    calls: dict[int, Call] = field(default_factory=dict)
+    owners: dict[int, str] = field(default_factory=dict)  # the thread that made each checkpoint
+    skipped: float = 0.0  # waits are skipped by moving the clock
+
+
+@dataclass(frozen=True)
+class Event:
+    action: str
+    actor: Actor
+    tool: str
+    detail: dict[str, Any]
+
+
+class MemoryStore:
+    def __init__(self, family: Family, id: str, past: dict[str, int]) -> None:
+        self.family = family
+        self.past = past
+        self.thread = ThreadInfo(id, family.id)
+        self.definitions: dict[str, dict[str, Any]] = {}
+        self.requests: dict[int, Request] = {}  # each call's newest
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        yield
+
+    def checkpoint(self, id: int) -> Checkpoint:
+        return self.family.checkpoints[id]
+
+    def chain(self, id: int) -> tuple[str | None, list[str]]:
+        changes: list[str] = []
+        link: int | None = id
+        while link is not None:
+            checkpoint = self.checkpoint(link)
+            if checkpoint.snapshot:
+                return checkpoint.snapshot, changes[::-1]
+            changes.append(checkpoint.change)
+            link = checkpoint.base
+        return None, changes[::-1]
+
+    def add_checkpoint(self, checkpoint: Checkpoint) -> None:
+        checkpoint.id = next(self.family.ids)
+        self.family.checkpoints[checkpoint.id] = checkpoint
+        self.family.owners[checkpoint.id] = self.thread.id
+
+    def own_calls(self) -> list[Call]:
+        return [call for call in self.family.calls.values() if call.thread == self.thread.id]
+
+    def calls(self, checkpoint: int) -> dict[str, Call]:
+        found = copy.deepcopy([call for call in self.own_calls() if call.checkpoint == checkpoint])
+        for call in found:
+            call.request = copy.deepcopy(self.requests.get(call.id))
+        return {call.path: call for call in found}
+
+    def save_call(self, call: Call, beside: Checkpoint | None = None) -> None:
+        call.id, call.thread = call.id or next(self.family.ids), self.thread.id
+        stored = copy.deepcopy(call)
+        stored.late = self.family.calls.get(call.id, stored).late
+        self.family.calls[call.id] = stored
+
+    def save_late(self, call: Call, attempt: int, outcome: dict[str, Any]) -> None:
+        self.family.calls[call.id].late = {"attempt": attempt, **outcome}
+
+    def repeats(self, effect: bytes) -> list[Call]:
+        calls = (call for call in self.family.calls.values() if call.effect == effect)
+        return [call for call in calls if not call.on_branch(self.thread.id, self.past)]
+
+    def keyed(self, key: bytes) -> Call | None:
+        for call in self.family.calls.values():
+            holds = call.key == key and call.status in ("done", "unknown")
+            if holds and call.on_branch(self.thread.id, self.past):
+                return call
+        return None
+
+    def definition(self, agent: str, current: dict[str, Any]) -> dict[str, Any]:
+        return self.definitions.setdefault(agent, current)
+
+    def now(self) -> float:
+        return time.time() + self.family.skipped
+
+    def sleep(self, seconds: float) -> None:
+        self.family.skipped += max(seconds, 0)
+
+    def release(self, *, exiting: bool = False) -> None:
+        pass
+
+
+class MemoryGate:
+    """Grants and requests, and no rules: those belong to a hub's admins."""
+
+    def __init__(self, store: MemoryStore) -> None:
+        self.store = store
+        self.cards: list[tuple[Card, Request, Call]] = []
+        self.grants: dict[str, Actor] = {}
+        self.events: list[Event] = []
+
+    def standing(self, proposal: Proposal) -> Standing:
+        return Standing(grant=self.grants.get(proposal.scope))
+
+    def ask(self, call: Call, card: Card, ruling: Ruling | None, story: Call) -> Request:
+        request = self.store.requests[call.id] = Request(uuid.uuid4().hex)
+        self.cards.append((copy.deepcopy(card), request, call))
+        return copy.copy(request)
+
+    def withdraw(self, call: Call, reason: str) -> None:
+        request = self.store.requests[call.id]
+        if request.status == "pending":
+            request.status, request.reason = "cancelled", reason
+
+    def report(self, action: str, call: Call, actor: Actor, detail: dict[str, Any]) -> None:
+        self.events.append(Event(action, actor, call.name, self.store.thread.secrets.mask(detail)))

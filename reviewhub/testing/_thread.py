@@ -1,0 +1,233 @@
+"""A thread in memory, with the test in the reviewer's seat."""
+
+import copy
+import itertools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from reviewhub.refusals import Conflict, NotFound
+from reviewhub.runtime import changes, codec, moves, structure
+from reviewhub.runtime.actors import Actor
+from reviewhub.runtime.answers import STATUS_AFTER, check_decision
+from reviewhub.runtime.engine import run_thread
+from reviewhub.runtime.frames import state_at
+from reviewhub.runtime.graph import Graph
+from reviewhub.runtime.model import DEFAULT_MODEL, Model, Prompt, Reply, Usage
+from reviewhub.runtime.records import Call, Card, Request
+from reviewhub.runtime.run import Run
+from reviewhub.runtime.state import visible
+from reviewhub.testing._memory import Event, Family, MemoryGate, MemoryStore
+from reviewhub.testing._script import Script
+
+_REVIEWER = Actor("person", "reviewer", "reviewer")
+_numbers = itertools.count(1)
+
+Turns = Sequence[Any] | Model
+
+
+def run(graph: Graph, input: Any, *, model: Turns = ()) -> "Thread":
+    """Start a thread, and run it until it ends or waits for a person. Delays take no time."""
+    structure.validate(graph)
+    thread = Thread(graph, Family(), {}, model if callable(model) else Script(model))
+    moves.start(thread._store, graph, input)
+    return thread._advance()
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    id: int
+    node: str
+    next: list[str]
+    _store: MemoryStore
+
+    @property
+    def state(self) -> dict[str, Any]:
+        return visible(state_at(self._store, self.id))
+
+    @property
+    def writes(self) -> dict[str, Any]:
+        change = codec.decode(self._store.checkpoint(self.id).change)
+        return visible(changes.merged_writes(change, partial(state_at, self._store, self.id)))
+
+
+class Thread:
+    """Every method runs the thread on until it next ends or waits."""
+
+    def __init__(self, graph: Graph, family: Family, past: dict[str, int], model: Model) -> None:
+        self.id = f"test-{next(_numbers)}"
+        self.status = "queued"
+        self.error: str | None = None
+        self.prompts: list[Prompt] = []  # what the model was sent
+        self._graph = graph
+        self._store = MemoryStore(family, self.id, past)
+        self._gate = MemoryGate(self._store)
+        self._model = model
+
+    def __repr__(self) -> str:
+        return f"<Thread {self.status}{f': {self.error}' if self.error else ''}>"
+
+    @property
+    def state(self) -> dict[str, Any]:
+        return visible(state_at(self._store, self._store.thread.head))
+
+    @property
+    def next(self) -> list[str]:
+        return list(self._store.checkpoint(self._store.thread.head).next)
+
+    @property
+    def usage(self) -> Usage:
+        return self._store.thread.usage
+
+    @property
+    def pending(self) -> list["Pending"]:
+        """The requests that wait for a decision, oldest first."""
+        cards = self._gate.cards
+        return [Pending(self, *each) for each in cards if each[1].status == "pending"]
+
+    @property
+    def events(self) -> list[Event]:
+        """What the audit trail would say of its calls: `action`, `actor`, `tool`, `detail`."""
+        return list(self._gate.events)
+
+    @property
+    def checkpoints(self) -> list[Checkpoint]:
+        """Oldest first, with those inside subgraphs and those from before a fork."""
+        found = []
+        id: int | None = self._store.thread.tip
+        while id:
+            each = self._store.checkpoint(id)
+            paths = [each.prefix + name for name in each.next]
+            found.append(Checkpoint(id, each.node, paths, self._store))
+            id = each.parent
+        return found[::-1]
+
+    def send(self, input: Any, *, model: Turns | None = None) -> "Thread":
+        """Give a finished thread another input."""
+        if self.status == "waiting":
+            raise Conflict("The thread is waiting, and takes no input until it has finished.")
+        moves.start(self._store, self._graph, input)
+        return self._advance(model)
+
+    def retry(self, *, model: Turns | None = None) -> "Thread":
+        if self.status != "failed":
+            raise Conflict(f"Only a failed thread can be retried, and this one is {self.status}.")
+        return self._advance(model)
+
+    def cancel(self) -> "Thread":
+        moves.abandon(self._store, self._graph, "The thread was cancelled.")
+        return self._end("cancelled", "Cancelled by reviewer.")
+
+    def fork(
+        self,
+        checkpoint: Checkpoint | int,
+        update: dict[str, Any] | None = None,
+        replace: dict[str, Any] | None = None,
+        *,
+        model: Turns | None = None,
+    ) -> "Thread":
+        """A new thread from a checkpoint. The script goes on from where it stood there."""
+        id = checkpoint.id if isinstance(checkpoint, Checkpoint) else checkpoint
+        if id not in (each.id for each in self.checkpoints):
+            raise NotFound(f"This thread has no checkpoint {id}.")
+        store, script = self._store, self._model
+        past = {name: min(cut, id) for name, cut in store.past.items()} | {self.id: id}
+        if isinstance(script, Script):
+            calls = [c for c in store.family.calls.values() if c.kind == "model"]
+            script = Script(script.turns, sum(c.attempts for c in calls if c.on_branch("", past)))
+        fork = Thread(self._graph, store.family, past, script)
+        fork._store.definitions = dict(store.definitions)
+        fork._store.thread.secrets = copy.deepcopy(store.thread.secrets)
+        source = MemoryStore(store.family, store.family.owners[id], {})
+        moves.fork(fork._store, source, self._graph, store.checkpoint(id), update, replace)
+        return fork._advance(model)
+
+    def _advance(self, model: Turns | None = None) -> "Thread":
+        if model is not None:
+            self._model = model if callable(model) else Script(model)
+        while True:
+            work = Run(self._store, self._gate, _Models(self))
+            outcome = run_thread(self._graph, work)
+            work.flush()
+            if outcome.wake_at is None:
+                return self._end(outcome.status, outcome.message)
+            self._store.sleep(outcome.wake_at - self._store.now())
+
+    def _end(self, status: str, message: str) -> "Thread":
+        self.status, self.error = status, message or None
+        for each in self.pending if status != "waiting" else ():
+            each._request.status = "cancelled"
+        return self
+
+
+class _Models:
+    default = DEFAULT_MODEL
+
+    def __init__(self, thread: Thread) -> None:
+        self._thread = thread
+
+    def client(self, agent: str) -> Model:
+        return self._answer
+
+    def _answer(self, prompt: Prompt, on_text: Callable[[str], None], /) -> Reply:
+        self._thread.prompts.append(prompt)
+        return self._thread._model(prompt, on_text)
+
+    def on_text(self, text: str, offset: int) -> None:
+        pass
+
+
+class Pending:
+    """A request, as a reviewer would see it."""
+
+    def __init__(self, thread: Thread, card: Card, request: Request, call: Call) -> None:
+        self._thread, self._card, self._request, self._call = thread, card, request, call
+        mask = thread._store.thread.secrets.mask
+        self.kind, self.tool, self.risk, self.node = card.kind, card.tool, card.risk, card.node
+        self.arguments, self.details = mask(card.arguments), mask(card.details)
+        self.question, self.mode, self.options = card.question, card.mode, list(card.options)
+        self.offers, self.note = list(card.offers), card.note
+
+    def __repr__(self) -> str:
+        return f"<Pending {self.kind} {self.tool} {self.arguments}>"
+
+    def allow_once(self, arguments: dict[str, Any] | None = None) -> Thread:
+        return self._decide("allow_once", arguments=arguments)
+
+    def allow_session(self) -> Thread:
+        return self._decide("allow_session")
+
+    def deny(self, reason: str = "") -> Thread:
+        return self._decide("deny", reason)
+
+    def answer(self, answer: Any = None) -> Thread:
+        return self._decide("answer", answer=answer)
+
+    def edit_state(
+        self, update: dict[str, Any] | None = None, replace: dict[str, Any] | None = None
+    ) -> None:
+        """Change the state at a breakpoint. The thread waits on until it is allowed."""
+        store = self._thread._store
+        hold = store.family.calls[self._call.id]
+        moves.edit(store, self._thread._graph, hold, update, replace)
+
+    def _decide(
+        self, decision: str, reason: str = "", arguments: Any = None, answer: Any = None
+    ) -> Thread:
+        thread, request, card = self._thread, self._request, self._card
+        if request.status != "pending":
+            raise Conflict(f"This request is already {request.status}.")
+        check_decision(card, decision, reason, arguments, answer)
+        if arguments is not None:
+            edited = thread._store.thread.secrets.restore(arguments, card.arguments)
+            request.edited = None if edited == card.arguments else edited
+        request.status, request.author = STATUS_AFTER[decision], _REVIEWER
+        request.reason, request.answer = reason, answer
+        if decision == "allow_session":
+            grant = Actor("grant", request.id, "reviewer's session grant")
+            thread._gate.grants[card.scope] = grant
+            for other in thread.pending:
+                if other._card.scope == card.scope:
+                    other._request.status, other._request.author = "allowed", grant
+        return thread._advance()
