@@ -2,11 +2,12 @@
 
 import os
 from importlib import import_module
+from typing import Any
 
 from django.core.asgi import get_asgi_application
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "reviewhub.settings")
-pages = get_asgi_application()  # sets Django up, which the imports below need
+pages: Any = get_asgi_application()  # sets Django up, which the imports below need
 
 from channels.auth import AuthMiddlewareStack  # noqa: E402
 from channels.routing import ProtocolTypeRouter, URLRouter  # noqa: E402

@@ -6,7 +6,7 @@ would come only after a stranger had filled the disk.
 
 import io
 import json
-from typing import Any
+from typing import IO, Any
 
 from daphne import access, http_protocol
 from django.conf import settings
@@ -18,6 +18,7 @@ LINGER_SECONDS = 5
 
 
 class BoundedRequest(http_protocol.WebRequest):
+    content: IO[bytes]
     received = 0
     refused = False
 

@@ -11,9 +11,9 @@ from asgiref.sync import iscoroutinefunction, sync_to_async
 from django.http import HttpRequest
 from django.utils.decorators import sync_and_async_middleware
 
-from reviewhub.operations import health
+from reviewhub.operations import health, metrics
 
-PROBES = {"/livez": health.livez, "/healthz": health.healthz, "/readyz": health.healthz}
+PROBES = {"/livez": health.livez, "/healthz": health.healthz, "/readyz": health.healthz, "/metrics": metrics.metrics}
 
 
 @sync_and_async_middleware

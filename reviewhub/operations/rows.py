@@ -76,7 +76,7 @@ def read(source: Database) -> Iterator[Batch]:
     quote = source.ops.quote_name
     for table, model in _tables().items():
         fields = model._meta.local_concrete_fields
-        columns = [field.column for field in fields]
+        columns = [str(field.column) for field in fields]
         about = {"table": table, "columns": columns}
         with source.chunked_cursor() as cursor:
             cursor.execute(f"SELECT {', '.join(map(quote, columns))} FROM {quote(table)}")

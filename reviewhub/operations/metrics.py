@@ -1,0 +1,100 @@
+"""Prometheus metrics. They are read from the database, so every web process gives the same."""
+
+from collections.abc import Iterator
+from datetime import datetime
+
+from django.conf import settings
+from django.db.models import Count, F, Min
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.utils import timezone
+from django.utils.crypto import constant_time_compare
+from prometheus_client import CollectorRegistry
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.exposition import choose_encoder
+from prometheus_client.registry import Collector
+
+from reviewhub.accounts import access, tokens
+from reviewhub.accounts.models import Team
+from reviewhub.approvals.models import ApprovalRequest, RequestStatus
+from reviewhub.audit import trail
+from reviewhub.operations.models import ModelErrorCount
+from reviewhub.runtime.model import ModelBusy
+from reviewhub.threads.models import ACTIVE, Status, Thread
+
+
+def count_model_error(error: Exception, **_: object) -> None:
+    row, _created = ModelErrorCount.objects.get_or_create(
+        kind="retryable" if isinstance(error, ModelBusy) else "fatal"
+    )
+    ModelErrorCount.objects.filter(pk=row.pk).update(count=F("count") + 1)
+
+
+def queue_lag() -> float:
+    """Seconds for which the most overdue thread has been ready for a runner."""
+    queued = Thread.objects.filter(status=Status.QUEUED).aggregate(at=Min("updated_at"))
+    timers = Thread.objects.filter(status__in=ACTIVE, wake_at__isnull=False)
+    return max(_age(queued["at"]), _age(timers.aggregate(at=Min("wake_at"))["at"]))
+
+
+def _age(moment: datetime | None) -> float:
+    return max(0.0, (timezone.now() - moment).total_seconds()) if moment else 0.0
+
+
+class _Hub(Collector):
+    def collect(self) -> Iterator[Metric]:
+        yield from self._inbox()
+        yield from self._work()
+        errors = CounterMetricFamily("reviewhub_model_errors", "Failed model calls", labels=["kind"])
+        counts = dict(ModelErrorCount.objects.values_list("kind", "count"))
+        for kind in ("retryable", "fatal"):
+            errors.add_metric([kind], counts.get(kind, 0))
+        yield errors
+        yield CounterMetricFamily("reviewhub_audit_events", "Length of the trail", trail.head().seq)
+
+    def _inbox(self) -> Iterator[Metric]:
+        pending = GaugeMetricFamily(
+            "reviewhub_pending_requests", "Requests that wait for a person", labels=["team"]
+        )
+        oldest = GaugeMetricFamily(
+            "reviewhub_oldest_wait_seconds", "Age of the oldest pending request", labels=["team"]
+        )
+        waiting = ApprovalRequest.objects.filter(status=RequestStatus.PENDING).values_list("team")
+        found = {
+            team: (count, since)
+            for team, count, since in waiting.annotate(Count("id"), Min("created_at"))
+        }
+        for team, slug in Team.objects.values_list("pk", "slug"):
+            count, since = found.get(team, (0, None))
+            pending.add_metric([slug], count)
+            oldest.add_metric([slug], _age(since))
+        yield from (pending, oldest)
+
+    def _work(self) -> Iterator[Metric]:
+        threads = GaugeMetricFamily("reviewhub_threads", "Unfinished threads", labels=["status"])
+        for status in ACTIVE:
+            threads.add_metric([status.value], Thread.objects.filter(status=status).count())
+        yield threads
+        yield GaugeMetricFamily(
+            "reviewhub_queue_lag_seconds", "Longest current wait for a runner", queue_lag()
+        )
+
+
+def metrics(request: HttpRequest) -> HttpResponse:
+    if not _may_scrape(request):
+        message = "Send REVIEWHUB_METRICS_TOKEN, or a superuser's token, as a bearer token."
+        body = {"error": "unauthorized", "message": message}
+        return JsonResponse(body, status=401, headers={"WWW-Authenticate": "Bearer"})
+    registry = CollectorRegistry()
+    registry.register(_Hub())
+    encode, content_type = choose_encoder(request.headers.get("Accept", ""))
+    return HttpResponse(encode(registry), content_type=content_type)
+
+
+def _may_scrape(request: HttpRequest) -> bool:
+    scheme, _, given = request.headers.get("Authorization", "").partition(" ")
+    if scheme.lower() != "bearer" or not given:
+        return False
+    if constant_time_compare(given, settings.REVIEWHUB_METRICS_TOKEN):
+        return True
+    user = tokens.authenticate(given)
+    return user is not None and access.is_superuser(user)
