@@ -44,7 +44,9 @@ class _Hub(Collector):
     def collect(self) -> Iterator[Metric]:
         yield from self._inbox()
         yield from self._work()
-        errors = CounterMetricFamily("reviewhub_model_errors", "Failed model calls", labels=["kind"])
+        errors = CounterMetricFamily(
+            "reviewhub_model_errors", "Failed model calls", labels=["kind"]
+        )
         counts = dict(ModelErrorCount.objects.values_list("kind", "count"))
         for kind in ("retryable", "fatal"):
             errors.add_metric([kind], counts.get(kind, 0))

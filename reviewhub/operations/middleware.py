@@ -13,7 +13,12 @@ from django.utils.decorators import sync_and_async_middleware
 
 from reviewhub.operations import health, metrics
 
-PROBES = {"/livez": health.livez, "/healthz": health.healthz, "/readyz": health.healthz, "/metrics": metrics.metrics}
+PROBES = {
+    "/livez": health.livez,
+    "/healthz": health.healthz,
+    "/readyz": health.healthz,
+    "/metrics": metrics.metrics,
+}
 
 
 @sync_and_async_middleware

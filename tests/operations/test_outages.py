@@ -22,7 +22,8 @@ def test_a_full_disk_fails_the_write_says_so_and_loses_nothing(transactional_db,
     client.force_login(reviewer)
 
     def add_token(accept):
-        return client.post("/accounts/tokens/", {"name": "laptop"}, headers={"Accept": accept})
+        form = {"name": "laptop", "days": 7}
+        return client.post("/accounts/tokens/", form, headers={"Accept": accept})
 
     with connection.cursor() as cursor:
         cursor.execute("VACUUM")
@@ -86,13 +87,15 @@ def test_a_web_process_reports_an_outage_and_rides_out_a_restart():
 
 
 @pytest.mark.postgres
-def test_a_request_that_outlasts_the_outage_is_told_why(transactional_db, reviewer, monkeypatch):
+def test_a_request_that_outlasts_the_outage_is_told_why(transactional_db, reviewer):
     client = Client(raise_request_exception=False)
     client.force_login(reviewer)
     connection.close()
-    monkeypatch.setattr(connection, "patience", 0)
-    monkeypatch.setattr(connection.pool, "timeout", 0)
-    page = client.get("/accounts/profile/", headers={"Accept": "text/html"})
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(connection, "patience", 0)
+        patch.setattr(connection.pool, "timeout", 0)
+        page = client.get("/accounts/profile/", headers={"Accept": "text/html"})
+        reply = client.get("/accounts/profile/")
     assert page.status_code == 503
     assert "The database is unavailable" in page.text
-    assert client.get("/accounts/profile/").json()["error"] == "database_unavailable"
+    assert reply.json()["error"] == "database_unavailable"

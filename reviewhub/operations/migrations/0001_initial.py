@@ -4,18 +4,16 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-
     initial = True
 
-    dependencies = [
-    ]
+    dependencies = []
 
     operations = [
         migrations.CreateModel(
-            name='ModelErrorCount',
+            name="ModelErrorCount",
             fields=[
-                ('kind', models.CharField(max_length=16, primary_key=True, serialize=False)),
-                ('count', models.BigIntegerField(default=0)),
+                ("kind", models.CharField(max_length=16, primary_key=True, serialize=False)),
+                ("count", models.BigIntegerField(default=0)),
             ],
         ),
     ]
