@@ -94,6 +94,10 @@ def as_text(value: Any) -> str:
     return value if isinstance(value, str) else encode(value)
 
 
+def pretty(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False, indent=2)
+
+
 def shorten(value: Any, most: int) -> Any:
     """The value itself, or the start of its text with a note that says how much is missing."""
     text = as_text(value)

@@ -215,8 +215,8 @@ class Walk:
         change = self.frame.change_for(scope.updates, state)
         checkpoint = self.frame.draft(kind, change, state, **fields)
         for call in self.calls.values():
-            if not call.finished:
-                self.run.withdraw(call, "Its node went on without it.")
+            self.run.withdraw(call, "Its node went on without it.")
+            if not call.finished and call.status != "unknown":
                 self.run.finish(call, "cancelled", call.result)
         with self.run.writing(checkpoint):
             self.frame.append(checkpoint, state)

@@ -1,3 +1,4 @@
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
@@ -88,6 +89,21 @@ class Thread(models.Model):
         """The key that its requests and grants share."""
         return f"thread:{self.public_id}"
 
+    @property
+    def about(self) -> dict[str, Any]:
+        """The columns that tie an audit event to this thread."""
+        names = {"team": self.team.slug, "thread": self.public_id, "agent": self.agent}
+        return {**names, "subject": self.session}
+
+    def lineage(self) -> Iterator[tuple["Thread", int]]:
+        """Itself and then each ancestor, with the last checkpoint of theirs in its history."""
+        thread: Thread | None = self
+        last = 2**63 - 1
+        while thread is not None:
+            yield thread, last
+            last = min(last, thread.forked_at or 0)
+            thread = thread.forked_from
+
     @cached_property
     def secrets(self) -> Secrets:
         return Secrets(self.secret_values)
@@ -130,6 +146,14 @@ class Checkpoint(models.Model):
 
     def __str__(self) -> str:
         return f"{self.pk} ({self.node})"
+
+    @property
+    def prefix(self) -> str:
+        return self.node[: self.node.rfind("/") + 1]
+
+    @property
+    def next_paths(self) -> list[str]:
+        return [self.prefix + name for name in self.next]
 
 
 class Call(models.Model):

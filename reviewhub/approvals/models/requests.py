@@ -106,6 +106,10 @@ class ApprovalRequest(models.Model):
         return self.status == RequestStatus.PENDING
 
     @property
+    def overdue(self) -> bool:
+        return self.pending and self.expires_at is not None and self.expires_at <= timezone.now()
+
+    @property
     def editable(self) -> bool:
         """Whether Allow once may carry other arguments."""
         return self.kind == Kind.APPROVAL and self.schema is not None

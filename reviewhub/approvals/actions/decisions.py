@@ -1,0 +1,114 @@
+"""A person's click. The decision, its event and the wake-up commit together."""
+
+from typing import Any
+
+from reviewhub.accounts.access import role_in
+from reviewhub.accounts.models import User
+from reviewhub.approvals.access import why_not
+from reviewhub.approvals.actions.grants import give_grant
+from reviewhub.approvals.actions.requests import expire_request, locked, settle, summary
+from reviewhub.approvals.models import ApprovalRequest, Decision, RequestStatus
+from reviewhub.audit import trail
+from reviewhub.refusals import Conflict, Forbidden, Invalid
+from reviewhub.runtime import codec
+from reviewhub.runtime.answers import STATUS_AFTER, check_against, check_decision
+from reviewhub.runtime.secrets import Secrets
+from reviewhub.threads.waking import wake
+
+
+def decide(
+    user: User,
+    request: ApprovalRequest,
+    decision: Any,
+    reason: Any = "",
+    arguments: Any = None,
+    answer: Any = None,
+) -> ApprovalRequest:
+    """Record a vote, and settle the request if that was the last one needed."""
+    if request.overdue:
+        expire_request(request)  # committed by itself, since the refusal below rolls back
+    with trail.action():
+        request = locked(request)
+        if problem := why_not(request, user.pk, role_in(user, request.team), decision):
+            raise Forbidden(problem)
+        _require_pending(request)
+        check_decision(request, decision, reason, arguments, answer)
+        secrets = request.thread.secrets if request.thread else Secrets()
+        edited = None if arguments is None else _edit(request, decision, arguments, secrets)
+        reason = codec.column_text(secrets.mask(reason)).strip()
+        allows = STATUS_AFTER[decision] == RequestStatus.ALLOWED
+        if allows and request.reason_needed and not reason:
+            raise Invalid("A rule asks for a reason with this decision.")
+        detail = {} if edited is None else {"arguments": secrets.mask(edited)}
+        approvers = _vote(user, request, decision, reason, detail.get("arguments"))
+        status = STATUS_AFTER[decision]
+        if allows and request.approvals_needed > 1:
+            if edited is not None:
+                # The others must see the edit, so the runner asks again in this one's place.
+                status = RequestStatus.CANCELLED
+            elif len(approvers) < request.approvals_needed:
+                detail = {**summary(request), "decision": decision, "reason": reason}
+                trail.record(user.actor, "request.voted", **request.about, detail=detail)
+                return request
+            detail["approvers"] = approvers
+        if answer is not None:
+            detail["answer"] = secrets.mask(answer)
+        request.decision, request.reason = decision, reason
+        request.answer, request.edited = answer, edited
+        settle(request, status, user.actor, **detail)
+        if decision == "allow_session":
+            give_grant(user, request)
+        if request.thread_id:
+            wake(request.thread_id)
+    return request
+
+
+def _require_pending(request: ApprovalRequest) -> None:
+    if request.overdue:
+        raise Conflict("The deadline of this request has passed.")
+    if author := request.author:
+        verb = "edited" if request.status == "cancelled" and request.edited else request.status
+        raise Conflict(f"This request was already {verb} by {author.name}.")
+
+
+def _edit(
+    request: ApprovalRequest, decision: str, arguments: dict[str, Any], secrets: Secrets
+) -> dict[str, Any] | None:
+    """The arguments as edited, secrets restored; None if they are the card's own after all."""
+    original = request.call.arguments if request.call else request.arguments
+    edited: dict[str, Any] = secrets.restore(arguments, original)
+    if codec.digest(edited) == codec.digest(original):
+        return None
+    for name in request.secret_arguments:
+        secrets.add(name, edited.get(name))
+    try:
+        check_against(request.schema, edited, "The edited arguments")
+    except Invalid as refusal:
+        raise Invalid(secrets.mask(refusal.message)) from None
+    if decision == "allow_session" and any(
+        edited.get(name) != original.get(name) for name in request.scope_arguments
+    ):
+        raise Invalid(
+            "This edit changes what the session grant would cover. Allow it once instead."
+        )
+    if request.thread and request.secret_arguments:
+        request.thread.secret_values = secrets.pairs
+        request.thread.save(update_fields=["secret_values"])
+    return edited
+
+
+def _vote(
+    user: User, request: ApprovalRequest, decision: str, reason: str, arguments: Any
+) -> list[str]:
+    """Store the vote, and return who has voted. Someone who allowed may still change their mind."""
+    votes = []
+    if request.approvals_needed > 1:
+        votes = list(request.decisions.select_related("user").order_by("pk"))
+    vote = next((each for each in votes if each.user_id == user.pk), None)
+    if vote is None:
+        votes.append(vote := Decision(request=request, user=user))
+    elif decision.startswith("allow") and arguments is None:
+        raise Conflict("You have already allowed this request. It needs someone else as well.")
+    vote.decision, vote.reason, vote.arguments = decision, reason, arguments
+    vote.save()
+    return [each.user.username for each in votes]

@@ -1,0 +1,111 @@
+"""Raising a request, and the ways in which one ends."""
+
+from dataclasses import astuple
+from datetime import timedelta
+from typing import Any
+
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from reviewhub.approvals.models import ApprovalRequest, RequestStatus
+from reviewhub.audit import trail
+from reviewhub.runtime import codec
+from reviewhub.runtime.actors import CLOCK, Actor
+from reviewhub.runtime.gate import Ruling
+from reviewhub.runtime.records import Card
+from reviewhub.runtime.secrets import Secrets
+from reviewhub.threads.models import Thread
+from reviewhub.threads.waking import wake
+
+_WORDS = ("agent_reason", "note", "question")
+_VALUES = ("arguments", "details", "options", "schema")
+
+
+@trail.action()
+def raise_request(
+    actor: Actor, card: Card, ruling: Ruling | None, *, secrets: Secrets, **place: Any
+) -> ApprovalRequest:
+    """Put a card before a team. `place` holds the request's other fields: whose, and where from."""
+    shown = {name: list(v) if type(v) is tuple else v for name, v in vars(card).items()}
+    shown |= {name: secrets.mask(shown[name]) for name in (*_WORDS, *_VALUES)}
+    shown |= {name: codec.column_text(shown[name]) for name in (*_WORDS, "tool", "node")}
+    request = ApprovalRequest(**shown, **place)
+    request.story = request.story or str(request.public_id)
+    if ruling:
+        terms = ruling.terms
+        request.rule = [ruling.author.id, ruling.author.name]
+        request.approvals_needed, request.role_needed = terms.approvals, terms.role
+        request.reason_needed = terms.reason
+        if terms.deadline:
+            due = request.created_at + timedelta(seconds=terms.deadline)
+            request.expires_at = min(due, request.expires_at or due)
+    request.save()
+    trail.record(actor, "request.raised", **request.about, detail=_as_shown(request, shown))
+    return request
+
+
+def _as_shown(request: ApprovalRequest, card: dict[str, Any]) -> dict[str, Any]:
+    """The whole card, so that the trail can show it after the request itself is gone."""
+    detail = {
+        **card,
+        "scope": None,
+        "schema": None if request.editable else request.schema,
+        "requester": request.requester.username,
+        "session": None if request.thread else request.session,
+        "agent_version": request.agent_version,
+        "scripted": request.scripted,
+        "supersedes": request.supersedes,
+        "rule": request.rule,
+        "approvals_needed": request.approvals_needed,
+        "role_needed": request.role_needed,
+        "reason_needed": request.reason_needed,
+        "expires_at": request.expires_at,
+    }
+    return {name: value for name, value in detail.items() if value or name in _VALUES[:2]}
+
+
+def locked(request: ApprovalRequest) -> ApprovalRequest:
+    """The request as it stands, locked after its thread: the order that every writer keeps."""
+    thread = None
+    if request.thread_id:
+        thread = Thread.objects.select_for_update(no_key=True).get(pk=request.thread_id)
+    rows = ApprovalRequest.objects.select_for_update(no_key=True, of=["self"])
+    fresh = rows.select_related("team").get(pk=request.pk)
+    fresh.thread = thread
+    return fresh
+
+
+def settle(request: ApprovalRequest, status: str, actor: Actor, **detail: Any) -> None:
+    """End a locked, pending request. `detail` adds to its event, and is already masked."""
+    request.status, request.settled_by = status, list(astuple(actor))
+    request.settled_at = timezone.now()
+    fields = ["status", "settled_by", "settled_at", "decision", "reason", "answer", "edited"]
+    request.save(update_fields=fields)
+    detail = {**summary(request), "decision": request.decision, "reason": request.reason, **detail}
+    trail.record(actor, f"request.{status}", **request.about, detail=detail)
+
+
+def summary(request: ApprovalRequest) -> dict[str, Any]:
+    waited = round((timezone.now() - request.created_at).total_seconds(), 3)
+    return {"kind": request.kind, "source": request.source, "risk": request.risk, "waited": waited}
+
+
+@trail.action()
+def cancel_requests(actor: Actor, requests: QuerySet[ApprovalRequest], reason: str) -> None:
+    """Withdraw those that are pending. The caller holds their thread's lock, if they have one."""
+    pending = requests.filter(status=RequestStatus.PENDING).select_related("team", "thread")
+    for request in pending.select_for_update(no_key=True, of=["self"]).order_by("pk"):
+        request.reason = reason
+        settle(request, RequestStatus.CANCELLED, actor)
+
+
+@trail.action()
+def expire_request(request: ApprovalRequest) -> ApprovalRequest:
+    """Deny it in the clock's name, if it is still pending and past its deadline."""
+    request = locked(request)
+    if request.overdue:
+        request.reason = "Nobody decided before the deadline."
+        settle(request, RequestStatus.EXPIRED, CLOCK)
+        if request.thread_id:
+            wake(request.thread_id)
+    return request

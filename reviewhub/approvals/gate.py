@@ -1,0 +1,76 @@
+"""The runtime's gate on the hub's tables, for one thread."""
+
+from typing import Any
+
+from reviewhub.approvals.actions import cancel_requests, raise_request
+from reviewhub.approvals.models import ApprovalRequest
+from reviewhub.approvals.standing import standing
+from reviewhub.audit import trail
+from reviewhub.runtime.actors import RUNNER, Actor
+from reviewhub.runtime.gate import Proposal, Ruling, Standing
+from reviewhub.runtime.records import Call, Card, Request, Terms
+from reviewhub.threads.store import ThreadStore
+
+
+class ThreadGate:
+    """See `runtime.store.Gate`."""
+
+    def __init__(self, store: ThreadStore) -> None:
+        self.store = store
+        self.row = store.row
+
+    def standing(self, proposal: Proposal) -> Standing:
+        row = self.row
+        with self.store.guard():
+            return standing(row.team, row.agent, row.session, proposal, row.authors)
+
+    def ask(self, call: Call, card: Card, ruling: Ruling | None, story: Call) -> Request:
+        row = self.row
+        request = raise_request(
+            RUNNER,
+            card,
+            ruling,
+            secrets=self.store.thread.secrets,
+            team=row.team,
+            requester=row.starter,
+            session=row.session,
+            thread=row,
+            call_id=call.id,
+            story=str(story.id),
+            supersedes=call.request.id if call.request else None,
+            agent=row.agent,
+            agent_version=row.agent_version,
+            scripted=row.scripted,
+        )
+        return _as_record(request)
+
+    def withdraw(self, call: Call, reason: str) -> None:
+        cancel_requests(RUNNER, ApprovalRequest.objects.filter(call_id=call.id), reason)
+
+    def report(self, action: str, call: Call, actor: Actor, detail: dict[str, Any]) -> None:
+        detail = self.store.thread.secrets.mask(detail)
+        if "arguments" in detail:
+            detail = {**detail, "agent_version": self.row.agent_version}
+        if call.request:
+            detail = {**detail, "request": call.request.id}
+        trail.record(actor, action, **self.store.about(call), detail=detail)
+
+
+def attach_requests(calls: list[Call]) -> None:
+    """Give each of these ledger entries its newest request."""
+    by_id = {call.id: call for call in calls}
+    rows = ApprovalRequest.objects.filter(call_id__in=by_id).defer("arguments", "details", "schema")
+    for request in rows.order_by("pk") if calls else ():
+        by_id[request.call_id or 0].request = _as_record(request)
+
+
+def _as_record(request: ApprovalRequest) -> Request:
+    return Request(
+        str(request.public_id),
+        request.status,
+        Terms(request.approvals_needed, request.role_needed, request.reason_needed),
+        request.author,
+        request.reason,
+        request.answer,
+        request.edited,
+    )

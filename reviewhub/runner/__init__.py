@@ -1,0 +1,1 @@
+"""Advances threads, and starts, cancels and forks them."""

@@ -1,0 +1,98 @@
+"""Stopping a thread, for now or for good, and setting a failed one going again."""
+
+from contextlib import suppress
+
+from django.db.models import Case, Value, When
+from django.utils import timezone
+
+from reviewhub.accounts.models import User
+from reviewhub.approvals.actions import cancel_requests
+from reviewhub.audit import trail
+from reviewhub.refusals import Conflict
+from reviewhub.runner.catalog import agent_of
+from reviewhub.runner.engines import engine_for
+from reviewhub.runtime.actors import Actor
+from reviewhub.runtime.records import FINISHED
+from reviewhub.threads.access import require_member
+from reviewhub.threads.models import Status, Thread
+from reviewhub.threads.store import ThreadStore
+from reviewhub.threads.waking import enqueue
+
+
+def locked(user: User, thread: Thread) -> Thread:
+    """The thread as it stands, locked, for someone who may act on it."""
+    require_member(user, thread)
+    rows = Thread.objects.select_for_update(no_key=True, of=["self"]).select_related("team")
+    return rows.get(pk=thread.pk)
+
+
+@trail.action()
+def cancel_thread(user: User, thread: Thread) -> Thread:
+    """Nothing more starts. A tool that is running is not killed, and its ending is still noted."""
+    thread = locked(user, thread)
+    if thread.status == Status.CANCELLED:
+        return thread
+    if thread.status == Status.DONE:
+        raise Conflict("The thread has already finished.")
+    store = ThreadStore(thread)
+    with suppress(Conflict), store.transaction():  # a thread whose agent is gone can be cancelled
+        agent = agent_of(thread)
+        engine_for(agent).abandon(agent, store, "The thread was cancelled.")
+    thread.epoch += 1
+    thread.save(update_fields=["epoch"])
+    end_thread(user.actor, thread, Status.CANCELLED, f"Cancelled by {user.username}.")
+    return thread
+
+
+def end_thread(actor: Actor, thread: Thread, status: str, message: str) -> None:
+    """Part of an action that holds the thread's lock."""
+    thread.status, thread.error, thread.updated_at = status, message, timezone.now()
+    thread.note, thread.wake_at = "", None
+    fields = ["status", "error", "note", "wake_at", "updated_at", "agent_version"]
+    thread.save(update_fields=fields)
+    if status != Status.DONE:
+        why = "The thread failed." if status == Status.FAILED else "The thread was cancelled."
+        cancel_requests(actor, thread.requests.all(), why)
+    if status == Status.CANCELLED:
+        abandon_calls(thread)
+    detail = {"reason": message} if message else {}
+    trail.record(actor, f"thread.{status}", **thread.about, detail=detail)
+
+
+def abandon_calls(thread: Thread) -> None:
+    open_attempt = When(kind="tool", status__in=["running", "unknown"], then=Value("unknown"))
+    thread.calls.exclude(status__in=FINISHED).update(
+        status=Case(open_attempt, default=Value("cancelled"))
+    )
+
+
+@trail.action()
+def pause_thread(user: User, thread: Thread) -> Thread:
+    """Stop it at a breakpoint before its next node."""
+    thread = locked(user, thread)
+    if not thread.active:
+        raise Conflict(f"The thread is {thread.status}, so there is nothing to pause.")
+    if not thread.pause_requested:
+        thread.pause_requested = True
+        thread.save(update_fields=["pause_requested"])
+        trail.record(user.actor, "thread.paused", **thread.about)
+    return thread
+
+
+@trail.action()
+def retry_thread(user: User, thread: Thread) -> Thread:
+    """Run the failed node again. The calls that it had finished come from the ledger."""
+    thread = locked(user, thread)
+    if thread.status != Status.FAILED:
+        raise Conflict(f"Only a failed thread can be retried, and this one is {thread.status}.")
+    requeue(thread)
+    trail.record(user.actor, "thread.retried", **thread.about)
+    return thread
+
+
+def requeue(thread: Thread, author: User | None = None) -> None:
+    thread.status, thread.error, thread.pause_requested = Status.QUEUED, "", False
+    thread.updated_at = timezone.now()
+    thread.authors = sorted({*thread.authors, *([author.pk] if author else ())})
+    thread.save(update_fields=["status", "error", "pause_requested", "updated_at", "authors"])
+    enqueue(thread.pk)

@@ -1,0 +1,92 @@
+"""Forks and state edits. Both add to history, and neither changes it."""
+
+from typing import Any
+
+from reviewhub.accounts import access
+from reviewhub.accounts.models import Role, User
+from reviewhub.approvals.models import Kind, RequestStatus
+from reviewhub.audit import trail
+from reviewhub.refusals import Conflict
+from reviewhub.runner.actions.ending import locked
+from reviewhub.runner.actions.starting import create
+from reviewhub.runner.catalog import agent_of
+from reviewhub.runner.engines import engine_for
+from reviewhub.runtime import codec
+from reviewhub.threads.history import checkpoint_of
+from reviewhub.threads.models import Status, Thread
+from reviewhub.threads.store import ThreadStore
+
+_TRAIL_CHARACTERS = 20_000
+
+
+def fork_thread(
+    user: User,
+    source: Thread,
+    checkpoint: object,
+    update: Any = None,
+    replace: Any = None,
+    public_id: Any = None,
+) -> Thread:
+    """A new thread from a checkpoint. `update` passes through the reducers; `replace` does not."""
+    access.require(user, source.team, Role.LEAD)
+    agent = agent_of(source)
+    at = checkpoint_of(source, checkpoint)
+    codec.check_input([update, replace], "The change")
+    source = Thread.objects.get(pk=source.pk)  # with every secret that the checkpoint can hold
+    inherited = [
+        "title",
+        "agent",
+        "engine",
+        "scripted",
+        "team_id",
+        "family",
+        "definitions",
+        "secret_values",
+    ]
+    thread = Thread(
+        **{name: getattr(source, name) for name in inherited},
+        agent_version=agent.version,
+        authors=sorted({*source.authors, user.pk}),
+        forked_from=source,
+        forked_at=at.pk,
+        branched=True,
+    )
+
+    def begin(store: ThreadStore) -> None:
+        # From here on the source looks out for this branch's calls before it starts its own.
+        Thread.objects.filter(pk=source.pk).update(branched=True)
+        owner = ThreadStore(at.thread)
+        engine_for(agent).fork(agent, store, owner, store.checkpoint(at.pk), update, replace)
+        detail = {"from": source.public_id, "checkpoint": str(at.pk), "node": at.node}
+        detail |= _change(thread, update, replace)
+        trail.record(user.actor, "thread.forked", **thread.about, detail=detail)
+
+    return create(user, thread, public_id, [source.pk, at.pk, update, replace], begin)
+
+
+def edit_state(user: User, thread: Thread, update: Any = None, replace: Any = None) -> Thread:
+    """Change the state of a thread that stands at a breakpoint. It goes on once that is allowed."""
+    access.require(user, thread.team, Role.LEAD)
+    agent = agent_of(thread)
+    codec.check_input([update, replace], "The change")
+    with trail.action():
+        thread = locked(user, thread)
+        held = thread.requests.filter(kind=Kind.BREAKPOINT, status=RequestStatus.PENDING).first()
+        if held is None or thread.status != Status.WAITING:
+            raise Conflict(
+                "State can be changed only at a breakpoint. Pause the thread, or fork it."
+            )
+        store = ThreadStore(thread)
+        with store.transaction():
+            (hold,) = store.find_calls("c.id = %s", [held.call_id])
+            engine_for(agent).edit(agent, store, hold, update, replace)
+        thread.authors = sorted({*thread.authors, user.pk})
+        thread.save(update_fields=["authors"])
+        detail = {"checkpoint": str(thread.tip), **_change(thread, update, replace)}
+        trail.record(user.actor, "thread.edited", **thread.about, detail=detail)
+    return thread
+
+
+def _change(thread: Thread, update: Any, replace: Any) -> dict[str, Any]:
+    parts = {"update": update, "replace": replace}
+    return {k: codec.shorten(thread.mask(v), _TRAIL_CHARACTERS) for k, v in parts.items() if v}

@@ -1,0 +1,16 @@
+from django.db import transaction
+from django.utils import timezone
+
+from reviewhub.core.chores import chore
+from reviewhub.threads.models import Thread
+from reviewhub.threads.waking import wake
+
+
+@chore(every=0.2)
+def wake_due_threads() -> None:
+    """End the back-offs and retry delays whose time has come."""
+    due = Thread.objects.filter(wake_at__lte=timezone.now()).values_list("pk", flat=True)
+    for pk in list(due[:500]):
+        with transaction.atomic():
+            if due.filter(pk=pk).select_for_update(no_key=True, skip_locked=True):
+                wake(pk)

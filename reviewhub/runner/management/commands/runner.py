@@ -1,0 +1,44 @@
+import logging
+import os
+import signal
+import socket
+import threading
+from argparse import ArgumentParser
+from typing import Any
+
+from django.core.management.base import BaseCommand, CommandError
+
+from reviewhub.core import chores
+from reviewhub.runner import clients, local
+from reviewhub.runner.catalog import catalog
+
+log = logging.getLogger("reviewhub.runner")
+
+
+class Command(BaseCommand):
+    help = "Run agents. On SIGTERM or Ctrl-C, finish the nodes under way and exit."
+    requires_system_checks = []
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument(
+            "--workers", type=int, default=256, help="How many threads may run at once."
+        )
+
+    def handle(self, *, workers: int, **_: Any) -> None:
+        if workers < 1:
+            raise CommandError("--workers must be 1 or more.")
+        stopping = threading.Event()
+
+        def stop(*_: object) -> None:
+            if stopping.is_set():
+                os._exit(1)  # asked twice; the next runner finds any open attempt
+            stopping.set()
+
+        signal.signal(signal.SIGTERM, stop)
+        signal.signal(signal.SIGINT, stop)
+        name = f"{socket.gethostname()[:100]}:{os.getpid()}"
+        log.info("Runner %s offers: %s", name, ", ".join(catalog().agents) or "no agents")
+        if clients.has_key():
+            threading.Thread(target=clients.claude, daemon=True).start()
+        chores.start(stopping)
+        local.serve(name, workers, stopping)

@@ -1,0 +1,4 @@
+from django.dispatch import Signal
+
+# Sent with `error` each time that a model call fails, whether or not it will be tried again.
+model_failed = Signal()

@@ -1,0 +1,29 @@
+"""Which threads an account may see: its teams', or as a program its own."""
+
+from django.db.models import QuerySet
+
+from reviewhub.accounts import access
+from reviewhub.accounts.models import Role, User
+from reviewhub.refusals import Forbidden, NotFound
+from reviewhub.runtime import codec
+from reviewhub.threads.models import Thread
+
+
+def threads_for(user: User) -> QuerySet[Thread]:
+    threads = Thread.objects.filter(team__in=access.teams_of(user, Role.PROGRAM))
+    return threads.filter(starter=user) if user.is_program else threads
+
+
+def thread_for(user: User, public_id: str) -> Thread:
+    """Another team's thread is not found, rather than forbidden: its id is nobody's business."""
+    public_id = codec.column_text(public_id)
+    found = threads_for(user).select_related("team", "starter").filter(public_id=public_id).first()
+    if found is None:
+        raise NotFound(f"There is no thread {public_id[:200]!r}.")
+    return found
+
+
+def require_member(user: User, thread: Thread) -> None:
+    access.require(user, thread.team, Role.PROGRAM)
+    if user.is_program and thread.starter_id != user.pk:
+        raise Forbidden("A program acts only on the threads that it started.")

@@ -1,0 +1,240 @@
+"""The runtime's storage on the hub's tables. Every step passes through here, so it is plain SQL."""
+
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import astuple
+from functools import cached_property
+from typing import Any
+
+from django.db import connection
+from django.utils import timezone
+
+from reviewhub.audit import trail
+from reviewhub.core import db
+from reviewhub.runtime import codec
+from reviewhub.runtime.actors import RUNNER
+from reviewhub.runtime.errors import Fenced
+from reviewhub.runtime.model import Usage
+from reviewhub.runtime.records import Call, Checkpoint, ThreadInfo
+from reviewhub.runtime.secrets import Secrets
+from reviewhub.threads import ledger
+from reviewhub.threads.models import Definition, Thread
+
+_CHECKPOINT = [
+    "kind",
+    "node",
+    "next",
+    "change",
+    "parent",
+    "base",
+    "anchor",
+    "slot",
+    "graph",
+    "step",
+    "snapshot",
+]
+_TOKENS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
+
+
+def _names(columns: Sequence[str], form: str = '"{}"') -> str:
+    return ", ".join(form.format(column) for column in columns)
+
+
+def _insert(table: str, columns: Sequence[str]) -> str:
+    columns = [*columns, "thread_id", "created_at"]
+    return f"INSERT INTO {table} ({_names(columns)}) VALUES ({_names(columns, '%s')}) RETURNING id"
+
+
+_ADD_CHECKPOINT = _insert("threads_checkpoint", [*_CHECKPOINT, "codec"])
+_GET_CHECKPOINT = f"SELECT {_names(_CHECKPOINT)} FROM threads_checkpoint WHERE id = %s"
+_ADD_CALL = _insert("threads_call", ledger.WRITTEN)
+_ASSIGN = '"{}" = %s'
+_SAVE_CALL = f"UPDATE threads_call SET {_names(ledger.WRITTEN, _ASSIGN)} WHERE id = %s"
+_CALL = [*ledger.WRITTEN, "id", "late"]
+_OF_CALL = 'c."{}"'
+_GET_CALLS = (
+    f"SELECT {_names(_CALL, _OF_CALL)}, t.public_id "
+    "FROM threads_call c JOIN threads_thread t ON t.id = c.thread_id WHERE "
+)
+_CHAIN = """
+    WITH RECURSIVE chain (id, base, change, snapshot) AS (
+        SELECT id, base, change, snapshot FROM threads_checkpoint WHERE id = %s
+        UNION ALL
+        SELECT c.id, c.base, c.change, c.snapshot
+        FROM chain JOIN threads_checkpoint c ON c.id = chain.base WHERE chain.snapshot IS NULL
+    )
+    SELECT id, change, snapshot FROM chain
+"""
+_FENCE = (
+    "SELECT wakes, pause_requested, branched, secret_values FROM threads_thread "
+    "WHERE id = %s AND epoch = %s"
+)
+
+
+class ThreadStore:
+    """One thread, at the epoch that `row` has. See `runtime.store.Store`."""
+
+    def __init__(self, row: Thread) -> None:
+        self.row = row
+        self.thread = ThreadInfo(
+            row.public_id,
+            row.family,
+            row.head,
+            row.tip,
+            Usage(*(getattr(row, name) for name in _TOKENS)),
+            Secrets(row.secret_values),
+            row.pause_requested,
+        )
+        self._definitions: dict[str, dict[str, Any]] = {}
+        self._frozen = dict(row.definitions)
+
+    def guard(self) -> AbstractContextManager[None]:
+        """Surrounds every use of the database."""
+        return nullcontext()
+
+    def query(self, sql: str, params: Sequence[Any]) -> list[Any]:
+        with self.guard(), connection.cursor() as cursor:
+            cursor.execute(sql, params)
+            return cursor.fetchall() if cursor.description else []
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        with self.guard(), trail.action():
+            self._fence()
+            yield
+            self._save_thread()
+
+    def _fence(self) -> None:
+        row, info = self.row, self.thread
+        # Not FOR UPDATE, which would deadlock with the foreign-key checks of other commits.
+        lock = " FOR NO KEY UPDATE" if connection.vendor == "postgresql" else ""
+        found = self.query(_FENCE + lock, [row.pk, row.epoch])
+        if not found:
+            raise Fenced(f"The thread {row.public_id} was cancelled or taken over.")
+        row.wakes, pause, row.branched, secrets = found[0]
+        if info.pause_requested == row.pause_requested:  # or else the runtime has just met it
+            info.pause_requested = bool(pause)
+        row.pause_requested, row.secret_values = bool(pause), codec.decode(secrets)
+        for name, value in row.secret_values:  # a reviewer's edit can add one
+            info.secrets.add(name, value)
+
+    def _save_thread(self) -> None:
+        row, info = self.row, self.thread
+        values: dict[str, Any] = {
+            "head": info.head,
+            "tip": info.tip,
+            "pause_requested": info.pause_requested,
+            "secret_values": list(info.secrets.pairs),
+            "definitions": dict(self._frozen),
+            **dict(zip(_TOKENS, astuple(info.usage), strict=True)),
+        }
+        changed = {name: value for name, value in values.items() if value != getattr(row, name)}
+        if not changed:
+            return
+        if "secret_values" in changed:
+            changed["title"] = info.secrets.mask(row.title)[:200]
+            vars(row).pop("secrets", None)
+        for name in changed.get("definitions", {}).keys() - row.definitions.keys():
+            definition = Definition(self._frozen[name], self._definitions[name])
+            Definition.objects.bulk_create([definition], ignore_conflicts=True)
+        vars(row).update(changed)
+        params = [codec.encode(v) if isinstance(v, list | dict) else v for v in changed.values()]
+        columns = _names([*changed, "updated_at"], _ASSIGN)
+        self.query(f"UPDATE threads_thread SET {columns} WHERE id = %s", [*params, _now(), row.pk])
+
+    def checkpoint(self, id: int) -> Checkpoint:
+        values = dict(zip(_CHECKPOINT, self.query(_GET_CHECKPOINT, [id])[0], strict=True))
+        return Checkpoint(**{**values, "next": codec.decode(values["next"])}, id=id)
+
+    def chain(self, id: int) -> tuple[str | None, list[str]]:
+        rows = sorted(self.query(_CHAIN, [id]))  # a base is always older than what builds on it
+        snapshot = rows[0][2]
+        return snapshot, [change for _, change, _ in rows[1 if snapshot else 0 :]]
+
+    def add_checkpoint(self, checkpoint: Checkpoint) -> None:
+        values = {name: getattr(checkpoint, name) for name in _CHECKPOINT}
+        values["next"] = codec.encode(checkpoint.next)
+        params = [*values.values(), codec.CODEC, self.row.pk, _now()]
+        checkpoint.id = self.query(_ADD_CHECKPOINT, params)[0][0]
+
+    def find_calls(self, where: str, params: Sequence[Any]) -> list[Call]:
+        """Ledger entries, oldest first, by a condition on the table `c`."""
+        with self.guard():
+            rows = self.query(f"{_GET_CALLS} {where} ORDER BY c.id", params)
+            return ledger.from_rows(dict(zip([*_CALL, "thread"], r, strict=True)) for r in rows)
+
+    def calls(self, checkpoint: int) -> dict[str, Call]:
+        found = self.find_calls("c.thread_id = %s AND c.checkpoint = %s", [self.row.pk, checkpoint])
+        return {call.path: call for call in found}
+
+    def save_call(self, call: Call, beside: Checkpoint | None = None) -> None:
+        values = ledger.to_row(call, beside)
+        if call.id:
+            self.query(_SAVE_CALL, [*values, call.id])
+        else:
+            call.id = self.query(_ADD_CALL, [*values, self.row.pk, _now()])[0][0]
+            call.thread = self.thread.id
+
+    def save_late(self, call: Call, attempt: int, outcome: dict[str, Any]) -> None:
+        with self.guard(), trail.action():
+            noted = self.query(
+                "UPDATE threads_call SET late = %s WHERE id = %s AND NOT "
+                "(attempts = %s AND status IN ('returned', 'done', 'failed', 'paused')) "
+                "RETURNING id",
+                [codec.encode({"attempt": attempt, **outcome}), call.id, attempt],
+            )
+            if noted and "paused" not in outcome:
+                shown = {
+                    name: codec.shorten(self.thread.secrets.mask(outcome[name]), 4000)
+                    for name in outcome.keys() & {"result", "error"}
+                }
+                trail.record(RUNNER, "call.late", **self.about(call), detail=shown)
+
+    def about(self, call: Call) -> dict[str, str]:
+        """The columns that tie an audit event to a call of this thread."""
+        columns = {**self.row.about, "subject": f"call:{call.id}"}
+        return {**columns, "call": str(call.id), "tool": call.name}
+
+    @cached_property
+    def past(self) -> dict[str, int]:
+        with self.guard():
+            return {ancestor.public_id: cut for ancestor, cut in self.row.lineage()}
+
+    def repeats(self, effect: bytes) -> list[Call]:
+        if not self.row.branched:
+            return []
+        if connection.vendor == "postgresql" and connection.in_atomic_block:
+            # Branches take turns, or two could each start the call and not see the other.
+            self.query("SELECT pg_advisory_xact_lock(hashtextextended(%s, 0))", [self.row.family])
+        found = self.find_calls("c.effect = %s", [effect])
+        return [call for call in found if not call.on_branch(self.thread.id, self.past)]
+
+    def keyed(self, key: bytes) -> Call | None:
+        found = self.find_calls("c.key = %s AND c.status IN ('done', 'unknown')", [key])
+        return next((call for call in found if call.on_branch(self.thread.id, self.past)), None)
+
+    def definition(self, agent: str, current: dict[str, Any]) -> dict[str, Any]:
+        if agent not in self._definitions:
+            digest = codec.digest(codec.encode(current)).hex()
+            if self._frozen.setdefault(agent, digest) != digest:
+                with self.guard():
+                    current = Definition.objects.get(pk=self._frozen[agent]).body
+            self._definitions[agent] = current
+        return self._definitions[agent]
+
+    def now(self) -> float:
+        return time.time()
+
+    def sleep(self, seconds: float) -> None:
+        time.sleep(seconds)
+
+    def release(self, *, exiting: bool = False) -> None:
+        if exiting:
+            connection.close()
+        else:
+            db.release()
+
+
+def _now() -> Any:
+    return connection.ops.adapt_datetimefield_value(timezone.now())

@@ -1,0 +1,33 @@
+"""Tells the runners that a thread has work to do."""
+
+from django.db import connection
+from django.dispatch import Signal
+
+from reviewhub.core import bus
+
+# Sent inside the waking transaction, with `thread_id`, so that a queue can commit a job with it.
+woken = Signal()
+
+_WAKE = """
+    UPDATE threads_thread
+    SET wakes = wakes + 1, wake_at = NULL,
+        status = CASE status WHEN 'waiting' THEN 'queued' ELSE status END
+    WHERE id = %s AND status IN ('queued', 'running', 'waiting')
+"""
+
+
+def wake(thread_id: int) -> None:
+    """Call it in the transaction that gives the thread a reason to go on.
+
+    A runner that is about to park the thread sees that the counter has moved, and looks again.
+    """
+    with connection.cursor() as cursor:
+        cursor.execute(_WAKE, [thread_id])
+        if cursor.rowcount:
+            enqueue(thread_id)
+
+
+def enqueue(thread_id: int) -> None:
+    """Have a runner look at a thread that is already queued."""
+    if not woken.send(None, thread_id=thread_id):
+        bus.announce("work")
