@@ -8,7 +8,7 @@ from django.db.backends.base.operations import BaseDatabaseOperations
 from reviewhub.audit import guards
 from tests.support.hub import Hub
 
-pytest_plugins = ["tests.support.browser", "tests.support.people"]
+pytest_plugins = ["tests.support.browser", "tests.support.inline", "tests.support.people"]
 
 
 def _hubs():

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from datetime import datetime
 
 from django.conf import settings
-from django.db.models import Count, F, Min
+from django.db.models import Count, Min
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.utils import timezone
 from django.utils.crypto import constant_time_compare
@@ -18,15 +18,7 @@ from reviewhub.accounts.models import Team
 from reviewhub.approvals.models import ApprovalRequest, RequestStatus
 from reviewhub.audit import trail
 from reviewhub.operations.models import ModelErrorCount
-from reviewhub.runtime.model import ModelBusy
 from reviewhub.threads.models import ACTIVE, Status, Thread
-
-
-def count_model_error(error: Exception, **_: object) -> None:
-    row, _created = ModelErrorCount.objects.get_or_create(
-        kind="retryable" if isinstance(error, ModelBusy) else "fatal"
-    )
-    ModelErrorCount.objects.filter(pk=row.pk).update(count=F("count") + 1)
 
 
 def queue_lag() -> float:

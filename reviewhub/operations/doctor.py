@@ -1,0 +1,157 @@
+"""The checks behind `doctor`. Each returns what it found, or raises what is wrong."""
+
+import secrets
+import shutil
+import tempfile
+import threading
+from collections.abc import Callable
+
+from django.conf import settings
+from django.core import checks
+from django.db import IntegrityError, connection
+from django.utils import timezone
+
+from reviewhub.accounts.models import Team, User
+from reviewhub.audit import stored, trail
+from reviewhub.audit.models import AuditEvent
+from reviewhub.core import bus, db
+from reviewhub.operations import canary
+from reviewhub.operations.health import is_migrated
+from reviewhub.runner.catalog import catalog
+from reviewhub.runner.clients import has_key
+
+LOW_DISK_BYTES = 500 * 2**20
+CLOCK_SKEW_SECONDS = 2
+LOOPBACK = ("http://127.0.0.1", "http://localhost", "http://[::1]")
+
+
+class Fault(Exception):
+    """The hub is broken or unsafe."""
+
+
+class Doubt(Exception):
+    """The hub works, but someone should look."""
+
+
+def data_folder() -> str:
+    home = settings.REVIEWHUB_HOME
+    with tempfile.TemporaryFile(dir=home, buffering=0) as trial:
+        trial.write(b"x")
+    free = shutil.disk_usage(home).free
+    if free < LOW_DISK_BYTES:
+        raise Doubt(f"{home} has only {free // 2**20} MB free.")
+    if home.stat().st_mode & 0o077:
+        raise Doubt(f"Other accounts can look into {home}. Give it mode 700.")
+    return f"{home}, with {free / 2**30:.1f} GB free."
+
+
+def address() -> str:
+    url = settings.REVIEWHUB_URL
+    if settings.DEBUG:
+        raise Fault("REVIEWHUB_DEBUG is on, so error pages show the hub's insides.")
+    if url.startswith("https:"):
+        if found := checks.run_checks(include_deployment_checks=True):
+            raise Doubt(" ".join(problem.msg for problem in found))
+        return f"{url}, behind a TLS proxy."
+    if not any(url == host or url.startswith(f"{host}:") for host in LOOPBACK):
+        raise Doubt(f"{url} is plain HTTP: passwords and tokens cross the network in the clear.")
+    return "Only this machine; REVIEWHUB_URL names no public address."
+
+
+def agents() -> str:
+    found = catalog()
+    if found.errors:
+        raise Fault("\n".join(map(str, found.errors)))
+    if not found.agents:
+        raise Doubt(f"There are none in {settings.REVIEWHUB_AGENTS}.")
+    return ", ".join(found.agents)
+
+
+def model() -> str:
+    if not has_key():
+        raise Doubt("ANTHROPIC_API_KEY is not set: outside the demo, a model call will fail.")
+    return f"{settings.REVIEWHUB_MODEL}. A key is set; it was not tried."
+
+
+def database() -> str:
+    db.connect_promptly()
+    if not is_migrated():
+        raise Fault("It is empty or out of date. Run `migrate`.")
+    version = ".".join(map(str, connection.get_database_version()))
+    return f"{connection.display_name} {version}, migrated."
+
+
+def durability() -> str:
+    with connection.cursor() as cursor:
+        if connection.vendor == "sqlite":
+            cursor.execute("PRAGMA journal_mode")
+            if cursor.fetchone()[0] != "wal":
+                raise Fault("SQLite cannot use its write-ahead log here. Use a local disk.")
+        else:
+            for name in ("fsync", "synchronous_commit"):
+                cursor.execute("SELECT current_setting(%s)", [name])
+                if cursor.fetchone()[0] == "off":
+                    raise Doubt(f"PostgreSQL has {name} off: a power cut could lose decisions.")
+    return "A commit is on disk before it is acknowledged."
+
+
+def clock() -> str:
+    if connection.vendor == "sqlite":
+        return "One machine, one clock."
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT clock_timestamp()")
+        skew = abs((cursor.fetchone()[0] - timezone.now()).total_seconds())
+    if skew > CLOCK_SKEW_SECONDS:
+        raise Doubt(f"It is {skew:.0f} seconds from the database's, so deadlines will be too.")
+    return "It agrees with the database's."
+
+
+def live_updates() -> str:
+    sent, heard = bus.Hint(secrets.token_hex(8), "doctor"), threading.Event()
+    listener = bus.Listener(lambda _: None, lambda hint: heard.set() if hint == sent else None)
+    listener.start()
+    try:
+        for _ in range(10):
+            bus.hint(sent.thread, sent.kind)
+            if heard.wait(0.5):
+                return "One connection hears another."
+    finally:
+        listener.stop()
+    raise Fault("A message went unheard. LISTEN does not work through a transaction pooler.")
+
+
+def people() -> str:
+    count = User.objects.filter(is_active=True, is_program=False).count()
+    if not count:
+        raise Doubt("Nobody can sign in. Run `adduser`.")
+    return f"{count} can sign in."
+
+
+def audit_trail() -> str:
+    events = stored.verify_database().events
+    try:
+        with canary.rolled_back():
+            if AuditEvent.objects.filter(seq=trail.head().seq).update(action="doctor"):
+                raise Fault("The database lets events be changed: its triggers are gone.")
+    except IntegrityError:
+        pass
+    return f"Intact and append-only: {events:,} events."
+
+
+def gate() -> str:
+    shut = []
+    for team in list(Team.objects.all()) or [None]:
+        slug = team.slug if team else "a new team"
+        try:
+            if not canary.prove(team):
+                shut.append(slug)
+        except canary.GateFault as fault:
+            raise Fault(f"In {slug}, {fault}".strip().rstrip(".") + ".") from None
+    if shut:
+        return f"No canary ran unasked. Rules or a halt also held it back in {', '.join(shut)}."
+    return "In each team a canary call waited, did not run when denied, and ran once when allowed."
+
+
+Check = Callable[[], str]
+WITHOUT_DATABASE: list[Check] = [data_folder, address, agents, model]
+WITH_DATABASE: list[Check] = [durability, clock, live_updates, people, audit_trail, gate]
