@@ -3,6 +3,7 @@
 import os
 import secrets
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 from urllib.parse import SplitResult, unquote, urlsplit
@@ -143,6 +144,9 @@ def _sqlite(file: Path) -> dict[str, Any]:
             f"This hub has moved to PostgreSQL, so DATABASE_URL must be set. {retired(file)} is "
             "its old database."
         )
+    # SQLite would let every account read it. If it cannot be made, connecting will say so.
+    with suppress(OSError):
+        file.touch(mode=0o600, exist_ok=False)
     return {
         "ENGINE": "django.db.backends.sqlite3",
         "NAME": str(file),

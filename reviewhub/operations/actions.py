@@ -65,7 +65,7 @@ def move_to_postgres(actor: Actor, file: Path) -> int:
     """Copy a stopped SQLite hub into the empty PostgreSQL one, and retire the file."""
     if connection.vendor != "postgresql":
         raise Invalid("Set DATABASE_URL to the PostgreSQL database that the hub is to move to.")
-    if not file.is_file():
+    if not (file.is_file() and file.stat().st_size):
         raise NotFound(f"There is no SQLite database at {file}.")
     with closing(_open_alone(file)) as source, rows.snapshot(source):
         _prepare_for(rows.migrations(source), str(file))

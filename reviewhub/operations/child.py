@@ -34,7 +34,7 @@ def main(lifeline: str, role: str, *arguments: str) -> None:
     else:
         from django.core.management import execute_from_command_line
 
-        execute_from_command_line(["reviewhub", role, "--skip-checks"])
+        execute_from_command_line(["reviewhub", role])
 
 
 if __name__ == "__main__":

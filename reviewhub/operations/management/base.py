@@ -2,7 +2,6 @@ import sys
 from typing import Any
 
 from django.core.management.base import CommandError
-from django.db import OperationalError
 
 from reviewhub.accounts.management.base import AccountCommand
 from reviewhub.audit import stored
@@ -11,13 +10,11 @@ from reviewhub.core.environment import INSTALLED
 
 
 class OperatorCommand(AccountCommand):
-    """Trouble with a file or the database is also one line."""
+    """Trouble with a file is also one line."""
 
     def execute(self, *args: Any, **options: Any) -> Any:
         try:
             return super().execute(*args, **options)
-        except OperationalError as error:
-            raise CommandError(f"The database cannot be used: {error}") from None
         except OSError as error:
             raise CommandError(error) from None
 
