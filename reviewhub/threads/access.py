@@ -1,15 +1,13 @@
 """Which threads an account may see: its teams', or as a program its own."""
 
-from django.db.models import QuerySet
-
 from reviewhub.accounts import access
 from reviewhub.accounts.models import Role, User
 from reviewhub.refusals import Forbidden, NotFound
 from reviewhub.runtime import codec
-from reviewhub.threads.models import Thread
+from reviewhub.threads.models import Thread, ThreadQuerySet
 
 
-def threads_for(user: User) -> QuerySet[Thread]:
+def threads_for(user: User) -> ThreadQuerySet:
     threads = Thread.objects.filter(team__in=access.teams_of(user, Role.PROGRAM))
     return threads.filter(starter=user) if user.is_program else threads
 

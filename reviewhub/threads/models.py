@@ -1,9 +1,9 @@
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 from django.conf import settings
-from django.db import models
+from django.db import connection, models
 from django.db.models import Q
 from django.utils import timezone
 
@@ -23,6 +23,16 @@ class Status(models.TextChoices):
 
 
 ACTIVE = (Status.QUEUED, Status.RUNNING, Status.WAITING)
+
+
+class ThreadQuerySet(models.QuerySet["Thread"]):
+    def with_prefix(self, prefix: str) -> Self:
+        """Those whose id begins with exactly this, found through the index."""
+        if not prefix:
+            return self
+        if connection.vendor == "sqlite":  # whose LIKE ignores case, and the index
+            return self.filter(public_id__gte=prefix, public_id__lt=prefix + "\U0010ffff")
+        return self.filter(public_id__startswith=prefix)
 
 
 class Thread(models.Model):
@@ -64,6 +74,8 @@ class Thread(models.Model):
     output_tokens = models.BigIntegerField(default=0)
     cache_read_tokens = models.BigIntegerField(default=0)
     cache_write_tokens = models.BigIntegerField(default=0)
+
+    objects = ThreadQuerySet.as_manager()
 
     class Meta:
         # Nothing that changes at every step is indexed, so those updates stay in their page.

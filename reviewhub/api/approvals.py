@@ -1,0 +1,149 @@
+"""Requests, decisions and grants."""
+
+from datetime import datetime
+from typing import Any, Literal
+from uuid import UUID
+
+from ninja import Query, Router, Status
+from pydantic import BaseModel, Field
+
+from reviewhub.api.common import Body, Caller, Listing, Lookup, Paging, answers, listing
+from reviewhub.approvals import access, actions
+from reviewhub.approvals.models import ApprovalRequest, Grant
+from reviewhub.runtime.actors import ActorKind
+
+router = Router(tags=["approvals"])
+
+Choice = Literal["allow_once", "allow_session", "deny", "answer"]
+RequestStatus = Literal["pending", "allowed", "denied", "answered", "expired", "cancelled"]
+
+
+class ActorOut(BaseModel):
+    kind: ActorKind
+    id: str
+    name: str
+
+
+class RequestOut(BaseModel):
+    id: UUID
+    thread: str | None = Field(description="Null for an agent that runs elsewhere.")
+    kind: Literal["approval", "question", "breakpoint", "unknown_outcome"]
+    status: RequestStatus
+    tool: str | None
+    arguments: dict[str, Any]
+    details: Any
+    question: str | None
+    mode: str | None
+    options: list[str]
+    other: bool
+    answer_schema: dict[str, Any] | None
+    expires_at: datetime | None
+    offers: list[Choice]
+    editable: bool
+    approvals_needed: int
+    risk: str | None
+    note: str | None
+    agent: str
+    agent_reason: str | None
+    team: str
+    created_at: datetime
+    decision: Choice | None
+    reason: str | None
+    settled_by: ActorOut | None
+    settled_at: datetime | None
+
+
+class DecisionIn(Body):
+    decision: Choice
+    reason: str | None = None
+    arguments: dict[str, Any] | None = Field(None, description="All of them, as they should run.")
+    answer: Any = None
+
+
+class GrantOut(BaseModel):
+    id: UUID
+    thread: str | None
+    agent: str
+    tool: str
+    scope: dict[str, Any] = Field(description="The arguments that must be equal; empty for any.")
+    granted_by: str
+    created_at: datetime
+    expires_at: datetime
+
+
+class InThread(Paging):
+    thread: Lookup = ""
+
+
+class RequestFilters(InThread):
+    status: RequestStatus | Literal[""] = ""
+    agent: Lookup = ""
+    tool: Lookup = ""
+
+
+_OPTIONAL_TEXT = ("tool", "question", "mode", "risk", "note", "agent_reason", "decision", "reason")
+
+
+def show_request(request: ApprovalRequest) -> dict[str, Any]:
+    return {
+        **{name: getattr(request, name, None) for name in RequestOut.model_fields},
+        **{name: getattr(request, name) or None for name in _OPTIONAL_TEXT},
+        "id": request.public_id,
+        "thread": request.thread.public_id if request.thread else None,
+        "team": request.team.slug,
+        "answer_schema": request.schema if request.mode == "form" else None,
+        "settled_by": vars(request.author) if request.author else None,
+    }
+
+
+def show_grant(grant: Grant) -> dict[str, Any]:
+    return {
+        "id": grant.public_id,
+        "thread": grant.thread.public_id if grant.thread else None,
+        "scope": grant.scope_values,
+        "granted_by": grant.granted_by.username,
+        **{name: getattr(grant, name) for name in ("agent", "tool", "created_at", "expires_at")},
+    }
+
+
+@router.get("/requests", response=answers(Listing[RequestOut]))
+def list_requests(request: Caller, filters: Query[RequestFilters]) -> Any:
+    """Oldest first."""
+    wanted = {
+        "status": filters.status,
+        "thread__public_id": filters.thread,
+        "agent": filters.agent,
+        "tool": filters.tool,
+    }
+    rows = access.requests_for(request.auth).filter(**{k: v for k, v in wanted.items() if v})
+    return listing(rows.select_related("team", "thread"), filters, show_request)
+
+
+@router.get("/requests/{id}", response=answers(RequestOut))
+def get_request(request: Caller, id: str) -> Any:
+    return show_request(access.request_for(request.auth, id))
+
+
+@router.post("/requests/{id}/decision", response=answers(RequestOut))
+def decide(request: Caller, id: str, body: DecisionIn) -> Any:
+    """409 names whoever settled it first. It stays pending if it needs more approvers."""
+    user, asked = request.auth, access.request_for(request.auth, id)
+    reason = body.reason or ""
+    return show_request(
+        actions.decide(user, asked, body.decision, reason, body.arguments, body.answer)
+    )
+
+
+@router.get("/grants", response=answers(Listing[GrantOut]))
+def list_grants(request: Caller, filters: Query[InThread]) -> Any:
+    """Those in force, oldest first."""
+    rows = access.grants_for(request.auth) & Grant.objects.active()
+    if filters.thread:
+        rows = rows.filter(thread__public_id=filters.thread)
+    return listing(rows.select_related("thread", "granted_by"), filters, show_grant)
+
+
+@router.delete("/grants/{id}", response=answers(None, 204))
+def revoke_grant(request: Caller, id: str) -> Any:
+    actions.revoke_grant(request.auth, access.grant_for(request.auth, id))
+    return Status(204, None)

@@ -1,0 +1,73 @@
+"""What every route shares: who is calling, the shape of errors, and paging."""
+
+from collections.abc import Callable
+from typing import Annotated, Any, Generic, TypeVar
+
+from django.db.models import Model, QuerySet
+from django.http import HttpRequest
+from ninja.security import HttpBearer
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+
+from reviewhub.accounts import tokens
+from reviewhub.accounts.models import User
+from reviewhub.runtime import codec
+
+Item = TypeVar("Item")
+Row = TypeVar("Row", bound=Model)
+
+# Text that is only looked up: a NUL or lone surrogate then finds nothing, rather than failing.
+Lookup = Annotated[str, Field(max_length=400), AfterValidator(codec.column_text)]
+
+
+class Caller(HttpRequest):
+    auth: User
+
+
+class BearerToken(HttpBearer):
+    def authenticate(self, request: HttpRequest, token: str) -> User | None:
+        return tokens.authenticate(token)
+
+
+class Body(BaseModel):
+    """A misspelt field is refused: ignoring `argumnets` would allow what was meant to be edited."""
+
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+
+class Error(BaseModel):
+    error: str
+    message: str
+
+
+def answers(success: Any, status: int = 200) -> dict[Any, Any]:
+    return {status: success, frozenset({400, 401, 403, 404, 409, 413, 422, 429}): Error}
+
+
+class Listing(BaseModel, Generic[Item]):
+    items: list[Item]
+    next: str | None = Field(description="The next page's cursor; null on the last page.")
+
+
+class Paging(BaseModel):
+    limit: int = Field(100, ge=1, le=1000)
+    cursor: str | None = Field(None, pattern=r"^[0-9]{1,18}$")
+
+    @property
+    def position(self) -> int | None:
+        return None if self.cursor is None else int(self.cursor)
+
+
+def listing(
+    rows: QuerySet[Row], paging: Paging, show: Callable[[Row], Any], *, newest_first: bool = False
+) -> dict[str, Any]:
+    if paging.position is not None:
+        rows = rows.filter(**{"pk__lt" if newest_first else "pk__gt": paging.position})
+    found = rows.order_by("-pk" if newest_first else "pk")[: paging.limit + 1]
+    return page_of(list(found), paging, show)
+
+
+def page_of(found: list[Row], paging: Paging, show: Callable[[Row], Any]) -> dict[str, Any]:
+    """`found` holds one row more than the limit, if there is a next page."""
+    rows = found[: paging.limit]
+    more = len(found) > paging.limit
+    return {"items": [show(row) for row in rows], "next": str(rows[-1].pk) if more else None}
