@@ -110,8 +110,8 @@ class Agent(Graph):
         rewritten = any("messages" in write for write in scope.updates)
         turn = scope.state["messages"] if rewritten else scope.step.frame.last_turn()
         uses = transcript.open_calls(turn)
-        said = next((m for m in reversed(turn) if m["role"] == "assistant"), {"content": []})
-        reason = transcript.text_of(transcript.blocks_of(said))
+        said = (transcript.blocks_of(m) for m in reversed(turn) if m["role"] == "assistant")
+        reason = transcript.text_of(next(said, []))
         calls: dict[int, Call] = {}
         pauses = []
 

@@ -207,7 +207,7 @@ class ToolCall:
             return
         proposal = self.tool._proposal(call.arguments, run.thread.family)
         ask = call.notes.get("ask", False)
-        details = None
+        details: dict[str, Any] | None = None
         if proposal.asks and not (allowed_by or self.tool._preview):
             details = {}
         while True:

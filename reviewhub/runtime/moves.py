@@ -10,7 +10,7 @@ from typing import Any
 from reviewhub.refusals import Conflict, Invalid
 from reviewhub.runtime import changes, codec, transcript
 from reviewhub.runtime.agent import Agent, next_after
-from reviewhub.runtime.changes import Change
+from reviewhub.runtime.changes import Change, State
 from reviewhub.runtime.engine import BREAKPOINT
 from reviewhub.runtime.errors import StateError
 from reviewhub.runtime.frames import Frame, add_checkpoint
@@ -147,7 +147,7 @@ def _change(
         for key in update
     )
     if simple and not secrets:
-        old = {key: [] for key in update if key in schema.reducers}
+        old: State = {key: [] for key in update if key in schema.reducers}
         if is_agent:
             old["messages"] = frame.last_turn()
     else:

@@ -73,7 +73,8 @@ class Declaration:
             if name in ("session_scope", "secret", "key"):
                 _check_names(name, value, parameters)
         read_only = options.get("read_only", False)
-        implied = {"read_only": False, "ask": not read_only, "risk": RISKS[0 if read_only else 1]}
+        risk = "low" if read_only else "medium"
+        implied: dict[str, Any] = {"read_only": False, "ask": not read_only, "risk": risk}
         declared = cls(**(implied | options))
         if declared.risk not in RISKS:
             raise DefinitionError(f"there is no risk {declared.risk!r}. Known: low, medium, high.")

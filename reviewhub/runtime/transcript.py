@@ -10,7 +10,7 @@ from reviewhub.runtime.model import Block, Message
 from reviewhub.runtime.records import Call, Writes
 
 _THINKING = ("thinking", "redacted_thinking")
-_NEEDS = {
+_NEEDS: dict[str, dict[str, type]] = {
     "text": {"text": str},
     "tool_use": {"id": str, "name": str, "input": dict},
     "tool_result": {"tool_use_id": str},
