@@ -3,11 +3,11 @@
 import uuid
 from typing import TypeVar
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from reviewhub.accounts import access
 from reviewhub.accounts.models import Role, User
-from reviewhub.approvals.models import ApprovalRequest, Grant, Kind
+from reviewhub.approvals.models import ApprovalRequest, Grant, Halt, Kind
 from reviewhub.refusals import NotFound
 
 Row = TypeVar("Row", ApprovalRequest, Grant)
@@ -52,3 +52,18 @@ def why_not(request: ApprovalRequest, user_id: int, role: Role | None, decision:
     if user_id in authors and not request.team.allow_self_approval:
         return "This team does not let people approve a thread that they started or changed."
     return ""
+
+
+def why_alone(request: ApprovalRequest) -> str:
+    """Why a request cannot be decided together with others; empty if it can."""
+    if request.risk == "high":
+        return "A high-risk request is decided by itself."
+    if "answer" in request.offers:
+        return "This request needs an answer of its own."
+    return ""
+
+
+def halts_for(user: User) -> QuerySet[Halt]:
+    """Those that hold calls in any of the account's teams."""
+    halts = Halt.objects.filter(Q(team=None) | Q(team__in=access.teams_of(user, Role.PROGRAM)))
+    return halts.select_related("team", "set_by")

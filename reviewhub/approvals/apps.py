@@ -9,10 +9,12 @@ class ApprovalsConfig(AppConfig):
     name = "reviewhub.approvals"
 
     def ready(self) -> None:
-        user_deactivated.connect(_revoke_their_grants)
+        user_deactivated.connect(_take_back)
 
 
-def _revoke_their_grants(user: Any, actor: Any, **_: Any) -> None:
+def _take_back(user: Any, actor: Any, **_: Any) -> None:
     from reviewhub.approvals.actions.grants import revoke_grants_of
+    from reviewhub.approvals.actions.together import release_claims_of
 
     revoke_grants_of(user, actor)
+    release_claims_of(user, actor)

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from django.db.models import Q
 
 from reviewhub.accounts.models import Team
-from reviewhub.approvals.models import Grant
+from reviewhub.approvals.models import Grant, Halt
 from reviewhub.runtime.gate import Proposal, Standing
 
 
@@ -14,7 +14,9 @@ def standing(
 ) -> Standing:
     """`authors` are the ids of the people whose own work the session is."""
     grant = _grant(team, session, proposal.scope, authors) if proposal.scope else None
-    return Standing(grant=grant.actor if grant else None)
+    halt = Halt.objects.filter(Q(team=None) | Q(team=team), agent__in=("", agent)).first()
+    held = f"An admin has halted calls with effects. {halt.reason}".strip() if halt else ""
+    return Standing(grant=grant.actor if grant else None, halt=held)
 
 
 def _grant(team: Team, session: str, scope: str, authors: Collection[int]) -> Grant | None:

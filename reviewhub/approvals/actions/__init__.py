@@ -1,5 +1,22 @@
-from reviewhub.approvals.actions.decisions import decide
+from reviewhub.approvals.actions.deadlines import chase_request
+from reviewhub.approvals.actions.decisions import decide, decide_many
 from reviewhub.approvals.actions.grants import revoke_grant
+from reviewhub.approvals.actions.halts import halt, lift_halt
 from reviewhub.approvals.actions.requests import cancel_requests, expire_request, raise_request
+from reviewhub.approvals.actions.together import claim, comment, hand_over, release
 
-__all__ = ["cancel_requests", "decide", "expire_request", "raise_request", "revoke_grant"]
+__all__ = [
+    "cancel_requests",
+    "chase_request",
+    "claim",
+    "comment",
+    "decide",
+    "decide_many",
+    "expire_request",
+    "halt",
+    "hand_over",
+    "lift_halt",
+    "raise_request",
+    "release",
+    "revoke_grant",
+]

@@ -1,15 +1,22 @@
 """A person's click. The decision, its event and the wake-up commit together."""
 
+from collections.abc import Iterable
 from typing import Any
 
-from reviewhub.accounts.access import role_in
-from reviewhub.accounts.models import User
-from reviewhub.approvals.access import why_not
+from reviewhub.accounts.access import require, role_in
+from reviewhub.accounts.models import Role, User
+from reviewhub.approvals.access import why_alone, why_not
 from reviewhub.approvals.actions.grants import give_grant
-from reviewhub.approvals.actions.requests import expire_request, locked, settle, summary
-from reviewhub.approvals.models import ApprovalRequest, Decision, RequestStatus
+from reviewhub.approvals.actions.requests import (
+    expire_request,
+    locked,
+    require_pending,
+    settle,
+    summary,
+)
+from reviewhub.approvals.models import ApprovalRequest, Claim, Decision, RequestStatus
 from reviewhub.audit import trail
-from reviewhub.refusals import Conflict, Forbidden, Invalid
+from reviewhub.refusals import Conflict, Forbidden, Invalid, Refusal
 from reviewhub.runtime import codec
 from reviewhub.runtime.answers import STATUS_AFTER, check_against, check_decision
 from reviewhub.runtime.secrets import Secrets
@@ -31,7 +38,7 @@ def decide(
         request = locked(request)
         if problem := why_not(request, user.pk, role_in(user, request.team), decision):
             raise Forbidden(problem)
-        _require_pending(request)
+        require_pending(request)
         check_decision(request, decision, reason, arguments, answer)
         secrets = request.thread.secrets if request.thread else Secrets()
         edited = None if arguments is None else _edit(request, decision, arguments, secrets)
@@ -49,6 +56,7 @@ def decide(
             elif len(approvers) < request.approvals_needed:
                 detail = {**summary(request), "decision": decision, "reason": reason}
                 trail.record(user.actor, "request.voted", **request.about, detail=detail)
+                Claim.objects.filter(request=request, user=user).delete()  # their part is done
                 return request
             detail["approvers"] = approvers
         if answer is not None:
@@ -63,12 +71,22 @@ def decide(
     return request
 
 
-def _require_pending(request: ApprovalRequest) -> None:
-    if request.overdue:
-        raise Conflict("The deadline of this request has passed.")
-    if author := request.author:
-        verb = "edited" if request.status == "cancelled" and request.edited else request.status
-        raise Conflict(f"This request was already {verb} by {author.name}.")
+def decide_many(
+    user: User, requests: Iterable[ApprovalRequest], decision: Any, reason: Any = ""
+) -> dict[ApprovalRequest, Refusal | None]:
+    """Decide each by itself, so that one refusal undoes no other. None marks a success."""
+    if decision not in ("allow_once", "deny"):
+        raise Invalid("Several requests at once can only be allowed once or denied.")
+    outcomes: dict[ApprovalRequest, Refusal | None] = dict.fromkeys(requests)
+    for request in outcomes:
+        try:
+            if problem := why_alone(request):
+                require(user, request.team, Role.REVIEWER)
+                raise Invalid(problem)
+            decide(user, request, decision, reason)
+        except Refusal as refusal:
+            outcomes[request] = refusal
+    return outcomes
 
 
 def _edit(
@@ -100,7 +118,7 @@ def _edit(
 def _vote(
     user: User, request: ApprovalRequest, decision: str, reason: str, arguments: Any
 ) -> list[str]:
-    """Store the vote, and return who has voted. Someone who allowed may still change their mind."""
+    """Store the vote, and return whose votes count. Someone who allowed may change their mind."""
     votes = []
     if request.approvals_needed > 1:
         votes = list(request.decisions.select_related("user").order_by("pk"))
@@ -111,4 +129,10 @@ def _vote(
         raise Conflict("You have already allowed this request. It needs someone else as well.")
     vote.decision, vote.reason, vote.arguments = decision, reason, arguments
     vote.save()
-    return [each.user.username for each in votes]
+    # An earlier yes counts only while its giver could still give it.
+    return [
+        each.user.username
+        for each in votes
+        if each is vote
+        or not why_not(request, each.user_id, role_in(each.user, request.team), each.decision)
+    ]

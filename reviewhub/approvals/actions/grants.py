@@ -36,6 +36,8 @@ def give_grant(user: User, request: ApprovalRequest) -> Grant:
     covered = ApprovalRequest.objects.filter(
         team=request.team, session=grant.session, scope=grant.scope, status=RequestStatus.PENDING
     )
+    if not request.team.allow_self_approval:
+        covered = covered.exclude(requester=user)
     # One that is locked is being decided this instant, and waiting for it could deadlock.
     for other in covered.select_for_update(no_key=True, skip_locked=True).order_by("pk"):
         if not other.overdue:

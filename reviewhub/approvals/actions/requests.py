@@ -9,6 +9,7 @@ from django.utils import timezone
 
 from reviewhub.approvals.models import ApprovalRequest, RequestStatus
 from reviewhub.audit import trail
+from reviewhub.refusals import Conflict
 from reviewhub.runtime import codec
 from reviewhub.runtime.actors import CLOCK, Actor
 from reviewhub.runtime.gate import Ruling
@@ -39,6 +40,7 @@ def raise_request(
         if terms.deadline:
             due = request.created_at + timedelta(seconds=terms.deadline)
             request.expires_at = min(due, request.expires_at or due)
+    request.plan_chase()
     request.save()
     trail.record(actor, "request.raised", **request.about, detail=_as_shown(request, shown))
     return request
@@ -73,6 +75,14 @@ def locked(request: ApprovalRequest) -> ApprovalRequest:
     fresh = rows.select_related("team").get(pk=request.pk)
     fresh.thread = thread
     return fresh
+
+
+def require_pending(request: ApprovalRequest) -> None:
+    if request.overdue:
+        raise Conflict("The deadline of this request has passed.")
+    if author := request.author:
+        verb = "edited" if request.status == "cancelled" and request.edited else request.status
+        raise Conflict(f"This request was already {verb} by {author.name}.")
 
 
 def settle(request: ApprovalRequest, status: str, actor: Actor, **detail: Any) -> None:

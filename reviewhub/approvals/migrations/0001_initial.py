@@ -102,6 +102,16 @@ class Migration(migrations.Migration):
                 ("answer", reviewhub.threads.fields.JSONText(null=True)),
                 ("edited", reviewhub.threads.fields.JSONText(editable=False, null=True)),
                 (
+                    "chased",
+                    models.PositiveSmallIntegerField(
+                        default=0, help_text="How many of CHASES are done."
+                    ),
+                ),
+                (
+                    "chase_at",
+                    models.DateTimeField(blank=True, help_text="When the next is due.", null=True),
+                ),
+                (
                     "call",
                     models.ForeignKey(
                         null=True,
@@ -137,6 +147,66 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
+        ),
+        migrations.CreateModel(
+            name="Claim",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
+                (
+                    "request",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="claim",
+                        to="approvals.approvalrequest",
+                    ),
+                ),
+                (
+                    "user",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Comment",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("text", models.TextField(help_text="Masked.")),
+                ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
+                (
+                    "request",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="comments",
+                        to="approvals.approvalrequest",
+                    ),
+                ),
+                (
+                    "user",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ("id",),
+            },
         ),
         migrations.CreateModel(
             name="Decision",
@@ -234,6 +304,46 @@ class Migration(migrations.Migration):
                 ),
             ],
         ),
+        migrations.CreateModel(
+            name="Halt",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "agent",
+                    models.CharField(
+                        blank=True, help_text="Empty for every agent.", max_length=128
+                    ),
+                ),
+                ("reason", models.CharField(blank=True, max_length=500)),
+                ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
+                (
+                    "set_by",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                (
+                    "team",
+                    models.ForeignKey(
+                        blank=True,
+                        help_text="Empty for every team.",
+                        null=True,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        to="accounts.team",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ("id",),
+            },
+        ),
         migrations.AddIndex(
             model_name="approvalrequest",
             index=models.Index(fields=["team", "id"], name="request_team"),
@@ -258,6 +368,14 @@ class Migration(migrations.Migration):
                 name="request_deadline",
             ),
         ),
+        migrations.AddIndex(
+            model_name="approvalrequest",
+            index=models.Index(
+                condition=models.Q(("chase_at__isnull", False), ("status", "pending")),
+                fields=["chase_at"],
+                name="request_chase",
+            ),
+        ),
         migrations.AddConstraint(
             model_name="decision",
             constraint=models.UniqueConstraint(fields=("request", "user"), name="one_vote_each"),
@@ -268,6 +386,16 @@ class Migration(migrations.Migration):
                 condition=models.Q(("revoked_at", None)),
                 fields=["session", "scope"],
                 name="grant_session",
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="halt",
+            constraint=models.UniqueConstraint(fields=("team", "agent"), name="one_halt_in_a_team"),
+        ),
+        migrations.AddConstraint(
+            model_name="halt",
+            constraint=models.UniqueConstraint(
+                condition=models.Q(("team", None)), fields=("agent",), name="one_hub_halt"
             ),
         ),
     ]

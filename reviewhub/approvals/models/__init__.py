@@ -1,4 +1,15 @@
 from reviewhub.approvals.models.grants import Grant
+from reviewhub.approvals.models.halts import Halt
 from reviewhub.approvals.models.requests import ApprovalRequest, Decision, Kind, RequestStatus
+from reviewhub.approvals.models.together import Claim, Comment
 
-__all__ = ["ApprovalRequest", "Decision", "Grant", "Kind", "RequestStatus"]
+__all__ = [
+    "ApprovalRequest",
+    "Claim",
+    "Comment",
+    "Decision",
+    "Grant",
+    "Halt",
+    "Kind",
+    "RequestStatus",
+]

@@ -11,6 +11,9 @@ from reviewhub.runtime.actors import Actor
 from reviewhub.threads.fields import JSONText
 from reviewhub.threads.models import Call, Thread
 
+# What the clock does before a deadline, and after what share of the time allowed.
+CHASES = (("request.reminded", 0.5), ("request.escalated", 0.75))
+
 
 class Kind(models.TextChoices):
     APPROVAL = "approval"
@@ -83,6 +86,8 @@ class ApprovalRequest(models.Model):
     reason = models.TextField(blank=True)
     answer = JSONText(null=True)
     edited = JSONText(null=True, editable=False)
+    chased = models.PositiveSmallIntegerField(default=0, help_text="How many of CHASES are done.")
+    chase_at = models.DateTimeField(null=True, blank=True, help_text="When the next is due.")
 
     class Meta:
         indexes = (
@@ -96,10 +101,21 @@ class ApprovalRequest(models.Model):
                 name="request_deadline",
                 condition=Q(status="pending", expires_at__isnull=False),
             ),
+            models.Index(
+                fields=["chase_at"],
+                name="request_chase",
+                condition=Q(status="pending", chase_at__isnull=False),
+            ),
         )
 
     def __str__(self) -> str:
         return f"{self.tool or self.kind} ({self.public_id})"
+
+    def plan_chase(self) -> None:
+        self.chase_at = None
+        if self.expires_at and self.chased < len(CHASES):
+            _, share = CHASES[self.chased]
+            self.chase_at = self.created_at + (self.expires_at - self.created_at) * share
 
     @property
     def pending(self) -> bool:
