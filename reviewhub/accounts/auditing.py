@@ -1,10 +1,13 @@
 """Who may read the audit trail, and who may erase from it."""
 
+from collections.abc import Mapping
+from typing import Any
+
 from django.db.models import QuerySet
 
 from reviewhub.accounts import access
 from reviewhub.accounts.models import Role, User
-from reviewhub.audit import actions, query
+from reviewhub.audit import actions, query, trail
 from reviewhub.audit.models import AuditEvent
 from reviewhub.refusals import Forbidden, NotFound
 
@@ -44,3 +47,10 @@ def erase_detail(user: User, seq: int, reason: str) -> None:
         needed = f"the admin role in the team {event.team}" if event.team else "a superuser"
         raise Forbidden(f"Erasing this event's detail needs {needed}.")
     actions.erase_detail(user.actor, seq, reason)
+
+
+@trail.action()
+def note_export(user: User, team: str, detail: Mapping[str, Any]) -> None:
+    """Record a download in each team whose events it may hold."""
+    for slug in [team] if team else audited_teams(user) or [""]:
+        trail.record(user.actor, "audit.exported", team=slug, detail=detail)

@@ -52,6 +52,16 @@ class AuditEvent(models.Model):
                 name="audit_event_person",
                 condition=models.Q(actor_kind="person"),
             ),
+            models.Index(
+                fields=["actor_id"],
+                name="audit_event_grant",
+                condition=models.Q(actor_kind="grant"),
+            ),
+            models.Index(
+                fields=["subject"],
+                name="audit_event_origin",
+                condition=models.Q(action="grant.given") | models.Q(action="audit.erased"),
+            ),
         )
 
     def __str__(self) -> str:

@@ -1,6 +1,6 @@
+import reviewhub.audit.models
 from django.db import migrations, models
 
-import reviewhub.audit.models
 from reviewhub.audit import guards
 
 
@@ -61,6 +61,18 @@ class Migration(migrations.Migration):
                         condition=models.Q(("actor_kind", "person")),
                         fields=["actor_name", "seq"],
                         name="audit_event_person",
+                    ),
+                    models.Index(
+                        condition=models.Q(("actor_kind", "grant")),
+                        fields=["actor_id"],
+                        name="audit_event_grant",
+                    ),
+                    models.Index(
+                        condition=models.Q(
+                            ("action", "grant.given"), ("action", "audit.erased"), _connector="OR"
+                        ),
+                        fields=["subject"],
+                        name="audit_event_origin",
                     ),
                 ],
             },

@@ -1,0 +1,142 @@
+"""One call's story, told from its events alone, so that it outlives the thread."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+
+from django.utils.dateparse import parse_datetime
+from django.utils.formats import date_format
+from django.utils.timezone import localtime
+
+from reviewhub.accounts import auditing
+from reviewhub.accounts.models import User
+from reviewhub.audit import query
+from reviewhub.audit.models import AuditEvent
+from reviewhub.dashboard.audit.sentences import Line
+from reviewhub.dashboard.display.times import duration
+from reviewhub.refusals import NotFound
+
+MOST_EVENTS = 500
+
+# Said by the step's sentence, the card or the summary. The event's own page has everything.
+_TOLD_ELSEWHERE = frozenset(
+    ("kind", "source", "risk", "decision", "waited", "request", "agent_version", "attempt", "ran")
+)
+_LABELS = {"allow_session": "Allow for session", "expires_at": "Expires"}
+_STATUSES = {
+    "request.raised": "pending",
+    "request.allowed": "allowed",
+    "request.denied": "denied",
+    "request.answered": "answered",
+    "request.expired": "expired",
+    "request.cancelled": "cancelled",
+    "call.started": "started",
+    "call.finished": "returned",
+    "call.reused": "reused",
+    "call.failed": "failed",
+    "call.denied": "denied",
+    "call.unknown": "unknown",
+}
+
+
+@dataclass
+class Step:
+    line: Line
+    card: dict[str, Any] | None = None
+    sections: list[tuple[str, Any]] = field(default_factory=list)
+    # Each edited argument's name, and its values before and after.
+    edits: list[tuple[str, Any, Any]] = field(default_factory=list)
+    waited: str = ""
+    grant: Line | None = None  # how the grant that is this step's author was given
+
+    @property
+    def preview(self) -> list[tuple[str, Any]]:
+        details = self.line.event.data.get("details") or {}
+        return [(_label(name), value) for name, value in details.items()]
+
+    @property
+    def offers(self) -> list[str]:
+        return [_label(offer) for offer in self.line.event.data.get("offers", ())]
+
+    @property
+    def deadline(self) -> datetime | None:
+        return parse_datetime(self.line.event.data.get("expires_at", ""))
+
+
+@dataclass
+class Story:
+    steps: list[Step]
+    cut_short: bool
+
+    @property
+    def first(self) -> AuditEvent:
+        return self.steps[0].line.event
+
+    @property
+    def status(self) -> str:
+        actions = [step.line.event.action for step in reversed(self.steps)]
+        return next((_STATUSES[action] for action in actions if action in _STATUSES), "")
+
+    @property
+    def agent_versions(self) -> list[str]:
+        versions = (step.line.event.data.get("agent_version") for step in self.steps)
+        return list(dict.fromkeys(filter(None, versions)))
+
+    @property
+    def rules(self) -> list[str]:
+        """Each rule that asked, allowed or denied, named with its version."""
+        names = []
+        for step in self.steps:
+            if step.line.event.actor_kind == "rule":
+                names.append(step.line.event.actor_name)
+            elif step.card and step.card.get("rule"):
+                names.append(step.card["rule"][1])
+        return list(dict.fromkeys(names))
+
+
+def of(user: User, call: str) -> Story:
+    found = query.page(
+        auditing.events_for(user, query.Filters(call=call)), limit=MOST_EVENTS, newest_first=False
+    )
+    if not found.events:
+        raise NotFound("There is no such call in the teams that you lead.")
+    grants = {event.actor_id for event in found.events if event.actor_kind == "grant"}
+    origins = {grant: _origin(grant, found.events[0].team) for grant in grants}
+    steps = []
+    shown: dict[str, Any] | None = None
+    for event in found.events:
+        step = _step(event, shown)
+        if event.actor_kind == "grant":
+            step.grant = origins.pop(event.actor_id, None)
+        if step.card:
+            shown = step.card.get("arguments")
+        steps.append(step)
+    return Story(steps, found.next is not None)
+
+
+def _origin(grant: str, team: str) -> Line | None:
+    given = AuditEvent.objects.filter(action="grant.given", subject=f"grant:{grant}")
+    return next((Line(event) for event in given if event.team == team), None)
+
+
+def _step(event: AuditEvent, shown: dict[str, Any] | None) -> Step:
+    if event.action == "request.raised":
+        return Step(Line(event), card=event.data)
+    step = Step(Line(event), waited=duration(event.data.get("waited")))
+    for name, value in event.data.items():
+        if name == "arguments" and event.action.startswith("request.") and shown is not None:
+            step.edits = [
+                (key, shown.get(key), value.get(key))
+                for key in {**shown, **value}
+                # Compared as written, because True == 1.
+                if repr(shown.get(key)) != repr(value.get(key))
+            ]
+        elif name not in _TOLD_ELSEWHERE and (value or name in ("result", "answer")):
+            if name == "expires_at":
+                value = date_format(localtime(parse_datetime(value)), "j F Y, H:i T")
+            step.sections.append((_label(name), value))
+    return step
+
+
+def _label(name: str) -> str:
+    return _LABELS.get(name) or name.replace("_", " ").capitalize()

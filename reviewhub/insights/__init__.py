@@ -1,0 +1,1 @@
+"""Figures about reviewing, from rollups that follow the audit trail."""

@@ -1,0 +1,207 @@
+import json
+from datetime import UTC, datetime
+from html import unescape
+
+import pytest
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
+from django.urls import reverse
+from django.utils.html import strip_tags
+
+from reviewhub import Agent, Preview, tool
+from reviewhub.approvals.models import ApprovalRequest
+from reviewhub.audit import guards, trail
+from reviewhub.audit.models import AuditEvent
+from reviewhub.dashboard.audit import sentences
+from reviewhub.runtime.actors import Actor
+from reviewhub.testing import call
+from reviewhub.threads.models import Thread
+from tests.audit.conftest import PERSON, write
+
+
+def describe(**arguments):
+    return Preview("Restarts the service", rollback="Push the old one", diff="-old\n+new\n")
+
+
+@tool(risk="high", secret=["password"], preview=describe)
+def push(service: str, password: str = "hunter2-hunter2") -> str:
+    """Push a config."""
+    return f"pushed {service}"
+
+
+ops = Agent("ops", instructions="Operate.", tools=[push])
+
+
+@pytest.fixture
+def read(client, lead):
+    """The words of a page, as the lead sees it."""
+    client.force_login(lead)
+
+    def words(name, *args, status=200, **query):
+        response = client.get(reverse(name, args=args), query)
+        assert response.status_code == status
+        main = response.text.partition("<main")[2].replace("</d", " </d").replace("</p", " </p")
+        return " ".join(unescape(strip_tags(main)).split())
+
+    return words
+
+
+@pytest.fixture
+def waiting(inline, reviewer):
+    script = [call(push, service="api"), call(push, service="web"), "done"]
+    return inline.pending(inline.start(reviewer, ops, "go", model=script))[0]
+
+
+def test_the_trail_reads_as_sentences(read, inline, reviewer, waiting):
+    inline.decide(reviewer, waiting, "deny", reason="Not on a Friday")
+    page = read("audit")
+    for said in ("reviewer started a thread of ops", "ops asked to run push"):
+        assert said in page
+    assert "reviewer denied push Not on a Friday" in page
+    assert "asked to run" not in read("audit", outcome="denied")
+    assert "No events match" in read("audit", person="nobody")
+
+
+def test_every_sentence_survives_an_erased_detail_and_markup(db):
+    for action in [*sentences._SENTENCES, "rule.saved", "{odd}"]:
+        event = AuditEvent(action=action, actor_kind="person", actor_name="<i>", tool="<i>")
+        event.agent = event.subject = "a:<i>"
+        sentence = sentences.Line(event).sentence
+        assert strip_tags(sentence).strip()
+        assert "<i>" not in sentence
+
+
+def test_a_story_holds_the_card_the_edit_and_the_result(read, inline, reviewer, waiting):
+    inline.decide(reviewer, waiting, arguments={**waiting.arguments, "service": "db"})
+    Thread.objects.all().delete()
+    page = read("audit-call", waiting.story)
+    for said in (
+        "High risk",
+        "Impact Restarts the service",
+        "+new",
+        "Edited service Original api Edited db",
+        "push started, allowed by reviewer",
+        "Result pushed db",
+        "Version v1",
+    ):
+        assert said in page
+    assert "hunter2" not in page
+
+
+def test_a_story_holds_every_vote(read, inline, reviewer, second_reviewer, waiting):
+    ApprovalRequest.objects.update(approvals_needed=2)
+    inline.decide(reviewer, waiting, reason="Looks right")
+    inline.decide(second_reviewer, waiting)
+    page = read("audit-call", waiting.story)
+    assert page.index("reviewer voted to allow push") < page.index("second allowed push once")
+    assert "Looks right" in page
+
+
+def test_a_story_names_the_rule_version(read):
+    write("call.denied", Actor("rule", "4", "No secrets v3"), team="default", call="9", tool="cat")
+    assert "cat did not run, denied by the rule No secrets v3" in read("audit-call", "9")
+
+
+def test_a_granted_call_names_its_granter_even_after_erasure(read, inline, reviewer, waiting):
+    inline.decide(reviewer, waiting, "allow_session")
+    granted = AuditEvent.objects.get(actor_kind="grant")
+    AuditEvent.objects.update(detail=None, salt=None)
+    assert granted.call != waiting.story
+    assert "reviewer gave this grant" in read("audit-call", granted.call)
+    assert "detail was erased" in read("audit-call", waiting.story)
+
+
+def test_only_the_teams_leads_get_in(client, reviewer, stranger, waiting):
+    seq = trail.head().seq
+    mine = [reverse("audit-call", args=[waiting.story]), reverse("audit-event", args=[seq])]
+    lists = [reverse("audit"), reverse("audit-export")]
+    assert {client.get(url).status_code for url in mine + lists} == {302}
+    client.force_login(reviewer)
+    assert {client.get(url).status_code for url in mine + lists} == {403}
+    client.force_login(stranger)
+    assert {client.get(url).status_code for url in mine} == {404}
+    assert not any(b"push" in client.get(url).getvalue() for url in lists)
+    assert client.get(lists[1], {"team": "default"}).status_code == 422
+
+
+def test_dates_are_the_readers_days(read, lead):
+    write(team="default", tool="late_in_utc")
+    guards.remove(connection)
+    AuditEvent.objects.update(at=datetime(2030, 1, 1, 20, tzinfo=UTC))
+    lead.timezone = "Asia/Tokyo"
+    lead.save()
+    assert "2 Jan 2030, 05:00" in read("audit", since="2030-01-02", until="2030-01-02")
+    assert "late_in_utc" not in read("audit", until="2030-01-01")
+
+
+@pytest.mark.parametrize(
+    ("query", "message"),
+    [
+        ({"since": "01/02/2030"}, "From: Write the date like"),
+        ({"until": "9999-12-31"}, "To: Choose a year"),
+        ({"since": "2030-01-02", "until": "2030-01-01"}, "before the From date"),
+        ({"outcome": "alowed"}, "Outcome: Select a valid choice"),
+        ({"search": "\0"}, "Null characters"),
+        ({"before": "x"}, "must be an event's number"),
+        ({"before": "9" * 30}, "not a place in the trail"),
+    ],
+)
+def test_a_bad_filter_is_named(read, query, message):
+    assert message in read("audit", status=422, **query)
+
+
+def test_paging_keeps_the_filters(read, client):
+    for number in range(110):
+        write(team="default", tool=f"tool{number % 2}")
+    first = client.get(reverse("audit"), {"tool": "tool0"})
+    assert 'href="?before=11&amp;tool=tool0"' in first.text
+    assert read("audit", before=11, tool="tool0").count("allowed tool0") == 5
+
+
+def test_an_export_follows_the_filters_and_is_recorded(read, client):
+    for team, name in [("default", "a"), ("default", "b"), ("other", "a"), ("", "a")]:
+        write(team=team, tool=name)
+    response = client.get(reverse("audit-export"), {"format": "jsonl", "tool": "a"})
+    assert response["Content-Disposition"].startswith("attachment")
+    assert [json.loads(line)["seq"] for line in response.getvalue().splitlines()] == [1]
+    assert "lead exported the trail" in read("audit")
+
+
+def test_an_admin_erases_a_detail_from_its_page(read, client, team_admin):
+    seq = write(team="default", detail={"reason": "a home address"})
+    erase = reverse("audit-erase", args=[seq])
+    assert "Erase detail" not in read("audit-event", seq)
+    assert client.post(erase, {"reason": "Asked to"}).status_code == 403
+    client.force_login(team_admin)
+    assert "Erase detail" in read("audit-event", seq)
+    client.post(erase, {"reason": "Asked to"})
+    assert "Erased by team-admin" in read("audit-event", seq)
+    assert "home address" not in read("audit")
+
+
+def test_the_admin_site_shows_the_trail_and_changes_nothing(client, team_admin, superuser):
+    write(team="default", tool="ours")
+    write(team="other", tool="theirs")
+    client.force_login(team_admin)
+    listed = client.get(reverse("admin:audit_auditevent_changelist")).text
+    assert "ours" in listed
+    assert "theirs" not in listed
+    client.force_login(superuser)
+    for model in ("auditevent", "chainhead"):
+        assert client.get(reverse(f"admin:audit_{model}_change", args=[1])).status_code == 200
+        for verb, args in (("change", [1]), ("delete", [1]), ("add", [])):
+            assert client.post(reverse(f"admin:audit_{model}_{verb}", args=args)).status_code == 403
+
+
+@pytest.mark.parametrize(("name", "args"), [("audit", []), ("audit-call", ["7"])])
+def test_the_trail_is_read_once_however_long_it_is(read, name, args):
+    counts = []
+    for events in (1, 80):
+        with trail.action():
+            for _ in range(events):
+                trail.record(PERSON, "request.voted", team="default", call="7", thread="t")
+        with CaptureQueriesContext(connection) as queries:
+            read(name, *args)
+        assert sum("audit_event" in query["sql"] for query in queries) == 1
+        counts.append(len(queries))
+    assert counts[0] == counts[1] <= 12
