@@ -161,6 +161,7 @@ LOGGING = {
         "reviewhub": {"level": _log_level.upper()},
         "daphne.server": {"level": "INFO"},
         "django": {"handlers": [], "level": "WARNING"},
+        "psycopg.pool": {"level": "ERROR"},  # whoever waits for it reports the outage
         "django.request": {"level": "ERROR"},  # a refusal is an answer, not a warning
     },
 }

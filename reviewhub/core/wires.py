@@ -3,11 +3,10 @@
 `listen` yields batches of (channel, payload), empty ones too, so that its caller can stop.
 """
 
-import os
 import sqlite3
 import time
 from collections.abc import Generator
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
 from django.db import connection
@@ -92,7 +91,10 @@ class SqliteWire:
                 time.sleep(self.POLL_SECONDS)
 
     def _open_scratch(self) -> sqlite3.Connection:
-        scratch = sqlite3.connect(f"{self.file}-hints", isolation_level=None, timeout=1)
+        file = Path(f"{self.file}-hints")
+        with suppress(FileExistsError):
+            file.touch(mode=0o600, exist_ok=False)
+        scratch = sqlite3.connect(file, isolation_level=None, timeout=1)
         try:
             scratch.executescript(
                 "PRAGMA synchronous=OFF; PRAGMA journal_mode=WAL; PRAGMA secure_delete=ON;"
@@ -102,7 +104,7 @@ class SqliteWire:
             scratch.close()
             # Unsynced writes can leave it in pieces after a power cut; nothing in it matters.
             if error.sqlite_errorcode in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
-                os.unlink(f"{self.file}-hints")
+                file.unlink(missing_ok=True)
             raise
         return scratch
 

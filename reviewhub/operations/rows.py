@@ -13,7 +13,6 @@ from uuid import UUID
 from django.apps import apps
 from django.db import connection, models, transaction
 from django.db.backends.base.base import BaseDatabaseWrapper as Database
-from django.db.migrations.recorder import MigrationRecorder
 
 from reviewhub.audit import guards
 
@@ -44,8 +43,9 @@ _FROM_JSON: dict[str, Convert] = {
 
 
 def migrations(source: Database) -> list[str]:
-    applied = MigrationRecorder(source).applied_migrations()
-    return sorted(f"{app}.{name}" for app, name in applied if app != _LEFT_OUT)
+    with source.cursor() as cursor:
+        cursor.execute("SELECT app, name FROM django_migrations")
+        return sorted(f"{app}.{name}" for app, name in cursor.fetchall() if app != _LEFT_OUT)
 
 
 @contextmanager

@@ -1,6 +1,6 @@
 import pytest
 from django.contrib.auth.models import Group
-from django.db import transaction
+from django.db import connection, transaction
 
 from reviewhub.core import bus
 from tests.support.waiting import wait_until
@@ -76,3 +76,15 @@ def test_a_failing_callback_does_not_end_the_listener():
 def test_a_misspelt_topic_is_an_error():
     with pytest.raises(ValueError, match="trial"):
         bus.announce("trial")
+
+
+@pytest.mark.postgres
+def test_a_listener_reconnects_and_fires_every_topic(heard):
+    with connection.cursor() as cursor:
+        cursor.execute(
+            "SELECT pg_terminate_backend(pid) FROM pg_stat_activity "
+            "WHERE datname = current_database() AND query LIKE 'LISTEN%'"
+        )
+    wait_until(lambda: {"trail", "work"} <= set(heard))
+    bus.hint("t", "moved")
+    wait_until(lambda: bus.Hint("t", "moved") in heard)
