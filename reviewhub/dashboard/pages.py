@@ -10,7 +10,7 @@ from django.http import HttpRequest, HttpResponse, HttpResponseBase, JsonRespons
 from django.shortcuts import render
 from django.utils.cache import add_never_cache_headers
 
-from reviewhub.refusals import Forbidden, Refusal
+from reviewhub.refusals import Forbidden, Invalid, Refusal
 
 if TYPE_CHECKING:
     from reviewhub.accounts.models import User
@@ -47,6 +47,14 @@ def page(view: View) -> View:
 def is_partial(request: HttpRequest) -> bool:
     """Whether a script asked, wanting a piece of a page."""
     return request.headers.get("HX-Request") == "true"
+
+
+def cursor(request: HttpRequest, name: str) -> int:
+    """The row number that a paging link carries; 0 on the first page."""
+    text = request.GET.get(name) or "0"
+    if not text.isdecimal() or len(text) > 18:
+        raise Invalid(f"In the address, {name} must be a number.")
+    return int(text)
 
 
 def show_refusal(request: HttpRequest, refusal: Refusal) -> HttpResponse:

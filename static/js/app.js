@@ -1,5 +1,8 @@
 // What every signed-in page does.
 import "./feedback.js";
+import "./keys.js";
+import "./live.js";
+import "./notify.js";
 import "./times.js";
 
 function closeMenus(except) {

@@ -8,7 +8,8 @@ export function toast(message, tone = "plain") {
   setTimeout(() => note.remove(), 7000);
 }
 
-const slotOf = (source) => source.closest("form")?.querySelector("[data-error]");
+const slotOf = (source) =>
+  (source.closest(".card") ?? source.closest("form"))?.querySelector("[data-error]");
 
 function report({ detail }, message) {
   const slot = detail.elt.isConnected && slotOf(detail.elt);

@@ -1,5 +1,6 @@
 """Plain text, with the characters that a browser would hide spelt out."""
 
+import json
 import re
 import unicodedata
 
@@ -35,6 +36,11 @@ def visible(text: object) -> SafeString:
 def plain(text: object) -> str:
     """The same for attributes and titles, where there can be no markup. Not yet escaped."""
     return _HIDDEN.sub(lambda match: f"[U+{ord(match[0]):04X}]", str(text))
+
+
+def escape_hidden(document: str) -> str:
+    """The same for JSON that a person will edit: as escapes, which read back unchanged."""
+    return _HIDDEN.sub(lambda match: json.dumps(match[0])[1:-1], document)
 
 
 def count_hidden(text: str) -> int:

@@ -3,8 +3,12 @@
 from dataclasses import dataclass
 
 from django import template
-from django.http import HttpRequest
 from django.urls import NoReverseMatch, reverse
+
+from reviewhub.accounts.models import Role
+from reviewhub.dashboard.inbox.queries import count_label
+from reviewhub.dashboard.pages import PageRequest
+from reviewhub.dashboard.readers import reader_of
 
 register = template.Library()
 
@@ -21,26 +25,30 @@ class Link:
 @dataclass(frozen=True)
 class Frame:
     links: list[Link]
+    pending: str
 
 
 _SECTIONS = [
-    ("inbox", "Inbox", "inbox"),
-    ("threads", "Threads", "threads"),
-    ("grants", "Grants", "key"),
-    ("audit", "Audit", "audit"),
-    ("insights", "Insights", "insights"),
-    ("admin:index", "Admin", "settings"),
+    ("inbox", "Inbox", "inbox", None),
+    ("threads", "Threads", "threads", None),
+    ("grants", "Grants", "key", None),
+    ("audit", "Audit", "audit", Role.LEAD),
+    ("insights", "Insights", "insights", Role.LEAD),
+    ("admin:index", "Admin", "settings", Role.ADMIN),
 ]
 
 
 @register.simple_tag
-def page_frame(request: HttpRequest) -> Frame:
+def page_frame(request: PageRequest) -> Frame:
+    reader = reader_of(request.user)
     links = []
-    for name, label, icon in _SECTIONS:
+    for name, label, icon, role in _SECTIONS:
+        if role and not reader.holds_anywhere(role):
+            continue
         try:
             url = reverse(name)
         except NoReverseMatch:
             continue
         current = request.path == url or (url != "/" and request.path.startswith(url))
         links.append(Link(name, label, icon, url, current))
-    return Frame(links)
+    return Frame(links, count_label(reader.roles))

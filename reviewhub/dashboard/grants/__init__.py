@@ -1,0 +1,1 @@
+"""Session grants, and the switch that halts agents."""

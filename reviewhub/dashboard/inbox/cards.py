@@ -1,0 +1,165 @@
+"""A request as its card shows it. Any number of cards load in the same few queries."""
+
+import hashlib
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from functools import cached_property
+from typing import Any
+
+from django.db.models import F, QuerySet
+from django.template.loader import render_to_string
+from django.urls import reverse
+from django.utils.safestring import SafeString, mark_safe
+
+from reviewhub.accounts.models import Role
+from reviewhub.approvals.access import why_not
+from reviewhub.approvals.models import ApprovalRequest, Decision, Kind
+from reviewhub.audit import trail
+from reviewhub.dashboard.inbox import choices, layouts, outcomes
+from reviewhub.dashboard.inbox.forms import AnswerForm, answer_form
+from reviewhub.dashboard.readers import Reader
+
+_KIND_LABELS = {
+    "confirm": "Confirm",
+    "repeat": "Repeated call",
+    "attempt": "Unknown outcome",
+}
+
+
+@dataclass(frozen=True)
+class Remark:
+    at: datetime
+    name: str
+    verb: str
+    text: str
+
+
+@dataclass
+class Card:
+    request: ApprovalRequest
+    stamp: int  # the trail's length just before the card was read
+    votes: list[Decision] = field(default_factory=list)
+    outcome: outcomes.Outcome | None = None
+
+    def audience(self, reader: Reader) -> Hashable:
+        """Readers with the same audience get the same HTML."""
+        return reader.roles[self.request.team_id], reader.id in self._involved and reader.id
+
+    def render(self, reader: Reader) -> SafeString:
+        request = self.request
+        role = reader.roles[request.team_id]
+        barred = {each: why_not(request, reader.id, role, each) for each in request.offers}
+        may_allow = barred.get("allow_once") == ""
+        if may_allow and any(vote.user_id == reader.id for vote in self.votes):
+            barred["allow_once"] = "You have allowed this. It needs someone else as well."
+        context = {
+            "card": self,
+            "item": request,
+            "id": str(request.public_id),
+            "url": reverse("request", args=[request.public_id]),
+            "choices": choices.choices(request, barred),
+            "barred": [why for why in dict.fromkeys(barred.values()) if why],
+            "editable": request.editable and may_allow,
+            "may_answer": request.pending and barred.get("answer") == "",
+            "audits": reader.holds(Role.LEAD, request.team_id),
+        }
+        return mark_safe(render_to_string("inbox/card.html", context))
+
+    @cached_property
+    def _involved(self) -> set[int]:
+        thread = self.request.thread
+        authors = thread.authors if thread else [self.request.requester_id]
+        return {*authors, *(vote.user_id for vote in self.votes)}
+
+    @cached_property
+    def body(self) -> SafeString:
+        context = {"item": self.request, "layout": layouts.lay_out(self.request)}
+        return mark_safe(render_to_string("inbox/body.html", context))
+
+    @property
+    def title(self) -> str:
+        request = self.request
+        if request.kind == Kind.QUESTION or not request.tool:
+            return "Confirm" if request.kind == Kind.APPROVAL else request.get_kind_display()
+        return request.tool
+
+    @property
+    def kind_label(self) -> str:
+        return _KIND_LABELS.get(self.request.source, "") if self.request.tool else ""
+
+    @property
+    def thread_title(self) -> str:
+        thread = self.request.thread
+        return self._mask(thread.title) or thread.public_id if thread else ""
+
+    @property
+    def session_key(self) -> str:
+        """Shared by the cards of one outside agent's session. Empty for a thread of this hub."""
+        request = self.request
+        session = f"{request.team_id} {request.requester_id} {request.session}"
+        return "" if request.thread_id else hashlib.sha256(session.encode()).hexdigest()[:16]
+
+    @property
+    def choice_type(self) -> str:
+        return "checkbox" if self.request.mode == "multiple" else "radio"
+
+    @cached_property
+    def answer_form(self) -> AnswerForm | None:
+        return answer_form(self.request)
+
+    @property
+    def verdict(self) -> str:
+        return choices.verdict(self.request)
+
+    @property
+    def waited(self) -> timedelta | None:
+        settled = self.request.settled_at
+        return settled - self.request.created_at if settled else None
+
+    @property
+    def answer(self) -> Any:
+        return self._mask(self.request.answer)
+
+    @property
+    def edited(self) -> Any:
+        return self._mask(self.request.edited)
+
+    @property
+    def late(self) -> Any:
+        """How a call of unknown outcome ended, if its runner got word through after all."""
+        late = getattr(self.request, "late", None)
+        if not late or self.request.kind != Kind.UNKNOWN_OUTCOME:
+            return None
+        return self._mask({key: late[key] for key in ("result", "error") if key in late})
+
+    @cached_property
+    def remarks(self) -> list[Remark]:
+        remarks = [
+            Remark(vote.created_at, vote.user.username, choices.VOTED[vote.decision], vote.reason)
+            for vote in self.votes
+        ]
+        return sorted(remarks, key=lambda remark: remark.at)
+
+    def _mask(self, value: Any) -> Any:
+        return self.request.thread.mask(value) if self.request.thread else value
+
+
+def visible_to(reader: Reader) -> QuerySet[ApprovalRequest]:
+    return ApprovalRequest.objects.filter(team__in=reader.roles)
+
+
+def load(requests: QuerySet[ApprovalRequest], stamp: int | None = None) -> list[Card]:
+    stamp = trail.head().seq if stamp is None else stamp
+    rows = requests.select_related("team", "thread", "requester").annotate(late=F("call__late"))
+    cards = {request.pk: Card(request, stamp) for request in rows}
+    shared = [pk for pk, card in cards.items() if card.request.approvals_needed > 1]
+    for vote in Decision.objects.filter(request__in=shared).select_related("user"):
+        cards[vote.request_id].votes.append(vote)
+    for pk, outcome in outcomes.of([card.request for card in cards.values()]).items():
+        cards[pk].outcome = outcome
+    return list(cards.values())
+
+
+def render_all(cards: Iterable[Card], reader: Reader) -> SafeString:
+    return mark_safe("".join(card.render(reader) for card in cards))

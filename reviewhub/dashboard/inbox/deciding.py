@@ -1,0 +1,51 @@
+"""A click on a card, on its way to `approvals.actions.decide`."""
+
+from typing import Any
+from uuid import UUID
+
+from django.http import HttpResponse, QueryDict
+from django.shortcuts import render
+from django.views.decorators.http import require_POST, require_safe
+
+from reviewhub.approvals import actions
+from reviewhub.approvals.access import request_for
+from reviewhub.approvals.models import ApprovalRequest
+from reviewhub.dashboard.inbox.forms import EditForm, answer_form, chosen_answer, text_of
+from reviewhub.dashboard.inbox.views import changed_card
+from reviewhub.dashboard.pages import PageRequest, page
+from reviewhub.refusals import Conflict, Invalid
+
+
+@page
+@require_POST
+def decide(request: PageRequest, request_id: UUID) -> HttpResponse:
+    asked = request_for(request.user, request_id)
+    decision = request.POST.get("decision", "")
+    given: dict[str, Any] = {}
+    # A settled request goes straight on, to be told who settled it and not that a field is empty.
+    if asked.pending and decision == "answer":
+        given["answer"] = _answer(asked, request.POST)
+    elif asked.pending and decision != "deny" and "editing" in request.POST:
+        given["arguments"] = EditForm(asked, request.POST).arguments()
+    actions.decide(request.user, asked, decision, text_of(request.POST, "reason"), **given)
+    return changed_card(request, request_id)
+
+
+@page
+@require_safe
+def editor(request: PageRequest, request_id: UUID) -> HttpResponse:
+    asked = request_for(request.user, request_id)
+    if not asked.editable:
+        raise Invalid("The arguments of this request cannot be edited.")
+    return render(request, "inbox/editor.html", {"form": EditForm(asked)})
+
+
+def _answer(asked: ApprovalRequest, data: QueryDict) -> Any:
+    if "late" in data:
+        late = (asked.call and asked.call.late) or {}
+        if "result" not in late or str(late["attempt"]) != data["late"]:
+            raise Conflict("That is no longer the result that the call reported.")
+        return late["result"]
+    if form := answer_form(asked, data):
+        return form.answer()
+    return chosen_answer(asked, data) if asked.mode else None

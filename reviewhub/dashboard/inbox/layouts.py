@@ -1,0 +1,77 @@
+"""Splits what a request holds into the sections of its card. Nothing is left out."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from reviewhub.approvals.models import ApprovalRequest
+from reviewhub.dashboard.display import diffs
+
+# Comparing two texts can take quadratic time, so longer ones are shown as plain arguments.
+MOST_COMPARED_LINES = 2000
+
+
+@dataclass
+class Layout:
+    arguments: Any
+    command: str = ""
+    impact: str = ""
+    rollback: str = ""
+    diffs: list[str] = field(default_factory=list)
+    preview_error: str = ""
+    earlier: Any = None
+    details: Any = None
+
+    @property
+    def has_details(self) -> bool:
+        return self.details not in (None, {})
+
+
+def lay_out(request: ApprovalRequest) -> Layout:
+    layout = Layout(dict(request.arguments), details=request.details)
+    # The details of a confirm or an interrupt are the author's own, whatever their keys.
+    if isinstance(request.details, dict) and request.source not in ("confirm", "interrupt"):
+        layout.details = {key: item for key, item in request.details.items() if item is not None}
+        layout.impact = _take_text(layout.details, "impact")
+        layout.rollback = _take_text(layout.details, "rollback")
+        layout.preview_error = _take_text(layout.details, "preview_error")
+        layout.earlier = layout.details.pop("earlier", None)
+        layout.diffs = [diff for diff in [_take_text(layout.details, "diff")] if diff]
+    if request.source == "ask" and request.tool == "ask_user":
+        layout.arguments = {}  # they are the question and its options, which the card shows
+    if request.thread_id is None:
+        _recognise_claude_code(request.tool, layout)
+    return layout
+
+
+def _take_text(values: dict[str, Any], key: str) -> str:
+    return values.pop(key) if isinstance(values.get(key), str) else ""
+
+
+def _recognise_claude_code(tool: str, layout: Layout) -> None:
+    arguments = layout.arguments
+    if tool == "Bash" and arguments.get("command"):
+        layout.command = _take_text(arguments, "command")
+    elif tool == "Write" and isinstance(arguments.get("content"), str) and arguments["content"]:
+        layout.diffs.append(diffs.between("", arguments.pop("content")))
+    elif tool == "Edit" and _is_edit(arguments):
+        layout.diffs.append(_take_diff(arguments))
+    elif tool == "MultiEdit" and _are_edits(arguments.get("edits")):
+        edits = [dict(edit) for edit in arguments.pop("edits")]
+        layout.diffs += [_take_diff(edit) for edit in edits]
+        if any(edits):
+            arguments["edits"] = edits
+
+
+def _take_diff(edit: dict[str, Any]) -> str:
+    return diffs.between(edit.pop("old_string"), edit.pop("new_string"))
+
+
+def _are_edits(edits: Any) -> bool:
+    return isinstance(edits, list) and bool(edits) and all(map(_is_edit, edits))
+
+
+def _is_edit(edit: Any) -> bool:
+    return isinstance(edit, dict) and all(
+        isinstance(text := edit.get(key), str) and text.count("\n") < MOST_COMPARED_LINES
+        for key in ("old_string", "new_string")
+    )

@@ -1,0 +1,44 @@
+"""How allowed calls turned out. The trail knows this of outside agents' calls too."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from reviewhub.approvals.models import ApprovalRequest, Kind, RequestStatus
+from reviewhub.audit.models import AuditEvent
+
+_LABELS = {
+    "call.started": "The call has started…",
+    "call.finished": "The call finished",
+    "call.failed": "The call failed",
+    "call.denied": "The call was denied after all",
+    "call.unknown": "The call’s outcome is unknown",
+    "call.reused": "An earlier result was reused",
+}
+
+
+@dataclass(frozen=True)
+class Outcome:
+    label: str
+    result: Any
+
+
+def of(requests: Iterable[ApprovalRequest]) -> dict[int, Outcome]:
+    """For each allowed request, by its key, the last thing that has happened to its call since."""
+    allowed = [
+        request
+        for request in requests
+        if request.status == RequestStatus.ALLOWED and request.kind != Kind.BREAKPOINT
+    ]
+    events = AuditEvent.objects.filter(call__in={each.story for each in allowed})
+    latest = {
+        (event.team, event.call): event
+        for event in events.filter(action__in=_LABELS).order_by("seq")
+    }
+    outcomes = {}
+    for request in allowed:
+        event = latest.get((request.team.slug, request.story))
+        if event and request.settled_at and event.at >= request.settled_at:
+            told = (event.data[key] for key in ("result", "error", "reason") if key in event.data)
+            outcomes[request.pk] = Outcome(_LABELS[event.action], next(told, None))
+    return outcomes

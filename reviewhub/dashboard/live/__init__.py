@@ -1,0 +1,1 @@
+"""Keeps open pages current: one follower in each web process, and a socket for each page."""

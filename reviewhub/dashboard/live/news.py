@@ -1,0 +1,75 @@
+"""What a batch of audit events means for the open pages."""
+
+from collections.abc import Collection, Hashable, Iterator, Sequence
+
+from django.urls import reverse
+
+from reviewhub.approvals.models import ApprovalRequest
+from reviewhub.audit.models import AuditEvent
+from reviewhub.dashboard.display.text import plain
+from reviewhub.dashboard.inbox import cards, queries
+from reviewhub.dashboard.live.peers import Delivery, Peer, encode
+
+# A larger card is announced without its HTML, and the pages that show it fetch it.
+LARGEST_PUSHED = 48 * 1024
+MOVED = encode("moved")
+_REQUEST = "request:"
+
+
+def touched_requests(events: Sequence[AuditEvent]) -> set[str]:
+    """The ids of the requests whose cards these events change."""
+    subjects = {event.subject for event in events}
+    # A call's later events name the call alone; its request is found where it was raised.
+    calls = {event.call for event in events if event.action.startswith("call.") and event.call}
+    raised = AuditEvent.objects.filter(call__in=calls, action="request.raised")
+    subjects.update(raised.values_list("subject", flat=True))
+    return {each.removeprefix(_REQUEST) for each in subjects if each.startswith(_REQUEST)}
+
+
+def card_news(
+    ids: set[str], events: Sequence[AuditEvent], peers: Collection[Peer]
+) -> Iterator[Delivery]:
+    """Each card is rendered and encoded once for each audience, not for each socket."""
+    teams = {team for peer in peers for team in peer.reader.roles}
+    raised = {event.subject for event in events if event.action == "request.raised"}
+    wanted = ApprovalRequest.objects.filter(public_id__in=ids, team__in=teams).order_by("pk")
+    loaded = cards.load(wanted)
+    counts = queries.pending_counts({card.request.team_id for card in loaded})
+    for card in loaded:
+        request = card.request
+        facts = {
+            "request": _summary(card),
+            "arrived": request.pending and f"{_REQUEST}{request.public_id}" in raised,
+            "stamp": card.stamp,
+            "counts": {request.team_id: counts[request.team_id]},
+        }
+        messages: dict[Hashable, str] = {None: encode("card", **facts)}
+        for peer in peers:
+            if request.team_id not in peer.reader.roles:
+                continue
+            audience = card.audience(peer.reader) if _shows(peer, request) else None
+            if audience not in messages:
+                html = card.render(peer.reader)
+                small = len(html) <= LARGEST_PUSHED
+                messages[audience] = encode("card", **facts, html=html) if small else messages[None]
+            yield peer, messages[audience]
+
+
+def _shows(peer: Peer, request: ApprovalRequest) -> bool:
+    if peer.thread:
+        return request.thread is not None and request.thread.public_id == peer.thread
+    return peer.cards
+
+
+def _summary(card: cards.Card) -> dict[str, object]:
+    request = card.request
+    return {
+        "id": str(request.public_id),
+        "title": plain(f"{request.agent}: {card.title}"),
+        "url": reverse("request", args=[request.public_id]),
+        "agent": request.agent,
+        "tool": request.tool,
+        "risk": request.risk,
+        "team": request.team.slug,
+        "pending": request.pending,
+    }

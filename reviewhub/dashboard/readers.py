@@ -1,0 +1,47 @@
+"""Who is looking at a page, read for any number of people in one query."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+
+from reviewhub.accounts.models import Role, Team, User
+
+
+@dataclass
+class Reader:
+    id: int
+    name: str
+    password: str = field(default="", repr=False)  # the hash: a change ends their other sessions
+    superuser: bool = False
+    roles: dict[int, Role] = field(default_factory=dict)  # by team id
+
+    def holds(self, role: Role, team: int) -> bool:
+        held = self.roles.get(team)
+        return held is not None and Role.values.index(held) >= Role.values.index(role)
+
+    def holds_anywhere(self, role: Role) -> bool:
+        return self.superuser or any(self.holds(role, team) for team in self.roles)
+
+    def has_lost(self, before: "Reader") -> bool:
+        """Whether any right has been taken away since `before`."""
+        return not all(self.holds(role, team) for team, role in before.roles.items())
+
+
+def readers(ids: Collection[int]) -> dict[int, Reader]:
+    """Those of the accounts that are active people."""
+    found: dict[int, Reader] = {}
+    rows = User.objects.filter(pk__in=ids, is_active=True, is_program=False).values_list(
+        "pk", "username", "password", "is_superuser", "memberships__team", "memberships__role"
+    )
+    for pk, name, password, superuser, team, role in rows.order_by():
+        reader = found.setdefault(pk, Reader(pk, name, password, superuser))
+        if team is not None and role != Role.PROGRAM:
+            reader.roles[team] = Role(role)
+    if superusers := [reader for reader in found.values() if reader.superuser]:
+        everywhere = dict.fromkeys(Team.objects.values_list("pk", flat=True), Role.ADMIN)
+        for reader in superusers:
+            reader.roles = everywhere
+    return found
+
+
+def reader_of(user: User) -> Reader:
+    return readers([user.pk]).get(user.pk) or Reader(user.pk, user.get_username())

@@ -1,0 +1,181 @@
+// Keeps cards current wherever they are shown. What was asked never changes, so only the
+// [data-part]s of a card are ever replaced.
+import { send } from "./live.js";
+import { steadily } from "./steady.js";
+
+const MOST_FETCHED = 50;
+const MOST_REMEMBERED = 2000;
+const TEXT = "textarea, input[type=text]";
+
+// A stamp is the trail's length when something was read: it puts pushes and replies in order.
+const stampOf = (card) => Number(card.dataset.stamp);
+const announced = new Map();
+const deferred = new WeakMap();
+const viewers = {};
+let synced = 0;
+let viewing = "";
+
+export const allCards = () => [...document.querySelectorAll(".card")];
+export const cardById = (id) => document.getElementById(`request-${id}`);
+
+export function parse(html) {
+  const template = document.createElement("template");
+  template.innerHTML = html;
+  return template.content;
+}
+
+// Null if it failed. The socket is then down too, and reconnecting reads again.
+export async function read(url) {
+  try {
+    const reply = await fetch(url, { headers: { "HX-Request": "true" } });
+    return reply.ok ? parse(await reply.text()) : null;
+  } catch {
+    return null;
+  }
+}
+
+export async function refresh(cards) {
+  for (let start = 0; start < cards.length; start += MOST_FETCHED) {
+    const ids = cards.slice(start, start + MOST_FETCHED).map((card) => ["id", card.dataset.id]);
+    const fresh = await read(`/requests/cards/?${new URLSearchParams(ids)}`);
+    fresh?.querySelectorAll(".card").forEach(update);
+  }
+}
+
+function replacePart(card, old, fresh) {
+  const focused = old.contains(document.activeElement) && document.activeElement;
+  const editor = old.querySelector(".editor");
+  if (editor) fresh.querySelector(".editor-slot")?.append(editor);
+  for (const field of old.querySelectorAll("[name]:is(input, textarea, select)")) {
+    const twin = field.id && fresh.querySelector(`#${CSS.escape(field.id)}`);
+    if (twin) twin.replaceWith(field);
+    else if (field.matches(TEXT) && field.value !== field.defaultValue) keepUnsent(card, field);
+  }
+  old.replaceWith(fresh);
+  htmx.process(fresh);
+  if (focused) (focused.isConnected ? focused : card).focus({ preventScroll: true });
+}
+
+// The field moves rather than its text, so that the rest of a sentence is not taken as shortcuts.
+function keepUnsent(card, field) {
+  const unsent = card.querySelector(".unsent");
+  field.setAttribute("aria-label", "Text that was not sent");
+  unsent.append(field);
+  unsent.hidden = false;
+}
+
+export function update(fresh) {
+  const card = cardById(fresh.dataset.id);
+  if (!card || stampOf(fresh) < stampOf(card)) return;
+  if (card.querySelector(".htmx-request")) {
+    // The reply needs its form still to be there.
+    if (stampOf(fresh) >= stampOf(deferred.get(card) ?? card)) deferred.set(card, fresh);
+    return;
+  }
+  steadily(() => {
+    card.style.minHeight = `${card.getBoundingClientRect().height}px`;
+    for (const part of fresh.querySelectorAll("[data-part]")) {
+      const old = card.querySelector(`[data-part="${part.dataset.part}"]`);
+      if (old.dataset.version !== part.dataset.version) replacePart(card, old, part);
+    }
+    Object.assign(card.dataset, fresh.dataset);
+  });
+  card.dispatchEvent(new CustomEvent("card:changed", { bubbles: true }));
+}
+
+// A card that was just put on the page may already be out of date.
+export function adopt(cards) {
+  showViewers();
+  refresh(cards.filter((card) => stampOf(card) < (announced.get(card.dataset.id) ?? synced)));
+}
+
+function showViewers() {
+  const byCard = Object.assign({}, ...Object.values(viewers));
+  for (const card of allCards()) {
+    const names = Object.entries(byCard[card.dataset.id] ?? {})
+      .filter(([id]) => id !== document.body.dataset.user)
+      .map(([, name]) => name);
+    const line = card.querySelector(".viewers");
+    line.hidden = !names.length;
+    line.lastElementChild.textContent =
+      `${names.join(", ")} ${names.length === 1 ? "has" : "have"} this open`;
+  }
+}
+
+function tellViewing() {
+  const card = document.querySelector(".card.current, [data-sole-card] .card");
+  const id = card && !document.hidden ? card.dataset.id : "";
+  if (id !== viewing) send({ viewing: (viewing = id) });
+}
+
+document.addEventListener("live:card", ({ detail: { request, html, stamp } }) => {
+  announced.delete(request.id);
+  announced.set(request.id, stamp);
+  if (announced.size > MOST_REMEMBERED) announced.delete(announced.keys().next().value);
+  const card = cardById(request.id);
+  if (card && html) update(parse(html).firstElementChild);
+  else if (card) refresh([card]);
+});
+
+document.addEventListener("live:sync", ({ detail }) => {
+  synced = detail.stamp;
+  announced.clear();
+  viewing = "";
+  tellViewing();
+  adopt(allCards());
+});
+
+document.addEventListener("live:viewers", ({ detail }) => {
+  Object.assign(viewers, detail);
+  showViewers();
+});
+
+document.addEventListener("visibilitychange", tellViewing);
+
+document.addEventListener("htmx:afterSettle", ({ target }) => {
+  if (target.matches(".editor-slot")) target.querySelector("textarea, input[type=text]")?.focus();
+  else adopt(allCards());
+});
+
+document.addEventListener("htmx:afterRequest", ({ detail }) => {
+  const card = detail.elt.closest(".card");
+  if (!card) return;
+  const posted = detail.requestConfig.verb === "post";
+  if (posted && detail.successful) {
+    detail.elt.closest("form").reset();
+    detail.elt.closest("form").querySelector(".editor")?.remove();
+    update(parse(detail.xhr.responseText).firstElementChild);
+  } else if (detail.xhr.status === 409) {
+    refresh([card]);
+  }
+  const waiting = deferred.get(card);
+  if (deferred.delete(card)) update(waiting);
+});
+
+document.addEventListener("focusin", ({ target }) => {
+  const card = target.closest(".card");
+  if (!card) return;
+  document.querySelector(".card.current")?.classList.remove("current");
+  card.classList.add("current");
+  tellViewing();
+});
+
+document.addEventListener("click", ({ target }) => {
+  const card = target.closest(".card");
+  if (target.closest("[data-stop-editing]")) {
+    card.querySelector(".editor").remove();
+    card.focus({ preventScroll: true });
+  }
+  const toggle = target.closest(".card [aria-controls]");
+  if (toggle) {
+    const panel = document.getElementById(toggle.getAttribute("aria-controls"));
+    panel.hidden = !panel.hidden;
+    toggle.ariaExpanded = String(!panel.hidden);
+    panel.querySelector("textarea, select")?.focus();
+  }
+});
+
+document.addEventListener("input", ({ target }) => {
+  const choice = target.matches(".other [type=text]") && target.closest(".other");
+  if (choice) choice.querySelector("[name=choice]").checked = Boolean(target.value);
+});

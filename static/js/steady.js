@@ -1,0 +1,32 @@
+// Changes the page while holding still whatever the reader is about to press.
+let pointer = null;
+addEventListener("pointermove", ({ clientX, clientY }) => (pointer = [clientX, clientY]));
+document.documentElement.addEventListener("pointerleave", () => (pointer = null));
+
+function inView(element) {
+  const { top, bottom } = element.getBoundingClientRect();
+  return bottom > 0 && top < innerHeight;
+}
+
+// Best first, since the change may remove some of them.
+function anchors() {
+  const pointed = pointer && document.elementFromPoint(...pointer);
+  const cards = [...document.querySelectorAll(".card")].filter(inView);
+  return [
+    pointed?.closest(".card *, .paging *"),
+    pointed?.closest(".card"),
+    cards.find((card) => card.contains(document.activeElement)),
+    cards[0],
+  ].filter(Boolean);
+}
+
+export function steadily(change) {
+  const tops = anchors().map((element) => [element, element.getBoundingClientRect().top]);
+  change();
+  const [anchor, top] = tops.find(([element]) => element.isConnected) ?? [];
+  const moved = anchor ? anchor.getBoundingClientRect().top - top : 0;
+  if (Math.abs(moved) < 1) return;
+  // A short page cannot scroll that far until it is made taller.
+  document.body.style.minHeight = `${Math.ceil(scrollY + moved + innerHeight)}px`;
+  scrollBy(0, moved);
+}
