@@ -19,7 +19,6 @@ from reviewhub.runner.actions import (
     pause_thread,
     retry_thread,
     start_thread,
-    starting,
 )
 from reviewhub.runner.chores import wake_due_threads
 from reviewhub.runtime import limits
@@ -60,8 +59,8 @@ def test_a_bad_start_is_refused_and_leaves_nothing(inline, reviewer, change, ref
     assert not Thread.objects.exists()
 
 
-def test_starts_past_the_limit_are_refused(inline, reviewer, monkeypatch):
-    monkeypatch.setattr(starting, "THREADS_PER_MINUTE", 2)
+def test_starts_past_the_limit_are_refused(inline, reviewer, settings):
+    settings.REVIEWHUB_THREADS_PER_MINUTE = 2
     for _ in range(2):
         start_thread(reviewer, inline.offer(ops()), "hi")
     with pytest.raises(TooMany):

@@ -13,7 +13,6 @@ from django.utils import timezone
 from reviewhub.accounts import access
 from reviewhub.accounts.models import Role, Team, User
 from reviewhub.audit import trail
-from reviewhub.core import environment
 from reviewhub.refusals import Conflict, Forbidden, Invalid, TooMany
 from reviewhub.runner.actions.ending import abandon_calls, locked, requeue
 from reviewhub.runner.catalog import agent_named, agent_of
@@ -24,8 +23,6 @@ from reviewhub.runtime.agent import Agent
 from reviewhub.threads.models import Thread
 from reviewhub.threads.store import ThreadStore
 from reviewhub.threads.waking import enqueue
-
-THREADS_PER_MINUTE = environment.number("REVIEWHUB_THREADS_PER_MINUTE", 1200)
 
 _ID = re.compile(r"\w[\w.:@+=~-]{0,199}")
 _TITLE_CHARACTERS = 120
@@ -96,7 +93,7 @@ def _repeated(thread: Thread) -> Thread | None:
 
 
 def _check_pace(user: User) -> None:
-    most = THREADS_PER_MINUTE
+    most = settings.REVIEWHUB_THREADS_PER_MINUTE
     starts = (
         Thread.objects.filter(starter=user).order_by("-pk").values_list("created_at", flat=True)
     )
