@@ -1,0 +1,1 @@
+"""Tells people what is waiting, by email, Slack and webhook, through a durable outbox."""
