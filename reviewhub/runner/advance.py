@@ -15,7 +15,7 @@ from reviewhub.runner.actions.ending import end_thread
 from reviewhub.runner.catalog import agent_of
 from reviewhub.runner.clients import ThreadModels
 from reviewhub.runner.engines import engine_for
-from reviewhub.runner.lease import Lease, claim
+from reviewhub.runner.lease import Lease, claim, reclaim
 from reviewhub.runtime import codec
 from reviewhub.runtime.engine import Outcome
 from reviewhub.runtime.errors import Detached, StoreLost, describe
@@ -30,9 +30,9 @@ _RECONNECT_SECONDS = 0.25
 
 
 def advance(thread_id: int, runner: str = "", draining: threading.Event | None = None) -> None:
-    """Claim the thread and work on it. Does nothing if it has nothing to do."""
+    """Take the thread from whoever has it, and work on it. For use where no runner is up."""
     try:
-        thread = claim(thread_id, runner)
+        thread = claim(thread_id, runner, by_force=True)
     finally:
         db.release()
     if thread:
@@ -103,16 +103,14 @@ def _park(lease: Lease, outcome: Outcome, *, woken: bool, run: Run) -> None:
 
 def _recover(lease: Lease, run: Run, draining: threading.Event) -> Thread | None:
     """Say how any attempt of ours ended, and take the thread back if it is still ours."""
-    thread = lease.row
     while True:
         try:
             for call, outcome in list(run.outcomes.items()):
                 lease.save_late(call, call.attempts, outcome)
                 del run.outcomes[call]
             with lease.guard():
-                ours = Thread.objects.filter(pk=thread.pk, epoch=thread.epoch, status="running")
-                found = ours.first()
-            time.sleep(_RECONNECT_SECONDS if found else 0)  # a full disk fails only the next write
+                found = reclaim(lease.row)
+            time.sleep(_RECONNECT_SECONDS if found else 0)  # the fault may well come again
             return found
         except StoreLost as lost:
             if not isinstance(lost.__cause__, _OUTAGE):

@@ -1,7 +1,8 @@
-from django.db import transaction
+from django.db import connection, transaction
 from django.utils import timezone
 
 from reviewhub.core.chores import chore
+from reviewhub.runner import jobs
 from reviewhub.threads.models import Thread
 from reviewhub.threads.waking import wake
 
@@ -14,3 +15,9 @@ def wake_due_threads() -> None:
         with transaction.atomic():
             if due.filter(pk=pk).select_for_update(no_key=True, skip_locked=True):
                 wake(pk)
+
+
+@chore(every=1)
+def sweep_jobs() -> None:
+    if connection.vendor == "postgresql":
+        jobs.sweep()

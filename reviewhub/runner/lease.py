@@ -1,7 +1,10 @@
 """A runner's hold on a thread. It lasts until someone else raises the thread's epoch."""
 
+import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+
+from django.db import connection
 
 from reviewhub.approvals.gate import attach_requests
 from reviewhub.core import bus, db
@@ -12,14 +15,34 @@ from reviewhub.threads.store import ThreadStore
 
 _CLAIM = """
     UPDATE threads_thread SET epoch = epoch + 1, status = 'running', runner = %s, note = ''
-    WHERE id = %s AND wake_at IS NULL AND status IN ('queued', 'running') RETURNING *
+    WHERE id = %s AND wake_at IS NULL AND {} RETURNING *
 """
+_writer = threading.RLock()
 
 
-def claim(thread_id: int, runner: str) -> Thread | None:
-    """Take up a thread that has work, fencing whoever had it. None if it has none."""
-    claimed = list(Thread.objects.raw(_CLAIM, [runner, thread_id]))
+def claim(thread_id: int, runner: str, *, by_force: bool = False) -> Thread | None:
+    """Take up a queued thread; by force, a running one too. None if it is neither."""
+    ready = "status IN ('queued', 'running')" if by_force else "status = 'queued'"
+    return _claim(ready, [runner, thread_id])
+
+
+def reclaim(thread: Thread) -> Thread | None:
+    """Start afresh on a thread if it is still ours.
+
+    It waits for a commit of ours that is still on its way, and fences any that comes later.
+    """
+    return _claim("status = 'running' AND epoch = %s", [thread.runner, thread.pk, thread.epoch])
+
+
+def _claim(condition: str, params: list[object]) -> Thread | None:
+    with _turn_to_write():
+        claimed = list(Thread.objects.raw(_CLAIM.format(condition), params))
     return claimed[0] if claimed else None
+
+
+def _turn_to_write() -> AbstractContextManager[object]:
+    # SQLite has one writer, and makes the others sleep and try again. A queue is quicker.
+    return _writer if connection.vendor == "sqlite" else nullcontext()
 
 
 class Lease(ThreadStore):
@@ -37,7 +60,7 @@ class Lease(ThreadStore):
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
-        with super().transaction():
+        with _turn_to_write(), super().transaction():
             yield
         bus.hint(self.thread.id, "moved")
 

@@ -2,6 +2,7 @@
 
 from django.db import connection
 from django.dispatch import Signal
+from django.utils import timezone
 
 from reviewhub.core import bus
 
@@ -11,8 +12,9 @@ woken = Signal()
 _WAKE = """
     UPDATE threads_thread
     SET wakes = wakes + 1, wake_at = NULL,
-        status = CASE status WHEN 'waiting' THEN 'queued' ELSE status END
-    WHERE id = %s AND status IN ('queued', 'running', 'waiting')
+        status = CASE status WHEN 'waiting' THEN 'queued' ELSE status END,
+        updated_at = CASE WHEN status = 'queued' AND wake_at IS NULL THEN updated_at ELSE %s END
+    WHERE id = %s AND status IN ('queued', 'running', 'waiting') RETURNING status
 """
 
 
@@ -22,8 +24,8 @@ def wake(thread_id: int) -> None:
     A runner that is about to park the thread sees that the counter has moved, and looks again.
     """
     with connection.cursor() as cursor:
-        cursor.execute(_WAKE, [thread_id])
-        if cursor.rowcount:
+        cursor.execute(_WAKE, [connection.ops.adapt_datetimefield_value(timezone.now()), thread_id])
+        if ("queued",) in cursor.fetchall():
             enqueue(thread_id)
 
 

@@ -1,5 +1,6 @@
 import logging
 import os
+import secrets
 import signal
 import socket
 import threading
@@ -7,10 +8,12 @@ from argparse import ArgumentParser
 from typing import Any
 
 from django.core.management.base import BaseCommand, CommandError
+from django.db import connection
 
-from reviewhub.core import chores
+from reviewhub.core import chores, db
 from reviewhub.runner import clients, local
 from reviewhub.runner.catalog import catalog
+from reviewhub.runner.crew import Crew
 
 log = logging.getLogger("reviewhub.runner")
 
@@ -36,9 +39,17 @@ class Command(BaseCommand):
 
         signal.signal(signal.SIGTERM, stop)
         signal.signal(signal.SIGINT, stop)
-        name = f"{socket.gethostname()[:100]}:{os.getpid()}"
+        # A container comes back with the same host name and process id.
+        name = f"{socket.gethostname()[:100]}:{os.getpid()}:{secrets.token_hex(3)}"
         log.info("Runner %s offers: %s", name, ", ".join(catalog().agents) or "no agents")
         if clients.has_key():
             threading.Thread(target=clients.claude, daemon=True).start()
+        db.release()  # an agent's file may have used the database
         chores.start(stopping)
-        local.serve(name, workers, stopping)
+        crew = Crew(name, workers, stopping)
+        if connection.vendor == "postgresql":
+            from reviewhub.runner import shared  # slow to import, and of no use on SQLite
+
+            shared.serve(crew)
+        else:
+            local.serve(crew)

@@ -1,0 +1,99 @@
+"""A runner of a hub on PostgreSQL: one of any number of Procrastinate workers."""
+
+import asyncio
+import logging
+from typing import Any
+
+import procrastinate
+import psycopg
+from django.db import connection
+from procrastinate.exceptions import ConnectorException
+from psycopg_pool import AsyncConnectionPool
+
+from reviewhub.runner import jobs
+from reviewhub.runner.crew import Crew
+from reviewhub.runner.presence import Presence
+
+log = logging.getLogger(__name__)
+
+_TICK_SECONDS = 0.1
+_OUTAGE = (ConnectorException, psycopg.Error)
+
+
+def serve(crew: Crew) -> None:
+    """Advance queued threads until the crew is stopping, and then let those under way park."""
+    logging.getLogger("procrastinate").setLevel(logging.CRITICAL)  # a traceback a job, in an outage
+    presence = Presence(crew, alone=False)
+    with presence.kept():
+        asyncio.run(_Worker(crew, presence).run())
+
+
+class _Worker:
+    def __init__(self, crew: Crew, presence: Presence) -> None:
+        self._crew = crew
+        self._presence = presence
+        params = connection.get_connection_params()
+        self._params = {k: v for k, v in params.items() if k not in ("context", "cursor_factory")}
+        self._lost = False
+
+    async def run(self) -> None:
+        asyncio.get_running_loop().set_exception_handler(_unless_outage)
+        working = asyncio.create_task(self._work_through_outages())
+        while not (self._crew.stopping.is_set() or working.done()):
+            await asyncio.sleep(_TICK_SECONDS)
+        working.cancel()
+        await asyncio.wait([working])
+        if not working.cancelled():
+            working.result()
+
+    async def _work_through_outages(self) -> None:
+        while not self._crew.stopping.is_set():
+            try:
+                if self._presence.fresh:
+                    await self._work()
+            except _OUTAGE as error:
+                if not self._lost:
+                    log.warning("Lost the queue, will retry: %s", error.__cause__ or error)
+                self._lost = True
+            await asyncio.sleep(_TICK_SECONDS)
+
+    async def _work(self) -> None:
+        """Procrastinate's worker ends at its first database error. The crew carries on."""
+        app = procrastinate.App(connector=procrastinate.PsycopgConnector())
+        app.task(name=jobs.TASK, queue=jobs.QUEUE)(self._advance)
+        pool: AsyncConnectionPool = AsyncConnectionPool(
+            kwargs=self._params, min_size=1, max_size=3, timeout=1, configure=_configure, open=False
+        )
+        async with pool, app.open_async(pool):
+            await app.check_connection_async()
+            log.info("Taking work from the queue")
+            self._lost = False
+            await app.run_worker_async(
+                queues=[jobs.QUEUE],
+                concurrency=self._crew.workers,
+                delete_jobs="always",
+                # The worker overlooks a notification that comes while it is fetching.
+                fetch_job_polling_interval=0.05,
+                abort_job_polling_interval=3600,
+                update_heartbeat_interval=jobs.WORKER_SILENCE_SECONDS / 6,
+                stalled_worker_timeout=jobs.WORKER_SILENCE_SECONDS,
+                shutdown_graceful_timeout=0,
+                install_signal_handlers=False,
+            )
+
+    async def _advance(self, thread_id: int) -> None:
+        while not self._presence.fresh:
+            await asyncio.sleep(_TICK_SECONDS)
+        await asyncio.wrap_future(self._crew.offer(thread_id))
+
+
+async def _configure(line: psycopg.AsyncConnection) -> None:
+    await line.set_autocommit(True)
+    # Only fetching and deleting jobs happen here, and a crash that undoes either does no harm.
+    await line.execute("SET synchronous_commit = off")
+
+
+def _unless_outage(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
+    """A job that could not be marked as finished is swept up later."""
+    if not isinstance(context.get("exception"), _OUTAGE):
+        loop.default_exception_handler(context)
