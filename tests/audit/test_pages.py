@@ -8,7 +8,8 @@ from django.test.utils import CaptureQueriesContext
 from django.urls import reverse
 from django.utils.html import strip_tags
 
-from reviewhub import Agent, Preview, tool
+from reviewhub import Agent, Preview, ask_user, confirm, tool
+from reviewhub.approvals.actions import expire_request
 from reviewhub.approvals.models import ApprovalRequest
 from reviewhub.audit import guards, trail
 from reviewhub.audit.models import AuditEvent
@@ -205,3 +206,26 @@ def test_the_trail_is_read_once_however_long_it_is(read, name, args):
         assert sum("audit_event" in query["sql"] for query in queries) == 1
         counts.append(len(queries))
     assert counts[0] == counts[1] <= 12
+
+
+@tool(ask=False)
+def book(nights: int) -> str:
+    """Book a hotel."""
+    confirm({"total": nights * 90})
+    return "booked"
+
+
+def test_questions_confirms_and_expiries_have_stories_too(read, inline, reviewer):
+    turn = [call(book, nights=2), call(ask_user, question="Which city?")]
+    agent = Agent("travel", instructions="Plan.", tools=[book, ask_user])
+    total, question = inline.pending(inline.start(reviewer, agent, "go", model=[turn, "done"]))
+    inline.decide(reviewer, question, "answer", answer="Lisbon")
+    ApprovalRequest.objects.update(expires_at=datetime(2020, 1, 1, tzinfo=UTC))
+    expire_request(total)
+    inline.run()
+    for request, phrases in [
+        (total, ["Details to confirm total 180", "The clock denied book"]),
+        (question, ["Which city?", "reviewer answered travel", "Answer Lisbon"]),
+    ]:
+        page = read("audit-call", request.story)
+        assert [said for said in phrases if said not in page] == []

@@ -11,6 +11,7 @@ from django.utils.safestring import SafeString
 from reviewhub.audit.models import AuditEvent
 from reviewhub.dashboard.display.text import visible
 
+_REMARKS = ("reason", "error", "question", "text")
 _REMARK_LENGTH = 200
 
 # The icon, its tone, and the sentence. After a colon comes a variant, such as the decision.
@@ -42,6 +43,12 @@ _SENTENCES = {
     "request.expired": ("clock", "danger", "{who} denied {tool}: nobody decided in time"),
     "request.cancelled:allow_once": ("edit", "info", "{who} edited {tool}, so it is asked afresh"),
     "request.cancelled": ("stop", "plain", "{who} withdrew the request for {tool}"),
+    "request.claimed": ("user", "plain", "{who} claimed the request for {tool}"),
+    "request.released": ("user", "plain", "{who} released the request for {tool}"),
+    "request.handed_over": ("user", "plain", "{who} handed the request for {tool} to {to}"),
+    "request.commented": ("comment", "plain", "{who} commented on {tool}"),
+    "request.reminded": ("bell", "warn", "{who} reminded reviewers about {tool}"),
+    "request.escalated": ("bell", "warn", "{who} escalated {tool} to the leads"),
     "call.started": ("play", "plain", "{tool} started, {allowed}"),
     "call.finished": ("check", "plain", "{tool} returned"),
     "call.failed": ("alert", "danger", "{tool} failed"),
@@ -67,11 +74,13 @@ _SENTENCES = {
     "user.password_reset_requested": ("key", "plain", "A reset link was asked for {account}"),
     "user.identity_linked": ("key", "plain", "{who} linked single sign-on to {account}"),
     "user.identity_unlinked": ("key", "plain", "{who} unlinked single sign-on from {account}"),
-    "membership.added": ("user", "plain", "{who} gave {account} the {role} role"),
-    "membership.changed": ("user", "plain", "{who} gave {account} the {role} role"),
+    "membership.added": ("user", "plain", "{who} gave {account} the role {to}"),
+    "membership.changed": ("user", "plain", "{who} gave {account} the role {to}"),
     "membership.removed": ("user", "plain", "{who} took {account} out of the team"),
     "token.issued": ("key", "plain", "{who} issued a token for {account}"),
     "token.revoked": ("key", "plain", "{who} revoked a token of {account}"),
+    "hub.restored": ("retry", "warn", "{who} restored the hub from a backup"),
+    "hub.moved": ("settings", "plain", "{who} moved the hub to {to}"),
     "audit.erased": ("audit", "warn", "{who} erased the detail of {subject}"),
     "audit.exported": ("download", "plain", "{who} exported the trail"),
 }
@@ -107,7 +116,7 @@ class Line:
         if self.event.erased:
             return "The detail was erased."
         data = self.event.data
-        said = next((data[key] for key in ("reason", "error", "question") if data.get(key)), "")
+        said = next((data[key] for key in _REMARKS if data.get(key)), "")
         arguments = data.get("arguments")
         if not said and isinstance(arguments, dict):
             said = ", ".join(f"{name}: {value}" for name, value in arguments.items())
@@ -137,8 +146,8 @@ class Line:
                 return _tagged("b", event.agent) if event.agent else "every agent"
             case "account":
                 return _tagged("b", event.data.get("username") or event.subject or "an account")
-            case "role":
-                return visible(event.data.get("to", "new"))
+            case "to":
+                return _tagged("b", event.data.get("to", "(erased)"))
             case "name":
                 name = event.data.get("name") or event.subject.partition(":")[2]
                 return _tagged("b", name) if name else ""

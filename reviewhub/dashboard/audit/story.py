@@ -1,7 +1,6 @@
 """One call's story, told from its events alone, so that it outlives the thread."""
 
 from dataclasses import dataclass, field
-from datetime import datetime
 from typing import Any
 
 from django.utils.dateparse import parse_datetime
@@ -10,10 +9,13 @@ from django.utils.timezone import localtime
 
 from reviewhub.accounts import auditing
 from reviewhub.accounts.models import User
+from reviewhub.approvals.models import ApprovalRequest
 from reviewhub.audit import query
 from reviewhub.audit.models import AuditEvent
 from reviewhub.dashboard.audit.sentences import Line
 from reviewhub.dashboard.display.times import duration
+from reviewhub.dashboard.inbox.choices import choices
+from reviewhub.dashboard.inbox.layouts import lay_out
 from reviewhub.refusals import NotFound
 
 MOST_EVENTS = 500
@@ -22,7 +24,12 @@ MOST_EVENTS = 500
 _TOLD_ELSEWHERE = frozenset(
     ("kind", "source", "risk", "decision", "waited", "request", "agent_version", "attempt", "ran")
 )
-_LABELS = {"allow_session": "Allow for session", "expires_at": "Expires"}
+# The story itself shows an earlier request, which may no longer have a page to link to.
+_CARD_FIELDS = {field.name for field in ApprovalRequest._meta.fields if not field.is_relation} - {
+    "expires_at",
+    "supersedes",
+}
+_LABELS = {"expires_at": "Expires", "text": "Comment"}
 _STATUSES = {
     "request.raised": "pending",
     "request.allowed": "allowed",
@@ -39,28 +46,31 @@ _STATUSES = {
 }
 
 
+class Card:
+    """A request as its `request.raised` event holds it, for the inbox's own template to show."""
+
+    def __init__(self, event: AuditEvent) -> None:
+        data = event.data
+        self.item = ApprovalRequest(
+            # The layout asks only whether there was a thread, and it may be gone by now.
+            thread_id=0 if event.thread else None,
+            expires_at=parse_datetime(data.get("expires_at", "")),
+            **{name: data[name] for name in _CARD_FIELDS if name in data},
+        )
+        self.requester = data.get("requester", "")
+        self.layout = lay_out(self.item)
+        self.buttons = [choice.label for choice in choices(self.item, {})]
+
+
 @dataclass
 class Step:
     line: Line
-    card: dict[str, Any] | None = None
+    card: Card | None = None
     sections: list[tuple[str, Any]] = field(default_factory=list)
     # Each edited argument's name, and its values before and after.
     edits: list[tuple[str, Any, Any]] = field(default_factory=list)
     waited: str = ""
     grant: Line | None = None  # how the grant that is this step's author was given
-
-    @property
-    def preview(self) -> list[tuple[str, Any]]:
-        details = self.line.event.data.get("details") or {}
-        return [(_label(name), value) for name, value in details.items()]
-
-    @property
-    def offers(self) -> list[str]:
-        return [_label(offer) for offer in self.line.event.data.get("offers", ())]
-
-    @property
-    def deadline(self) -> datetime | None:
-        return parse_datetime(self.line.event.data.get("expires_at", ""))
 
 
 @dataclass
@@ -89,8 +99,8 @@ class Story:
         for step in self.steps:
             if step.line.event.actor_kind == "rule":
                 names.append(step.line.event.actor_name)
-            elif step.card and step.card.get("rule"):
-                names.append(step.card["rule"][1])
+            elif step.card and step.card.item.rule:
+                names.append(step.card.item.rule[1])
         return list(dict.fromkeys(names))
 
 
@@ -109,7 +119,7 @@ def of(user: User, call: str) -> Story:
         if event.actor_kind == "grant":
             step.grant = origins.pop(event.actor_id, None)
         if step.card:
-            shown = step.card.get("arguments")
+            shown = step.card.item.arguments
         steps.append(step)
     return Story(steps, found.next is not None)
 
@@ -121,8 +131,9 @@ def _origin(grant: str, team: str) -> Line | None:
 
 def _step(event: AuditEvent, shown: dict[str, Any] | None) -> Step:
     if event.action == "request.raised":
-        return Step(Line(event), card=event.data)
-    step = Step(Line(event), waited=duration(event.data.get("waited")))
+        return Step(Line(event), card=None if event.erased else Card(event))
+    waited = event.data.get("waited", 0)
+    step = Step(Line(event), waited=duration(waited) if waited >= 1 else "")
     for name, value in event.data.items():
         if name == "arguments" and event.action.startswith("request.") and shown is not None:
             step.edits = [
@@ -131,6 +142,8 @@ def _step(event: AuditEvent, shown: dict[str, Any] | None) -> Step:
                 # Compared as written, because True == 1.
                 if repr(shown.get(key)) != repr(value.get(key))
             ]
+        elif name == "scope":
+            step.sections.append(("Covers calls with", value or "Any arguments"))
         elif name not in _TOLD_ELSEWHERE and (value or name in ("result", "answer")):
             if name == "expires_at":
                 value = date_format(localtime(parse_datetime(value)), "j F Y, H:i T")

@@ -11,7 +11,7 @@ from django.utils.safestring import SafeString
 
 from reviewhub.dashboard.display.times import duration
 
-_TIME_STEPS = (1, 5, 15, 30, 60, 300, 900, 1800, 3600, 3 * 3600, 6 * 3600, 12 * 3600)
+_TIME_STEPS = (1, 2, 5, 10, 30, 60, 120, 300, 600, 1800, 3600, 7200, 4 * 3600, 12 * 3600)
 _DAY = 86400
 _GRID_LINES = 4
 
@@ -43,11 +43,12 @@ def compact(number: float) -> str:
 def wait(seconds: float | None) -> str:
     if seconds is None:
         return "–"
-    minutes, rest = divmod(round(seconds), 60)
+    seconds = round(seconds) if seconds < 120 else round(seconds / 10) * 10
+    minutes, rest = divmod(seconds, 60)
     # Whole minutes would be too coarse to tell a median from a 95th percentile.
     if 0 < minutes < 10 and rest:
         return f"{minutes}m {rest}s"
-    return duration(round(seconds)).removesuffix(" 0m").removesuffix(" 0h")
+    return duration(seconds).removesuffix(" 0m").removesuffix(" 0h")
 
 
 def stacked_bars(days: Sequence[date], series: Sequence[Series]) -> Chart:
