@@ -48,8 +48,10 @@ function replacePart(card, old, fresh) {
   if (editor) fresh.querySelector(".editor-slot")?.append(editor);
   for (const field of old.querySelectorAll("[name]:is(input, textarea, select)")) {
     const twin = field.id && fresh.querySelector(`#${CSS.escape(field.id)}`);
+    const inUse = field.matches(TEXT) && (field === focused || field.value !== field.defaultValue);
+    if (twin && inUse) twin.form?.removeAttribute("hidden");
     if (twin) twin.replaceWith(field);
-    else if (field.matches(TEXT) && field.value !== field.defaultValue) keepUnsent(card, field);
+    else if (inUse) keepUnsent(card, field);
   }
   old.replaceWith(fresh);
   htmx.process(fresh);
@@ -137,13 +139,19 @@ document.addEventListener("htmx:afterSettle", ({ target }) => {
   else adopt(allCards());
 });
 
+// The reply to a POST is the card, which `update` takes in part by part.
+document.addEventListener("htmx:beforeSwap", ({ detail }) => {
+  if (detail.target.matches(".card")) detail.shouldSwap = false;
+});
+
 document.addEventListener("htmx:afterRequest", ({ detail }) => {
   const card = detail.elt.closest(".card");
   if (!card) return;
   const posted = detail.requestConfig.verb === "post";
   if (posted && detail.successful) {
-    detail.elt.closest("form").reset();
-    detail.elt.closest("form").querySelector(".editor")?.remove();
+    detail.elt.reset();
+    detail.elt.querySelector(".editor")?.remove();
+    if (detail.elt.matches(".decide:focus-within")) card.focus({ preventScroll: true });
     update(parse(detail.xhr.responseText).firstElementChild);
   } else if (detail.xhr.status === 409) {
     refresh([card]);
@@ -166,7 +174,7 @@ document.addEventListener("click", ({ target }) => {
     card.querySelector(".editor").remove();
     card.focus({ preventScroll: true });
   }
-  const toggle = target.closest(".card [aria-controls]");
+  const toggle = target.closest("[data-toggles]");
   if (toggle) {
     const panel = document.getElementById(toggle.getAttribute("aria-controls"));
     panel.hidden = !panel.hidden;

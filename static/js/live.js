@@ -1,4 +1,6 @@
 // The socket. It may lose anything, so a page reads again on every "live:sync".
+import { steadily } from "./steady.js";
+
 const ACK_EVERY = 16;
 const SILENCE_MS = 40_000;
 const MOST_COUNTED = 9999;
@@ -37,7 +39,7 @@ const handlers = {
     failures = 0;
     showBanner("");
     showCount(message.counts);
-    document.getElementById("halts").innerHTML = message.halts;
+    steadily(() => (document.getElementById("halts").innerHTML = message.halts));
     emit("sync", message);
     emit("viewers", message.viewers);
     emit("moved");
@@ -47,6 +49,7 @@ const handlers = {
     emit("card", message);
     if (message.arrived) emit("request", message.request);
   },
+  nudge: (message) => emit("request", message.request),
   viewers: (message) => emit("viewers", message.viewers),
   moved: () => emit("moved"),
   text: ({ text, offset }) => emit("text", { text, offset }),

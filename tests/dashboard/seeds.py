@@ -28,3 +28,49 @@ def outside(name, tool="Bash", arguments=None, session="s-1", terms=None, **fiel
     place = {"team": user.memberships.get().team, "requester": user, "session": session}
     request = raise_request(user.actor, card, ruling, secrets=Secrets(), agent="coder", **place)
     return str(request.public_id)
+
+
+def flood(name, count):
+    """Raises and cancels `count` requests, each in a commit of its own."""
+    from reviewhub.approvals.actions import cancel_requests
+    from reviewhub.approvals.models import ApprovalRequest
+
+    for _ in range(count):
+        raised = ApprovalRequest.objects.filter(public_id=outside(name))
+        cancel_requests(_user(name).actor, raised, "")
+
+
+def outside_rolled_back(name):
+    from django.db import transaction
+
+    with transaction.atomic():
+        outside(name)
+        transaction.set_rollback(True)
+
+
+def session_for(name):
+    from django.test import Client
+
+    client = Client()
+    client.force_login(_user(name))
+    return client.session.session_key
+
+
+def sign_out(session):
+    from django.contrib.sessions.models import Session
+
+    Session.objects.filter(pk=session).delete()
+
+
+def change(name, role=None, **fields):
+    """Straight in the database, so that no audit event gives the socket a clue."""
+    user = _user(name)
+    type(user).objects.filter(pk=user.pk).update(**fields)
+    if role:
+        user.memberships.update(role=role)
+
+
+def stream(thread, text):
+    from reviewhub.core import bus
+
+    bus.hint(thread, "text", text)

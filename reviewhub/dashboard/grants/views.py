@@ -14,6 +14,7 @@ from reviewhub.accounts.models import Role
 from reviewhub.approvals import access, actions
 from reviewhub.approvals.models import Grant
 from reviewhub.audit.models import AuditEvent
+from reviewhub.dashboard.grants import halts
 from reviewhub.dashboard.pages import PageRequest, cursor, page
 
 PAGE_SIZE = 25
@@ -29,7 +30,8 @@ def grants(request: PageRequest) -> HttpResponse:
     shown, older = _newest(rows.filter(~active if ended else active), request)
     uses = dict(_calls(shown).values_list("actor_id").annotate(Count("call", distinct=True)))
     listed = [(grant, uses.get(str(grant.public_id), 0)) for grant in shown]
-    return render(request, "grants/grants.html", {"grants": listed, "older": older, "ended": ended})
+    context = {"grants": listed, "older": older, "ended": ended, **halts.switch(request.user)}
+    return render(request, "grants/grants.html", context)
 
 
 @page
@@ -61,12 +63,8 @@ def _described(grants: QuerySet[Grant]) -> QuerySet[Grant]:
 
 
 def _calls(grants: Sequence[Grant]) -> QuerySet[AuditEvent]:
-    """The events of the calls that these grants allowed, found by an indexed column."""
-    if not grants:
-        return AuditEvent.objects.none()
+    """The events of the calls that these grants allowed."""
     return AuditEvent.objects.filter(
-        thread__in={grant.thread.public_id if grant.thread else "" for grant in grants},
-        at__gte=min(grant.created_at for grant in grants),
         action="call.started",
         actor_kind="grant",
         actor_id__in=[str(grant.public_id) for grant in grants],

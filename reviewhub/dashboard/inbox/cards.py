@@ -12,9 +12,9 @@ from django.template.loader import render_to_string
 from django.urls import reverse
 from django.utils.safestring import SafeString, mark_safe
 
-from reviewhub.accounts.models import Role
-from reviewhub.approvals.access import why_not
-from reviewhub.approvals.models import ApprovalRequest, Decision, Kind
+from reviewhub.accounts.models import Role, User
+from reviewhub.approvals.access import why_alone, why_not
+from reviewhub.approvals.models import ApprovalRequest, Comment, Decision, Kind
 from reviewhub.audit import trail
 from reviewhub.dashboard.inbox import choices, layouts, outcomes
 from reviewhub.dashboard.inbox.forms import AnswerForm, answer_form
@@ -40,6 +40,7 @@ class Card:
     request: ApprovalRequest
     stamp: int  # the trail's length just before the card was read
     votes: list[Decision] = field(default_factory=list)
+    comments: list[Comment] = field(default_factory=list)
     outcome: outcomes.Outcome | None = None
 
     def audience(self, reader: Reader) -> Hashable:
@@ -53,6 +54,8 @@ class Card:
         may_allow = barred.get("allow_once") == ""
         if may_allow and any(vote.user_id == reader.id for vote in self.votes):
             barred["allow_once"] = "You have allowed this. It needs someone else as well."
+        leads = reader.holds(Role.LEAD, request.team_id)
+        claimed = self.claimant is not None and self.claimant.pk == reader.id
         context = {
             "card": self,
             "item": request,
@@ -62,7 +65,10 @@ class Card:
             "barred": [why for why in dict.fromkeys(barred.values()) if why],
             "editable": request.editable and may_allow,
             "may_answer": request.pending and barred.get("answer") == "",
-            "audits": reader.holds(Role.LEAD, request.team_id),
+            "selectable": not why_alone(request),
+            "claimed_by_reader": claimed,
+            "may_pass_on": claimed or leads,
+            "audits": leads,
         }
         return mark_safe(render_to_string("inbox/card.html", context))
 
@@ -70,7 +76,12 @@ class Card:
     def _involved(self) -> set[int]:
         thread = self.request.thread
         authors = thread.authors if thread else [self.request.requester_id]
-        return {*authors, *(vote.user_id for vote in self.votes)}
+        claimants = [self.claimant.pk] if self.claimant else []
+        return {*authors, *claimants, *(vote.user_id for vote in self.votes)}
+
+    @cached_property
+    def claimant(self) -> User | None:
+        return self.request.claim.user if hasattr(self.request, "claim") else None
 
     @cached_property
     def body(self) -> SafeString:
@@ -139,6 +150,10 @@ class Card:
             Remark(vote.created_at, vote.user.username, choices.VOTED[vote.decision], vote.reason)
             for vote in self.votes
         ]
+        remarks += [
+            Remark(each.created_at, each.user.username, "commented", each.text)
+            for each in self.comments
+        ]
         return sorted(remarks, key=lambda remark: remark.at)
 
     def _mask(self, value: Any) -> Any:
@@ -151,11 +166,13 @@ def visible_to(reader: Reader) -> QuerySet[ApprovalRequest]:
 
 def load(requests: QuerySet[ApprovalRequest], stamp: int | None = None) -> list[Card]:
     stamp = trail.head().seq if stamp is None else stamp
-    rows = requests.select_related("team", "thread", "requester").annotate(late=F("call__late"))
-    cards = {request.pk: Card(request, stamp) for request in rows}
+    rows = requests.select_related("team", "thread", "requester", "claim__user")
+    cards = {request.pk: Card(request, stamp) for request in rows.annotate(late=F("call__late"))}
     shared = [pk for pk, card in cards.items() if card.request.approvals_needed > 1]
     for vote in Decision.objects.filter(request__in=shared).select_related("user"):
         cards[vote.request_id].votes.append(vote)
+    for comment in Comment.objects.filter(request__in=cards).select_related("user"):
+        cards[comment.request_id].comments.append(comment)
     for pk, outcome in outcomes.of([card.request for card in cards.values()]).items():
         cards[pk].outcome = outcome
     return list(cards.values())

@@ -19,6 +19,7 @@ from reviewhub.approvals.models import ApprovalRequest
 from reviewhub.audit import trail
 from reviewhub.core import bus
 from reviewhub.core.db import release
+from reviewhub.dashboard.grants.halts import banner
 from reviewhub.dashboard.inbox.queries import pending_counts
 from reviewhub.dashboard.live import news, presence, rights
 from reviewhub.dashboard.live.peers import WINDOW, Close, Peer, encode, post
@@ -93,7 +94,7 @@ class Follower:
             "sync",
             stamp=head,
             counts=pending_counts(teams),
-            halts="",
+            halts=banner(peer.reader),
             viewers={team: self._presence.in_team(team) for team in teams},
         )
         post([(peer, hello)])

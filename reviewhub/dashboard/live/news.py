@@ -4,6 +4,7 @@ from collections.abc import Collection, Hashable, Iterator, Sequence
 
 from django.urls import reverse
 
+from reviewhub.accounts.models import Role
 from reviewhub.approvals.models import ApprovalRequest
 from reviewhub.audit.models import AuditEvent
 from reviewhub.dashboard.display.text import plain
@@ -14,6 +15,7 @@ from reviewhub.dashboard.live.peers import Delivery, Peer, encode
 LARGEST_PUSHED = 48 * 1024
 MOVED = encode("moved")
 _REQUEST = "request:"
+_OCCASIONS = ("reminded", "escalated", "handed_over")
 
 
 def touched_requests(events: Sequence[AuditEvent]) -> set[str]:
@@ -53,6 +55,24 @@ def card_news(
                 small = len(html) <= LARGEST_PUSHED
                 messages[audience] = encode("card", **facts, html=html) if small else messages[None]
             yield peer, messages[audience]
+        yield from _nudges(card, events, peers)
+
+
+def _nudges(
+    card: cards.Card, events: Sequence[AuditEvent], peers: Collection[Peer]
+) -> Iterator[Delivery]:
+    """Reminders, escalations and hand-overs, each for the people whom it is meant for."""
+    request = card.request
+    for event in events:
+        occasion = event.action.removeprefix("request.")
+        if occasion not in _OCCASIONS or event.subject != f"{_REQUEST}{request.public_id}":
+            continue
+        role = Role.LEAD if occasion == "escalated" else Role.REVIEWER
+        only = None if occasion == "escalated" else card.claimant
+        message = encode("nudge", request={**_summary(card), "occasion": occasion})
+        for peer in peers:
+            if peer.reader.holds(role, request.team_id) and (not only or only.pk == peer.reader.id):
+                yield peer, message
 
 
 def _shows(peer: Peer, request: ApprovalRequest) -> bool:

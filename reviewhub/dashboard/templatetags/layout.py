@@ -6,6 +6,7 @@ from django import template
 from django.urls import NoReverseMatch, reverse
 
 from reviewhub.accounts.models import Role
+from reviewhub.dashboard.grants.halts import banner
 from reviewhub.dashboard.inbox.queries import count_label
 from reviewhub.dashboard.pages import PageRequest
 from reviewhub.dashboard.readers import reader_of
@@ -26,6 +27,7 @@ class Link:
 class Frame:
     links: list[Link]
     pending: str
+    halts: str
 
 
 _SECTIONS = [
@@ -51,4 +53,4 @@ def page_frame(request: PageRequest) -> Frame:
             continue
         current = request.path == url or (url != "/" and request.path.startswith(url))
         links.append(Link(name, label, icon, url, current))
-    return Frame(links, count_label(reader.roles))
+    return Frame(links, count_label(reader.roles), banner(reader))

@@ -1,0 +1,71 @@
+"""Sharing the work: claims, hand-overs, comments, and deciding several requests at once."""
+
+from uuid import UUID
+
+from django.http import HttpResponse, JsonResponse
+from django.shortcuts import render
+from django.views.decorators.http import require_http_methods, require_POST
+
+from reviewhub.accounts.access import members_of
+from reviewhub.approvals import actions
+from reviewhub.approvals.access import request_for, requests_for
+from reviewhub.dashboard.display.text import counted
+from reviewhub.dashboard.inbox.forms import text_of
+from reviewhub.dashboard.inbox.views import changed_card, ids_in
+from reviewhub.dashboard.pages import PageRequest, page
+from reviewhub.refusals import Invalid, NotFound
+
+
+@page
+@require_POST
+def claim(request: PageRequest, request_id: UUID) -> HttpResponse:
+    actions.claim(request.user, request_for(request.user, request_id))
+    return changed_card(request, request_id)
+
+
+@page
+@require_POST
+def release(request: PageRequest, request_id: UUID) -> HttpResponse:
+    actions.release(request.user, request_for(request.user, request_id))
+    return changed_card(request, request_id)
+
+
+@page
+@require_http_methods(["GET", "POST"])
+def hand_over(request: PageRequest, request_id: UUID) -> HttpResponse:
+    asked = request_for(request.user, request_id)
+    people = members_of(asked.team).exclude(pk=request.user.pk)
+    if request.method == "GET":
+        return render(request, "inbox/hand_over.html", {"people": people})
+    to = next((person for person in people if str(person.pk) == request.POST.get("to")), None)
+    if to is None:
+        raise Invalid("Choose someone else in the request's team.")
+    actions.hand_over(request.user, asked, to)
+    return changed_card(request, request_id)
+
+
+@page
+@require_POST
+def comment(request: PageRequest, request_id: UUID) -> HttpResponse:
+    asked = request_for(request.user, request_id)
+    actions.comment(request.user, asked, text_of(request.POST, "text"))
+    return changed_card(request, request_id)
+
+
+@page
+@require_POST
+def decide_many(request: PageRequest) -> HttpResponse:
+    ids = set(ids_in(request.POST))
+    if not ids:
+        raise Invalid("Select some requests first.")
+    chosen = list(requests_for(request.user).filter(public_id__in=ids).order_by("pk"))
+    if len(chosen) < len(ids):
+        raise NotFound("Some of these requests are not in your teams. Nothing was decided.")
+    decision, reason = request.POST.get("decision", ""), text_of(request.POST, "reason")
+    results = actions.decide_many(request.user, chosen, decision, reason)
+    refused = {str(each.public_id): why.message for each, why in results.items() if why}
+    verb = "denied" if decision == "deny" else "allowed"
+    message = f"You {verb} {counted(len(chosen) - len(refused), 'request')}."
+    if refused:
+        message += f" Not decided: {len(refused)}. Each card says why."
+    return JsonResponse({"message": message, "refused": refused})
