@@ -43,7 +43,13 @@ def test_a_card_shows_everything_needed_to_decide(inline, reviewer, card):
 
 
 def test_5000_characters_are_readable_inert_and_flagged(asked, card):
-    text = "ls\n" + "\n" * 200 + "<img src=x onerror=alert(1)>\u202e\u200b" + "word " * 960 + "rm -rf /"
+    text = (
+        "ls\n"
+        + "\n" * 200
+        + "<img src=x onerror=alert(1)>\u202e\u200b"
+        + "word " * 960
+        + "rm -rf /"
+    )
     page = card(asked("note", text=text))
     assert not page.find("img")
     assert "<img src=x onerror=alert(1)>U+202EU+200B" in page.text

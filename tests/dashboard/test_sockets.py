@@ -95,7 +95,12 @@ def ours(teams):
 
 def test_a_card_reaches_its_team_on_every_web_process_and_no_other_team(ours, teams):
     theirs = teams()
-    here, there, counting, stranger = ours.open(), ours.open(web=1), ours.open(query=""), theirs.open()
+    here, there, counting, stranger = (
+        ours.open(),
+        ours.open(web=1),
+        ours.open(query=""),
+        theirs.open(),
+    )
     id = ours.ask()
     for socket in (here, there):
         message = socket.card(id)
@@ -151,7 +156,12 @@ def test_streaming_text_reaches_only_the_pages_of_that_thread(hub, ours):
 
 @pytest.mark.parametrize(
     ("change", "code"),
-    [(None, 4401), ({"is_active": False}, 4401), ({"role": "reviewer"}, 4403), ({"password": "!"}, 4000)],
+    [
+        (None, 4401),
+        ({"is_active": False}, 4401),
+        ({"role": "reviewer"}, 4403),
+        ({"password": "!"}, 4000),
+    ],
     ids=["signed out", "deactivated", "demoted", "new password"],
 )
 def test_a_socket_closes_with_its_rights_and_hears_no_more(hub, ours, change, code):
@@ -169,7 +179,7 @@ def test_a_socket_closes_with_its_rights_and_hears_no_more(hub, ours, change, co
 def test_a_slow_client_is_sent_a_bounded_number_and_then_reads_again(hub, ours):
     slow = ours.open()
     hub.call(seeds.flood, ours.bot, 250)
-    id = ours.ask()
+    ours.open().card(id := ours.ask())  # once a quick client has it, the slow one has missed it
     slow.until("sync", lambda message: sum(message["counts"].values()) == 1)
     assert len(slow.cards) <= WINDOW
     page = httpx2.get(hub.url, cookies={"reviewhub_session": ours.session()}, trust_env=False)

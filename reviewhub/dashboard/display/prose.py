@@ -23,5 +23,5 @@ _TAG = re.compile(r"(<[^>]*>)")
 def markdown(text: str) -> SafeString:
     source = _UNPARSABLE.sub(lambda match: plain(match[0]), text)
     parts = _TAG.split(_CLEANER.clean(_MARKDOWN.render(source)))
-    parts[::2] = map(reveal, parts[::2])
+    parts[::2] = (reveal(part.replace("&nbsp;", "\xa0")) for part in parts[::2])
     return format_html('<div class="prose">{}</div>', mark_safe("".join(parts)))
