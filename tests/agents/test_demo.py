@@ -1,0 +1,70 @@
+import pytest
+
+from reviewhub.approvals.models import ApprovalRequest
+from reviewhub.demo.scripts import script_for
+from reviewhub.demo.seed import seed
+from reviewhub.runner import catalog
+from reviewhub.runner.advance import advance
+from reviewhub.threads.models import Thread
+from tests.agents.helpers import last_words
+
+
+def test_every_bundled_agent_has_a_script_and_no_other_does(bundled):
+    assert set(bundled) == {"announce", "mail", "ops", "research", "travel"}
+    assert all(map(script_for, bundled))
+    assert script_for("mine") is None
+
+
+@pytest.mark.parametrize(
+    ("typed", "tool", "arguments"),
+    [
+        ("Scale search to 6 replicas", "push_config", {"changes": {"replicas": 6}}),
+        ("raise the billing timeout", "push_config", {"changes": {"timeout_ms": 6000}}),
+        ("deploy", "push_config", {"changes": {"version": "2.14.1"}}),
+        ("Why is checkout slow?", "push_config", {"changes": {"pool_size": 20}}),
+        ("delete tmp/old-export.csv.", "delete_file", {"path": "tmp/old-export.csv"}),
+        ("Clean up", "delete_file", {"path": "tmp/debug-dump.txt"}),
+        ("run ls -l", "run_command", {"command": "ls -l"}),
+        ("Email bo@example.com that we are done", "send_email", {"body": "We are done"}),
+        ("hello", "ask_user", {}),
+    ],
+)
+def test_ops_acts_on_what_was_typed_and_stops_when_denied(demo, typed, tool, arguments):
+    t = demo("ops", typed)
+    assert t.pending[0].tool == tool
+    assert arguments.items() <= t.pending[0].arguments.items()
+    while t.pending:
+        t.pending[0].deny("Not today")
+    assert t.status == "done"
+    assert "Not today" in last_words(t) or tool == "ask_user"
+
+
+def test_ops_follows_an_answer_an_edit_and_a_second_request(demo, mailoutbox):
+    t = demo("ops", "hi")
+    t.pending[0].answer("Investigate the checkout errors")
+    t.pending[0].allow_once({"service": "checkout", "changes": {"pool_size": 15}})
+    t.pending[0].allow_once()
+    assert '"pool_size": 15' in mailoutbox[0].body
+    assert "15" in last_words(t.send("show the checkout config"))
+
+
+def test_seeding_leaves_varied_cards_and_happens_once(settings, reviewer, workspace):
+    settings.REVIEWHUB_DEMO = True
+    seed(reviewer)
+    for thread in Thread.objects.all():
+        advance(thread.pk)
+    assert set(Thread.objects.values_list("status", "scripted")) == {("waiting", True)}
+    sources = set(ApprovalRequest.objects.values_list("source", flat=True))
+    assert sources == {"gate", "confirm", "ask", "interrupt"}
+    (workspace / "tmp/old-export.csv").unlink()
+    seed(reviewer)
+    assert Thread.objects.count() == 6
+    assert not (workspace / "tmp/old-export.csv").exists()
+
+
+def test_seeding_spends_no_tokens_when_there_is_a_key(settings, reviewer, monkeypatch):
+    settings.REVIEWHUB_DEMO = True
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "dummy")
+    assert "ops" in catalog.catalog().agents
+    seed(reviewer)
+    assert not Thread.objects.exists()
