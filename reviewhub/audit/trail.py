@@ -148,7 +148,7 @@ def _append(events: list[_Recorded]) -> None:
         for header, detail, salt, digest in events:
             body = chain.body_of(header, digest)
             if_first = chain.extend(chain.START, body).hash
-            values = [chain.VERSION, *header, detail, salt, digest]
+            values: list[Any] = [chain.VERSION, *header, detail, salt, digest]
             cursor.execute(_APPEND_ON_POSTGRESQL, [if_first, body, *values, bus.CHANNEL])
 
 

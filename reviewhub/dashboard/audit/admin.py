@@ -23,7 +23,7 @@ class _Newest(Paginator):
 
     @cached_property
     def count(self) -> int:
-        return self.object_list[:NEWEST].count()  # type: ignore[call-arg]
+        return self.object_list[:NEWEST].count()  # type: ignore[attr-defined]
 
 
 @admin.display(description="hash")
