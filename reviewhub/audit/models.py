@@ -46,6 +46,10 @@ class AuditEvent(models.Model):
             models.Index(fields=["thread"], name="audit_event_thread"),
             models.Index(fields=["call"], name="audit_event_call"),
             models.Index(fields=["at"], name="audit_event_at"),
+            # One column each: PostgreSQL then stores a repeated value once.
+            models.Index(fields=["action"], name="audit_event_action"),
+            models.Index(fields=["agent"], name="audit_event_agent"),
+            models.Index(fields=["tool"], name="audit_event_tool"),
             # Partial, so that the runner's events, which are most of them, do not pay for it.
             models.Index(
                 fields=["actor_name", "seq"],

@@ -6,7 +6,9 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple, get_args
 
-from django.db.models import F, Func, Q, QuerySet, TextField
+from django.db import connection
+from django.db.models import F, Func, Q, QuerySet, Subquery
+from django.db.models.lookups import In
 
 from reviewhub.audit.models import AuditEvent
 from reviewhub.audit.trail import storable
@@ -49,6 +51,10 @@ class Filters:
             if (value := getattr(self, name)) and value not in known:
                 raise Invalid(f"{name} must be one of {', '.join(known)}, not {value!r}.")
 
+    @property
+    def dated(self) -> bool:
+        return bool(self.since or self.until)
+
 
 class Page(NamedTuple):
     events: list[AuditEvent]
@@ -57,26 +63,33 @@ class Page(NamedTuple):
 
 def select(filters: Filters, teams: Collection[str] | None) -> QuerySet[AuditEvent]:
     """The matching events of `teams` (slugs, with "" for hub-wide events), or of all if None."""
-    events = AuditEvent.objects.all()
     if filters.team:
         teams = [filters.team] if teams is None or filters.team in teams else []
-    if teams is not None:
-        column: F | Func = F("team")
-        if filters.thread or filters.call or filters.person:
-            # Lacking statistics, SQLite would take the team's index over these far narrower ones.
-            column = Func(column, template="(%(expressions)s || '')", output_field=TextField())
-        events = events.alias(scope=column).filter(scope__in=[storable(team) for team in teams])
-    for name in ("actor_kind", "agent", "tool", "action", "thread", "call"):
-        if value := getattr(filters, name):
-            events = events.filter(**{name: storable(value)})
-    if filters.person:
-        events = events.filter(actor_kind="person", actor_name=storable(filters.person))
-    if filters.outcome:
-        events = events.filter(action__in=OUTCOMES[filters.outcome])
+    events = AuditEvent.objects.all()
     if filters.since:
         events = events.filter(at__gte=filters.since)
     if filters.until:
         events = events.filter(at__lt=filters.until)
+    # Narrowest first. Having no statistics, SQLite is shown only the best index that applies.
+    wanted: list[tuple[str, Collection[str] | None]] = [
+        ("call", _one(filters.call)),
+        ("thread", _one(filters.thread)),
+        ("actor_name", _one(filters.person)),
+        ("action", _one(filters.action)),
+        ("action", OUTCOMES.get(filters.outcome)),
+        ("tool", _one(filters.tool)),
+        ("agent", _one(filters.agent)),
+        ("team", teams),
+    ]
+    has_index = filters.dated and not (filters.call or filters.thread)
+    for column, values in wanted:
+        if values is not None:
+            hidden = has_index and connection.vendor == "sqlite"
+            field = Func(column, template="+%(expressions)s") if hidden else F(column)
+            events = events.filter(In(field, [storable(value) for value in values]))
+            has_index = True
+    for kind in {filters.actor_kind, filters.person and "person"} - {""}:
+        events = events.filter(actor_kind=kind)
     return events.filter(_mentions(filters.search)) if filters.search else events
 
 
@@ -86,14 +99,28 @@ def page(
     cursor: int | None = None,
     limit: int = 50,
     newest_first: bool = True,
+    by_time: bool = False,
 ) -> Page:
-    """Up to `limit` events past `cursor`, which is the `next` of the page before."""
+    """Up to `limit` events past `cursor`, which is the `next` of the page before.
+
+    `by_time` finds a range of dates at once, but only the order of numbers is safe to poll.
+    """
+    past, sign = ("lt", "-") if newest_first else ("gt", "")
     if cursor is not None:
         if not 0 <= cursor <= LAST_SEQ:
             raise Invalid(f"{cursor} is not a place in the trail.")
-        events = events.filter(seq__lt=cursor) if newest_first else events.filter(seq__gt=cursor)
-    found = list(events.order_by("-seq" if newest_first else "seq")[: limit + 1])
+        onward = Q(**{f"seq__{past}": cursor})
+        if by_time:
+            at = Subquery(AuditEvent.objects.filter(seq=cursor).values("at"))
+            onward = Q(**{f"at__{past}e": at}) & (Q(**{f"at__{past}": at}) | onward)
+        events = events.filter(onward)
+    order = [f"{sign}at", f"{sign}seq"] if by_time else [f"{sign}seq"]
+    found = list(events.order_by(*order)[: limit + 1])
     return Page(found[:limit], found[limit - 1].seq if len(found) > limit else None)
+
+
+def _one(value: str) -> list[str] | None:
+    return [value] if value else None
 
 
 def _mentions(text: str) -> Q:

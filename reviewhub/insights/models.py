@@ -8,7 +8,7 @@ from reviewhub.threads.models import Thread
 class Rollup(models.Model):
     """One team's counts for an hour, or for a day in UTC. See `tally.Counts`.
 
-    Hours can be regrouped into any reader's days. Days make the wider `breakdown` quick to sum.
+    Days are quick to sum, and hours adjust them to the reader's time zone.
     """
 
     team = models.TextField()

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, time, timedelta
 from functools import cached_property
 
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from reviewhub.insights import waits
@@ -75,17 +75,10 @@ class Report:
 
 def report(teams: Collection[str], days: int) -> Report:
     """The last `days` days in the current time zone, today included."""
-    zone = timezone.get_current_timezone()
     first = timezone.localdate() - timedelta(days - 1)
-    since = datetime.combine(first, time(), zone).astimezone(UTC)
-    # Where midnight falls on a half hour, the hour that holds it counts towards the new day.
-    since, lean = since.replace(minute=0), timedelta(minutes=59)
+    since = timezone.make_aware(datetime.combine(first, time())).astimezone(UTC).replace(minute=0)
     rollups = Rollup.objects.filter(team__in=teams)
-
-    daily = {first + timedelta(offset): Period() for offset in range(days)}
-    for start, series in rollups.filter(hours=1, start__gte=since).values_list("start", "series"):
-        if period := daily.get((start + lean).astimezone(zone).date()):
-            period.counts.update(series)
+    daily = _daily(rollups, first, days)
     total = Period()
     for period in daily.values():
         total.counts.update(period.counts)
@@ -98,6 +91,24 @@ def report(teams: Collection[str], days: int) -> Report:
     for team, breakdown in rollups.filter(covering).values_list("team", "breakdown"):
         by_team[team].update(breakdown)
     return Report(daily, total, *_break_down(by_team))
+
+
+def _daily(rollups: QuerySet[Rollup], first: date, days: int) -> dict[date, Period]:
+    """Take each UTC day, then move the hours of it that fall on another day for the reader."""
+    zone = timezone.get_current_timezone()
+    eve = datetime.combine(first - timedelta(1), time(), UTC)
+    strays = {}
+    for start in (eve + timedelta(hours=hour) for hour in range(24 * (days + 2))):
+        # Where midnight falls on a half hour, the hour that holds it counts towards the new day.
+        if (day := (start + timedelta(minutes=59)).astimezone(zone).date()) != start.date():
+            strays[start] = day
+    sums: defaultdict[date, Counter[str]] = defaultdict(Counter)
+    wanted = rollups.filter(Q(hours=24, start__gte=eve) | Q(hours=1, start__in=strays))
+    for hours, start, series in wanted.values_list("hours", "start", "series"):
+        if hours == 1:
+            sums[start.date()].subtract(series)
+        sums[strays[start] if hours == 1 else start.date()].update(series)
+    return {day: Period(+sums[day]) for day in (first + timedelta(n) for n in range(days))}
 
 
 _Table = dict[str, Counter[str]]

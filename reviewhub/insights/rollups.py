@@ -80,7 +80,9 @@ def _add(hours: dict[_Period, Counts]) -> None:
     for (team, _, start), counts in hours.items():
         if counts.series or counts.breakdown:
             periods[team, 1, start] = counts
-            periods[team, 24, start.replace(hour=0)].breakdown.update(counts.breakdown)
+            day = periods[team, 24, start.replace(hour=0)]
+            day.series.update(counts.series)
+            day.breakdown.update(counts.breakdown)
     for row in Rollup.objects.filter(
         team__in={team for team, _, _ in periods},
         hours__in=(1, 24),

@@ -1,7 +1,10 @@
+from datetime import UTC, datetime
+
 import pytest
+from django.db import connection
 
 from reviewhub.accounts import auditing
-from reviewhub.audit import query
+from reviewhub.audit import guards, query
 from reviewhub.audit.models import AuditEvent
 from reviewhub.audit.query import Filters
 from reviewhub.refusals import Forbidden, Invalid, NotFound
@@ -58,6 +61,41 @@ def test_paging_is_not_moved_by_new_events():
     assert second.next is None
     onward = query.page(AuditEvent.objects.all(), limit=1, cursor=3, newest_first=False)
     assert (numbers(onward.events), onward.next) == ([4], 4)
+
+
+@pytest.mark.parametrize("newest_first", [True, False])
+def test_paging_by_time_misses_no_event_when_clocks_disagree(newest_first):
+    guards.remove(connection)
+    for seq, hour in [(1, 9), (2, 8), (3, 9), (4, 7)]:
+        AuditEvent.objects.filter(seq=seq).update(at=datetime(2030, 1, 1, hour, tzinfo=UTC))
+    seen, cursor = [], None
+    for _ in range(4):
+        found, cursor = query.page(
+            AuditEvent.objects.all(),
+            cursor=cursor,
+            limit=1,
+            newest_first=newest_first,
+            by_time=True,
+        )
+        seen += numbers(found)
+    assert (seen, cursor) == ([3, 1, 2, 4] if newest_first else [4, 2, 1, 3], None)
+
+
+@pytest.mark.sqlite
+@pytest.mark.parametrize(
+    ("filters", "index"),
+    [
+        (Filters(), "team"),
+        (Filters(call="c", thread="t", agent="a"), "call"),
+        (Filters(thread="t", tool="a"), "thread"),
+        (Filters(person="p", agent="a"), "person"),
+        (Filters(outcome="expired", agent="a"), "action"),
+        (Filters(until=datetime(2030, 1, 1, tzinfo=UTC), agent="a"), "at"),
+    ],
+)
+def test_sqlite_uses_the_narrowest_index(filters, index):
+    events = query.select(filters, ["default"]).order_by("-at" if filters.dated else "-seq")
+    assert f"INDEX audit_event_{index} " in events.explain()
 
 
 def test_each_role_sees_its_share(lead, team_admin, superuser, reviewer, program):

@@ -113,7 +113,7 @@ def test_the_start_of_a_detail_cannot_be_moved_into_its_salt():
     broken_at(3)
 
 
-@pytest.mark.skipif(connection.vendor != "sqlite", reason="only SQLite allows these")
+@pytest.mark.sqlite
 @pytest.mark.parametrize("change", ["at = 'soon'", "team = x'00'", "hash = 'text'"])
 def test_sqlites_loose_ways_are_covered(change):
     refused("REPLACE INTO audit_event SELECT * FROM audit_event WHERE seq = 3")

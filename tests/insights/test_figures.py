@@ -105,7 +105,7 @@ def test_an_expiry_is_the_clocks_outcome():
     assert (found.tools["push"]["expired"], found.total.automatic, found.reviewers) == (1, 1, {})
 
 
-@pytest.mark.parametrize("zone", ["UTC", "Asia/Tokyo", "America/Los_Angeles"])
+@pytest.mark.parametrize("zone", ["UTC", "Asia/Tokyo", "America/Los_Angeles", "Pacific/Kiritimati"])
 def test_days_are_the_readers(zone):
     with timezone.override(zone):
         midnight = timezone.localtime().replace(hour=0, minute=0, second=0) - timedelta(days=6)

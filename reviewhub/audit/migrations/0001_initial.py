@@ -57,6 +57,9 @@ class Migration(migrations.Migration):
                     models.Index(fields=["thread"], name="audit_event_thread"),
                     models.Index(fields=["call"], name="audit_event_call"),
                     models.Index(fields=["at"], name="audit_event_at"),
+                    models.Index(fields=["action"], name="audit_event_action"),
+                    models.Index(fields=["agent"], name="audit_event_agent"),
+                    models.Index(fields=["tool"], name="audit_event_tool"),
                     models.Index(
                         condition=models.Q(("actor_kind", "person")),
                         fields=["actor_name", "seq"],

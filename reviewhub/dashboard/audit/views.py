@@ -29,7 +29,9 @@ def events(request: PageRequest) -> HttpResponse:
     form = _filter_form(request)
     found, cursor = query.Page([], None), _cursor(request)
     if form.is_valid():
-        found = query.page(query.select(form.filters(), teams), cursor=cursor, limit=PAGE_SIZE)
+        filters = form.filters()
+        matching = query.select(filters, teams)
+        found = query.page(matching, cursor=cursor, limit=PAGE_SIZE, by_time=filters.dated)
     people = User.objects.filter(
         is_program=False, memberships__team__in=access.teams_of(request.user, Role.LEAD)
     ).values_list("username", flat=True)
