@@ -19,6 +19,7 @@ from reviewhub.operations import canary
 from reviewhub.operations.health import is_migrated
 from reviewhub.runner.catalog import catalog
 from reviewhub.runner.clients import has_key
+from reviewhub.runner.models import Runner
 
 LOW_DISK_BYTES = 500 * 2**20
 CLOCK_SKEW_SECONDS = 2
@@ -120,6 +121,17 @@ def live_updates() -> str:
     raise Fault("A message went unheard. LISTEN does not work through a transaction pooler.")
 
 
+def runners() -> str:
+    live = list(Runner.objects.live())
+    if not live:
+        raise Doubt("None is running, so no thread will move. Start `runner` or `up`.")
+    if errors := [f"{runner}: {error}" for runner in live for error in runner.errors]:
+        raise Fault("\n".join(errors))
+    if any(runner.agents != live[0].agents for runner in live):
+        raise Doubt("They do not all have the same agent files, and a thread may land on any.")
+    return f"{len(live)} running."
+
+
 def people() -> str:
     count = User.objects.filter(is_active=True, is_program=False).count()
     if not count:
@@ -154,4 +166,4 @@ def gate() -> str:
 
 Check = Callable[[], str]
 WITHOUT_DATABASE: list[Check] = [data_folder, address, agents, model]
-WITH_DATABASE: list[Check] = [durability, clock, live_updates, people, audit_trail, gate]
+WITH_DATABASE: list[Check] = [durability, clock, live_updates, runners, people, audit_trail, gate]

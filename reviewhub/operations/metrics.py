@@ -18,6 +18,7 @@ from reviewhub.accounts.models import Team
 from reviewhub.approvals.models import ApprovalRequest, RequestStatus
 from reviewhub.audit import trail
 from reviewhub.operations.models import ModelErrorCount
+from reviewhub.runner.models import Runner
 from reviewhub.threads.models import ACTIVE, Status, Thread
 
 
@@ -68,6 +69,13 @@ class _Hub(Collector):
         for status in ACTIVE:
             threads.add_metric([status.value], Thread.objects.filter(status=status).count())
         yield threads
+        runners = list(Runner.objects.live())
+        yield GaugeMetricFamily("reviewhub_runners", "Live runners", len(runners))
+        yield GaugeMetricFamily(
+            "reviewhub_agent_load_errors",
+            "Mistakes in agent files, on the runner with the most",
+            max((len(runner.errors) for runner in runners), default=0),
+        )
         yield GaugeMetricFamily(
             "reviewhub_queue_lag_seconds", "Longest current wait for a runner", queue_lag()
         )

@@ -15,6 +15,7 @@ from django.db import connection, models, transaction
 from django.db.backends.base.base import BaseDatabaseWrapper as Database
 
 from reviewhub.audit import guards
+from reviewhub.runner.models import Runner
 
 # Rows of one table: {"table": name, "columns": [...], "rows": [[...], ...], "last_id": n}
 Batch = dict[str, Any]
@@ -114,6 +115,7 @@ def _tables() -> dict[str, type[models.Model]]:
     return {
         model._meta.db_table: model
         for model in apps.get_models(include_auto_created=True)
+        if model is not Runner  # processes, which do not move with their rows
         if model._meta.managed and not model._meta.proxy and model._meta.app_label != _LEFT_OUT
     }
 

@@ -41,6 +41,7 @@ def test_a_sound_hub_passes_and_the_canary_leaves_nothing_behind():
     assert passed, report
     assert "ran once when allowed" in report["gate"]
     assert report["model"].startswith("warn")
+    assert "None is running" in report["runners"]
     assert (trail.head(), User.objects.count()) == (head, 1)
     assert not Thread.objects.exists()
     assert not ApprovalRequest.objects.exists()
