@@ -1,0 +1,34 @@
+"""Disk taken by 1,000 turns, over their payload"""
+
+from benchmarks import ours
+from benchmarks.peer import Peer, saving
+from benchmarks.report import figure, target
+from benchmarks.workload import TURN_BYTES
+from tests.support.postgres import execute
+
+TURNS = 1000
+_SIZE = """
+    SELECT sum(pg_total_relation_size(oid)) FROM pg_class
+    WHERE relkind = 'r' AND relnamespace = 'public'::regnamespace
+"""
+
+
+def growth(url, work):
+    """Of every table and index, with no vacuum. A first turn has made each one's first page."""
+    work(1)
+    before = execute(url, _SIZE)[0][0]
+    work(TURNS)
+    return float(execute(url, _SIZE)[0][0] - before) / (TURNS * TURN_BYTES)
+
+
+def measure(server, rounds):
+    with ours.running(server) as hub:
+        grown = growth(hub.database_url, lambda turns: hub.call(ours.read_for, turns, False))
+    yield target("ReviewHub", grown, at_most=2.0)
+    for label, delta in (("create_agent, delta and sync", True), ("create_agent, default", False)):
+        with saving(server) as (pool, url):
+            yield figure(label, [growth(url, Peer(pool, delta=delta).read_for)], "")
+    with saving(server) as (pool, url):
+        yield figure(
+            "Bare graph, delta and sync", [growth(url, Peer(pool, delta=True).bare_read_for)], ""
+        )
