@@ -1,11 +1,13 @@
-"""Django's PostgreSQL backend, with a pool that is usable again straight after a restart."""
+"""Django's PostgreSQL backend, with outages named as such and a pool that recovers at once."""
 
 import time
 from typing import Any, Self
 
 import psycopg
-from django.db import DEFAULT_DB_ALIAS
+from django.db import DEFAULT_DB_ALIAS, OperationalError
 from django.db.backends.postgresql import base
+from django.db.utils import DatabaseErrorWrapper
+from django.utils.functional import cached_property
 from psycopg_pool import ConnectionPool, PoolTimeout
 
 
@@ -25,6 +27,23 @@ class _Explaining(psycopg.Connection[Any]):
         return connection
 
 
+class _Errors(DatabaseErrorWrapper):
+    """psycopg files two kinds of outage under internal errors, which callers take for bugs."""
+
+    OUTAGES = (
+        psycopg.errors.IdleInTransactionSessionTimeout,  # this process was frozen
+        psycopg.errors.ReadOnlySqlTransaction,  # the server became a standby
+    )
+
+    def __exit__(self, kind: Any, error: Any, traceback: Any) -> None:
+        if isinstance(error, self.OUTAGES):
+            self.wrapper.errors_occurred = True
+            if self.wrapper.connection is not None:
+                self.wrapper.connection.close()  # so that the pool looks for the primary afresh
+            raise OperationalError(*error.args).with_traceback(traceback) from error
+        super().__exit__(kind, error, traceback)
+
+
 class DatabaseWrapper(base.DatabaseWrapper):
     patience = 10.0  # seconds to wait for a connection
 
@@ -32,6 +51,10 @@ class DatabaseWrapper(base.DatabaseWrapper):
         if pool := settings_dict["OPTIONS"].get("pool"):
             pool["connection_class"] = _Explaining
         super().__init__(settings_dict, alias)
+
+    @cached_property
+    def wrap_database_errors(self) -> DatabaseErrorWrapper:
+        return _Errors(self)
 
     def get_new_connection(self, conn_params: dict[str, Any]) -> Any:
         # The pool's own health check sleeps 1, 2, 4... seconds between dead connections, and
