@@ -146,7 +146,8 @@ document.addEventListener("htmx:beforeSwap", ({ detail }) => {
 
 document.addEventListener("htmx:afterRequest", ({ detail }) => {
   const card = detail.elt.closest(".card");
-  if (!card) return;
+  // htmx tells an ancestor as well, once the form has been replaced.
+  if (!card || detail.elt !== detail.requestConfig.elt) return;
   const posted = detail.requestConfig.verb === "post";
   if (posted && detail.successful) {
     detail.elt.reset();
