@@ -11,6 +11,7 @@ from django.db.models.functions import Cast
 from reviewhub.audit import chain, trail
 from reviewhub.audit.chain import Entry, Header, Link
 from reviewhub.audit.models import AuditEvent
+from reviewhub.audit.query import LAST_SEQ
 from reviewhub.audit.verify import Broken, Verified, verify
 
 BATCH = 500
@@ -27,12 +28,14 @@ def entries(events: QuerySet[AuditEvent] | None = None) -> Iterator[Entry]:
     columns = (at, *Header._fields[1:], "detail", "salt", "digest", Subquery(before), "hash")
     source = AuditEvent.objects.all() if events is None else events
     rows = source.order_by("seq").values_list("version", "seq", *columns)
-    batch = list(rows[:BATCH])
+    start = -LAST_SEQ - 1
     while True:
+        # A range closed at both ends keeps SQLite walking the key, not sorting a range of dates.
+        batch = list(rows.filter(seq__range=(start, LAST_SEQ))[:BATCH])
         yield from map(_entry, batch)
         if len(batch) < BATCH:
             return
-        batch = list(rows.filter(seq__gt=batch[-1][1])[:BATCH])
+        start = batch[-1][1] + 1
 
 
 def verify_database(
