@@ -9,6 +9,8 @@ from standardwebhooks import Webhook
 
 from reviewhub import Agent, tool
 from reviewhub.accounts.models import User
+from reviewhub.approvals.access import requests_for
+from reviewhub.approvals.actions import hand_over
 from reviewhub.notifications import actions
 from reviewhub.notifications.models import Delivery, Occasion
 from reviewhub.runner.actions import start_thread
@@ -64,6 +66,11 @@ def subscribe(name, url):
 
 def release(name):
     start_thread(User.objects.get(username=name), "release", {"service": "billing"})
+
+
+def pass_on(*names):
+    giver, taker = (User.objects.get(username=name) for name in names)
+    hand_over(giver, requests_for(giver).first(), taker)
 
 
 def outcomes():
@@ -128,3 +135,7 @@ def test_the_browser_notifies_only_once_it_is_asked_to(hub, tabs):
     page.check("#browser-notifications")
     [title] = a_card_arrives(2)
     assert "deploy" in title
+
+    hub.add_user("cy", team="second")
+    hub.call(pass_on, "cy", "ben")
+    wait_until(lambda: page.evaluate("shown.at(-1)").startswith("Handed to you"))
