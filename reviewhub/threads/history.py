@@ -1,15 +1,18 @@
 """Reading a thread's past, forks included. What is returned for showing is masked."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import Any
+
+from django.db.models import Q, QuerySet
 
 from reviewhub.refusals import NotFound
 from reviewhub.runtime import changes, codec, records
 from reviewhub.runtime.frames import state_at
+from reviewhub.runtime.secrets import Secrets
 from reviewhub.runtime.state import visible
-from reviewhub.threads.models import Checkpoint, Thread
+from reviewhub.threads.models import Call, Checkpoint, Thread
 from reviewhub.threads.store import ThreadStore
 
 
@@ -24,15 +27,39 @@ def writes_of(thread: Thread, checkpoint: Checkpoint) -> dict[str, Any]:
     return dict(thread.mask(visible(changes.merged_writes(codec.decode(checkpoint.change), state))))
 
 
-def checkpoints_of(thread: Thread, *, before: int | None = None, limit: int) -> list[Checkpoint]:
-    """Newest first, going on into the past that a fork shares."""
-    found: list[Checkpoint] = []
+def secrets_of(threads: Iterable[Thread]) -> Secrets:
+    """For showing several branches together: one may hold what only another knows is secret."""
+    return Secrets(pair for thread in threads for pair in thread.secret_values)
+
+
+def stretches(
+    thread: Thread, *, before: int | None = None, after: int = 0
+) -> Iterator[QuerySet[Checkpoint]]:
+    """Its own checkpoints, and then those that it shares with each ancestor."""
     for owner, last in thread.lineage():
         upto = last if before is None else min(last, before - 1)
-        rows = Checkpoint.objects.filter(thread=owner, pk__lte=upto).defer("snapshot")
+        if upto <= after:
+            return
+        yield Checkpoint.objects.filter(thread=owner, pk__gt=after, pk__lte=upto).defer("snapshot")
+
+
+def checkpoints_of(
+    thread: Thread, *, before: int | None = None, after: int = 0, limit: int
+) -> list[Checkpoint]:
+    """Newest first, going on into the past that a fork shares."""
+    found: list[Checkpoint] = []
+    for rows in stretches(thread, before=before, after=after):
         found += rows.order_by("-pk")[: limit - len(found)]
         if len(found) == limit:
             break
+    return found
+
+
+def checkpoints_after(thread: Thread, after: int, *, limit: int) -> list[Checkpoint]:
+    """Oldest first."""
+    found: list[Checkpoint] = []
+    for rows in reversed(list(stretches(thread, after=after))):
+        found += rows.order_by("pk")[: limit - len(found)]
     return found
 
 
@@ -48,26 +75,50 @@ def checkpoint_of(thread: Thread, id: object) -> Checkpoint:
 def calls_behind(
     thread: Thread, checkpoints: Iterable[Checkpoint]
 ) -> dict[int, list[records.Call]]:
-    """For each checkpoint's id, the calls made by the node that led to it. Not masked."""
-    wanted = {(c.thread_id, c.base): c.pk for c in checkpoints if c.kind in ("node", "close")}
-    by_owner = defaultdict(list)
-    for owner, base in wanted:
-        by_owner[owner].append(base)
-    found: dict[int, list[records.Call]] = defaultdict(list)
-    for owner, bases in by_owner.items():
-        where = f"c.thread_id = %s AND c.checkpoint IN ({', '.join(['%s'] * len(bases))})"
-        for call in ThreadStore(thread).find_calls(where, [owner, *bases]):
-            found[wanted[owner, call.checkpoint]].append(call)
-    return found
+    """For each checkpoint's id, the calls made on the way to it from its base. Not masked."""
+    # Entering a subgraph happens within a node, whose calls wait for that node's own checkpoint.
+    places = {(c.thread_id, c.base): c.pk for c in checkpoints if c.base and c.kind != "enter"}
+    return _calls_from(thread, places)
 
 
 def calls_under_way(thread: Thread) -> list[records.Call]:
     """The calls of the nodes that have not reached their checkpoint, at any depth. Not masked."""
+    return _calls_from(thread, {(thread.pk, thread.head): 0})[0]
+
+
+def _calls_from(
+    thread: Thread, places: dict[tuple[int, int], int]
+) -> dict[int, list[records.Call]]:
+    """`places` maps an owning thread and a checkpoint to the key that its calls are put under."""
     store = ThreadStore(thread)
-    found: list[records.Call] = []
-    heads = [thread.head]
-    while heads:
-        calls = list(store.calls(heads.pop(0)).values())
-        heads += [c.notes["head"] for c in calls if "head" in c.notes and c.status != "done"]
-        found += calls
+    found: dict[int, list[records.Call]] = defaultdict(list)
+    while places:
+        by_owner = defaultdict(list)
+        for owner, base in places:
+            by_owner[owner].append(base)
+        deeper = {}
+        for owner, bases in by_owner.items():
+            where = f"c.thread_id = %s AND c.checkpoint IN ({', '.join(['%s'] * len(bases))})"
+            for call in store.find_calls(where, [owner, *bases]):
+                key = places[owner, call.checkpoint]
+                found[key].append(call)
+                if "head" in call.notes and call.status != "done":  # a subgraph that stopped short
+                    deeper[owner, call.notes["head"]] = key
+        places = deeper
     return found
+
+
+def ledger_of(thread: Thread, since: int = 0) -> QuerySet[Call]:
+    """The rows of the calls in its history that had not finished before a checkpoint was made."""
+    ours = Q(thread=thread)
+    for owner, last in thread.lineage():
+        if owner is not thread:
+            ours |= Q(thread=owner, finished_after__lt=last)
+    return Call.objects.filter(ours).exclude(finished_after__lt=since)
+
+
+def read_calls(thread: Thread, ids: Iterable[int]) -> list[records.Call]:
+    """Those entries with their results, oldest first. Not masked."""
+    ids = list(ids)
+    where = f"c.id IN ({', '.join(['%s'] * len(ids))})"
+    return ThreadStore(thread).find_calls(where, ids) if ids else []

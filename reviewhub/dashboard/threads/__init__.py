@@ -1,0 +1,1 @@
+"""Threads: the list, the transcript, and time travel."""

@@ -1,0 +1,132 @@
+"""A ledger entry as a line of the transcript."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+from reviewhub.approvals.models import ApprovalRequest
+from reviewhub.runtime import codec
+from reviewhub.runtime.actors import Actor
+from reviewhub.runtime.records import Call
+from reviewhub.runtime.secrets import Secrets
+from reviewhub.threads.steps import verdict_of
+
+_GLANCE = 110
+_ICONS = {"tool": "terminal", "model": "agent", "question": "question", "breakpoint": "pause"}
+_STATUSES = {
+    "new": ("Not started", "plain"),
+    "waiting": ("Waiting", "warn"),
+    "paused": ("Paused", "warn"),
+    "running": ("Running", "info"),
+    "unknown": ("Outcome unknown", "warn"),
+    "failed": ("Failed", "danger"),
+    "denied": ("Denied", "danger"),
+    "cancelled": ("Not carried out", "plain"),
+}
+_VERBS = {"supplied": "Result from", "refused": "Stopped by"}
+
+
+@dataclass
+class Line:
+    """Masked. `status` is empty for a call that simply finished."""
+
+    id: int | str
+    name: str
+    icon: str = "terminal"
+    glance: str = ""
+    status: str = ""
+    tone: str = "plain"
+    verdict: str = ""
+    reason: str = ""
+    story: str = ""  # its `call` in the trail
+    nested: bool = False
+    from_model: bool = False
+    parts: list[tuple[str, Any]] = field(default_factory=list)
+
+
+def name_of(actor: Actor) -> str:
+    """Says that a rule, hook or program is one, so that none can pass for a person."""
+    marked = actor.kind in ("rule", "hook", "program")
+    if marked and not actor.name.startswith(f"the {actor.kind} "):
+        return f"the {actor.kind} {actor.name}"
+    return actor.name
+
+
+def verdict_words(verdict: str | None, author: Actor | None, how: str = "") -> str:
+    if not verdict:
+        return "Does not ask" if author and author.kind == "tool" else ""
+    verb = _VERBS.get(verdict, f"{verdict.capitalize()}{how} by")
+    return f"{verb} {name_of(author) if author else 'its own code'}"
+
+
+def glance(value: Any) -> str:
+    """The start of a masked value, on one line."""
+    if isinstance(value, dict):
+        value = ", ".join(f"{key}: {codec.as_text(item)[:_GLANCE]}" for key, item in value.items())
+    text = " ".join(codec.as_text(value)[: 4 * _GLANCE].split())
+    return text if len(text) <= _GLANCE else f"{text[:_GLANCE]}…"
+
+
+def status_words(status: str) -> tuple[str, str]:
+    return _STATUSES.get(status, ("", "plain"))
+
+
+def worth_showing(call: Call) -> bool:
+    """A model's turn shows as its message and a subgraph as its steps, unless they went wrong."""
+    if call.kind == "tool" or call.name == "llm":
+        return True
+    if call.kind in ("model", "graph", "retry"):
+        return call.status in ("failed", "denied")
+    return True
+
+
+class Lines:
+    """Makes the lines for some calls, with one query for all of their requests."""
+
+    def __init__(self, calls: Iterable[Call], secrets: Secrets) -> None:
+        self.mask = secrets.mask
+        rows = ApprovalRequest.objects.filter(call__in=[c.id for c in calls if c.kind != "model"])
+        self.requests = {row.call_id: row for row in rows.defer("arguments").order_by("pk")}
+
+    def of(self, calls: Iterable[Call]) -> list[Line]:
+        shown = [call for call in calls if worth_showing(call)]
+        by_path = {(call.checkpoint, call.path): call for call in shown}
+
+        def ancestry(call: Call) -> list[int]:
+            steps = call.path.split("/")
+            paths = ("/".join(steps[: n + 1]) for n in range(len(steps)))
+            return [by_path[at].id for path in paths if (at := (call.checkpoint, path)) in by_path]
+
+        return [self.line(c, nested=len(ancestry(c)) > 1) for c in sorted(shown, key=ancestry)]
+
+    def line(self, call: Call, *, nested: bool = False) -> Line:
+        request = self.requests.get(call.id)
+        how = " with edits" if call.notes.get("edited") else ""
+        if request and request.decision == "allow_session":
+            how = " for the session"
+        verdict = verdict_of(call)
+        line = Line(call.id, self.mask(call.name), _ICONS.get(call.kind, "check"), nested=nested)
+        line.status, line.tone = status_words(call.status)
+        line.verdict = verdict_words(verdict, call.author, how if verdict == "allowed" else "")
+        line.reason = self.mask(call.notes.get("reason") or (request.reason if request else ""))
+        line.story = request.story if request else str(call.id) if call.kind == "tool" else ""
+        line.from_model = call.kind == "model" and call.author is None
+        if call.kind in ("tool", "model"):
+            asked = {k: v for k, v in call.arguments.items() if v or call.kind == "tool"}
+            line.parts += [("Arguments", self.mask(asked))] if asked else []
+        elif call.kind == "breakpoint":
+            line.name, line.glance = "Breakpoint", call.arguments.get("why", "")
+        elif request:
+            line.name = call.kind.capitalize()
+            line.parts.append(("Asked", self.mask(request.question or request.details)))
+        line.glance = line.glance or (glance(line.parts[0][1]) if line.parts else "")
+        if call.status == "failed":
+            line.reason = glance(self.mask(call.result))
+            line.parts.append(("Error", self.mask(call.result)))
+        elif call.status in ("done", "returned") and call.kind not in ("confirm", "breakpoint"):
+            asked_someone = call.kind == "question"
+            line.parts.append(("Answer" if asked_someone else "Result", self.mask(call.result)))
+            line.reason = glance(self.mask(call.result)) if asked_someone else line.reason
+        if late := {k: v for k, v in (call.late or {}).items() if k in ("result", "error")}:
+            line.parts.append(("Reported late", self.mask(late)))
+        return line

@@ -1,0 +1,148 @@
+"""The transcript: a stretch of steps, masked and ready for its template."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from reviewhub.dashboard.threads.calls import Line, Lines, glance, status_words
+from reviewhub.dashboard.threads.checkpoints import FieldChange, changes_in
+from reviewhub.runtime import transcript
+from reviewhub.runtime.model import Block, Message
+from reviewhub.runtime.records import Call
+from reviewhub.threads import history
+from reviewhub.threads.models import Checkpoint, Thread
+from reviewhub.threads.steps import Step, steps_at, words_of
+
+PAGE_SIZE = 60  # checkpoints
+_MOST_MESSAGES = 6  # of one step, which may have rewritten a whole transcript
+_DEEPEST = 3
+_ASIDES = {"thinking": ("Thinking", "thinking"), "compaction": ("Summary so far", "content")}
+
+
+@dataclass
+class Speech:
+    speaker: str
+    text: str
+    from_model: bool
+    aside: str = ""  # the heading that it is folded under
+
+
+@dataclass
+class Entry:
+    checkpoint: Checkpoint
+    depth: int
+    heading: str = ""
+    code: str = ""  # a name that follows the heading
+    icon: str = ""
+    speeches: list[Speech] = field(default_factory=list)
+    lines: list[Line] = field(default_factory=list)
+    changes: list[FieldChange] = field(default_factory=list)
+
+
+@dataclass
+class Stretch:
+    entries: list[Entry]
+    earlier: int | None  # the cursor of what comes before, if anything does
+    last: int
+    under_way: list[Line]
+
+
+def stretch(thread: Thread, *, before: int = 0, after: int = 0) -> Stretch:
+    """The newest steps between two checkpoints; with no `before`, also the calls under way."""
+    # Stops at the tip as read with the thread, so that no call is both behind and under way.
+    found = history.checkpoints_of(
+        thread, before=before or thread.tip + 1, after=after, limit=PAGE_SIZE + 1
+    )
+    steps = steps_at(thread, found[:PAGE_SIZE][::-1])
+    open_calls = [] if before else history.calls_under_way(thread)
+    lines = Lines([*(call for step in steps for call in step.calls), *open_calls], thread.secrets)
+    uses = {use["id"]: use for step in steps for use in _blocks(step.messages, "tool_use")}
+    entries = (_entry(thread, step, lines, uses) for step in steps)
+    return Stretch(
+        [e for e in entries if e.heading or e.speeches or e.lines or e.changes],
+        steps[0].checkpoint.pk if len(found) > PAGE_SIZE else None,
+        found[0].pk if found else after,
+        lines.of(open_calls),
+    )
+
+
+def depth_of(checkpoint: Checkpoint) -> int:
+    names = checkpoint.prefix.split("/")[:-1]
+    invoked = len(names) > 1 and names[-1] == checkpoint.graph  # its path has its name as well
+    return min(len(names) - invoked, _DEEPEST)
+
+
+def _entry(thread: Thread, step: Step, lines: Lines, uses: dict[str, Block]) -> Entry:
+    checkpoint, kind = step.checkpoint, step.checkpoint.kind
+    entry = Entry(checkpoint, depth_of(checkpoint), lines=lines.of(step.calls))
+    messages, changes = step.messages[-_MOST_MESSAGES:], changes_in(thread, step)
+    name = checkpoint.node.removeprefix(checkpoint.prefix)
+    if kind == "node" and any(c.kind == "graph" and not c.arguments for c in step.calls):
+        # What a mounted graph hands back has been shown already, as its own steps.
+        entry.heading, entry.code, entry.icon = "Back from", checkpoint.node, "chevron-left"
+        return entry
+    if kind == "enter":
+        entry.heading, entry.code, entry.icon = "Entered", checkpoint.graph, "chevron-right"
+        changes = [change for change in changes if change.has_value]
+    elif kind == "fork":
+        entry.heading, entry.icon = "Forked here", "fork"
+    elif kind == "edit":
+        entry.heading, entry.icon = "A lead changed the state", "edit"
+    elif kind == "close":
+        entry.heading, entry.icon = "Stopped", "stop"
+    elif kind == "input" and not messages:
+        entry.heading, entry.icon = "Follow-up" if checkpoint.base else "Input", "play"
+    elif kind == "node" and not (name in ("model", "tools") and messages):
+        entry.heading, entry.code, entry.icon = "Ran", checkpoint.node, "check"
+    if kind in ("fork", "edit") and "messages" in step.change.get("set", ()):
+        entry.heading += ", with the messages above replaced"
+    entry.speeches = list(_speeches(thread, checkpoint, messages))
+    entry.lines += _unrun(thread, step.calls, messages, uses)
+    entry.changes = [
+        change
+        for change in changes
+        if not (messages and change.key == "messages" and change.has_value)
+        and not (kind in ("input", "enter") and change.value in ([], {}, ""))
+    ]
+    return entry
+
+
+def _speeches(thread: Thread, checkpoint: Checkpoint, messages: list[Message]) -> Iterator[Speech]:
+    agent, kind = checkpoint.graph or thread.agent, checkpoint.kind
+    by_lead = kind in ("fork", "edit")
+    for message in messages:
+        if message["role"] == "assistant":
+            speaker = f"Written for {agent} by a lead" if by_lead else agent
+            for block in transcript.blocks_of(message):
+                heading, key = _ASIDES.get(block["type"], ("", ""))
+                if heading and isinstance(block.get(key), str) and block[key].strip():
+                    yield Speech(agent, thread.mask(block[key]), True, heading)
+        elif kind == "input":
+            speaker = "Follow-up" if checkpoint.base else _first_speaker(thread)
+        else:
+            speaker = "Written by a lead" if by_lead else f"To {agent}"
+        if (text := thread.mask(words_of(message))).strip():
+            yield Speech(speaker, text, message["role"] == "assistant" and not by_lead)
+
+
+def _first_speaker(thread: Thread) -> str:
+    *_, (root, _) = thread.lineage()
+    return root.starter.username
+
+
+def _unrun(
+    thread: Thread, calls: list[Call], messages: list[Message], uses: dict[str, Block]
+) -> Iterator[Line]:
+    """Calls that the model asked for and that were closed before they reached the ledger."""
+    known = {call.notes.get("ref") for call in calls}
+    for result in _blocks(messages, "tool_result"):
+        if result["tool_use_id"] not in known:
+            use = uses.get(result["tool_use_id"], {"name": "A call", "input": {}})
+            name, arguments, told = thread.mask([use["name"], use["input"], result.get("content")])
+            line = Line("", name, glance=glance(arguments))
+            line.status, line.tone = status_words("cancelled" if result.get("is_error") else "")
+            line.parts = [("Arguments", arguments), ("The model was told", told)]
+            yield line
+
+
+def _blocks(messages: Sequence[Message], kind: str) -> list[Block]:
+    return [b for message in messages for b in transcript.blocks_of(message) if b["type"] == kind]

@@ -1,0 +1,118 @@
+"""Forms that turn fields into an input or a change of state. The actions judge the values."""
+
+from typing import Any
+
+from django import forms
+from django.http import QueryDict
+from pydantic import PydanticUserError, TypeAdapter
+
+from reviewhub.dashboard.display.text import plain
+from reviewhub.dashboard.inbox.fields import BLANK, Json, field_for, resolve
+from reviewhub.dashboard.inbox.forms import text_of
+from reviewhub.refusals import Invalid
+from reviewhub.runner.engines import engine_for
+from reviewhub.runtime import codec
+from reviewhub.runtime.loader import Offered
+from reviewhub.runtime.secrets import MASK, Secrets
+
+LONGEST_EDITED = 40_000  # characters of one field
+_TYPES = {bool: "boolean", int: "integer", float: "number"}
+
+
+class _StateFields(forms.Form):
+    """A field for each key, and apart from them one for a whole object as JSON."""
+
+    def __init__(self, data: QueryDict | None) -> None:
+        super().__init__(data, label_suffix="")
+        self.keys: dict[str, str] = {}
+        self.fields["json"] = Json()
+
+    def add(self, key: str, field: forms.Field) -> None:
+        # Named by digest: a key can be any text, and the keys can change under an open form.
+        name = f"field-{codec.digest(key).hex()[:8]}"
+        field.label = plain(key)
+        self.fields[name], self.keys[name] = field, key
+
+    @property
+    def by_key(self) -> list[forms.BoundField]:
+        return [self[name] for name in self.keys]
+
+    def read(self) -> tuple[dict[str, Any], dict[str, Any]]:
+        """The fields that were filled in, and the object."""
+        if not self.is_valid():
+            problems = (f"{self[name].label}: {errors[0]}" for name, errors in self.errors.items())
+            raise Invalid(" ".join(problems))
+        whole = self.cleaned_data["json"]
+        if whole is not BLANK and not isinstance(whole, dict):
+            raise Invalid('The JSON must be an object, such as {"field": "value"}.')
+        values = {
+            key: self.cleaned_data[name]
+            for name, key in self.keys.items()
+            if name in self.data and self.cleaned_data[name] is not BLANK
+        }
+        return values, {} if whole is BLANK else whole
+
+
+class InputForm(_StateFields):
+    """Text for an agent, or fields for a graph."""
+
+    def __init__(self, agent: Offered, data: QueryDict | None = None) -> None:
+        super().__init__(data)
+        engine = engine_for(agent)
+        self.takes_text = engine.takes_text(agent)
+        self.fields["json"].label = "Input as JSON"
+        self.fields["json"].help_text = "An object. Its keys outrank the fields above."
+        for key, kind in {} if self.takes_text else engine.input_fields(agent).items():
+            try:
+                schema = TypeAdapter(kind).json_schema()
+            except PydanticUserError:
+                schema = {}
+            self.add(key, field_for(resolve(schema, schema), schema))
+
+    def input(self) -> Any:
+        if not self.takes_text:
+            values, whole = self.read()
+            return values | whole
+        if not (text := text_of(self.data, "text")).strip():  # type: ignore[arg-type]
+            raise Invalid("Write a message first.")
+        return text
+
+
+class StateForm(_StateFields):
+    """The state as it stands, to be written over, and an update for the reducers."""
+
+    def __init__(
+        self, state: dict[str, Any], secrets: Secrets, data: QueryDict | None = None
+    ) -> None:
+        super().__init__(data)
+        self.state, self.secrets = state, secrets
+        self.too_long = []
+        self.fields["json"].label = "Update"
+        self.fields["json"].help_text = "A JSON object, merged as a node's writes would be."
+        for key, value in secrets.mask(state).items():
+            if key not in state or len(codec.encode(value)) > LONGEST_EDITED:
+                self.too_long.append(key)
+            else:
+                self.add(key, field_for({"type": _TYPES.get(type(value))}, {}, value))
+
+    def change(self) -> tuple[dict[str, Any], dict[str, Any]]:
+        """The update, and the replacement: only the fields that were changed."""
+        values, update = self.read()
+        whole = {key: unmask(self.secrets, values[key], self.state[key]) for key in values}
+        replace = {k: value for k, value in whole.items() if not codec.same(value, self.state[k])}
+        if not (update or replace):
+            raise Invalid("Nothing was changed.")
+        return update, replace
+
+
+def unmask(secrets: Secrets, edited: Any, original: Any) -> Any:
+    """Put back the secrets that were left as shown, and refuse a mask that would be stored."""
+    if not secrets:
+        return edited
+    if isinstance(edited, list) and isinstance(original, list):
+        shown = {codec.encode(secrets.mask(item)): item for item in original}
+        edited = [shown.get(codec.encode(item), item) for item in edited]
+    restored = secrets.restore(edited, original)
+    if codec.encode(restored).count(MASK) > codec.encode(original).count(MASK):
+        raise Invalid(f"A value that you changed holds a secret, shown as {MASK}. Type it out.")
+    return restored

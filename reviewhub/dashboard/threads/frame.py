@@ -1,0 +1,78 @@
+"""What all of a thread's pages share."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from django.http import HttpResponse, HttpResponseRedirect
+from django.shortcuts import render
+from django.urls import reverse
+
+from reviewhub.accounts import access
+from reviewhub.accounts.models import Role
+from reviewhub.approvals.models import ApprovalRequest, Kind, RequestStatus
+from reviewhub.dashboard.pages import PageRequest, is_partial
+from reviewhub.refusals import Conflict
+from reviewhub.runner.catalog import agent_of
+from reviewhub.runtime.loader import Offered
+from reviewhub.threads.access import thread_for
+from reviewhub.threads.models import Status, Thread
+
+_MOST_CARDS = 50
+
+
+@dataclass
+class Visit:
+    """One person's look at one thread."""
+
+    request: PageRequest
+    thread: Thread
+
+    @classmethod
+    def of(cls, request: PageRequest, id: str) -> "Visit":
+        return cls(request, thread_for(request.user, id))
+
+    @cached_property
+    def url(self) -> str:
+        return reverse("thread", args=[self.thread.public_id])
+
+    @cached_property
+    def leads(self) -> bool:
+        return access.holds(self.request.user, self.thread.team, Role.LEAD)
+
+    @property
+    def title(self) -> str:
+        return title_of(self.thread)
+
+    @cached_property
+    def agent(self) -> Offered | None:
+        """None if it is no longer offered. The thread's history can still be read."""
+        try:
+            return agent_of(self.thread)
+        except Conflict:
+            return None
+
+    @cached_property
+    def pending(self) -> list[ApprovalRequest]:
+        rows = ApprovalRequest.objects.filter(thread=self.thread, status=RequestStatus.PENDING)
+        return list(rows.only("kind").order_by("pk")[:_MOST_CARDS])
+
+    @property
+    def at_breakpoint(self) -> bool:
+        held = any(request.kind == Kind.BREAKPOINT for request in self.pending)
+        return held and self.thread.status == Status.WAITING
+
+    def render(self, template: str, **context: Any) -> HttpResponse:
+        context |= {"visit": self, "thread": self.thread}
+        return render(self.request, f"threads/{template}.html", context)
+
+
+def title_of(thread: Thread) -> str:
+    return thread.mask(thread.title) or thread.public_id
+
+
+def go_to(request: PageRequest, thread: Thread) -> HttpResponse:
+    url = reverse("thread", args=[thread.public_id])
+    if is_partial(request):
+        return HttpResponse(status=204, headers={"HX-Redirect": url})
+    return HttpResponseRedirect(url)

@@ -1,0 +1,21 @@
+from django.urls import path
+
+from reviewhub.dashboard.threads import listing, travel, views
+
+urlpatterns = [
+    path("threads/", listing.threads, name="threads"),
+    # No id begins with a hyphen, so this shadows no thread.
+    path("threads/-/new/", listing.start, name="thread-start"),
+    path("threads/<id>/", views.transcript, name="thread"),
+    path("threads/<id>/steps/", views.earlier, name="thread-steps"),
+    path("threads/<id>/news/", views.news, name="thread-news"),
+    path("threads/<id>/state/", views.state, name="thread-state"),
+    path("threads/<id>/export/", views.export, name="thread-export"),
+    path("threads/<id>/follow-up/", views.follow_up, name="thread-follow-up"),
+    path("threads/<id>/control/", views.control, name="thread-control"),
+    path("threads/<id>/timeline/", travel.timeline, name="thread-timeline"),
+    path("threads/<id>/timeline/<checkpoint>/", travel.timeline, name="thread-checkpoint"),
+    path("threads/<id>/timeline/<checkpoint>/fork/", travel.fork, name="thread-fork"),
+    path("threads/<id>/forks/", travel.forks, name="thread-forks"),
+    path("threads/<id>/compare/<other>/", travel.comparison, name="thread-compare"),
+]

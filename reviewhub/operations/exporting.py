@@ -1,0 +1,143 @@
+"""A thread's whole history as one JSON document: masked, and written a piece at a time."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict
+from typing import Any
+
+from django.core.serializers.json import DjangoJSONEncoder
+from django.db.models import QuerySet
+
+from reviewhub.approvals.models import ApprovalRequest
+from reviewhub.runtime import codec
+from reviewhub.runtime.records import Call
+from reviewhub.runtime.secrets import MASK
+from reviewhub.threads import history
+from reviewhub.threads.models import Definition, Thread
+from reviewhub.threads.steps import describe_call, steps_at
+
+FORMAT = 1
+_BATCH = 200
+_encode = DjangoJSONEncoder(ensure_ascii=False).encode
+
+_THREAD = "agent agent_version engine scripted status created_at updated_at"
+_TOKENS = "input_tokens output_tokens cache_read_tokens cache_write_tokens"
+_REQUEST = "agent session kind source status risk decision created_at expires_at settled_at"
+_REQUEST_TEXT = "tool arguments details question options agent_reason note reason answer edited"
+
+
+def file_name(thread: Thread) -> str:
+    return f"{re.sub(r'[^A-Za-z0-9_.=+@-]', '_', thread.public_id)[:150]}.json"
+
+
+def export_thread(thread: Thread) -> Iterator[bytes]:
+    """The thread as of its row, with the past that it shares if it is a fork."""
+    bodies = Definition.objects.in_bulk(thread.definitions.values())
+    head = {
+        "format": FORMAT,
+        "id": thread.public_id,
+        **_pick(thread, _THREAD),
+        "title": thread.mask(thread.title),
+        "error": thread.mask(thread.error) or None,
+        "team": thread.team.slug,
+        "starter": thread.starter.username,
+        "forked_from": thread.forked_from and thread.forked_from.public_id,
+        "forked_at": thread.forked_at and str(thread.forked_at),
+        "usage": _pick(thread, _TOKENS),
+        "definitions": {n: thread.mask(bodies[d].body) for n, d in thread.definitions.items()},
+        "state": history.state_of(thread),
+        "calls_under_way": [_call(thread, call) for call in history.calls_under_way(thread)],
+    }
+    requests = ApprovalRequest.objects.filter(call__in=history.ledger_of(thread))
+    return _document(head, checkpoints=_checkpoints(thread), requests=_requests(requests, thread))
+
+
+def export_requests(requests: QuerySet[ApprovalRequest]) -> Iterator[bytes]:
+    """Those of outside agents, which have no thread."""
+    return _document({"format": FORMAT}, requests=_requests(requests, Thread()))
+
+
+def _document(head: dict[str, Any], **lists: Iterable[list[Any]]) -> Iterator[bytes]:
+    yield _bytes(_encode(head)[:-1])
+    for name, batches in lists.items():
+        yield f',\n"{name}": ['.encode()
+        for number, batch in enumerate(batches):
+            yield _bytes(("," if number else "") + ",".join(f"\n{_encode(i)}" for i in batch))
+        yield b"]"
+    yield b"}\n"
+
+
+def _bytes(text: str) -> bytes:
+    return codec.clean_text(text).encode()
+
+
+def _checkpoints(thread: Thread) -> Iterator[list[Any]]:
+    after = 0
+    while True:
+        found = history.checkpoints_after(thread, after, limit=_BATCH)
+        # A later checkpoint may hold a secret that this copy of the thread does not know of.
+        found = [checkpoint for checkpoint in found if checkpoint.pk <= thread.tip]
+        if not found:
+            return
+        after = found[-1].pk
+        yield [
+            {
+                "id": str(at.pk),
+                "parent": at.parent and str(at.parent),
+                "base": at.base and str(at.base),
+                **_pick(at, "kind node created_at"),
+                "next": at.next_paths,
+                "change": thread.mask(step.change),
+                "calls": [_call(thread, call) for call in step.calls],
+            }
+            for at, step in zip(found, steps_at(thread, found), strict=True)
+        ]
+
+
+def _call(thread: Thread, call: Call) -> Any:
+    more = {"path": call.path, "attempts": call.attempts, "late": thread.mask(call.late)}
+    usage = {"usage": asdict(call.usage)} if call.kind == "model" else {}
+    return describe_call(call, thread.secrets) | more | usage
+
+
+def _requests(requests: QuerySet[ApprovalRequest], thread: Thread) -> Iterator[list[Any]]:
+    rows = requests.select_related("team", "requester").order_by("pk")
+    rows = rows.prefetch_related("decisions__user", "comments__user")
+    after = 0
+    while found := list(rows.filter(pk__gt=after)[:_BATCH]):
+        after = found[-1].pk
+        yield [_request(request, thread) for request in found]
+
+
+def _request(request: ApprovalRequest, thread: Thread) -> dict[str, Any]:
+    said = _pick(request, _REQUEST_TEXT)
+    if request.edited:  # stored whole, for the runner
+        said["edited"] = request.edited | dict.fromkeys(
+            request.edited.keys() & set(request.secret_arguments), MASK
+        )
+    return {
+        "id": request.public_id,
+        "call": request.call_id and str(request.call_id),
+        "team": request.team.slug,
+        "requester": request.requester.username,
+        **_pick(request, _REQUEST),
+        **{name: thread.mask(value) for name, value in said.items()},
+        "settled_by": request.author and vars(request.author),
+        "decisions": [
+            {"by": vote.user.username, "reason": thread.mask(vote.reason)}
+            | _pick(vote, "decision created_at")
+            for vote in request.decisions.all()
+        ],
+        "comments": [
+            {
+                "by": each.user.username,
+                "text": thread.mask(each.text),
+                "created_at": each.created_at,
+            }
+            for each in request.comments.all()
+        ],
+    }
+
+
+def _pick(row: object, names: str) -> dict[str, Any]:
+    return {name: getattr(row, name) for name in names.split()}

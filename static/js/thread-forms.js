@@ -1,0 +1,28 @@
+// Forms on the thread pages.
+
+// A [data-when="name=value"] is shown while its form's field has that value.
+function showChosen(form) {
+  for (const section of form.querySelectorAll("[data-when]")) {
+    const [name, value] = section.dataset.when.split("=");
+    section.hidden = form.elements[name].value !== value;
+  }
+  form.querySelector(".btn-primary").disabled = Boolean(
+    form.querySelector("[data-dead-end]:not([hidden])"),
+  );
+}
+
+for (const form of document.querySelectorAll("form:has([data-when])")) {
+  form.addEventListener("change", () => showChosen(form));
+  addEventListener("pageshow", () => showChosen(form));
+  showChosen(form);
+}
+
+document.addEventListener("keydown", ({ key, ctrlKey, metaKey, target }) => {
+  if (key === "Enter" && (ctrlKey || metaKey) && target.matches("textarea:not(.card *)")) {
+    target.form.querySelector(".btn-primary").click();
+  }
+});
+
+// Not scrollIntoView, which would move the page as well as the list.
+const picked = document.querySelector(".picks [aria-current]");
+if (picked) picked.parentElement.scrollTop = picked.offsetTop - picked.parentElement.clientHeight / 2;
