@@ -1,6 +1,7 @@
 """`up`, from a checkout and from an installed wheel."""
 
 import os
+import shutil
 import signal
 import socket
 import subprocess
@@ -14,6 +15,7 @@ import pytest
 
 from tests.operations.helpers import AGENTS, payments, printed_password, sign_in
 from tests.support.client import Api
+from tests.support.plugin import missing
 from tests.support.processes import ROOT, Process, clean_environment
 from tests.support.waiting import free_port, is_listening, wait_until
 
@@ -23,7 +25,8 @@ READY = "Press Ctrl-C to stop"
 
 def living():
     """Each process that is not a zombie: {pid: (parent, command)}."""
-    table = subprocess.check_output(["ps", "-Awwo", "pid=,ppid=,stat=,args="], text=True)
+    ps = shutil.which("ps") or missing("ps")
+    table = subprocess.check_output([ps, "-Awwo", "pid=,ppid=,stat=,args="], text=True)
     rows = [line.split(None, 3) for line in table.splitlines()]
     return {int(row[0]): (int(row[1]), row[-1]) for row in rows if not row[2].startswith("Z")}
 
