@@ -6,7 +6,8 @@ from typing import TypeVar
 from django.db.models import Q, QuerySet
 
 from reviewhub.accounts import access
-from reviewhub.accounts.models import Role, User
+from reviewhub.accounts.acting import By, require_admin, require_superuser
+from reviewhub.accounts.models import Role, Team, User
 from reviewhub.approvals.models import ApprovalRequest, Grant, Halt, Kind
 from reviewhub.refusals import NotFound
 
@@ -67,3 +68,11 @@ def halts_for(user: User) -> QuerySet[Halt]:
     """Those that hold calls in any of the account's teams."""
     halts = Halt.objects.filter(Q(team=None) | Q(team__in=access.teams_of(user, Role.PROGRAM)))
     return halts.select_related("team", "set_by")
+
+
+def require_admin_of(by: By, team: Team | None) -> None:
+    """What belongs to no team is the whole hub's, and needs a superuser."""
+    if team:
+        require_admin(by, team)
+    else:
+        require_superuser(by)

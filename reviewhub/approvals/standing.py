@@ -1,22 +1,66 @@
-"""What the hub's grants and rules say of a proposed call, whatever kind of agent made it."""
+"""What the hub's rules, halts and grants say of a proposed call, whatever kind of agent made it."""
 
 from collections.abc import Collection
+from functools import lru_cache
+from typing import Any
 
+from django.db import connection
 from django.db.models import Q
 
 from reviewhub.accounts.models import Team
-from reviewhub.approvals.models import Grant, Halt
+from reviewhub.approvals.models import Grant
+from reviewhub.approvals.models.rules import SPEC_COLUMNS
+from reviewhub.approvals.rules.conditions import Facts
+from reviewhub.approvals.rules.paths import Place
+from reviewhub.approvals.rules.ruling import InForce, rule_on
+from reviewhub.approvals.rules.spec import Spec
 from reviewhub.runtime.gate import Proposal, Standing
+
+# Every call pays for this, so it is one plain query. Nothing is kept between calls but what is
+# compiled, so a change counts in every process from its commit. A halt is a row with version 0.
+_RULES_AND_HALTS = f"""
+    SELECT id, version, {", ".join(f'"{name}"' for name in SPEC_COLUMNS)}
+    FROM approvals_rule WHERE enabled AND (team_id IS NULL OR team_id = %s)
+    UNION ALL
+    SELECT id, 0, reason{", NULL" * (len(SPEC_COLUMNS) - 1)}
+    FROM approvals_halt WHERE agent IN ('', %s) AND (team_id IS NULL OR team_id = %s)
+    ORDER BY 1
+"""
 
 
 def standing(
-    team: Team, agent: str, session: str, proposal: Proposal, authors: Collection[int] = ()
+    team: Team,
+    agent: str,
+    session: str,
+    proposal: Proposal,
+    authors: Collection[int] = (),
+    place: Place | None = None,
 ) -> Standing:
-    """`authors` are the ids of the people whose own work the session is."""
+    """`authors` are the ids of the people whose own work the session is.
+
+    `place` is where an outside agent's paths start from. The hub's own agents use its workspace.
+    """
+    rules, halt = in_force(team, agent)
+    call = proposal.arguments, agent, proposal.tool, team.slug, proposal.risk, proposal.read_only
+    ruling = rule_on(rules, Facts(*call, place))
     grant = _grant(team, session, proposal.scope, authors) if proposal.scope else None
-    halt = Halt.objects.filter(Q(team=None) | Q(team=team), agent__in=("", agent)).first()
-    held = f"An admin has halted calls with effects. {halt.reason}".strip() if halt else ""
-    return Standing(grant=grant.actor if grant else None, halt=held)
+    return Standing(ruling, grant.actor if grant else None, halt)
+
+
+def in_force(team: Team, agent: str = "") -> tuple[list[InForce], str]:
+    """The team's rules and the hub's, and why this agent is halted, if it is."""
+    with connection.cursor() as cursor:
+        cursor.execute(_RULES_AND_HALTS, [team.pk, agent, team.pk])
+        rows = cursor.fetchall()
+    halts = (f"An admin has halted calls with effects. {row[2]}" for row in rows if not row[1])
+    return [_rule(*row) for row in rows if row[1]], next(halts, "").strip()
+
+
+@lru_cache(maxsize=4096)
+def _rule(pk: int, version: int, *columns: Any) -> InForce:
+    values: dict[str, Any] = dict(zip(SPEC_COLUMNS, columns, strict=True))
+    values["needs_reason"] = bool(values["needs_reason"])  # SQLite gives 0 or 1
+    return InForce(pk, version, Spec(**values))
 
 
 def _grant(team: Team, session: str, scope: str, authors: Collection[int]) -> Grant | None:

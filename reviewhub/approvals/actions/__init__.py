@@ -3,6 +3,7 @@ from reviewhub.approvals.actions.decisions import decide, decide_many
 from reviewhub.approvals.actions.grants import revoke_grant
 from reviewhub.approvals.actions.halts import halt, lift_halt
 from reviewhub.approvals.actions.requests import cancel_requests, expire_request, raise_request
+from reviewhub.approvals.actions.rules import delete_rule, import_rules, save_rule
 from reviewhub.approvals.actions.together import claim, comment, hand_over, release
 
 __all__ = [
@@ -12,11 +13,14 @@ __all__ = [
     "comment",
     "decide",
     "decide_many",
+    "delete_rule",
     "expire_request",
     "halt",
     "hand_over",
+    "import_rules",
     "lift_halt",
     "raise_request",
     "release",
     "revoke_grant",
+    "save_rule",
 ]

@@ -2,8 +2,8 @@
 
 from django.db import IntegrityError, transaction
 
-from reviewhub.accounts.acting import By, require_admin, require_superuser
 from reviewhub.accounts.models import Team, User
+from reviewhub.approvals.access import require_admin_of
 from reviewhub.approvals.models import Halt
 from reviewhub.audit import trail
 from reviewhub.refusals import Conflict, Invalid
@@ -41,11 +41,3 @@ def lift_halt(user: User, halt: Halt) -> None:
     held = held.filter(agent=halt.agent) if halt.agent else held
     for pk in held.order_by("pk").values_list("pk", flat=True):
         wake(pk)
-
-
-def require_admin_of(by: By, team: Team | None) -> None:
-    """What belongs to no team is the whole hub's, and needs a superuser."""
-    if team:
-        require_admin(by, team)
-    else:
-        require_superuser(by)

@@ -344,6 +344,74 @@ class Migration(migrations.Migration):
                 "ordering": ("id",),
             },
         ),
+        migrations.CreateModel(
+            name="Rule",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("name", models.CharField(max_length=100)),
+                (
+                    "effect",
+                    models.CharField(
+                        choices=[("allow", "allow"), ("ask", "ask"), ("deny", "deny")], max_length=8
+                    ),
+                ),
+                ("agent", models.CharField(blank=True, max_length=500)),
+                ("tool", models.CharField(blank=True, max_length=500)),
+                ("condition", models.TextField(blank=True)),
+                ("message", models.CharField(blank=True, max_length=500)),
+                ("approvals", models.PositiveSmallIntegerField(default=1)),
+                ("role", models.CharField(blank=True, max_length=16)),
+                ("needs_reason", models.BooleanField(default=False)),
+                ("deadline", models.PositiveIntegerField(blank=True, null=True)),
+                ("outside", models.BooleanField(default=False)),
+                ("enabled", models.BooleanField(default=True)),
+                ("version", models.PositiveIntegerField(default=1)),
+                (
+                    "team",
+                    models.ForeignKey(
+                        blank=True,
+                        null=True,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        to="accounts.team",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ("name", "id"),
+            },
+        ),
+        migrations.CreateModel(
+            name="RuleVersion",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("version", models.PositiveIntegerField()),
+                ("body", reviewhub.threads.fields.JSONText()),
+                ("saved_by", models.CharField(max_length=150)),
+                ("saved_at", models.DateTimeField(default=django.utils.timezone.now)),
+                (
+                    "rule",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="versions",
+                        to="approvals.rule",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ("-version",),
+            },
+        ),
         migrations.AddIndex(
             model_name="approvalrequest",
             index=models.Index(fields=["team", "id"], name="request_team"),
@@ -397,5 +465,19 @@ class Migration(migrations.Migration):
             constraint=models.UniqueConstraint(
                 condition=models.Q(("team", None)), fields=("agent",), name="one_hub_halt"
             ),
+        ),
+        migrations.AddConstraint(
+            model_name="rule",
+            constraint=models.UniqueConstraint(fields=("team", "name"), name="rule_name_in_a_team"),
+        ),
+        migrations.AddConstraint(
+            model_name="rule",
+            constraint=models.UniqueConstraint(
+                condition=models.Q(("team", None)), fields=("name",), name="hub_rule_name"
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="ruleversion",
+            constraint=models.UniqueConstraint(fields=("rule", "version"), name="rule_version"),
         ),
     ]

@@ -1,6 +1,7 @@
 from reviewhub.approvals.models.grants import Grant
 from reviewhub.approvals.models.halts import Halt
 from reviewhub.approvals.models.requests import ApprovalRequest, Decision, Kind, RequestStatus
+from reviewhub.approvals.models.rules import Rule, RuleVersion
 from reviewhub.approvals.models.together import Claim, Comment
 
 __all__ = [
@@ -12,4 +13,6 @@ __all__ = [
     "Halt",
     "Kind",
     "RequestStatus",
+    "Rule",
+    "RuleVersion",
 ]

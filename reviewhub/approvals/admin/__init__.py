@@ -1,0 +1,3 @@
+from reviewhub.approvals.admin import records, rules
+
+__all__ = ["records", "rules"]

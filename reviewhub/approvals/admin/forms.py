@@ -1,0 +1,106 @@
+from typing import Any
+
+from django import forms
+
+from reviewhub.accounts.models import Team
+from reviewhub.approvals.models import Rule
+from reviewhub.approvals.models.rules import SPEC_COLUMNS
+from reviewhub.approvals.rules import inventory
+from reviewhub.approvals.rules.checks import MOST_APPROVALS, check
+from reviewhub.approvals.rules.spec import BadRule, Spec, read_duration, write_duration
+
+_NAMES = "Names with commas between; * is a wildcard. Empty for all."
+
+
+class RuleForm(forms.ModelForm):
+    version = forms.IntegerField(widget=forms.HiddenInput, initial=1)
+    approvals = forms.IntegerField(
+        label="Approvers",
+        initial=1,
+        min_value=1,
+        max_value=MOST_APPROVALS,
+        help_text="How many different people must allow it.",
+    )
+    role = forms.ChoiceField(
+        choices=[("", "reviewer"), ("lead", "lead"), ("admin", "admin")],
+        required=False,
+        help_text="The lowest role that may allow it.",
+    )
+    deadline = forms.CharField(
+        required=False, help_text="Such as 15m, 1h30m or 2d. When it passes, the call is denied."
+    )
+    spec: Spec
+    rule_team: Team | None
+
+    class Meta:
+        model = Rule
+        fields = ("team", *SPEC_COLUMNS, "version")
+        widgets = {
+            "condition": forms.Textarea({"rows": 4, "spellcheck": "false"}),
+            "message": forms.TextInput({"class": "vLargeTextField"}),
+        }
+        labels = {"needs_reason": "Approvers must give a reason"}
+        help_texts = {
+            "effect": "Where several rules match, deny beats ask, and ask beats allow.",
+            "agent": _NAMES,
+            "tool": _NAMES,
+            "condition": "CEL on args, agent, tool, team, risk and read_only. Empty for always."
+            '<br><code>args.amount &gt; 100</code><br><code>path_matches(args.path, ".env")</code>,'
+            ' <code>path_inside(args.path, "docs")</code><br><code>shell_runs(args.command, "rm")'
+            '</code>, <code>shell_only(args.command, ["ls", "git status"])</code>,'
+            ' <code>shell_touches(args.command, ".env")</code>',
+            "message": "Told to the agent on a denial, and shown on the card when the rule asks.",
+            "outside": "For agents and tools that the hub cannot see. Names are not checked.",
+        }
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        if self.instance.deadline:
+            self.initial["deadline"] = write_duration(self.instance.deadline)
+
+    @property
+    def trying(self) -> bool:
+        return "_dry_run" in self.data
+
+    def is_valid(self) -> bool:
+        """A dry run is never valid, so that the admin shows the form again and saves nothing."""
+        return super().is_valid() and not self.trying
+
+    def clean_condition(self) -> str:
+        return str(self.cleaned_data["condition"]).replace("\r\n", "\n")
+
+    def clean_deadline(self) -> int | None:
+        try:
+            return read_duration(text) if (text := self.cleaned_data["deadline"]) else None
+        except BadRule as mistake:
+            raise forms.ValidationError(mistake.problem) from None
+
+    def clean(self) -> None:
+        if self.errors:
+            return
+        values = self.cleaned_data
+        self.rule_team = team = self.instance.team if self.instance.pk else values["team"]
+        self.spec = Spec(team=team.slug if team else "", **{n: values[n] for n in SPEC_COLUMNS})
+        try:
+            check(self.spec, inventory.take())
+        except BadRule as mistake:
+            self.add_error(mistake.field, mistake.problem)
+        others = Rule.objects.filter(team=team).exclude(pk=self.instance.pk)
+        if "name" in values and others.filter(name=self.spec.name).exists():
+            self.add_error("name", "There is already a rule of this name.")
+        if self.instance.pk and values["version"] != self.instance.version:
+            # The form comes back with the newer number, so that saving again is a choice.
+            self.data = dict(self.data.items()) | {"version": self.instance.version}
+            self.add_error(
+                None,
+                f"Someone else has saved version {self.instance.version} since you opened this "
+                "page. It is listed under Versions. Save again to replace it.",
+            )
+
+
+class ImportForm(forms.Form):
+    file = forms.FileField(allow_empty_file=True, help_text="YAML, as Export writes it.")
+    team = forms.ModelChoiceField(Team.objects.none(), help_text="For the rules that name none.")
+    prune = forms.BooleanField(
+        required=False, label="Delete the other rules of the teams in the file"
+    )

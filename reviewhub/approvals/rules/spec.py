@@ -1,0 +1,73 @@
+"""A rule as plain data: what forms, files, the trail and the gate all pass around."""
+
+import re
+from dataclasses import dataclass, fields
+from fnmatch import fnmatchcase
+from typing import Any
+
+from reviewhub.refusals import Invalid
+
+EFFECTS = ("allow", "ask", "deny")  # each beats those before it
+ROLES = ("", "lead", "admin")
+_UNITS = {"day": 86400, "hour": 3600, "minute": 60, "second": 1}
+_PART = r"(\d{1,9}) *(d(?:ays?)?|h(?:ours?)?|m(?:in(?:ute)?s?)?|s(?:ec(?:ond)?s?)?) *"
+
+
+class BadRule(Invalid):
+    """A mistake in one field of a rule."""
+
+    def __init__(self, field: str, problem: str) -> None:
+        super().__init__(f"{field}: {problem}")
+        self.field, self.problem = field, problem
+
+
+class Unsure(Exception):
+    """A condition cannot be decided. The message is shown, so it never quotes an argument."""
+
+
+@dataclass(frozen=True)
+class Spec:
+    name: str = ""
+    team: str = ""  # a slug; empty for the whole hub
+    effect: str = ""
+    agent: str = ""  # names with commas between, in which * is a wildcard; empty for any
+    tool: str = ""
+    condition: str = ""
+    message: str = ""
+    approvals: int = 1
+    role: str = ""
+    needs_reason: bool = False
+    deadline: int | None = None  # seconds
+    outside: bool = False  # it names agents or tools that the hub cannot see
+    enabled: bool = True
+
+    def covers(self, agent: str, tool: str) -> bool:
+        return selects(self.agent, agent) and selects(self.tool, tool)
+
+    def as_written(self) -> dict[str, Any]:
+        """As a file holds it: without the fields that are at their default."""
+        values = vars(self) | {"deadline": self.deadline and write_duration(self.deadline)}
+        return {f.name: values[f.name] for f in fields(self) if values[f.name] != f.default}
+
+
+def names_in(selector: str) -> list[str]:
+    return [name for part in selector.split(",") if (name := part.strip())]
+
+
+def selects(selector: str, name: str) -> bool:
+    return not selector or any(fnmatchcase(name, each) for each in names_in(selector))
+
+
+def read_duration(text: str) -> int:
+    if not re.fullmatch(f"(?:{_PART})+", text, re.IGNORECASE):
+        raise BadRule("deadline", f"{text[:40]!r} is not a time such as 90s, 15m, 1h30m or 2d.")
+    seconds = {unit[0]: size for unit, size in _UNITS.items()}
+    return sum(int(count) * seconds[unit[0]] for count, unit in re.findall(_PART, text.lower()))
+
+
+def write_duration(seconds: int) -> str:
+    text = ""
+    for unit, size in _UNITS.items():
+        count, seconds = divmod(seconds, size)
+        text += f"{count}{unit[0]}" if count else ""
+    return text

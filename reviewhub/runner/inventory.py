@@ -1,0 +1,91 @@
+"""Tells the rules which tools each agent in the folder can call."""
+
+import inspect
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from types import CodeType, FunctionType, ModuleType
+from typing import Any
+
+from django.conf import settings
+
+from reviewhub.approvals.rules.inventory import Inventory, KnownTool, source
+from reviewhub.runner.catalog import catalog
+from reviewhub.runtime.graph import Graph, Node
+from reviewhub.runtime.hooks import Hook
+from reviewhub.runtime.loader import NATIVE
+from reviewhub.runtime.tools import Tool
+
+
+@source
+def add_agents(inventory: Inventory) -> None:
+    found = catalog()
+    inventory.problems += map(str, found.errors)
+    for name, offered in found.agents.items():
+        roots = [offered.target]
+        if offered.engine != NATIVE:  # its graph is not ours to walk, so its file stands for it
+            path = str(Path(settings.REVIEWHUB_AGENTS, offered.file).resolve())
+            modules = [m for m in list(sys.modules.values()) if isinstance(m, ModuleType)]
+            roots += [vars(m) for m in modules if vars(m).get("__file__") == path]
+        inventory.agents[name] = [_known(tool) for tool in _tools(roots)]
+
+
+def _known(tool: Tool) -> KnownTool:
+    declared, names = tool._declared, tuple(tool._parameters.names)
+    closed = names or tool._parameters.schema.get("additionalProperties") is False
+    return KnownTool(
+        tool.name, names if closed else None, declared.risk, declared.read_only, declared.ask
+    )
+
+
+def _tools(todo: list[Any]) -> Iterator[Tool]:
+    """A node or a tool may call any tool that its code names, so the code is followed too."""
+    seen: dict[int, Any] = {}
+    while todo:
+        value = todo.pop()
+        if id(value) not in seen:
+            seen[id(value)] = value
+            if isinstance(value, Tool):
+                yield value
+            todo += _leads_to(value)
+
+
+def _leads_to(value: Any) -> list[Any]:
+    if isinstance(value, Tool):
+        return [value.fn]
+    if isinstance(value, Graph | Node | Hook):
+        return list(vars(value).values())
+    if isinstance(value, dict | list | tuple):
+        items = value.values() if isinstance(value, dict) else value
+        return [item for item in items if not isinstance(item, str | int | float)]
+    if isinstance(value, partial):
+        return [value.func, value.args, value.keywords]
+    if not isinstance(value, FunctionType):
+        return []
+    found = [inspect.unwrap(value)]
+    for cell in value.__closure__ or ():
+        with suppress(ValueError):  # not assigned yet
+            found.append(cell.cell_contents)
+    if _is_library(value):
+        return found
+    names = set(_names(value.__code__))
+    found += [value.__globals__[name] for name in names & value.__globals__.keys()]
+    modules = [vars(each) for each in found if isinstance(each, ModuleType)]
+    return found + [module[name] for module in modules for name in names & module.keys()]
+
+
+def _is_library(fn: FunctionType) -> bool:
+    package = (fn.__module__ or "").partition(".")[0]
+    file = Path(fn.__code__.co_filename)
+    if file.is_relative_to(Path(settings.REVIEWHUB_AGENTS).resolve()):
+        return False
+    return package in (*sys.stdlib_module_names, "reviewhub") or "site-packages" in file.parts
+
+
+def _names(code: CodeType) -> Iterator[str]:
+    yield from code.co_names
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _names(constant)
