@@ -1,0 +1,29 @@
+import re
+import sys
+from types import ModuleType
+
+import pytest
+
+import reviewhub
+from reviewhub import hooks
+from tests.support.processes import ROOT
+
+
+@pytest.mark.parametrize("page", ["agents", "reference", "langgraph-users", "mcp"])
+def test_every_example_runs(page, monkeypatch):
+    if page == "mcp":
+        pytest.importorskip("mcp")
+    path = ROOT / "docs" / f"{page}.md"
+    text, module = path.read_text("utf-8"), ModuleType("example")
+    monkeypatch.setitem(sys.modules, "example", module)
+    monkeypatch.chdir(ROOT)
+    examples = list(re.finditer(r"^```python\n(.*?)^```", text, re.MULTILINE | re.DOTALL))
+    assert examples
+    for example in examples:
+        padding = "\n" * text.count("\n", 0, example.start(1))  # so that errors name the line
+        exec(compile(padding + example[1], path, "exec"), vars(module))
+
+
+def test_the_reference_names_everything_public():
+    words = set(re.findall(r"\w+", (ROOT / "docs/reference.md").read_text("utf-8")))
+    assert {*reviewhub.__all__, *hooks.__all__} <= words
