@@ -112,30 +112,41 @@ class Agent(Graph):
         uses = transcript.open_calls(turn)
         said = (transcript.blocks_of(m) for m in reversed(turn) if m["role"] == "assistant")
         reason = transcript.text_of(next(said, []))
+        calls = self._settle(scope, uses, reason)
+        if results := [transcript.result_block(use, calls[i]) for i, use in enumerate(uses)]:
+            # Ahead of any message that a hook or tool wrote: results must come first.
+            scope.updates.insert(0, {"messages": [{"role": "user", "content": results}]})
+        return ["model"]
+
+    def _settle(self, scope: Scope, uses: list[Block], reason: str) -> dict[int, Call]:
+        """Take each call as far as it will go, and pause if any is left unfinished."""
         calls: dict[int, Call] = {}
-        pauses = []
+        pauses: dict[int, Pause] = {}
 
         def finish_order(index: int) -> float:
             call = scope.step.calls.get(str(index))
             return float(call.notes.get("order", 0)) if call and call.finished else float("inf")
 
         # Finished calls replay first, so that writes apply in the order in which they were made.
-        for index in sorted(range(len(uses)), key=finish_order):
+        todo = sorted(range(len(uses)), key=finish_order)
+        while todo:
+            index = todo.pop(0)
             try:
                 call = self._call(scope, str(index), uses[index], reason)
             except Pause as pause:
-                pauses.append(pause)
+                pauses[index] = pause
                 continue
             if calls and call.notes.get("order") != len(calls) and "updates" in call.notes:
                 call.notes["order"] = len(calls)
                 scope.run.save(call)
             calls[index] = call
+            pauses.pop(index, None)
+            # A waiting call with the same key now has its result, and need not ask any more.
+            twins = (i for i in pauses if call.key and scope.step.calls[str(i)].key == call.key)
+            todo += [each for each in twins if each not in todo]
         if pauses:
-            raise Pause.of(pauses)
-        if results := [transcript.result_block(use, calls[i]) for i, use in enumerate(uses)]:
-            # Ahead of any message that a hook or tool wrote: results must come first.
-            scope.updates.insert(0, {"messages": [{"role": "user", "content": results}]})
-        return ["model"]
+            raise Pause.of(list(pauses.values()))
+        return calls
 
     def _call(self, scope: Scope, path: str, use: Block, reason: str) -> Call:
         name = use["name"]

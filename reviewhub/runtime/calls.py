@@ -146,8 +146,9 @@ class ToolCall:
             self.scope.wait_until(
                 call.notes["retry_at"], f"{call.name} failed and will be retried."
             )
-        inside = (c for p, c in self.scope.step.calls.items() if p.startswith(f"{call.path}/"))
-        asked = [c.request.status for c in inside if c.status == "waiting" and c.request]
+        if self._reuse_keyed():
+            return
+        asked = [c.request.status for c in self._inside() if c.status == "waiting" and c.request]
         if asked == ["pending"] and call.notes.get("blocked"):
             raise Pause  # woken for another call's sake: entering the body would gain nothing
         self._gate(call.author)
@@ -264,7 +265,8 @@ class ToolCall:
             if first.checkpoint != call.checkpoint:
                 raise Denied("An earlier call with the same key may have taken effect.", by=RUNNER)
             raise Pause
-        self.run.withdraw(call, "An earlier call with the same key has a result.")
+        for each in (call, *self._inside()):
+            self.run.withdraw(each, "An earlier call with the same key has a result.")
         self._reuse(first.result, Actor("tool", call.name, f"the key of {call.name}"), first)
         return True
 
@@ -298,6 +300,10 @@ class ToolCall:
     def _standing_ruling(self) -> Ruling | None:
         proposal = self.tool._proposal(self.call.arguments, self.run.thread.family)
         return self.run.gate.standing(proposal).ruling
+
+    def _inside(self) -> list[Call]:
+        calls = self.scope.step.calls.items()
+        return [call for path, call in calls if path.startswith(f"{self.call.path}/")]
 
     def _effect(self) -> bytes:
         return codec.digest(self.run.thread.family, self.call.name, self.call.arguments)

@@ -199,15 +199,19 @@ def test_arguments_arrive_as_their_declared_types_and_results_are_cleaned(runs):
     assert results(t)[0]["content"] == expected
 
 
-def test_a_keyed_call_returns_the_first_result(runs):
-    @tool(key=["hotel"])
+@pytest.mark.parametrize("which", [0, 1])
+@pytest.mark.parametrize("asks", [True, False], ids=["gated", "confirming"])
+def test_a_keyed_call_returns_the_first_result(runs, which, asks):
+    @tool(key=["hotel"], ask=asks)
     def book(hotel: str, note: str) -> str:
+        if not asks:
+            confirm(hotel)
         runs.append(hotel)
         return f"order {len(runs)}"
 
     turn = [call(book, hotel="h", note="1"), call(book, hotel="h", note="2")]
     t = run(agent(book), "go", model=[turn, call(book, hotel="h", note="3"), "done"])
-    t.pending[0].allow_once()
+    t.pending[which].allow_once()
     assert (t.status, runs) == ("done", ["h"])
     assert [r["content"] for r in results(t)] == ["order 1"] * 3
 
