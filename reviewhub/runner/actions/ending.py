@@ -8,7 +8,7 @@ from django.utils import timezone
 from reviewhub.accounts.models import User
 from reviewhub.approvals.actions import cancel_requests
 from reviewhub.audit import trail
-from reviewhub.refusals import Conflict
+from reviewhub.refusals import Conflict, NotFound
 from reviewhub.runner.catalog import agent_of
 from reviewhub.runner.engines import engine_for
 from reviewhub.runtime.actors import Actor
@@ -23,7 +23,9 @@ def locked(user: User, thread: Thread) -> Thread:
     """The thread as it stands, locked, for someone who may act on it."""
     require_member(user, thread)
     rows = Thread.objects.select_for_update(no_key=True, of=["self"]).select_related("team")
-    return rows.get(pk=thread.pk)
+    if found := rows.filter(pk=thread.pk).first():
+        return found
+    raise NotFound(f"The thread {thread.public_id} has just been pruned.")
 
 
 @trail.action()

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from django.db import transaction
+
 from reviewhub.accounts import access
 from reviewhub.accounts.models import Role, User
 from reviewhub.approvals.models import Kind, RequestStatus
@@ -32,7 +34,8 @@ def fork_thread(
     agent = agent_of(source)
     at = checkpoint_of(source, checkpoint)
     codec.check_input([update, replace], "The change")
-    source = Thread.objects.get(pk=source.pk)  # with every secret that the checkpoint can hold
+    with transaction.atomic():
+        source = locked(user, source)  # with every secret that the checkpoint can hold
     inherited = [
         "title",
         "agent",
@@ -54,7 +57,7 @@ def fork_thread(
 
     def begin(store: ThreadStore) -> None:
         # From here on the source looks out for this branch's calls before it starts its own.
-        Thread.objects.filter(pk=source.pk).update(branched=True)
+        Thread.objects.filter(pk=locked(user, source).pk).update(branched=True)
         owner = ThreadStore(at.thread)
         engine_for(agent).fork(agent, store, owner, store.checkpoint(at.pk), update, replace)
         detail = {"from": source.public_id, "checkpoint": str(at.pk), "node": at.node}
