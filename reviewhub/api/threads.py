@@ -7,11 +7,14 @@ from ninja import Query, Router, Status
 from pydantic import BaseModel, Field
 
 from reviewhub.api.common import Body, Caller, Listing, Lookup, Paging, answers, listing, page_of
+from reviewhub.core.downloads import download
+from reviewhub.operations import exporting
 from reviewhub.runner import actions
 from reviewhub.runner.catalog import catalog
 from reviewhub.runner.engines import engine_for
 from reviewhub.threads import history
 from reviewhub.threads.access import thread_for, threads_for
+from reviewhub.threads.compare import compare
 from reviewhub.threads.models import Checkpoint, Thread
 
 router = Router(tags=["threads"])
@@ -63,6 +66,13 @@ class CheckpointOut(BaseModel):
 class CheckpointDetail(CheckpointOut):
     state: dict[str, Any]
     writes: dict[str, Any]
+
+
+class Comparison(BaseModel):
+    parted_at: dict[str, Any] | None = Field(description="The last checkpoint that they share.")
+    a: dict[str, Any] = Field(description="The first one's calls, decisions, usage and answer.")
+    b: dict[str, Any]
+    state: list[dict[str, Any]] = Field(description="The fields that differ.")
 
 
 class NewThread(Body):
@@ -217,3 +227,15 @@ def get_checkpoint(request: Caller, id: str, checkpoint: str) -> Any:
     found = history.checkpoint_of(thread, checkpoint)
     state, writes = history.state_of(thread, found.pk), history.writes_of(thread, found)
     return {**show_checkpoint(found), "state": state, "writes": writes}
+
+
+@router.get("/threads/{id}/compare/{other}", response=answers(Comparison))
+def compare_threads(request: Caller, id: str, other: str) -> Any:
+    return compare(thread_for(request.auth, id), thread_for(request.auth, other))
+
+
+@router.get("/threads/{id}/export", response=answers(dict[str, Any]))
+def export_thread(request: Caller, id: str) -> Any:
+    thread = thread_for(request.auth, id)
+    pieces = exporting.export_thread(thread)
+    return download(request, pieces, "application/json", exporting.file_name(thread))

@@ -101,6 +101,8 @@ def test_checkpoints_and_forks(api, inline, lead):
     inline.run()
     (fork,) = api(lead, "GET /threads?forked_from=t")[1]["items"]
     assert (fork["id"], fork["state"]["log"]) == ("f", ["a", "x", "b"])
+    compared = api(lead, "GET /threads/t/compare/f")[1]
+    assert (compared["parted_at"]["id"], compared["state"][0]["field"]) == (middle["id"], "log")
 
 
 def test_pause_edit_cancel_and_follow_up(api, inline, lead):
