@@ -1,4 +1,5 @@
 import io
+import signal
 from typing import TypedDict
 
 import pytest
@@ -63,6 +64,19 @@ def test_leaving_allows_nothing_and_the_thread_can_be_taken_up_again(chat, bank,
     assert "supply its result" in out
     assert "result: It arrived" in out
     assert len(paid) == 1
+
+
+def test_ctrl_c_lets_a_running_tool_finish_and_leaves_the_thread_to_go_on(chat, paid):
+    @tool(ask=False)
+    def slow() -> str:
+        signal.raise_signal(signal.SIGINT)
+        paid.append("finished")
+        return "finished"
+
+    agent = Agent("slow", instructions="Go.", tools=[slow])
+    assert "is queued" in chat(agent, "go", model=[call(slow), "done"])
+    assert "slow: done" in chat(agent, "--thread", Thread.objects.get().public_id)
+    assert paid == ["finished"]
 
 
 def test_a_models_words_cannot_steer_the_terminal(chat, bank):

@@ -2,7 +2,7 @@ import pytest
 
 from reviewhub.approvals.models import ApprovalRequest
 from reviewhub.demo.scripts import script_for
-from reviewhub.demo.seed import seed
+from reviewhub.demo.seed import THREADS, seed
 from reviewhub.runner import catalog
 from reviewhub.runner.advance import advance
 from reviewhub.threads.models import Thread
@@ -25,6 +25,7 @@ def test_every_bundled_agent_has_a_script_and_no_other_does(bundled):
         ("delete tmp/old-export.csv.", "delete_file", {"path": "tmp/old-export.csv"}),
         ("Clean up", "delete_file", {"path": "tmp/debug-dump.txt"}),
         ("run ls -l", "run_command", {"command": "ls -l"}),
+        ("Run `du -sh *` please", "run_command", {"command": "du -sh *"}),
         ("Email bo@example.com that we are done", "send_email", {"body": "We are done"}),
         ("hello", "ask_user", {}),
     ],
@@ -46,6 +47,19 @@ def test_ops_follows_an_answer_an_edit_and_a_second_request(demo, mailoutbox):
     t.pending[0].allow_once()
     assert '"pool_size": 15' in mailoutbox[0].body
     assert "15" in last_words(t.send("show the checkout config"))
+
+
+@pytest.mark.parametrize("name", THREADS)
+def test_each_seeded_thread_succeeds_when_everything_is_allowed(demo, name):
+    t = demo(*THREADS[name])
+    while t.pending:
+        card = t.pending[0]
+        if card.kind == "approval":
+            card.allow_once()
+        else:
+            card.answer(card.options[0] if card.options else {"verdict": "approve"})
+    assert t.status == "done"
+    assert [event for event in t.events if event.action == "call.failed"] == []
 
 
 def test_seeding_leaves_varied_cards_and_happens_once(settings, reviewer, workspace):

@@ -46,8 +46,7 @@ def test_the_order_is_shown_before_it_is_written_and_the_weather_runs_once(trave
 @pytest.mark.parametrize("turns", [[BOOK, BOOK], [[BOOK, BOOK]]], ids=["later", "same turn"])
 def test_the_same_order_twice_is_one_order(travel, orders, turns):
     t = travel(SEARCH, *turns)
-    while t.pending:
-        t.pending[0].allow_once()
+    t.pending[0].allow_once()
     _, first, second = results(t)
     assert (t.status, len(orders())) == ("done", 1)
     assert first["content"] == second["content"]

@@ -21,10 +21,9 @@ def script(request: str) -> Script:
     def mentions(pattern: str) -> bool:
         return bool(re.search(rf"\b(?:{pattern})", words))
 
-    if command := re.search(
-        r"`([^`]+)`|^\s*(?:please )?(?:run|execute):? (.+)", request, re.IGNORECASE
-    ):
-        return (yield from _run(command[1] or command[2]))
+    quoted = re.search(r"`([^`]+)`", request)
+    if command := quoted or re.match(r"(?i)\s*(?:please )?(?:run|execute):? (.+)", request):
+        return (yield from _run(command[1]))
     if mentions("investigat|incident|outage|slow|errors|fix|why"):
         return (yield from _investigate(_service(words)))
     if mentions("e?-?mail|notify|send") or re.search(ADDRESS, request):
