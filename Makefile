@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: run test lint
+.PHONY: run test lint chaos bench
 
 # Without a key for Claude, the bundled agents run on a scripted model.
 run: $(VENV)/requirements.txt
@@ -10,6 +10,12 @@ run: $(VENV)/requirements.txt
 
 test: $(VENV)/requirements-dev.txt
 	@$(BIN)/python -m tests $(ARGS)
+
+chaos: $(VENV)/requirements-dev.txt
+	@$(BIN)/python -m tests.chaos $(ARGS)
+
+bench: $(VENV)/requirements-dev.txt
+	@$(BIN)/python -m benchmarks $(ARGS)
 
 lint: $(VENV)/requirements-dev.txt
 	$(BIN)/ruff check .

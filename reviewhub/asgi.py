@@ -1,7 +1,6 @@
 """The web process: `daphne reviewhub.asgi:application`."""
 
 import os
-from importlib import import_module
 from typing import Any
 
 from django.core.asgi import get_asgi_application
@@ -16,12 +15,9 @@ from django.urls import re_path  # noqa: E402
 from reviewhub.core import webserver  # noqa: E402
 from reviewhub.core.downloads import Paced  # noqa: E402
 from reviewhub.core.sockets import SameOrigin, refuse  # noqa: E402
-from reviewhub.settings import _landed  # noqa: E402
+from reviewhub.dashboard.routing import websocket_urlpatterns  # noqa: E402
 
 webserver.install()
-
-_routing = "reviewhub.dashboard.routing"
-websocket_urlpatterns = import_module(_routing).websocket_urlpatterns if _landed(_routing) else []
 
 sockets = URLRouter([*websocket_urlpatterns, re_path("", refuse)])  # type: ignore[arg-type]
 application = ProtocolTypeRouter(

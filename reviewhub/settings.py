@@ -12,12 +12,6 @@ from reviewhub.runtime.model import DEFAULT_MODEL
 
 django_stubs_ext.monkeypatch()  # lets annotations such as ModelAdmin[Team] be evaluated
 
-
-def _landed(module: str) -> bool:
-    path = env.PACKAGE.parent.joinpath(*module.split("."))
-    return (path / "__init__.py").exists() or path.with_suffix(".py").exists()
-
-
 _url = env.public_url()
 
 REVIEWHUB_HOME = env.home()
@@ -35,7 +29,7 @@ DEBUG = env.flag("REVIEWHUB_DEBUG")
 DATABASES = {"default": env.database(env.text("DATABASE_URL"), REVIEWHUB_HOME)}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
-_OURS = [
+INSTALLED_APPS = [
     "reviewhub.audit",
     "reviewhub.threads",
     "reviewhub.approvals",
@@ -47,9 +41,6 @@ _OURS = [
     "reviewhub.operations",
     "reviewhub.dashboard",
     "reviewhub.api",
-]
-INSTALLED_APPS = [
-    *filter(_landed, _OURS),
     *ACCOUNT_APPS,
     "django.contrib.admin",
     "django.contrib.auth",
@@ -59,9 +50,8 @@ INSTALLED_APPS = [
     "django.contrib.sessions",
     "django.contrib.staticfiles",
     "csp",
-    "django_htmx",
+    "django_htmx",  # for its copy of htmx
     "servestatic",
-    "template_partials",
 ]
 if "postgres" in DATABASES["default"]["ENGINE"]:
     INSTALLED_APPS.append("procrastinate.contrib.django")  # its migrations fail on SQLite
@@ -77,7 +67,6 @@ MIDDLEWARE = [
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
-    "django_htmx.middleware.HtmxMiddleware",
     *ACCOUNT_MIDDLEWARE,
 ]
 
@@ -100,7 +89,7 @@ TEMPLATES: list[dict[str, Any]] = [
 ]
 
 STATIC_URL = "/static/"
-STATICFILES_DIRS = [folder for folder in [env.ASSETS / "static"] if folder.is_dir()]
+STATICFILES_DIRS = [env.ASSETS / "static"]
 SERVESTATIC_USE_FINDERS = True  # served from where they lie: there is no collectstatic step
 
 TIME_ZONE = "UTC"

@@ -1,18 +1,12 @@
 from django.contrib import admin
 from django.urls import include, path
 
-from reviewhub.settings import _landed
-
-_INCLUDES = [
-    ("accounts/", "reviewhub.accounts.urls"),
-    ("", "reviewhub.notifications.urls"),
-    ("", "reviewhub.integrations.urls"),
-    ("api/v1/", "reviewhub.api.urls"),
-    ("", "reviewhub.dashboard.urls"),
-]
 urlpatterns = [
-    *(path(prefix, include(module)) for prefix, module in _INCLUDES if _landed(module)),
+    path("accounts/", include("reviewhub.accounts.urls")),
     path("admin/", admin.site.urls),
+    path("api/v1/", include("reviewhub.api.urls")),
+    path("", include("reviewhub.notifications.urls")),
+    path("", include("reviewhub.dashboard.urls")),
 ]
 
 handler500 = "reviewhub.operations.outages.server_error"

@@ -46,7 +46,7 @@ def back_up(file: Path) -> dict[str, Any]:
 
 
 def restore(actor: Actor, file: Path) -> tuple[str, int]:
-    """Fill an empty hub from a backup. Returns when it was made, and how many threads are paused."""
+    """Fill an empty hub from a backup. Returns its time, and how many threads were paused."""
     header, batches = archive.read(file)
     _prepare_for(header["migrations"], "The backup")
     with trail.action():

@@ -152,7 +152,8 @@ def audit_trail() -> str:
 
 def gate() -> str:
     shut = []
-    for team in list(Team.objects.all()) or [None]:
+    teams: list[Team | None] = list(Team.objects.all())
+    for team in teams or [None]:
         slug = team.slug if team else "a new team"
         try:
             if not canary.prove(team):

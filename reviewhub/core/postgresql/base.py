@@ -30,6 +30,7 @@ class _Explaining(psycopg.Connection[Any]):
 class _Errors(DatabaseErrorWrapper):
     """psycopg files two kinds of outage under internal errors, which callers take for bugs."""
 
+    wrapper: base.DatabaseWrapper
     OUTAGES = (
         psycopg.errors.IdleInTransactionSessionTimeout,  # this process was frozen
         psycopg.errors.ReadOnlySqlTransaction,  # the server became a standby

@@ -16,6 +16,7 @@ from reviewhub.accounts import actions
 from reviewhub.accounts.models import Role, User
 from reviewhub.audit import trail
 from reviewhub.core import db, environment
+from reviewhub.demo.seed import seed
 from reviewhub.operations.health import is_migrated
 from reviewhub.operations.management.base import OperatorCommand, program
 from reviewhub.operations.supervisor import KeepsCrashing, Supervisor
@@ -130,6 +131,4 @@ def _make_first_admin() -> str | None:
 def _seed() -> None:
     admins = User.objects.filter(Q(is_superuser=True) | Q(memberships__role=Role.ADMIN))
     if admin := admins.filter(is_active=True).order_by("pk").first():
-        from reviewhub.demo.seed import seed
-
         seed(admin)
