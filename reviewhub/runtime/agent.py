@@ -103,7 +103,6 @@ class Agent(Graph):
 
         call = scope.entry("0", "model", "turn", {})
         blocks = call_model(scope, call, answer, shape=_as_blocks, as_writes=as_writes)
-        self._check_writes(scope.updates)
         return next_after(scope.state["messages"]) if blocks else []
 
     def _act(self, scope: Scope) -> list[str]:

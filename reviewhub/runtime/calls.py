@@ -198,6 +198,9 @@ class ToolCall:
         except HookFailed as failure:
             # Passing the result on could leak what the hook is there to remove.
             raise Failure(str(failure)) from failure
+        except Denied as denial:
+            reason = f"The call ran, and its result was withheld. {denial.reason}".strip()
+            raise Denied(reason, by=denial.by) from None
         attempts.keep_updates(call, self.scope)
         self.run.finish(call, "done", attempts.storable(info.result) if hooks else call.result)
 

@@ -92,8 +92,6 @@ def fire_all(event: str, scope: Scope, **options: Any) -> Context | None:
 def _run(hook: Hook, scope: Scope, ctx: Context, check: Callable[[Context], None] | None) -> None:
     try:
         scope.write(run_body(scope, lambda: hook.fn(ctx.state, ctx), hook.timeout))
-        if scope.updates:
-            scope.state  # noqa: B018 - a write that its reducer refuses is this hook's failure
         if check:
             check(ctx)
     except Denied as denial:

@@ -152,7 +152,8 @@ def _change(
             old["messages"] = frame.last_turn()
     else:
         old = frame.state
-        update, replacement = secrets.restore(update, old), secrets.restore(replacement, old)
+        replacement = secrets.restore(replacement, old)
+        update = secrets.restore(update, {k: v for k, v in old.items() if k not in schema.reducers})
     new = schema.reduce(old | replacement, [update])
     names = frame.head.next
     if is_agent:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from reviewhub.runtime import codec
 from reviewhub.runtime.changes import State
-from reviewhub.runtime.errors import Failure, Pause, Signal
+from reviewhub.runtime.errors import Failure, Pause, Signal, StateError
 from reviewhub.runtime.frames import Frame
 from reviewhub.runtime.records import Call, CallKind, Writes
 from reviewhub.runtime.run import Run
@@ -69,7 +69,13 @@ class Scope:
             self.step.frame.schema.check(writes)
             for key, value in writes.items():
                 codec.check(value, f"The state field {key!r}")
+            self.step.graph._check_writes([writes])
             self.updates.append(codec.copy(writes))
+            try:
+                self.state  # noqa: B018 - so that a reducer's refusal reaches the code that wrote
+            except StateError:
+                self.updates.pop()
+                raise
 
     def path_to(self, name: str) -> str:
         return f"{self.path}/{name}" if self.path else name

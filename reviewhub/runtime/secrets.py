@@ -1,8 +1,11 @@
 """Hides the values of secret arguments wherever they turn up."""
 
+import operator
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
+from reviewhub.refusals import Invalid
 from reviewhub.runtime import codec
 
 MASK = "••••••"
@@ -52,7 +55,20 @@ class Secrets:
                 key: self.restore(item, original[key]) if key in original else item
                 for key, item in edited.items()
             }
-        return original if edited == MASK or codec.same(edited, self.mask(original)) else edited
+        if edited == MASK or codec.same(edited, self.mask(original)):
+            return original
+        if isinstance(edited, list) and isinstance(original, list):
+            return [*map(self.restore, edited, original), *edited[len(original) :]]
+        if isinstance(edited, str) and isinstance(original, str) and MASK in edited and self._texts:
+            return self._refill(edited, original)
+        return edited
+
+    def _refill(self, edited: str, original: str) -> str:
+        hidden = re.findall("|".join(map(re.escape, [*self._texts, MASK])), original)
+        first, *rest = edited.split(MASK)
+        if len(rest) != len(hidden):
+            raise Invalid(f"Keep each {MASK} in an edited text, or write the values out.")
+        return first + "".join(map(operator.add, hidden, rest))
 
 
 def _spellings(value: Any) -> Iterator[str]:

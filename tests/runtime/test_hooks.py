@@ -117,6 +117,14 @@ def test_a_failing_after_tool_hook_lets_no_result_through_and_a_retry_keeps_the_
     assert (t.retry().status, len(runs)) == ("done", 1)
 
 
+def test_a_denial_after_the_call_tells_the_model_that_it_did_run(agent):
+    def withhold(state, ctx):
+        raise Denied("personal data")
+
+    t = run(agent.add_hook("after_tool", withhold), "go", model=SCRIPT).pending[0].allow_once()
+    assert "The call ran, and its result was withheld. personal data" in results(t)[0]["content"]
+
+
 def test_hooks_can_steer_and_keep_a_graph_from_ending():
     def skip(state, ctx):
         assert ctx.next == "b"

@@ -13,6 +13,7 @@ from reviewhub.runtime.errors import DefinitionError
 from reviewhub.runtime.secrets import MASK
 from reviewhub.testing import Refusal, call, run
 from tests.runtime.conftest import results
+from tests.runtime.test_graphs import State
 
 
 def agent(*tools, **options):
@@ -182,6 +183,27 @@ def test_a_secret_is_masked_on_the_card_and_in_events_and_survives_an_edit(runs)
     card.allow_once({**card.arguments, "user": "b"})
     assert runs == [("b", "hunter2")]
     assert "hunter2" not in repr(t.events)
+
+
+def test_a_secret_inside_an_edited_text_is_put_back_and_never_runs_as_its_mask(runs):
+    @tool(secret=["token"])
+    def shell(command: str, token: str) -> None:
+        runs.append(command)
+
+    t = run(agent(shell), "go", model=[call(shell, command="get hunter2", token="hunter2"), "ok"])
+    with pytest.raises(Refusal, match="Keep each"):
+        t.pending[0].allow_once({"command": f"get {MASK} {MASK}", "token": MASK})
+    t.pending[0].allow_once({"command": f"get -v {MASK}", "token": MASK})
+    assert runs == ["get -v hunter2"]
+
+
+def test_an_update_that_its_reducer_refuses_fails_the_call_and_not_the_thread():
+    @tool(read_only=True)
+    def look(ctx: Context) -> None:
+        ctx.update(log="not a list")
+
+    t = run(agent(look, state=State), "go", model=[call(look), "done"])
+    assert (t.status, "reducer of 'log'" in results(t)[0]["content"]) == ("done", True)
 
 
 def test_arguments_arrive_as_their_declared_types_and_results_are_cleaned(runs):
