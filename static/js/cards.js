@@ -1,6 +1,6 @@
 // Keeps cards current wherever they are shown. What was asked never changes, so only the
 // [data-part]s of a card are ever replaced.
-import { send } from "./live.js";
+import { readFailed, send } from "./live.js";
 import { steadily } from "./steady.js";
 
 const MOST_FETCHED = 50;
@@ -24,12 +24,14 @@ export function parse(html) {
   return template.content;
 }
 
-// Null if it failed. The socket is then down too, and reconnecting reads again.
 export async function read(url) {
   try {
-    const reply = await fetch(url, { headers: { "HX-Request": "true" } });
-    return reply.ok ? parse(await reply.text()) : null;
+    const signal = AbortSignal.timeout(30_000);
+    const reply = await fetch(url, { headers: { "HX-Request": "true" }, signal });
+    if (!reply.ok) throw new Error(reply.statusText);
+    return parse(await reply.text());
   } catch {
+    readFailed();
     return null;
   }
 }

@@ -1,4 +1,5 @@
 // No request fails silently: its error goes to the form's [data-error], or else to a toast.
+import { readFailed } from "./live.js";
 
 export function toast(message, tone = "plain") {
   const note = document.createElement("p");
@@ -37,8 +38,9 @@ document.addEventListener("htmx:beforeRequest", ({ detail }) => {
 document.addEventListener("htmx:responseError", (event) => report(event, explain(event.detail.xhr)));
 for (const name of ["htmx:sendError", "htmx:timeout"]) {
   document.addEventListener(name, (event) => {
-    // A failed background read is covered by the banner, and is repeated on reconnecting.
-    if (event.detail.requestConfig.verb === "get") return;
-    report(event, "The server did not answer, so this may not have been saved. Try again.");
+    const { verb, triggeringEvent } = event.detail.requestConfig;
+    const consequence = verb === "get" ? "" : ", so this may not have been saved";
+    if (verb === "get" && !triggeringEvent?.isTrusted) readFailed();
+    else report(event, `The server did not answer${consequence}. Try again.`);
   });
 }

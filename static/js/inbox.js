@@ -83,8 +83,9 @@ function offerAsFilters(request) {
 document.addEventListener("live:card", ({ detail: { request, html, arrived } }) => {
   if (!arrived) return;
   offerAsFilters(request);
-  if (!matches(request) || !next.hidden) return;
-  const room = allCards().filter(isPending).length < Number(list.dataset.pageSize);
+  // It belongs on a later page, unless a read under way is about to find that there is none.
+  if (!matches(request) || (!next.hidden && !reading)) return;
+  const room = next.hidden && allCards().filter(isPending).length < Number(list.dataset.pageSize);
   if (html && room && !wanted.get("session")) add(parse(html).firstElementChild);
   else topUp();
 });

@@ -1,5 +1,7 @@
 // The keyboard. A key presses the visible control that names it in data-key, on the current card
 // or else on the page, so it can do nothing that a click could not.
+import { inView } from "./steady.js";
+
 const TYPING = "textarea, select, input:not([type=checkbox], [type=radio])";
 // No letter here decides, so a slow "g, then…" does no harm.
 const PLACES = { i: "inbox", t: "threads" };
@@ -23,6 +25,12 @@ function press(key) {
   const onPage = document.querySelectorAll(`${selector}:not(.card *)`);
   const control = [...onCard, ...onPage].find(shown);
   if (!control) return false;
+  const card = control.closest(".card");
+  if (card && !inView(card)) {
+    // Nothing is decided unseen: the key only brings the card back.
+    card.scrollIntoView({ block: "start" });
+    return true;
+  }
   if (control.matches("fieldset")) control.querySelector("input, textarea, select").focus();
   else if (control.matches(TYPING)) control.focus();
   else control.click();

@@ -3,7 +3,7 @@ import { steadily } from "./steady.js";
 
 const ACK_EVERY = 16;
 const SILENCE_MS = 40_000;
-const MOST_COUNTED = 9999;
+const MOST_COUNTED = 2000;
 const CLOSE = { signedOut: 4401, rightsLost: 4403, tooMany: 4429 };
 
 const banner = document.getElementById("offline");
@@ -106,6 +106,12 @@ async function lost(code) {
   if (banner.hidden) showBanner("down");
   const attempt = socket;
   if (failures > 1 && (await signedOut()) && socket === attempt) showBanner("signed-out");
+}
+
+// A read that failed leaves the page out of date: it says so, and starts again after a pause.
+export function readFailed() {
+  failures = Math.max(failures, 3);
+  lost();
 }
 
 addEventListener("offline", () => lost());

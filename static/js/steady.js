@@ -3,7 +3,7 @@ let pointer = null;
 addEventListener("pointermove", ({ clientX, clientY }) => (pointer = [clientX, clientY]));
 document.documentElement.addEventListener("pointerleave", () => (pointer = null));
 
-function inView(element) {
+export function inView(element) {
   const { top, bottom } = element.getBoundingClientRect();
   return bottom > 0 && top < innerHeight;
 }

@@ -139,6 +139,14 @@ def test_offline_a_click_fails_visibly_and_on_return_there_is_one_card(ours):
     expect(page).to_have_title(re.compile(r"^\(2\)"))
 
 
+def test_a_failed_read_is_tried_again(ours):
+    page = ours.open(ours.bob)
+    page.route(f"{ours.hub.url}/", lambda route: route.fulfill(status=503), times=1)
+    id = ours.ask(arguments={"command": "too large to push " * 5000})
+    expect(page.get_by_text("Live updates are down")).to_be_visible()
+    expect(card(page, id)).to_be_visible()
+
+
 def test_news_neither_moves_a_button_nor_takes_what_is_being_typed(ours):
     above, mine = ours.ask(session="a"), ours.ask(session="b")
     page = ours.open(ours.bob)

@@ -13,6 +13,7 @@ MOST_COMPARED_LINES = 2000
 @dataclass
 class Layout:
     arguments: Any
+    question: str = ""
     command: str = ""
     impact: str = ""
     rollback: str = ""
@@ -27,7 +28,7 @@ class Layout:
 
 
 def lay_out(request: ApprovalRequest) -> Layout:
-    layout = Layout(dict(request.arguments), details=request.details)
+    layout = Layout(dict(request.arguments), request.question, details=request.details)
     # The details of a confirm or an interrupt are the author's own, whatever their keys.
     if isinstance(request.details, dict) and request.source not in ("confirm", "interrupt"):
         layout.details = {key: item for key, item in request.details.items() if item is not None}
@@ -36,11 +37,21 @@ def lay_out(request: ApprovalRequest) -> Layout:
         layout.preview_error = _take_text(layout.details, "preview_error")
         layout.earlier = layout.details.pop("earlier", None)
         layout.diffs = [diff for diff in [_take_text(layout.details, "diff")] if diff]
+    if request.source == "interrupt" and not request.question:
+        _find_question(layout)
     if request.source == "ask" and request.tool == "ask_user":
         layout.arguments = {}  # they are the question and its options, which the card shows
     if request.thread_id is None:
         _recognise_claude_code(request.tool, layout)
     return layout
+
+
+def _find_question(layout: Layout) -> None:
+    if isinstance(layout.details, str):
+        layout.question, layout.details = layout.details, None
+    elif isinstance(layout.details, dict):
+        layout.details = dict(layout.details)
+        layout.question = _take_text(layout.details, "question")
 
 
 def _take_text(values: dict[str, Any], key: str) -> str:

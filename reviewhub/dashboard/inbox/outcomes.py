@@ -21,6 +21,7 @@ _LABELS = {
 class Outcome:
     label: str
     result: Any
+    went_wrong: bool
 
 
 def of(requests: Iterable[ApprovalRequest]) -> dict[int, Outcome]:
@@ -40,5 +41,6 @@ def of(requests: Iterable[ApprovalRequest]) -> dict[int, Outcome]:
         event = latest.get((request.team.slug, request.story))
         if event and request.settled_at and event.at >= request.settled_at:
             told = (event.data[key] for key in ("result", "error", "reason") if key in event.data)
-            outcomes[request.pk] = Outcome(_LABELS[event.action], next(told, None))
+            went_wrong = event.action in ("call.failed", "call.denied", "call.unknown")
+            outcomes[request.pk] = Outcome(_LABELS[event.action], next(told, None), went_wrong)
     return outcomes

@@ -8,7 +8,7 @@ from reviewhub.accounts.models import Team
 from reviewhub.approvals.models import ApprovalRequest, RequestStatus
 
 PAGE_SIZE = 25
-MOST_COUNTED = 9999
+MOST_COUNTED = 2000  # static/js/live.js has the same
 SAMPLED = 1000
 
 

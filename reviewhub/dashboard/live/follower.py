@@ -15,11 +15,11 @@ from uuid import UUID
 
 from django.db import Error
 
-from reviewhub.approvals.models import ApprovalRequest
 from reviewhub.audit import trail
 from reviewhub.core import bus
 from reviewhub.core.db import release
 from reviewhub.dashboard.grants.halts import banner
+from reviewhub.dashboard.inbox.cards import visible_to
 from reviewhub.dashboard.inbox.queries import pending_counts
 from reviewhub.dashboard.live import news, presence, rights
 from reviewhub.dashboard.live.peers import WINDOW, Close, Peer, encode, post
@@ -84,20 +84,24 @@ class Follower:
     def _greet(self, peer: Peer) -> None:
         alone = not self._peers
         self._peers.add(peer)
-        head = trail.head().seq
         if alone:
-            self._seq = head
-        if not self._admitted([peer]):
-            return
-        teams = peer.reader.roles
-        hello = encode(
-            "sync",
-            stamp=head,
-            counts=pending_counts(teams),
-            halts=banner(peer.reader),
-            viewers={team: self._presence.in_team(team) for team in teams},
-        )
-        post([(peer, hello)])
+            self._seq = trail.head().seq
+        self._sync(self._admitted([peer]))
+
+    def _sync(self, peers: list[Peer]) -> None:
+        head = trail.head().seq
+        hellos: dict[frozenset[int], str] = {}
+        for peer in peers:
+            teams = frozenset(peer.reader.roles)
+            if teams not in hellos:
+                hellos[teams] = encode(
+                    "sync",
+                    stamp=head,
+                    counts=pending_counts(teams),
+                    halts=banner(peer.reader),
+                    viewers={team: self._presence.in_team(team) for team in teams},
+                )
+        post((peer, hellos[frozenset(peer.reader.roles)]) for peer in peers)
 
     def _follow(self) -> None:
         self._stale.clear()
@@ -109,8 +113,7 @@ class Follower:
         if len(events) == BATCH or len(requests) > WINDOW // 2:
             # After a flood it is cheaper for each page to read once.
             self._seq = trail.head().seq
-            for peer in self._peers:
-                self.greet(peer)
+            self._sync(self._admitted(list(self._peers)))
             return
         halted = any(event.action.startswith("halt.") for event in events)
         moved = {event.thread for event in events if event.thread}
@@ -120,8 +123,7 @@ class Follower:
             post(news.card_news(requests, events, peers))
         post((peer, news.MOVED) for peer in peers if peer.thread in moved)
         if halted:
-            for peer in peers:
-                self.greet(peer)
+            self._sync(peers)
 
     def _pass_on(self, hint: bus.Hint) -> None:
         if hint.kind == presence.KIND:
@@ -131,8 +133,8 @@ class Follower:
             post((peer, message) for peer in peers)
 
     def _view(self, peer: Peer, request: UUID | None) -> None:
-        visible = ApprovalRequest.objects.filter(public_id=request, team__in=peer.reader.roles)
-        team = visible.values_list("team", flat=True).first() if request else None
+        visible = visible_to(peer.reader).values_list("team", flat=True)
+        team = visible.filter(public_id=request).first() if request else None
         if team and peer in self._peers:
             self._presence.look(peer, str(request), team)
         else:

@@ -27,7 +27,7 @@ def request_cards(context: template.Context, requests: Iterable[ApprovalRequest]
     return format_html('<div class="cards">{}</div>', cards.render_all(loaded, reader))
 
 
-@register.simple_block_tag  # type: ignore[attr-defined, untyped-decorator]
+@register.simple_block_tag
 def part(content: str, name: str) -> SafeString:
     """A piece of a card that the browser replaces when, and only when, its version differs."""
     version = zlib.crc32(_TICKING.sub("", content).encode(errors="replace"))
