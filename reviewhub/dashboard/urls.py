@@ -1,9 +1,6 @@
-from importlib.util import find_spec
+from django.urls import include, path
 
-from django.urls import URLPattern, URLResolver, include, path
-
-urlpatterns: list[URLPattern | URLResolver] = [
+urlpatterns = [
     path("", include(f"reviewhub.dashboard.{area}.urls"))
-    for area in ("inbox", "grants", "threads", "audit", "insights")
-    if find_spec(f"reviewhub.dashboard.{area}") and find_spec(f"reviewhub.dashboard.{area}.urls")
+    for area in ("inbox", "grants", "threads", "rules", "audit", "insights")
 ]

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from django import template
-from django.urls import NoReverseMatch, reverse
+from django.urls import reverse
 
 from reviewhub.accounts.models import Role
 from reviewhub.dashboard.grants.halts import banner
@@ -47,10 +47,7 @@ def page_frame(request: PageRequest) -> Frame:
     for name, label, icon, role in _SECTIONS:
         if role and not reader.holds_anywhere(role):
             continue
-        try:
-            url = reverse(name)
-        except NoReverseMatch:
-            continue
+        url = reverse(name)
         current = request.path == url or (url != "/" and request.path.startswith(url))
         links.append(Link(name, label, icon, url, current))
     return Frame(links, count_label(reader.roles), banner(reader))
