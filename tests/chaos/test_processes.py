@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests.chaos.bank import READY, Bank, turns
+from tests.chaos.faults import drop_connections
 from tests.support.anthropic_server import use
 from tests.support.postgres import execute
 from tests.support.waiting import wait_until
@@ -117,6 +118,15 @@ def test_of_two_processes_deciding_at_once_one_wins_and_the_other_is_told_who(hu
         assert settled == ["request.allowed" if allowed else "request.denied"]
 
 
+def test_a_browser_on_one_web_process_sees_a_card_that_another_process_raised(hub, api, tabs):
+    hub.start(webs=2)
+    page = tabs.open(hub.webs[1].url, hub.bob)
+    page.wait_for_selector("body[data-live=up]")
+    api.start("batch", {"invoices": ["far-away"]}, id="far-away")  # through the first web process
+    page.locator(".card", has_text="far-away").get_by_role("button", name="Allow once").click()
+    assert api.wait_for_status("far-away")["state"]["results"] == ["far-away went out"]
+
+
 def test_a_follow_up_after_a_cancel_does_not_wait_for_the_tool_that_hangs(hub, api):
     hub.hold(api, "hangs")
     api.ok("POST", "/threads/hangs/cancel")
@@ -131,17 +141,10 @@ def test_a_follow_up_after_a_cancel_does_not_wait_for_the_tool_that_hangs(hub, a
 def test_dropped_connections_and_a_crash_of_the_database_lose_and_repeat_nothing(
     hub, api, postgres
 ):
-    def drop():
-        others = "datname = current_database() AND pid != pg_backend_pid()"
-        execute(
-            hub.database_url,
-            f"SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE {others}",
-        )
-
-    drop()  # while idle
+    drop_connections(hub)  # while idle
     hub.hold(api, "dropped")
     hub.hold(api, "crashed")
-    drop()
+    drop_connections(hub)
     hub.release("dropped")
     api.wait_for_status("dropped")
     postgres.stop("immediate")

@@ -1,0 +1,84 @@
+"""Runs a hub under seeded faults, and checks its promises. Exits 1 if one was broken."""
+
+import argparse
+import json
+import statistics
+import sys
+import tempfile
+import time
+from collections import Counter
+from contextlib import ExitStack
+from pathlib import Path
+
+from tests.chaos.checker import check
+from tests.chaos.run import Chaos, Plan
+from tests.support.browser import Tabs, chromium
+from tests.support.postgres import Postgres
+
+
+def main():
+    parser = argparse.ArgumentParser("python -m tests.chaos", description=__doc__)
+    add = parser.add_argument
+    add("--database", choices=["sqlite", "postgres", "both"], default="both")
+    add("--seed", type=int, default=Plan.seed)
+    add("--calls", type=int, default=Plan.calls, help="gated calls, at least")
+    add("--gap", type=float, default=Plan.gap, help="mean seconds between faults; 0 for none")
+    add("--without", choices=["epoch", "ledger"], default="", help="take this safeguard out")
+    add("--no-browser", action="store_true", help="leave out the open pages")
+    options = parser.parse_args()
+    if options.calls < 1 or options.gap < 0:
+        parser.error("--calls must be 1 or more, and --gap 0 or more")
+    databases = ["sqlite", "postgres"] if options.database == "both" else [options.database]
+    outcomes = [run(database, options) for database in databases]
+    return 0 if all(outcomes) else 1
+
+
+def run(database, options):
+    runners = Plan.runners if database == "postgres" else 2  # on SQLite the second stands by
+    plan = Plan(options.seed, options.calls, runners, gap=options.gap, without=options.without)
+    folder = Path(tempfile.mkdtemp(prefix=f"reviewhub-chaos-{database}-"))
+    print(f"{database}, seed {plan.seed}; logs and evidence go to {folder}", flush=True)
+    began = time.monotonic()
+    with ExitStack() as stack:
+        postgres = stack.enter_context(Postgres(durable=True)) if database == "postgres" else None
+        tabs = None
+        if not options.no_browser:
+            browser = stack.enter_context(chromium())
+            tabs = Tabs(browser or sys.exit("Install Chromium, or pass --no-browser."))
+        evidence = Chaos(plan, postgres, tabs).run(keep_logs=folder)
+    (folder / "evidence.json").write_text(json.dumps(evidence))
+    for name, value in {"seconds": round(time.monotonic() - began), **figures(evidence)}.items():
+        print(f"  {name:<44}{value}")
+    findings = check(evidence)
+    for promise, found in findings.items():
+        print(f"  {'BROKEN' if found else 'ok':<8}{promise}{f' ({len(found)})' if found else ''}")
+        for finding in found[:5]:
+            print(f"            {finding}")
+    return not any(findings.values())
+
+
+def figures(evidence):
+    kinds = Counter(request["kind"] for request in evidence["requests"])
+    replies = Counter(click["status"] for click in evidence["clicks"])
+    delays = [delay for delay in evidence["takeovers"] if delay is not None] or [0]
+    return {
+        "threads": len(evidence["threads"]),
+        "threads cancelled": sum(t["status"] == "cancelled" for t in evidence["threads"]),
+        "gated calls": kinds["approval"],
+        "effects": len(evidence["effects"]),
+        "unknown outcomes put to a person": kinds["unknown_outcome"],
+        "decisions acknowledged": replies[200],
+        "decisions that lost a race": replies[409],
+        "decisions with no answer, or a 503": replies[None] + replies[503],
+        "replies with status 500": evidence["server_errors"],
+        "model requests refused as malformed": len(evidence["refused_by_the_model"]),
+        "audit events": evidence["export"].count("\n"),
+        "page inspections": len(evidence["pages"]),
+        "threads taken over": len(evidence["takeovers"]),
+        "  seconds after the fault, median and most": (statistics.median(delays), max(delays)),
+        **{f"fault: {name}": count for name, count in evidence["faults"].items()},
+    }
+
+
+if __name__ == "__main__":
+    sys.exit(main())

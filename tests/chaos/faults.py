@@ -1,0 +1,136 @@
+"""What goes wrong in a chaos run. The seed fixes the order, the victims and the lengths."""
+
+import random
+import threading
+import time
+from collections import Counter
+from contextlib import suppress
+
+import psycopg
+
+from tests.chaos.bank import turns
+from tests.support.anthropic_server import Turn, overloaded, use
+from tests.support.postgres import execute
+from tests.support.waiting import wait_until
+
+# Long enough for a frozen runner to lose its threads, and so to wake up a stranger to them.
+PAST_TAKEOVER = 9.0
+
+
+class Schedule:
+    """Deals faults from a shuffled deck, so that every kind comes up. They overlap."""
+
+    def __init__(self, hub, postgres, seed, gap):
+        self.hub, self.postgres, self.gap = hub, postgres, gap
+        self.random = random.Random(f"{seed} faults")
+        self.kinds = [self.kill_runner, self.freeze_runner, self.kill_web, self.freeze_web]
+        self._extra = [self.kill_runner, self.freeze_runner]  # where most is at stake
+        if postgres:
+            self.kinds += [self.restart_postgres, self.crash_postgres, self.drop_connections]
+        self.dealt = Counter()
+        self.silenced = []  # (time, pid) of each runner killed or frozen
+        self._deck = []
+        self._mending = {}
+
+    @property
+    def all_dealt(self):
+        return len(self.dealt) == len(self.kinds)
+
+    def play(self, over):
+        while not over.wait(self.random.uniform(0, 2 * self.gap)):
+            if not self._deck:
+                self._deck = self.kinds + (self._extra if self.all_dealt else [])
+                self.random.shuffle(self._deck)
+            fault = self._deck.pop()
+            fault(self.random.random(), self.random.random())
+            self.dealt[fault.__name__.replace("_", " ")] += 1
+        for timer in self._mending.values():
+            timer.join()
+
+    def kill_runner(self, which, length):
+        runner = self._silence(which)
+        runner.kill()
+        self._mend(runner, length, runner.start)
+
+    def freeze_runner(self, which, length):
+        runner = self._silence(which)
+        runner.freeze()
+        self._mend(runner, PAST_TAKEOVER if self.postgres else 3 * length, runner.thaw)
+
+    def kill_web(self, which, length):
+        web = self._victim(self.hub.webs, which)
+        web.kill()
+        self._mend(web, length, web.start)
+
+    def freeze_web(self, which, length):
+        web = self._victim(self.hub.webs, which)
+        web.freeze()
+        self._mend(web, 4 * length, web.thaw)
+
+    def restart_postgres(self, _, length, mode="fast"):
+        self.postgres.stop(mode)
+        time.sleep(2 * length)
+        self.postgres.start()
+
+    def crash_postgres(self, which, length):
+        self.restart_postgres(which, length, "immediate")
+
+    def drop_connections(self, *_):
+        with suppress(psycopg.OperationalError):
+            drop_connections(self.hub)
+
+    def _silence(self, which):
+        """Pick a runner, and wait a little for it to enter a tool: an idle one proves nothing."""
+        runner = self._victim(self.hub.runners, which)
+        before = len(self.hub.notes())
+        with suppress(AssertionError):
+            wait_until(
+                lambda: any(note["pid"] == runner.pid for note in self.hub.notes()[before:]),
+                timeout=self.gap,
+            )
+        self.silenced.append((time.time(), runner.pid))
+        return runner
+
+    def _victim(self, processes, which):
+        process = processes[int(which * len(processes))]
+        if process in self._mending:
+            self._mending[process].join()
+        assert process.running, f"{process.log.stem} exited of its own accord"
+        return process
+
+    def _mend(self, process, seconds, how):
+        self._mending[process] = threading.Timer(seconds, how)
+        self._mending[process].start()
+
+
+def drop_connections(hub):
+    others = "datname = current_database() AND pid != pg_backend_pid()"
+    execute(
+        hub.database_url, f"SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE {others}"
+    )
+
+
+class UnreliableModel:
+    """The clerk's script: an email beside a payment, two payments, a third, and goodbye."""
+
+    FAULTS = ("stall", "cut", "overloaded", "overloaded_error")
+
+    def __init__(self, seed, dawdle, rate):
+        self.seed, self.dawdle, self.rate = seed, dawdle, rate
+        self.dealt = Counter()
+        self._asked = Counter()
+
+    def __call__(self, body):
+        thread, turn = place = turns(body)
+        self._asked[place] += 1
+        pay = [use("pay", ref=f"{thread}-{number}", amount=100) for number in range(4)]
+        email = use("send_email", ref=f"{thread}-email")
+        content = [[pay[0], email], pay[1:3], pay[3:], ["All paid."]][turn]
+        luck = random.Random(f"{self.seed} {place} {self._asked[place]}")
+        if luck.random() >= self.rate or self._asked[place] > 2:
+            return Turn(content, delay=luck.uniform(0, self.dawdle))
+        fault = luck.choice(self.FAULTS)
+        self.dealt[f"model {fault}".removesuffix("_error")] += 1
+        if fault == "overloaded":
+            return overloaded()
+        return Turn(content, fault=fault, at=luck.randrange(1, 6))
