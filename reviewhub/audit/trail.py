@@ -145,11 +145,18 @@ def _append(events: list[_Recorded]) -> None:
         if connection.vendor == "sqlite":
             _append_on_sqlite(cursor, events)
             return
+        statements: list[str] = []
+        params: list[Any] = []
         for header, detail, salt, digest in events:
             body = chain.body_of(header, digest)
             if_first = chain.extend(chain.START, body).hash
-            values: list[Any] = [chain.VERSION, *header, detail, salt, digest]
-            cursor.execute(_APPEND_ON_POSTGRESQL, [if_first, body, *values, bus.CHANNEL])
+            statements.append(_APPEND_ON_POSTGRESQL)
+            params += [if_first, body, chain.VERSION, *header, detail, salt, digest, bus.CHANNEL]
+        if len(connection.atomic_blocks) == 1 and connection.commit_on_exit:
+            # Every writer queues for the head. Sent together, its lock is let go without another
+            # word from this process, which may be slow or frozen. Django's commit is then a no-op.
+            statements.append("COMMIT")
+        cursor.execute(";".join(statements), params)
 
 
 def _append_on_sqlite(cursor: CursorWrapper, events: list[_Recorded]) -> None:
