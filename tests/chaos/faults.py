@@ -1,4 +1,4 @@
-"""What goes wrong in a chaos run. The seed fixes the order, the victims and the lengths."""
+"""What goes wrong in a chaos run. The seed fixes the order, the pauses and the lengths."""
 
 import random
 import threading
@@ -20,15 +20,15 @@ PAST_TAKEOVER = 9.0
 class Schedule:
     """Deals faults from a shuffled deck, so that every kind comes up. They overlap."""
 
-    def __init__(self, hub, postgres, seed, gap):
-        self.hub, self.postgres, self.gap = hub, postgres, gap
+    def __init__(self, hub, postgres, seed, gap, once):
+        self.hub, self.postgres, self.gap, self.once = hub, postgres, gap, once
         self.random = random.Random(f"{seed} faults")
         self.kinds = [self.kill_runner, self.freeze_runner, self.kill_web, self.freeze_web]
         self._extra = [self.kill_runner, self.freeze_runner]  # where most is at stake
         if postgres:
             self.kinds += [self.restart_postgres, self.crash_postgres, self.drop_connections]
         self.dealt = Counter()
-        self.silenced = []  # (time, pid) of each runner killed or frozen
+        self.silenced = []  # (time, pid) of each process killed or frozen
         self._deck = []
         self._mending = {}
 
@@ -38,64 +38,58 @@ class Schedule:
 
     def play(self, over):
         while not over.wait(self.random.uniform(0, 2 * self.gap)):
+            if self.once and self.all_dealt:
+                continue
             if not self._deck:
                 self._deck = self.kinds + (self._extra if self.all_dealt else [])
                 self.random.shuffle(self._deck)
             fault = self._deck.pop()
-            fault(self.random.random(), self.random.random())
+            fault(self._busy_runner(), self.random.choice(self.hub.webs), self.random.random())
             self.dealt[fault.__name__.replace("_", " ")] += 1
         for timer in self._mending.values():
             timer.join()
 
-    def kill_runner(self, which, length):
-        runner = self._silence(which)
-        runner.kill()
+    def kill_runner(self, runner, _, length):
+        self._victim(runner).kill()
         self._mend(runner, length, runner.start)
 
-    def freeze_runner(self, which, length):
-        runner = self._silence(which)
-        runner.freeze()
+    def freeze_runner(self, runner, _, length):
+        self._victim(runner).freeze()
         self._mend(runner, PAST_TAKEOVER if self.postgres else 3 * length, runner.thaw)
 
-    def kill_web(self, which, length):
-        web = self._victim(self.hub.webs, which)
-        web.kill()
+    def kill_web(self, _, web, length):
+        self._victim(web).kill()
         self._mend(web, length, web.start)
 
-    def freeze_web(self, which, length):
-        web = self._victim(self.hub.webs, which)
-        web.freeze()
+    def freeze_web(self, _, web, length):
+        self._victim(web).freeze()
         self._mend(web, 4 * length, web.thaw)
 
-    def restart_postgres(self, _, length, mode="fast"):
+    def restart_postgres(self, _runner, _web, length, mode="fast"):
         self.postgres.stop(mode)
         time.sleep(2 * length)
         self.postgres.start()
 
-    def crash_postgres(self, which, length):
-        self.restart_postgres(which, length, "immediate")
+    def crash_postgres(self, *circumstances):
+        self.restart_postgres(*circumstances, "immediate")
 
     def drop_connections(self, *_):
         with suppress(psycopg.OperationalError):
             drop_connections(self.hub)
 
-    def _silence(self, which):
-        """Pick a runner, and wait a little for it to enter a tool: an idle one proves nothing."""
-        runner = self._victim(self.hub.runners, which)
+    def _busy_runner(self):
+        """Wait for a runner to be in a tool. A fault on a hub that stands still proves nothing."""
         before = len(self.hub.notes())
         with suppress(AssertionError):
-            wait_until(
-                lambda: any(note["pid"] == runner.pid for note in self.hub.notes()[before:]),
-                timeout=self.gap,
-            )
-        self.silenced.append((time.time(), runner.pid))
-        return runner
+            pid = wait_until(lambda: self.hub.notes()[before:], timeout=15)[-1]["pid"]
+            return next((each for each in self.hub.runners if each.pid == pid), self.hub.runner)
+        return self.hub.runner
 
-    def _victim(self, processes, which):
-        process = processes[int(which * len(processes))]
+    def _victim(self, process):
         if process in self._mending:
             self._mending[process].join()
         assert process.running, f"{process.log.stem} exited of its own accord"
+        self.silenced.append((time.time(), process.pid))
         return process
 
     def _mend(self, process, seconds, how):

@@ -30,6 +30,7 @@ class Plan:
     runners: int = 3
     webs: int = 2
     gap: float | None = 2.0  # mean seconds between faults; None for no faults
+    once: bool = False  # only one fault of each kind
     at_once: int = 30  # threads
     dawdle: float = 0.5  # the most that the model takes, and a tool on each side of its effect
     cancel_rate: float = 0.05
@@ -72,7 +73,7 @@ class Chaos:
         self.api = watcher.api
         self.requester = Requester(hub, plan.seed, plan.at_once, plan.cancel_rate)
         self.reviewers = [Reviewer(hub, name, plan.seed) for name in ("ann", "bob", "cy")]
-        self.schedule = Schedule(hub, self.postgres, plan.seed, plan.gap)
+        self.schedule = Schedule(hub, self.postgres, plan.seed, plan.gap, plan.once)
         self.pages = [self.tabs.open(web.url, watcher) for web in hub.webs] if self.tabs else []
         wait_until(lambda: any(READY in runner.output for runner in hub.runners), "a runner", 90)
 

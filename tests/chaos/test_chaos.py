@@ -13,7 +13,7 @@ pytestmark = pytest.mark.database
 
 @pytest.fixture(scope="module")
 def evidence(postgres, browser):
-    plan = Plan(calls=30, runners=2, gap=0.4, at_once=10, dawdle=0.1)
+    plan = Plan(calls=30, runners=2, gap=0.2, once=True, at_once=8, dawdle=0.1)
     tabs = Tabs(browser)
     try:
         return Chaos(plan, postgres, tabs).run()
