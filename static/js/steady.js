@@ -30,3 +30,8 @@ export function steadily(change) {
   document.body.style.minHeight = `${Math.ceil(scrollY + moved + innerHeight)}px`;
   scrollBy(0, moved);
 }
+
+// The next card can take the place of the last. The rest of a double click must not decide it.
+document.addEventListener("click", (event) => {
+  if (event.detail > 1 && event.target.closest(".card [name=decision]")) event.preventDefault();
+}, { capture: true });

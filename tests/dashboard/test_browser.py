@@ -217,6 +217,10 @@ def test_each_kind_of_question(ours):
     )
     waiting(page, "One?").get_by_label("Your own answer").fill("teal")
     press(waiting(page), "Send answer")
+    # The second half of a double click, landing on the card that came next.
+    waiting(page, "Some?").get_by_role("button", name="Decline").evaluate(
+        "button => button.dispatchEvent(new MouseEvent('click', {detail: 2, cancelable: true}))"
+    )
     for colour in ("red", "blue"):
         waiting(page, "Some?").get_by_label(colour).check()
     press(waiting(page), "Send answer")

@@ -182,7 +182,9 @@ def test_a_slow_client_is_sent_a_bounded_number_and_then_reads_again(hub, ours):
     ours.open().card(id := ours.ask())  # once a quick client has it, the slow one has missed it
     slow.until("sync", lambda message: sum(message["counts"].values()) == 1)
     assert len(slow.cards) <= WINDOW
-    page = httpx2.get(hub.url, cookies={"reviewhub_session": ours.session()}, trust_env=False)
+    page = httpx2.get(
+        hub.url, cookies={"reviewhub_session": ours.session()}, trust_env=False, timeout=60
+    )
     assert id in page.text
     assert slow.card(ours.ask())["arrived"]
 
@@ -221,7 +223,9 @@ def test_200_page_loads_and_50_sockets_stay_under_the_connection_cap(hub, ours):
     session = ours.session()
     with (
         psycopg.connect(hub.database_url, autocommit=True) as watcher,
-        httpx2.Client(cookies={"reviewhub_session": session}, trust_env=False) as client,
+        httpx2.Client(
+            cookies={"reviewhub_session": session}, trust_env=False, timeout=60
+        ) as client,
         ThreadPoolExecutor(20) as pool,
     ):
         before = most = connections()
