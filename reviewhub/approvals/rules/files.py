@@ -13,6 +13,7 @@ from reviewhub.refusals import Invalid, TooLarge
 from reviewhub.runtime.state import suggest
 
 MOST_BYTES = 1_000_000
+_DEEPEST = 10
 _KEYS = [each.name for each in fields(Spec)]
 _FLAGS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _MARKS = (
@@ -92,8 +93,13 @@ def _decode(content: bytes) -> str:
 
 
 def _rule_nodes(text: str) -> list[yaml.Node]:
+    depth = 0
     try:
         for token in yaml.scan(text, yaml.BaseLoader):
+            kind = type(token).__name__
+            depth += kind.endswith("StartToken") - kind.endswith("EndToken")
+            if depth > _DEEPEST:
+                raise Invalid("The file is nested too deeply to be a list of rules.")
             # YAML would take the ! of `condition: ! x` for a tag, and drop it in silence.
             if isinstance(token, yaml.TagToken):
                 raise Invalid(f"Line {token.start_mark.line + 1}: YAML reads ! as a tag. {_QUOTE}")
@@ -106,8 +112,6 @@ def _rule_nodes(text: str) -> list[yaml.Node]:
     except yaml.reader.ReaderError as error:
         line = text.count("\n", 0, error.position) + 1
         raise Invalid(f"Line {line}: YAML cannot hold U+{error.character:04X}.") from None
-    except RecursionError:
-        raise Invalid("The file is nested too deeply to be a list of rules.") from None
     if not documents:
         raise Invalid("The file is empty. One with no rules says `rules: []`.")
     return [node for document in documents for node in _listed(document)]

@@ -19,7 +19,8 @@ _WRAPPERS = _REMOTE | {
 }
 _UNSEEN = {"source", ".", "alias", "hash", "enable"}
 _FIND_RUNS = {"-exec", "-execdir", "-ok", "-okdir"}
-_LONGEST, _MOST_COMMANDS = 100_000, 500
+# A call is judged under its thread's lock, so reading it must stay quick.
+_LONGEST, _MOST_COMMANDS, _MOST_WORDS = 32_000, 500, 500
 
 
 class CommandLine:
@@ -30,7 +31,7 @@ class CommandLine:
         if len(text) > _LONGEST:
             self.script.doubt = "the command is too long to read"
             return
-        self._budget = 4 * _LONGEST
+        self._budget = min(8 * len(text), _LONGEST)  # for the text that inner shells are given
         parse(text, self.script)
         for words in self.script.commands:  # which grows as inner commands are found
             if len(self.script.commands) + len(self.possible) > _MOST_COMMANDS:
@@ -74,6 +75,8 @@ class CommandLine:
         words = {
             (w.text, w.known, w.glob) for each in (*commands, self.script.values) for w in each
         }
+        if len(words) > _MOST_WORDS:
+            raise Unsure("the command has too many words")
         for text, known, wild in sorted(words):
             if not known:
                 doubt = "an argument is only worked out as the command runs"
@@ -94,7 +97,7 @@ class CommandLine:
         if program not in _WRAPPERS:
             self._open(words)
             return
-        if len(words) > _MOST_COMMANDS:
+        if len(words) > _MOST_WORDS:
             self.script.doubt = "the command has too many parts"
             return
         names = [_program(word) for word in words]
