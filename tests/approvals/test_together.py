@@ -125,6 +125,8 @@ def test_a_halt_reaches_as_far_as_its_admin_does(
     for user, where in [(lead, team), (team_admin, other_team), (team_admin, None)]:
         with pytest.raises(Forbidden):
             actions.halt(user, where)
+    with pytest.raises(Invalid, match="Did you mean 'ops'"):
+        actions.halt(team_admin, team, "Opps")
     actions.halt(superuser, other_team)
     actions.halt(team_admin, team, "mail")
     everything = actions.halt(superuser, None)

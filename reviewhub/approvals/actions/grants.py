@@ -61,7 +61,8 @@ def revoke_grants_of(user: User, actor: Actor) -> None:
 
 def _revoke(actor: Actor, grant: Grant) -> None:
     # A call starts under its thread's lock, so none starts on this grant once we have committed.
-    list(Thread.objects.select_for_update(no_key=True).filter(pk=grant.thread_id).values("pk"))
+    if grant.thread_id:
+        list(Thread.objects.select_for_update(no_key=True).filter(pk=grant.thread_id).values("pk"))
     now = timezone.now()
     if Grant.objects.filter(pk=grant.pk, revoked_at=None).update(revoked_at=now):
         grant.revoked_at = now

@@ -1,11 +1,15 @@
 """The switch that holds every call with effects."""
 
+from difflib import get_close_matches
+
 from django.db import IntegrityError, transaction
 
 from reviewhub.accounts.models import Team, User
 from reviewhub.approvals.access import require_admin_of
 from reviewhub.approvals.models import Halt
+from reviewhub.approvals.rules import inventory
 from reviewhub.audit import trail
+from reviewhub.audit.models import AuditEvent
 from reviewhub.refusals import Conflict, Invalid
 from reviewhub.runtime import codec
 from reviewhub.threads.models import Thread
@@ -19,6 +23,8 @@ def halt(user: User, team: Team | None, agent: str = "", reason: str = "") -> Ha
     agent, reason = codec.column_text(agent).strip(), codec.column_text(reason).strip()
     if len(agent) > 128 or len(reason) > 500:
         raise Invalid("An agent's name may have 128 characters, and the reason 500.")
+    if agent:
+        _refuse_a_typo(agent)
     row = Halt(team=team, agent=agent, reason=reason, set_by=user)
     try:
         with transaction.atomic():
@@ -27,6 +33,14 @@ def halt(user: User, team: Team | None, agent: str = "", reason: str = "") -> Ha
         raise Conflict(f"There is already a halt on {row}.") from None
     trail.record(user.actor, "halt.set", **row.about, detail={"reason": reason})
     return row
+
+
+def _refuse_a_typo(agent: str) -> None:
+    """A misspelt halt would hold nothing. An outside agent is known by the trail it has left."""
+    known = inventory.take().agents
+    close = [] if agent in known else get_close_matches(agent.lower(), known, n=1, cutoff=0.75)
+    if close and not AuditEvent.objects.filter(agent=agent).exists():
+        raise Invalid(f"There is no agent {agent!r}. Did you mean {close[0]!r}?")
 
 
 @trail.action()

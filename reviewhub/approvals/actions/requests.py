@@ -27,6 +27,7 @@ def raise_request(
     actor: Actor, card: Card, ruling: Ruling | None, *, secrets: Secrets, **place: Any
 ) -> ApprovalRequest:
     """Put a card before a team. `place` holds the request's other fields: whose, and where from."""
+    shown: dict[str, Any]
     shown = {name: list(v) if type(v) is tuple else v for name, v in vars(card).items()}
     shown |= {name: secrets.mask(shown[name]) for name in (*_WORDS, *_VALUES)}
     shown |= {name: codec.column_text(shown[name]) for name in (*_WORDS, "tool", "node")}

@@ -63,7 +63,7 @@ def import_rules(
     """
     entries, known = files.load(content), inventory.take()
     result, problems = Imported(), []
-    teams = {team.slug: team} if team else dict[str, Team | None]()
+    teams: dict[str, Team | None] = {team.slug: team} if team else {}
     seen: dict[tuple[str, str], int] = {}
     writes: list[tuple[Spec, Rule]] = []
     with trail.action():

@@ -110,7 +110,7 @@ class RuleAdmin(TeamScopedAdmin):
     def import_view(self, request: HttpRequest) -> HttpResponse:
         if not self.has_add_permission(request):
             raise PermissionDenied
-        form = ImportForm(*([request.POST, request.FILES] if request.method == "POST" else []))
+        form = ImportForm(request.POST, request.FILES) if request.POST else ImportForm()
         team: Any = _offer_the_hub(form.fields["team"], request)
         team.queryset = access.teams_of(request.user, Role.ADMIN)
         context = {"title": "Import rules", "opts": self.opts, "form": form, "media": self.media}

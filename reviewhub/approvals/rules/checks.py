@@ -79,8 +79,10 @@ def _check_fields(spec: Spec) -> None:
         text = getattr(spec, field)
         if len(text) > most:
             raise BadRule(field, f"It may have {most:,} characters, and has {len(text):,}.")
-        lines = "" if field == "condition" else "\n\t"
-        if odd := re.search(f"[\0-\x08\x0b-\x1f\ud800-\udfff\u200b-\u200f\ufeff{lines}]", text):
+        # In a name to be matched, an invisible character would make the rule miss.
+        hidden = "" if field in ("name", "message") else "\u200b-\u200f\ufeff"
+        hidden += "" if field == "condition" else "\n\t"
+        if odd := re.search(f"[\0-\x08\x0b-\x1f\ud800-\udfff{hidden}]", text):
             raise BadRule(field, f"It holds the hidden character U+{ord(odd[0]):04X}.")
     if not spec.name:
         raise BadRule("name", "A rule needs a name.")

@@ -86,6 +86,8 @@ def _decode(content: bytes) -> str:
         raise Invalid("The file holds NUL bytes, as UTF-16 does. Save it as UTF-8.")
     text = re.sub(r"\r\r?\n?", "\n", text).removesuffix("\x1a")
     text = "\n".join(line.rstrip(" \t") for line in text.split("\n"))
+    if text.lstrip().startswith("```"):
+        raise Invalid("The file starts with a Markdown fence. Remove the lines of backquotes.")
     if odd := re.search(r"(?m)^[ -]*(?:\w+:)?\xa0", text):
         line = text.count("\n", 0, odd.start()) + 1
         raise Invalid(f"Line {line}: it has a no-break space, where YAML needs a plain one.")

@@ -1,3 +1,4 @@
+import io
 import sys
 from pathlib import Path
 from typing import Any
@@ -32,6 +33,8 @@ class Command(AccountCommand):
         found = Team.objects.filter(slug=team).first() if team and team.isprintable() else None
         if team is not None and found is None:
             raise CommandError(f"There is no team {team!r}.")
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(encoding="utf-8")  # what import reads, whatever the locale
         if verb == "export":
             rules = Rule.objects.filter(team=found) if found else Rule.objects.all()
             self.stdout.write(files.dump(rule.spec for rule in rules.select_related("team")))
