@@ -26,6 +26,9 @@ _RULES_AND_HALTS = f"""
     FROM approvals_halt WHERE agent IN ('', %s) AND (team_id IS NULL OR team_id = %s)
     ORDER BY 1
 """
+_ANY_GRANT = """
+    SELECT 1 FROM approvals_grant WHERE session = %s AND scope = %s AND revoked_at IS NULL LIMIT 1
+"""
 
 
 def standing(
@@ -64,6 +67,12 @@ def _rule(pk: int, version: int, *columns: Any) -> InForce:
 
 
 def _grant(team: Team, session: str, scope: str, authors: Collection[int]) -> Grant | None:
+    with (
+        connection.cursor() as cursor
+    ):  # most calls have none, and the query below is dear to build
+        cursor.execute(_ANY_GRANT, [session, scope])
+        if cursor.fetchone() is None:
+            return None
     # A grant lasts only while its giver could still make the same decision.
     grants = Grant.objects.active().filter(
         Q(granted_by__memberships__team=team) | Q(granted_by__is_superuser=True),

@@ -53,6 +53,13 @@ def test_a_dry_run_shows_what_would_change_and_saves_nothing(admin, form, past):
     assert (Rule.objects.count(), events("rule.")) == (0, [])
 
 
+def test_a_dry_run_tells_of_a_failing_condition_even_where_the_tool_asks_anyway(admin, form, past):
+    page = admin.post(
+        f"{RULES}add/", form | {"condition": "args.service > 1", "_dry_run": "1"}
+    ).text
+    assert all(text in page for text in ("None of 3 calls", "fails on 3 calls", "not of the type"))
+
+
 def test_a_dry_run_of_a_change_counts_the_calls_that_the_rule_lets_go(team, team_admin, past):
     rule = add_rule("deny", tool="push")
     draft = Spec("r", "default", "ask", tool="login", approvals=2)

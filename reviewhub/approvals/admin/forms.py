@@ -39,7 +39,7 @@ class RuleForm(forms.ModelForm):
             "condition": forms.Textarea({"rows": 4, "spellcheck": "false"}),
             "message": forms.TextInput({"class": "vLargeTextField"}),
         }
-        labels = {"needs_reason": "Approvers must give a reason"}
+        labels = {"needs_reason": "Needs a reason"}
         help_texts = {
             "effect": "Where several rules match, deny beats ask, and ask beats allow.",
             "agent": _NAMES,

@@ -7,6 +7,8 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.template.loader import render_to_string
 from django.urls import path
+from django.utils.html import format_html
+from django.utils.text import Truncator
 
 from reviewhub.accounts import access
 from reviewhub.accounts.admin_base import OwnTeamsFilter, TeamScopedAdmin, acting
@@ -26,7 +28,7 @@ class RuleAdmin(TeamScopedAdmin):
     form = RuleForm
     change_form_template = "rules/admin_form.html"
     change_list_template = "rules/admin_list.html"
-    list_display = ("name", "effect", "holds_in", "agent", "tool", "when", "version", "enabled")
+    list_display = ("name", "effect", "enabled", "holds_in", "calls")
     list_filter = ("effect", "enabled", ("team", OwnTeamsFilter))
     list_select_related = ("team",)
     search_fields = ("name", "agent", "tool", "condition")
@@ -66,9 +68,11 @@ class RuleAdmin(TeamScopedAdmin):
     def holds_in(self, rule: Rule) -> str:
         return str(rule.team or "The whole hub")
 
-    @admin.display(description="condition")
-    def when(self, rule: Rule) -> str:
-        return rule.condition if len(rule.condition) <= 80 else f"{rule.condition[:79]}…"
+    def calls(self, rule: Rule) -> str:
+        covered = rule.tool or "Every tool", rule.agent or "every agent"
+        return format_html(
+            "{} of {}<code>{}</code>", *covered, Truncator(rule.condition).chars(120)
+        )
 
     @admin.display(description="Newest first")
     def history(self, rule: Rule) -> str:

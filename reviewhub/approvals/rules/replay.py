@@ -22,7 +22,7 @@ from reviewhub.approvals.rules import inventory
 from reviewhub.approvals.rules.checks import Outline
 from reviewhub.approvals.rules.conditions import Facts
 from reviewhub.approvals.rules.paths import Place
-from reviewhub.approvals.rules.ruling import InForce, rule_on
+from reviewhub.approvals.rules.ruling import UNCHECKED, InForce, rule_on
 from reviewhub.approvals.rules.spec import Spec, names_in, write_duration
 from reviewhub.approvals.standing import in_force
 from reviewhub.audit.models import AuditEvent
@@ -73,6 +73,8 @@ class Report:
     calls: int = 0
     cut_short: bool = False
     secret: int = 0  # calls in which the condition reads a masked value
+    failed: int = 0  # calls on which the draft's condition fails, whether or not that changes them
+    failure: str = ""
     overruled: int = 0  # calls that a person denied and the draft would allow
     moves: Counter[tuple[str, str]] = field(default_factory=Counter)
     changes: list[Change] = field(default_factory=list)
@@ -107,6 +109,8 @@ def dry_run(user: User, team: Team | None, draft: Spec, replacing: Rule | None =
             continue
         tool = tools.get((call.event.agent, call.event.tool))
         facts, rules = _facts(call, tool), now[call.event.team]
+        if (alone := rule_on(new, facts)) and UNCHECKED in alone.reason:
+            report.failed, report.failure = report.failed + 1, alone.reason
         kept = [rule for rule in rules if not (replacing and rule.id == replacing.pk)]
         after = rule_on(kept + new, facts)
         move = _outcome(rule_on(rules, facts), call, tool), _outcome(after, call, tool)

@@ -9,6 +9,8 @@ from reviewhub.runtime.actors import Actor
 from reviewhub.runtime.gate import Ruling
 from reviewhub.runtime.records import Terms
 
+UNCHECKED = "could not be checked"
+
 
 @dataclass(frozen=True)
 class InForce:
@@ -39,7 +41,7 @@ def rule_on(rules: Iterable[InForce], facts: Facts) -> Ruling | None:
                 continue
         except Unsure as doubt:
             might = "might deny this call but " if spec.effect == "deny" else ""
-            asking.append((rule, rule.says(f"{might}could not be checked, so it asks: {doubt}.")))
+            asking.append((rule, rule.says(f"{might}{UNCHECKED}, so it asks: {doubt}.")))
             continue
         if spec.effect == "deny":
             return Ruling("deny", rule.actor, spec.message or rule.says("denies this call."))
