@@ -63,7 +63,7 @@ function replaceCards(fresh) {
 function show(fresh, turn) {
   const opened = [...root.querySelectorAll("[data-call][open]")].map((call) => call.dataset.call);
   const added = fresh.querySelector("#steps");
-  const spoke = added.querySelector(".speech:not(.spoken), .call");
+  const spoke = added.querySelector(".speech:not(.spoken), [data-from-model]");
   // Too many were missed to join them on: they begin a new stretch, with its own way back.
   if (added.querySelector(".earlier")) steps.replaceChildren();
   steps.append(...added.children);
@@ -71,7 +71,8 @@ function show(fresh, turn) {
   replaceCards(fresh);
   for (const id of opened) root.querySelector(`[data-call="${id}"]`)?.setAttribute("open", "");
   Object.assign(root.dataset, fresh.dataset);
-  if (turn === turns && (spoke || fresh.dataset.status !== "running")) stream.hidden = true;
+  const silent = fresh.dataset.status !== "running" || fresh.dataset.next === "tools";
+  if (turn === turns && (spoke || silent)) stream.hidden = true;
 }
 
 async function catchUp() {
@@ -94,6 +95,7 @@ async function catchUp() {
 document.addEventListener("live:moved", catchUp);
 
 document.addEventListener("live:text", ({ detail: { text, offset } }) => {
+  if (offset && root.dataset.status === "cancelled") return;
   following(() => {
     if (offset === 0) {
       turns++;
@@ -130,4 +132,8 @@ steps.addEventListener("click", async ({ target }) => {
   first.querySelector("a").focus({ preventScroll: true });
 });
 
-if (!location.hash && !atEnd()) showEnd();
+// A long thread opens at its newest step, or at the card that it waits on.
+const newest = tray.querySelector(".card") ?? end();
+if (!location.hash && newest.getBoundingClientRect().top > 1.5 * innerHeight) {
+  newest.scrollIntoView({ block: newest.offsetHeight > innerHeight - 80 ? "start" : "end" });
+}

@@ -6,6 +6,14 @@ from django.utils.html import strip_tags
 from reviewhub.testing import call
 from tests.threads import agents
 
+HTMX = {"HX-Request": "true"}
+
+
+def filled(form, **values):
+    """What a browser would post, with some fields changed."""
+    data = {f.name: values.get(f.label, f.value() or "") for f in form.by_key}
+    return {**data, "json": values.get("json", "")}
+
 
 def words(response):
     """What a page says, without its markup."""

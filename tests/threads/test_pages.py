@@ -11,15 +11,7 @@ from reviewhub.testing import call
 from reviewhub.threads import history
 from reviewhub.threads.models import Thread
 from tests.threads import agents
-from tests.threads.conftest import words
-
-HTMX = {"HX-Request": "true"}
-
-
-def filled(form, **values):
-    """What a browser would post, with some fields changed."""
-    data = {f.name: values.get(f.label, f.value() or "") for f in form.by_key}
-    return {**data, "json": values.get("json", "")}
+from tests.threads.conftest import HTMX, filled, words
 
 
 def every_page(thread):
@@ -148,6 +140,17 @@ def test_the_page_says_why_a_thread_failed_or_holds_back(as_lead, lead, inline):
     assert "Overloaded. It will pause before its next node." in text
 
 
+def test_a_pause_before_the_tools_shows_the_calls_to_come(as_lead, lead, inline):
+    def pause_and_call(prompt):
+        actions.pause_thread(lead, Thread.objects.get())
+        return call("announce", text="soon")
+
+    thread = inline.start(lead, agents.deployer, "Go", [pause_and_call])
+    text = words(as_lead.get(f"/threads/{thread.public_id}/"))
+    assert "announce text: soon Not started" in text
+    assert "Stopped at a breakpoint" in text
+
+
 def test_a_lead_changes_state_at_a_breakpoint(as_lead, reviewer, inline, held):
     url = f"/threads/{held.public_id}/state/"
     form = as_lead.get(url).context["form"]
@@ -175,7 +178,7 @@ def test_a_reviewer_reads_state_but_neither_changes_it_nor_forks(client, reviewe
 def test_history_can_be_read_after_its_agent_has_gone(as_lead, inline, held):
     inline.catalog.agents.clear()
     assert "is not offered now" in words(as_lead.get(f"/threads/{held.public_id}/"))
-    assert all(as_lead.get(url).status_code == 200 for url in every_page(held))
+    assert all(words(as_lead.get(url)) for url in every_page(held))
 
 
 @pytest.fixture
@@ -202,12 +205,19 @@ def test_a_long_transcript_loads_in_stretches_that_join_up(as_lead, long_thread,
     assert [speech.text for entry in news.entries for speech in entry.speeches] == ["Over."]
 
 
+def test_a_long_state_shows_its_end_and_the_rest_on_demand(as_lead, long_thread):
+    url = f"/threads/{long_thread(21).public_id}/"
+    for page in ("state/", "timeline/"):
+        assert "4 earlier items are not shown" in words(as_lead.get(url + page))
+    assert "User Go" in words(as_lead.get(f"{url}timeline/?whole"))
+
+
 def test_query_counts_do_not_grow_with_history(as_lead, long_thread):
     def counts(thread):
         base, found = f"/threads/{thread.public_id}/", []
         for url in ("/threads/", base, f"{base}news/?after={thread.tip}", f"{base}timeline/"):
             with CaptureQueriesContext(connection) as queries:
-                assert as_lead.get(url).status_code == 200
+                assert words(as_lead.get(url))
             found.append(len(queries))
         return found
 

@@ -87,7 +87,8 @@ def fields_of(thread: Thread, state: dict[str, Any], *, whole: bool = False) -> 
 
 def changes_in(thread: Thread, step: Step) -> list[FieldChange]:
     change = step.change
-    found = [FieldChange("Removed", key, has_value=False) for key in change.get("drop", ())]
+    gone = "Left outside:" if step.checkpoint.kind == "enter" else "Removed"
+    found = [FieldChange(gone, key, has_value=False) for key in change.get("drop", ())]
     for key, length in change.get("cut", {}).items():
         found.append(FieldChange(f"Kept the first {length:,} of", key, has_value=False))
     for part, verb in _VERBS.items():

@@ -46,23 +46,35 @@ class Stretch:
     under_way: list[Line]
 
 
-def stretch(thread: Thread, *, before: int = 0, after: int = 0) -> Stretch:
-    """The newest steps between two checkpoints; with no `before`, also the calls under way."""
+def stretch(
+    thread: Thread, *, before: int = 0, after: int = 0, tip: Checkpoint | None = None
+) -> Stretch:
+    """The newest steps between two checkpoints and, given the tip, the calls that follow it."""
     # Stops at the tip as read with the thread, so that no call is both behind and under way.
     found = history.checkpoints_of(
         thread, before=before or thread.tip + 1, after=after, limit=PAGE_SIZE + 1
     )
     steps = steps_at(thread, found[:PAGE_SIZE][::-1])
-    open_calls = [] if before else history.calls_under_way(thread)
+    open_calls = history.calls_under_way(thread) if tip else []
     lines = Lines([*(call for step in steps for call in step.calls), *open_calls], thread.secrets)
     uses = {use["id"]: use for step in steps for use in _blocks(step.messages, "tool_use")}
     entries = (_entry(thread, step, lines, uses) for step in steps)
+    asked = transcript.open_calls(Step(tip, []).messages) if tip and thread.active else []
+    begun = {call.notes.get("ref") for call in open_calls if tip and call.checkpoint == tip.pk}
+    coming = [_asked_for(thread, use, "new") for use in asked if use["id"] not in begun]
     return Stretch(
         [e for e in entries if e.heading or e.speeches or e.lines or e.changes],
         steps[0].checkpoint.pk if len(found) > PAGE_SIZE else None,
         found[0].pk if found else after,
-        lines.of(open_calls),
+        lines.of(open_calls) + coming,
     )
+
+
+def _asked_for(thread: Thread, use: Block, status: str) -> Line:
+    name, arguments = thread.mask([use["name"], use["input"]])
+    line = Line("", name, glance=glance(arguments), parts=[("Arguments", arguments)])
+    line.status, line.tone = status_words(status)
+    return line
 
 
 def depth_of(checkpoint: Checkpoint) -> int:
@@ -137,10 +149,8 @@ def _unrun(
     for result in _blocks(messages, "tool_result"):
         if result["tool_use_id"] not in known:
             use = uses.get(result["tool_use_id"], {"name": "A call", "input": {}})
-            name, arguments, told = thread.mask([use["name"], use["input"], result.get("content")])
-            line = Line("", name, glance=glance(arguments))
-            line.status, line.tone = status_words("cancelled" if result.get("is_error") else "")
-            line.parts = [("Arguments", arguments), ("The model was told", told)]
+            line = _asked_for(thread, use, "cancelled" if result.get("is_error") else "")
+            line.parts.append(("The model was told", thread.mask(result.get("content"))))
             yield line
 
 

@@ -9,10 +9,11 @@ from pydantic import PydanticUserError, TypeAdapter
 from reviewhub.dashboard.display.text import plain
 from reviewhub.dashboard.inbox.fields import BLANK, Json, field_for, resolve
 from reviewhub.dashboard.inbox.forms import text_of
+from reviewhub.dashboard.threads.calls import glance
 from reviewhub.refusals import Invalid
 from reviewhub.runner.engines import engine_for
 from reviewhub.runtime import codec
-from reviewhub.runtime.loader import Offered
+from reviewhub.runtime.loader import NATIVE, Offered
 from reviewhub.runtime.secrets import MASK, Secrets
 
 LONGEST_EDITED = 40_000  # characters of one field
@@ -62,12 +63,16 @@ class InputForm(_StateFields):
         self.takes_text = engine.takes_text(agent)
         self.fields["json"].label = "Input as JSON"
         self.fields["json"].help_text = "An object. Its keys outrank the fields above."
+        defaults = agent.target._schema.initial if agent.engine == NATIVE else {}
         for key, kind in {} if self.takes_text else engine.input_fields(agent).items():
             try:
                 schema = TypeAdapter(kind).json_schema()
             except PydanticUserError:
                 schema = {}
-            self.add(key, field_for(resolve(schema, schema), schema))
+            field = field_for(resolve(schema, schema), schema)
+            if defaults.get(key):
+                field.widget.attrs["placeholder"] = plain(glance(defaults[key]))
+            self.add(key, field)
 
     def input(self) -> Any:
         if not self.takes_text:

@@ -70,7 +70,8 @@ def _row(thread: Thread, step: Step) -> dict[str, Any]:
     said = next(filter(None, map(words_of, reversed(step.messages))), "")
     blocks = (b for m in step.messages if isinstance(m["content"], list) for b in m["content"])
     uses = ", ".join(block["name"] for block in blocks if block["type"] == "tool_use")
-    keys = ", ".join(dict.fromkeys(key for part in step.change.values() for key in part))
+    written = (key for name, part in step.change.items() if name != "drop" for key in part)
+    keys = ", ".join(dict.fromkeys(written))
     summary = ", ".join(call.name for call in tools) or said or (uses and f"Calls {uses}") or keys
     return {
         "checkpoint": step.checkpoint,

@@ -43,7 +43,7 @@ def news(request: PageRequest, id: str) -> HttpResponse:
 def _present(visit: Visit, after: int) -> dict[str, Any]:
     tip = history.checkpoint_of(visit.thread, visit.thread.tip)
     return {
-        "stretch": stretch(visit.thread, after=after),
+        "stretch": stretch(visit.thread, after=after, tip=tip),
         "tip": tip,
         "drawings": drawing.drawings(visit.thread, visit.agent, tip),
     }

@@ -1,0 +1,42 @@
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+from pathlib import Path
+
+from django.db import connection
+from django.utils import timezone
+
+from reviewhub.core import environment
+from reviewhub.core.chores import chore
+from reviewhub.operations.pruning import prune
+from reviewhub.runtime.actors import CLOCK
+
+RETENTION_DAYS = environment.number("REVIEWHUB_RETENTION_DAYS", 0, minimum=0)
+ARCHIVE = environment.text("REVIEWHUB_ARCHIVE")
+RETENTION_LOCK = 0x72657461696E  # "retain"
+
+
+@chore(every=3600)
+def apply_retention() -> None:
+    if not RETENTION_DAYS:
+        return
+    cutoff = timezone.now() - timedelta(days=RETENTION_DAYS)
+    with _turn() as ours:
+        if ours:
+            prune(CLOCK, cutoff, archive=Path(ARCHIVE).expanduser() if ARCHIVE else None)
+
+
+@contextmanager
+def _turn() -> Iterator[bool]:
+    """Whether no other runner is at it. SQLite has only the one."""
+    if connection.vendor != "postgresql":
+        yield True
+        return
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT pg_try_advisory_lock(%s)", [RETENTION_LOCK])
+        (ours,) = cursor.fetchone()
+        try:
+            yield ours
+        finally:
+            if ours:
+                cursor.execute("SELECT pg_advisory_unlock(%s)", [RETENTION_LOCK])

@@ -1,0 +1,169 @@
+"""The thread pages in Chromium, against real daphne and runner processes and the real SDK."""
+
+import json
+from pathlib import Path
+
+import pytest
+from axe_playwright_python.sync_playwright import Axe
+from playwright.sync_api import expect
+
+from tests.support.anthropic_server import AnthropicServer, Turn, use
+
+AGENTS = Path(__file__).with_name("agents.py").read_text()
+
+
+def deploy(body):
+    """Pushes the service that was last named, and then reports what came of it."""
+    content = body["messages"][-1]["content"]
+    last = {"text": content} if isinstance(content, str) else content[-1]
+    if "text" in last:
+        return ["Pushing.", use("push", service=last["text"].split()[-1])]
+    return f"Outcome: {last['content']}"
+
+
+@pytest.fixture(scope="module")
+def model():
+    with AnthropicServer(deploy) as server:
+        yield server
+
+
+@pytest.fixture(scope="module")
+def hub(make_module_hub, model):
+    return make_module_hub(agents={"examples.py": AGENTS}, env=model.env).start()
+
+
+@pytest.fixture(scope="module")
+def lena(hub):
+    return hub.add_user("lena", "lead")
+
+
+def check_access(page):
+    faults = Axe().run(page).response["violations"]
+    serious = [fault for fault in faults if fault["impact"] in ("serious", "critical")]
+    assert not [(f["id"], [node["html"] for node in f["nodes"]]) for f in serious], page.url
+
+
+def press(page, name):
+    """Follow a link or a button to another page."""
+    with page.expect_navigation():
+        page.locator("main").locator("a, button").filter(has_text=name).first.click()
+
+
+def card(page, text):
+    return page.locator(".card[data-status=pending]", has_text=text)
+
+
+def test_a_lead_answers_each_kind_of_question(tabs, hub, lena):
+    page = tabs.open(hub.url, lena, "/threads/-/new/?agent=survey")
+    page.get_by_label("topic").fill("Rollout")
+    check_access(page)
+    press(page, "Start thread")
+
+    def answer(asked):
+        asked.locator("button[value=answer]").click()
+
+    (asked := card(page, "Which region?")).get_by_label("south").check()
+    answer(asked)
+    (asked := card(page, "Which checks?")).get_by_label("lint").check()
+    asked.get_by_label("load").check()
+    answer(asked)
+    (asked := card(page, "Which owner?")).get_by_label("Your own answer").fill("bo")
+    answer(asked)
+    (asked := card(page, "Anything else?")).locator("textarea[name=written]").fill("No")
+    answer(asked)
+    (asked := card(page, "a window")).get_by_label("Hours").fill("2")
+    asked.get_by_label("west").check()
+    answer(asked)
+    card(page, "800").locator("button[value=allow_once]").click()
+
+    expect(page.locator("#thread-status")).to_have_text("Done")
+    expect(page.locator("#steps").get_by_text("Answered by lena")).to_have_count(5)
+    answers = lena.api.thread(page.url.split("/")[-2])["state"]["answers"]
+    assert answers == ["south", ["lint", "load"], "bo", "No", {"hours": 2, "zone": "west"}]
+    press(page, "Threads")
+    check_access(page)
+
+
+def test_a_lead_rewinds_past_a_failed_tool_forks_two_ways_and_compares(tabs, hub, lena, model):
+    model.reset(deploy)
+    thread = lena.api.start("deployer", "Deploy legacy")
+    page = tabs.open(hub.url, lena, f"/threads/{thread}/")
+    card(page, "legacy").get_by_role("button", name="Allow once").click()
+    expect(page.locator("#steps .call", has_text="Failed")).to_contain_text("legacy refuses")
+    expect(page.locator("#thread-status")).to_have_text("Done")
+
+    press(page, "Timeline")
+    press(page, "Pushing.")
+    expect(page.locator(".box.current")).to_have_attribute("data-node", "tools")
+    page.get_by_text("What the model was sent").click()
+    expect(page.get_by_text("Deploy with care.")).to_be_visible()
+    check_access(page)
+    press(page, "Fork from here")
+    fork_page = page.url
+    expect(page.locator("#effects")).to_contain_text("service: legacy")
+    page.get_by_label("Replace or add a message").check()
+    page.get_by_label("Which message").select_option(label="Replace user: Deploy legacy")
+    page.get_by_role("textbox", name="Replacement").fill("Deploy web")
+    page.get_by_label("Id (optional)").fill("reworded")
+    check_access(page)
+    press(page, "Fork and run")
+    card(page, "web").get_by_role("button", name="Allow once").click()
+    expect(page.locator("#thread-status")).to_have_text("Done")
+
+    page.goto(fork_page)
+    page.get_by_label("Take a decision again").check()
+    press(page, "Fork and run")
+    card(page, "legacy").get_by_label("Reason").fill("Leave it be")
+    check_access(page)
+    card(page, "legacy").locator("button[value=deny]").click()
+    expect(page.locator("#thread-status")).to_have_text("Done")
+
+    page.get_by_role("link", name="Forks").click()
+    expect(page.locator(".branch")).to_have_count(3)
+    check_access(page)
+    page.get_by_label("Compare with reworded").click()
+    expect(page.locator("#parting")).to_contain_text("before tools")
+    expect(page.locator("#answers > div")).to_contain_text(["Leave it be", "pushed web"])
+    expect(page.locator("#decisions > div")).to_contain_text(["Denied by lena", "Allowed by lena"])
+    check_access(page)
+    with page.expect_download() as download:
+        page.get_by_role("link", name="Export").click()
+    assert json.loads(download.value.path().read_text())["forked_from"] == thread
+
+
+def test_text_streams_in_and_a_half_typed_follow_up_is_kept(tabs, hub, lena, model):
+    reply = " ".join(f"word{n}" for n in range(40))
+    model.reset(["Ready.", Turn(reply, fault="stall", at=8), "Bye."])
+    thread = lena.api.start("deployer", "Hello")
+    page = tabs.open(hub.url, lena, f"/threads/{thread}/", color_scheme="dark")
+    expect(page.locator("body")).to_have_attribute("data-live", "up")
+    box = page.get_by_role("textbox", name="Follow-up")
+    box.fill("Say more")
+    page.get_by_role("button", name="Send").click()
+
+    expect(page.locator("#stream")).to_contain_text("word0")
+    expect(page.locator("#stream")).to_be_visible()
+    expect(page.locator("#thread-status")).to_have_text("Running")
+    box.fill("And th")
+    check_access(page)
+    model.release()
+    expect(page.locator("#thread-status")).to_have_text("Done")
+    expect(page.locator("#stream")).to_be_hidden()
+    expect(box).to_have_value("And th")
+    expect(box).to_be_focused()
+
+
+def test_a_lead_changes_state_at_a_breakpoint_and_then_cancels(tabs, hub, lena, model):
+    model.reset(["In short"])
+    thread = lena.api.start("letter", {"draft": "Dear all"})
+    page = tabs.open(hub.url, lena, f"/threads/{thread}/", viewport={"width": 390, "height": 800})
+    press(page, "Inspect or change the state")
+    page.get_by_label("summary").fill("Shorter")
+    check_access(page)
+    press(page, "Save changes")
+    expect(page.locator(".step", has_text="A lead changed the state")).to_contain_text("Shorter")
+    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+    page.on("dialog", lambda dialog: dialog.accept())
+    page.get_by_role("button", name="Cancel").click()
+    expect(page.locator("#thread-status")).to_have_text("Cancelled")
+    expect(page.locator(".card")).to_have_count(0)
