@@ -9,6 +9,7 @@ from functools import cached_property
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
+from reviewhub.approvals.models import Rule
 from reviewhub.insights import waits
 from reviewhub.insights.models import Rollup
 from reviewhub.insights.tally import AUTOMATIC, SEPARATOR
@@ -138,4 +139,18 @@ def _break_down(
         if counts["waved"] >= ENOUGH and not counts["held"]
     ]
     suggestions.sort(key=lambda each: (-each.allowed, each.team, each.agent, each.tool))
-    return dict(tools), dict(agents), dict(reviewers), suggestions
+    return dict(tools), dict(agents), dict(reviewers), _still_open(suggestions)
+
+
+def _still_open(suggestions: list[Suggestion]) -> list[Suggestion]:
+    """Without those that a rule already decides, or that a rule would read as a pattern."""
+    if not suggestions:
+        return []
+    blanket = Rule.objects.filter(enabled=True, condition="").select_related("team")
+    rules = [rule.spec for rule in blanket]
+    return [
+        each
+        for each in suggestions
+        if not set(each.agent + each.tool) & set("*?[,")
+        and not any(r.team in ("", each.team) and r.covers(each.agent, each.tool) for r in rules)
+    ]

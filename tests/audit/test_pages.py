@@ -1,4 +1,5 @@
 import json
+import re
 from datetime import UTC, datetime
 from html import unescape
 
@@ -10,11 +11,10 @@ from django.utils.html import strip_tags
 
 from reviewhub import Agent, Preview, ask_user, confirm, tool
 from reviewhub.approvals.actions import expire_request
-from reviewhub.approvals.models import ApprovalRequest
+from reviewhub.approvals.models import ApprovalRequest, Rule
 from reviewhub.audit import guards, trail
 from reviewhub.audit.models import AuditEvent
 from reviewhub.dashboard.audit import sentences
-from reviewhub.runtime.actors import Actor
 from reviewhub.testing import call
 from reviewhub.threads.models import Thread
 from tests.audit.conftest import PERSON, write
@@ -98,9 +98,12 @@ def test_a_story_holds_every_vote(read, inline, reviewer, second_reviewer, waiti
     assert "Looks right" in page
 
 
-def test_a_story_names_the_rule_version(read):
-    write("call.denied", Actor("rule", "4", "No secrets v3"), team="default", call="9", tool="cat")
-    assert "cat did not run, denied by the rule No secrets v3" in read("audit-call", "9")
+@pytest.mark.parametrize(("effect", "said"), [("deny", "denied by"), ("ask", "Asked by")])
+def test_a_story_names_the_rule_version(read, inline, reviewer, team, effect, said):
+    Rule.objects.create(team=team, name="Freeze", effect=effect, tool="push", version=3)
+    inline.start(reviewer, ops, "go", model=[call(push, service="api"), "done"])
+    page = read("audit-call", AuditEvent.objects.get(tool="push").call)
+    assert re.search(rf"{said} the rule \W?Freeze\D+3", page), page
 
 
 def test_a_granted_call_names_its_granter_even_after_erasure(read, inline, reviewer, waiting):

@@ -1,5 +1,7 @@
 import random
+import re
 from datetime import UTC, datetime, timedelta
+from html import unescape
 from unittest.mock import patch
 
 import pytest
@@ -9,6 +11,7 @@ from django.urls import reverse
 from django.utils import timezone
 
 from reviewhub import Agent, tool
+from reviewhub.approvals.models import Rule
 from reviewhub.audit import trail
 from reviewhub.insights import rollups, waits
 from reviewhub.insights.models import Position
@@ -136,7 +139,7 @@ def test_rubber_stamping_is_fast_and_uniform():
 
 
 def test_a_rule_is_suggested_only_for_what_is_always_allowed():
-    for name in ("always", "denied", "edited", "ruled"):
+    for name in ("always", "denied", "edited", "ruled", "*"):
         decisions("ann", 20, tool=name)
     decisions("ann", 19, tool="seldom")
     decisions("ann", 20, tool="confirms", source="confirm")
@@ -144,6 +147,25 @@ def test_a_rule_is_suggested_only_for_what_is_always_allowed():
     decisions("ann", tool="edited", arguments={"service": "b"})
     happen("request.raised", CLOCK, tool="ruled", rule=["1", "Two people"])
     assert [(each.tool, each.allowed) for each in figures().suggestions] == [("always", 20)]
+
+
+def test_a_suggestion_leads_to_its_dry_run_and_goes_once_it_is_a_rule(
+    client, inline, team, reviewer, lead, monkeypatch
+):
+    monkeypatch.setattr("reviewhub.insights.report.ENOUGH", 2)
+    script = [[call(push, service=name) for name in "ab"], "done"]
+    for request in inline.pending(inline.start(reviewer, ops, "go", model=script)):
+        inline.decide(reviewer, request)
+    client.force_login(lead)
+    link = re.search(r'href="([^"]+)">Dry run', client.get(reverse("insights")).text)[1]
+    dry_run = client.get(unescape(link))
+    assert dry_run.context["draft"].covers("ops", "push")
+    assert not dry_run.context["draft"].covers("ops", "look")
+
+    Rule.objects.create(team=team, name="Pushes", effect="allow", tool="push")
+    assert figures().suggestions == []
+    inline.start(reviewer, ops, "again", model=script)
+    assert figures().total.counts["rule"] == 2
 
 
 def test_the_page_shows_a_lead_their_own_teams(client, lead, reviewer, stranger):
@@ -176,7 +198,7 @@ def test_the_page_admits_to_a_backlog(client, lead, monkeypatch):
 def test_the_page_reads_rollups_and_never_the_trail(client, lead):
     client.force_login(lead)
     counts = []
-    for events in (1, 60):
+    for events in (20, 90):
         decisions(f"reviewer{events}", events, gap=1800)
         rollups.catch_up()
         with CaptureQueriesContext(connection) as queries:

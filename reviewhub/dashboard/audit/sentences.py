@@ -149,7 +149,8 @@ class Line:
             case "to":
                 return _tagged("b", event.data.get("to", "(erased)"))
             case "name":
-                name = event.data.get("name") or event.subject.partition(":")[2]
+                name = event.data.get("name") or event.data.get("host")
+                name = name or event.subject.partition(":")[2]
                 return _tagged("b", name) if name else ""
         return visible(event.subject.replace(":", " "))
 
