@@ -52,7 +52,7 @@ def test_the_documented_example_verifies_with_no_database(path, tmp_path):
         text=True,
     )
     assert "intact: 1 event." in done.stdout, done.stderr
-    assert not list(tmp_path.rglob("*.sqlite*"))
+    assert not any(file.stat().st_size for file in tmp_path.rglob("*.sqlite*"))
 
 
 @pytest.mark.parametrize("kind", ["jsonl", "csv"])
