@@ -37,6 +37,7 @@ INSTALLED_APPS = [
     "reviewhub.insights",
     "reviewhub.notifications",
     "reviewhub.integrations",
+    "reviewhub.integrations.langgraph",
     "reviewhub.demo",
     "reviewhub.operations",
     "reviewhub.dashboard",

@@ -58,7 +58,7 @@ def check_decision(card: Asked, decision: Any, reason: Any, arguments: Any, answ
 
 
 def _check_answer(card: Asked, answer: Any) -> None:
-    if card.kind == "approval":
+    if card.kind == "approval" and not card.mode:
         if answer is not None:
             raise Invalid("Here, answer reuses the earlier result and takes no value.")
     elif card.mode == "form" and card.schema is not None:

@@ -1,0 +1,1 @@
+"""Hosts compiled LangGraph graphs. Only `apps`, `models` and `admin` load without the package."""

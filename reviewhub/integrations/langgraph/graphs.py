@@ -1,0 +1,125 @@
+"""What can be told from a compiled graph without running it."""
+
+import operator
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from langchain_core.messages import BaseMessage, convert_to_messages
+from langchain_core.tools import BaseTool
+from langgraph.channels import BinaryOperatorAggregate
+from langgraph.constants import END, START
+from langgraph.graph.message import add_messages
+from langgraph.prebuilt import ToolNode
+from langgraph.pregel import Pregel
+
+from reviewhub.integrations.langgraph import messages
+from reviewhub.runtime import codec
+from reviewhub.runtime.changes import State
+from reviewhub.runtime.state import StateSchema
+
+Graph = Pregel[Any, Any, Any, Any]
+
+SENDS = "__pregel_tasks"
+_ROOT = "__root__"
+_PLUMBING = ("__", "branch:", "join:", "jump_to", "hitl_edited_tool_calls")
+
+
+def is_chat(graph: Graph) -> bool:
+    """Whether its `messages` is a transcript."""
+    channel = graph.channels.get("messages")
+    reducer = getattr(channel, "operator", None)
+    return reducer is add_messages or "Message" in str(getattr(channel, "ValueType", ""))
+
+
+def has_fields(graph: Graph) -> bool:
+    """False for an entrypoint, or a graph whose state is a single value."""
+    return hasattr(graph, "builder") and _ROOT not in graph.channels
+
+
+def schema_of(graph: Graph, *, input_only: bool = False) -> StateSchema:
+    """Its keys and reducers, for checking a person's change and showing it before it is made."""
+    schema = StateSchema()
+    if not has_fields(graph):
+        return schema
+    builder = graph.builder  # type: ignore[attr-defined]
+    for key in builder.schemas[builder.input_schema] if input_only else builder.channels:
+        channel = builder.channels.get(key)
+        if channel is None or key.startswith(_PLUMBING):
+            continue
+        schema.types[key] = channel.UpdateType
+        if key == "messages" and is_chat(graph):
+            schema.types[key], schema.reducers[key] = list, operator.add
+        elif isinstance(channel, BinaryOperatorAggregate):
+            schema.reducers[key] = channel.operator
+    return schema
+
+
+def view(values: Any, *, chat: bool = False) -> State:
+    """A state as JSON. A value of any other kind is shown as the nearest that JSON has."""
+    if not isinstance(values, Mapping):
+        values = {} if values is None else {"value": values}
+    state = {}
+    for key, value in values.items():
+        listed = key == "messages" and isinstance(value, list)
+        if listed and (chat or any(isinstance(each, BaseMessage) for each in value)):
+            state[key] = [messages.shown(each) for each in convert_to_messages(value)]
+        elif not str(key).startswith(_PLUMBING):
+            state[str(key)] = codec.clean(value)
+    return state
+
+
+def next_in(values: Mapping[str, Any]) -> list[str]:
+    """The nodes that a checkpoint's channels will set off, for when its graph is not known."""
+    names = [START] if START in values else []
+    for key, value in values.items():
+        if key.startswith("branch:to:"):
+            names.append(key.removeprefix("branch:to:"))
+        elif key.startswith("join:"):
+            _, sources, target = key.split(":")
+            names += [target] if value == set(sources.split("+")) else []
+    return names + [send.node for send in values.get(SENDS, ())]
+
+
+def path_of(namespace: str) -> list[str]:
+    """The names of the nodes that enclose a namespace, outermost first."""
+    parts = (part.partition(":")[0] for part in namespace.split("|"))
+    return [part for part in parts if part and not part.isdigit()]
+
+
+def graph_in(root: Graph, namespace: str) -> Graph | None:
+    """The graph that runs in a namespace, if it is mounted as a node all the way down."""
+    graph: Any = root
+    for name in path_of(namespace):
+        graph = getattr(graph.nodes.get(name), "bound", None)
+        if not isinstance(graph, Pregel):
+            return None
+    return graph  # type: ignore[no-any-return]
+
+
+def tools_in(graph: Graph) -> Iterator[BaseTool]:
+    for each in (graph, *(inner for _, inner in graph.get_subgraphs(recurse=True))):
+        for node in getattr(each, "nodes", {}).values():
+            if isinstance(node.bound, ToolNode):
+                yield from node.bound.tools_by_name.values()
+
+
+def outline(graph: Graph, name: str) -> dict[str, Any]:
+    """See `runtime.structure.outline`. Read from the builder: `get_graph` would run reducers."""
+    names = [each for each in graph.nodes if each != START]
+    edges: list[tuple[str, str | None, bool]] = [(START, each, False) for each in names[:1]]
+    if builder := getattr(graph, "builder", None):
+        edges = [(source, target, False) for source, target in sorted(builder._all_edges)]
+        for source, branches in builder.branches.items():
+            for branch in branches.values():
+                targets = (branch.ends or {"": None}).values()
+                edges += [(source, target, True) for target in targets]
+        for source, spec in builder.nodes.items():
+            edges += [(source, target, True) for target in spec.ends or ()]
+    leaving = {source for source, _, _ in edges}
+    edges += [(each, END, False) for each in names if each not in leaving]
+    inner = {each: graph_in(graph, each) for each in names}
+    return {
+        "name": name,
+        "nodes": [{"name": n, "graph": outline(g, n) if g else None} for n, g in inner.items()],
+        "edges": [{"source": s, "target": t, "conditional": c} for s, t, c in dict.fromkeys(edges)],
+    }
