@@ -1,0 +1,130 @@
+"""Calls every function in every `actions` module, and fails for one that writes no audit event."""
+
+import importlib
+import inspect
+from datetime import timedelta
+from pathlib import Path
+
+from allauth.socialaccount.models import SocialAccount
+from django.contrib.auth.models import AnonymousUser
+from django.contrib.sessions.backends.db import SessionStore
+from django.utils import timezone
+
+import reviewhub
+from reviewhub.accounts import actions as accounts
+from reviewhub.approvals import actions as approvals
+from reviewhub.approvals.models import ApprovalRequest
+from reviewhub.approvals.rules.spec import Spec
+from reviewhub.audit import trail
+from reviewhub.notifications import actions as notifications
+from reviewhub.notifications.models import AllowedNetwork, Delivery
+from reviewhub.runtime.actors import COMMAND_LINE
+from reviewhub.runtime.records import Card
+from reviewhub.runtime.secrets import Secrets
+from tests.whole.conftest import undone
+
+# Parts of actions, which run inside one that records the event.
+PARTS = {
+    *("locked", "require_pending", "summary", "settle", "give_grant"),
+    *("create", "end_thread", "abandon_calls", "requeue"),
+}
+# These replace or copy a whole database, and have their events checked in tests/operations.
+WHOLE_HUB = {"back_up", "restore", "move_to_postgres"}
+
+
+def every_action():
+    root = Path(reviewhub.__file__).parent
+    for file in [*root.rglob("actions.py"), *root.rglob("actions/*.py")]:
+        name = ".".join(file.relative_to(root.parent).with_suffix("").parts)
+        module = importlib.import_module(name.removesuffix(".__init__"))
+        for name, function in inspect.getmembers(module, inspect.isfunction):
+            public = not name.startswith("_") and name not in PARTS | WHOLE_HUB
+            if public and function.__module__ == module.__name__:
+                yield function
+
+
+def arguments(w, root, rf):
+    """What a parameter gets by its name, and for each action a function that gives the exceptions."""
+    browser = rf.post("/")
+    browser.session, browser.user = SessionStore(), AnonymousUser()
+    owner, requests = w.owner, ApprovalRequest.objects.filter(pk=w.request.pk)
+    past = timezone.now() - timedelta(seconds=1)
+
+    def identity(**fields):
+        return SocialAccount(provider="oidc", uid="1", **fields)
+
+    def after(*_, **values):
+        return values
+
+    def delivery():
+        notifications.send_test(root, w.endpoint)
+        return Delivery.objects.get()
+
+    usual = {
+        **vars(w),
+        **{
+            "by": root,
+            "actor": COMMAND_LINE,
+            "user": owner,
+            "to": w.colleague,
+            "requests": requests,
+        },
+        **{"name": "new", "slug": "new", "reason": "why", "text": "hm", "method": "password"},
+        **{"role": "lead", "superuser": True, "password": "a long new password", "active": False},
+        **{"decision": "deny", "occasions": ["request.raised"], "network": "10.1.0.0/16"},
+        **{"kind": "webhook", "url": "https://example.com/", "seq": w.event.seq},
+    }
+    special = {
+        "update_profile": lambda: {"email": "new@example.com"},
+        "issue_token": lambda: {"by": owner},
+        "update_team": lambda: {"grant_hours": 1},
+        "reactivate": lambda: after(accounts.deactivate(root, owner)),
+        **dict.fromkeys(
+            ("sign_in", "sign_out", "note_failed_sign_in", "note_reset_request"),
+            lambda: {"request": browser},
+        ),
+        "admit_identity": lambda: {"identity": identity(), "email": ""},
+        "link_identity": lambda: {"identity": identity()},
+        "unlink_identity": lambda: after((one := identity(user=owner)).save(), identity=one),
+        "chase_request": lambda: after(
+            requests.update(chase_at=past, expires_at=past + timedelta(hours=1))
+        ),
+        "expire_request": lambda: after(requests.update(expires_at=past)),
+        "raise_request": lambda: {
+            "card": Card("approval", "gate", ("deny",)),
+            **{"ruling": None, "secrets": Secrets(), "team": w.team, "requester": owner},
+        },
+        "release": lambda: after(approvals.claim(owner, w.request)),
+        "release_claims_of": lambda: after(approvals.claim(owner, w.request)),
+        "halt": lambda: {"user": root},
+        "lift_halt": lambda: {"user": root},
+        "save_rule": lambda: {"spec": Spec("new", effect="ask")},
+        "import_rules": lambda: {"content": b"rules: [{name: new, effect: ask}]"},
+        "retry_delivery": lambda: {"delivery": delivery()},
+        "bar_network": lambda: {"row": AllowedNetwork.objects.create(network="10.2.0.0/16")},
+        "start_thread": lambda: {"agent": "ops", "input": "hi"},
+        "continue_thread": lambda: {"thread": w.failed, "input": {}},
+        "retry_thread": lambda: {"thread": w.failed},
+        "fork_thread": lambda: {"user": root, "source": w.thread, "checkpoint": w.thread.head},
+        "edit_state": lambda: {"user": root, "thread": w.held, "update": {"n": 1}},
+    }
+    return usual, special
+
+
+def test_every_action_writes_an_audit_event(world, superuser, rf):
+    silent, called = [], 0
+    for action in every_action():
+        with undone():
+            fresh = {k: type(v).objects.get(pk=v.pk) for k, v in vars(world).items()}
+            usual, special = arguments(type(world)(**fresh), superuser, rf)
+            given = special.get(action.__name__, dict)()
+            for name, parameter in inspect.signature(action).parameters.items():
+                if parameter.default is parameter.empty and parameter.kind != parameter.VAR_KEYWORD:
+                    assert name in usual | given, f"Say here what {name} is for {action.__name__}."
+                    given.setdefault(name, usual.get(name))
+            before = trail.head()
+            action(**given)
+            called += 1
+            if trail.head() == before:
+                silent.append(action.__name__)
+    assert (silent, called > 50) == ([], True)

@@ -1,0 +1,202 @@
+"""Every page, route and admin view, as each role. A route that is not listed here fails the test.
+
+The socket is walked in tests/dashboard/test_sockets.py.
+"""
+
+import json
+import re
+from contextlib import suppress
+
+import pytest
+from django.contrib import admin
+from django.test import Client
+from django.urls import NoReverseMatch, get_resolver, reverse
+
+from reviewhub.audit import trail
+from tests.support.people import member, token_for
+from tests.whole.conftest import PRIVATE, undone
+
+# Who gets through, beside the superuser. The stranger leads another team.
+ANYONE = {"signed out", "program", "stranger", "reviewer", "lead", "team_admin"}
+ACCOUNTS = ANYONE - {"signed out"}
+PEOPLE = ACCOUNTS - {"program"}
+MEMBERS = PEOPLE - {"stranger"}
+LEADS = MEMBERS - {"reviewer"}
+ANY_LEAD = LEADS | {"stranger"}
+ADMINS = {"team_admin"}
+PROGRAMS = {"program"}
+NOBODY = set()
+
+
+def routes(w):
+    """Name: (who, the address's parts, and a body that is valid if it is a POST)."""
+    thread, request, grant = [w.thread.public_id], [w.request.public_id], [w.grant.public_id]
+    held, failed, at = [w.held.public_id], [w.failed.public_id], [*thread, w.thread.head]
+    allow = {"decision": "allow_once"}
+    return {
+        "login": (ANYONE,),
+        "logout": (ANYONE, [], {}),
+        "password_reset": (ANYONE,),
+        "password_reset_confirm": (ANYONE, ["x", "y"]),
+        "oidc": (NOBODY,),  # not set up here; see tests/accounts/test_oidc.py
+        "openid_connect_callback": (NOBODY, ["x"]),
+        "password_change": (PEOPLE,),
+        "profile": (PEOPLE,),
+        "tokens": (PEOPLE,),
+        "revoke-token": (NOBODY, [w.token.pk], {}),
+        "notification-settings": (PEOPLE,),
+        "notification-mail": (PEOPLE, [], {}),
+        "notification-endpoint": (NOBODY, [w.endpoint.pk], {"remove": "1"}),
+        "inbox": (PEOPLE,),
+        "cards": (PEOPLE,),
+        "decide-many": (MEMBERS, [], {**allow, "id": request}),
+        "request": (MEMBERS, request),
+        "decide": (MEMBERS, request, allow),
+        "edit-arguments": (MEMBERS, request),
+        "claim": (MEMBERS, request, {}),
+        "release": (MEMBERS, request, {}),
+        "hand-over": (MEMBERS, request, {"to": w.colleague.pk}),
+        "comment": (MEMBERS, request, {"text": "hm"}),
+        "grants": (PEOPLE,),
+        "grant": (MEMBERS, grant),
+        "revoke-grant": (MEMBERS, grant, {}),
+        "halt": (ADMINS, [], {"team": w.team.slug}),
+        "lift-halt": (ADMINS, [w.halt.pk], {}),
+        "threads": (PEOPLE,),
+        "thread-start": (PEOPLE,),
+        "thread": (MEMBERS, thread),
+        "thread-steps": (MEMBERS, thread),
+        "thread-news": (MEMBERS, thread),
+        "thread-export": (MEMBERS, thread),
+        "thread-timeline": (MEMBERS, thread),
+        "thread-checkpoint": (MEMBERS, at),
+        "thread-forks": (MEMBERS, thread),
+        "thread-compare": (MEMBERS, thread + held),
+        "thread-control": (MEMBERS, thread, {"do": "cancel"}),
+        "thread-follow-up": (MEMBERS, failed, {}),
+        "thread-state": (LEADS, held, {"checkpoint": w.held.tip}),
+        "thread-fork": (LEADS, at, {"way": "replay"}),
+        "audit": (ANY_LEAD,),
+        "audit-export": (ANY_LEAD,),
+        "audit-call": (LEADS, [w.event.call]),
+        "audit-event": (LEADS, [w.event.seq]),
+        "audit-erase": (ADMINS, [w.event.seq], {"reason": "asked"}),
+        "insights": (ANY_LEAD,),
+        "rule-dry-run": (ANY_LEAD,),
+        "api:openapi-json": (ANYONE,),
+        "api:api-root": (NOBODY,),
+        "api:list_agents": (ACCOUNTS,),
+        "api:list_threads": (ACCOUNTS,),
+        "api:start_thread": (
+            MEMBERS | PROGRAMS,
+            [],
+            {"agent": "ops", "input": "x", "team": "default"},
+        ),
+        "api:get_thread": (MEMBERS, thread),
+        "api:continue_thread": (MEMBERS, failed, {"input": {}}),
+        "api:cancel_thread": (MEMBERS, thread, {}),
+        "api:pause_thread": (MEMBERS, thread, {}),
+        "api:retry_thread": (MEMBERS, failed, {}),
+        "api:edit_state": (LEADS, held, {"update": {"n": 1}}),
+        "api:fork_thread": (LEADS, thread, {"checkpoint": str(w.thread.head)}),
+        "api:list_checkpoints": (MEMBERS, thread),
+        "api:get_checkpoint": (MEMBERS, at),
+        "api:compare_threads": (MEMBERS, thread + held),
+        "api:export_thread": (MEMBERS, thread),
+        "api:list_requests": (ACCOUNTS,),
+        "api:get_request": (MEMBERS, request),
+        "api:decide": (MEMBERS, request, allow),
+        "api:list_grants": (ACCOUNTS,),
+        "api:revoke_grant": (MEMBERS, grant, "DELETE"),
+        "api:list_events": (ANY_LEAD,),
+    }
+
+
+def names_in(patterns, prefix=""):
+    for each in patterns:
+        if hasattr(each, "url_patterns"):
+            space = f"{prefix}{each.namespace}:" if each.namespace else prefix
+            yield from names_in(each.url_patterns, space)
+        elif each.name:
+            yield prefix + each.name
+
+
+def test_every_route_is_listed(world):
+    named = set(names_in(get_resolver().url_patterns))
+    assert {name for name in named if not name.startswith("admin:")} == set(routes(world))
+
+
+class Visitor:
+    def __init__(self, user):
+        self.client = Client()
+        self.user = user
+        self.bearer = {"Authorization": f"Bearer {token_for(user)}"} if user else {}
+
+    def send(self, url, body=None):
+        """Whether it was let through, what it saw, and whether it left anything in the trail."""
+        with undone():
+            if self.user:
+                self.client.force_login(self.user)
+            before = trail.head()
+            if url.startswith("/api/"):
+                method = "GET" if body is None else "DELETE" if body == "DELETE" else "POST"
+                response = self.client.generic(
+                    method, url, json.dumps(body), "application/json", headers=self.bearer
+                )
+            else:
+                response = self.client.get(url) if body is None else self.client.post(url, body)
+            text = response.getvalue().decode()
+            wrote = trail.head() != before
+        assert response.status_code < 500, url
+        to_sign_in = re.search(r"/login/\?next=", response.get("Location", ""))
+        return response.status_code not in (401, 403, 404) and not to_sign_in, text, wrote
+
+
+@pytest.fixture(params=sorted(ANYONE))
+def visitor(request, db):
+    visitor = Visitor(
+        None if request.param == "signed out" else request.getfixturevalue(request.param)
+    )
+    visitor.role = request.param
+    return visitor
+
+
+def test_each_route_admits_its_roles_and_shows_outsiders_nothing(world, visitor):
+    wrong = []
+    for name, (who, *rest) in routes(world).items():
+        parts, body = (*rest, None, None)[:2]
+        admitted, text, wrote = visitor.send(reverse(name, args=parts), body)
+        if admitted != (visitor.role in who) or (wrote and not admitted):
+            wrong.append(f"{name}: admitted {admitted}, wrote {wrote}")
+        if PRIVATE in text and visitor.role not in MEMBERS:
+            wrong.append(f"{name}: leaked")
+    assert wrong == []
+
+
+def admin_addresses():
+    for model in admin.site._registry:
+        base = f"admin:{model._meta.app_label}_{model._meta.model_name}"
+        yield reverse(f"{base}_changelist")
+        yield reverse(f"{base}_add")
+        for row in model._default_manager.all()[:1]:
+            yield from (reverse(f"{base}_{view}", args=[row.pk]) for view in ("change", "history"))
+    for name in set(names_in(get_resolver().url_patterns)):
+        if name.startswith("admin:") and not re.search("_(changelist|add)$|log(in|out)", name):
+            with suppress(NoReverseMatch):  # those that take a row's id are above
+                yield reverse(name)
+
+
+def test_the_admin_is_closed_below_the_admin_role(world, visitor):
+    if visitor.role in ADMINS:
+        assert visitor.send(reverse("admin:index"))[0]
+    else:
+        assert [url for url in admin_addresses() if visitor.send(url)[0]] == []
+
+
+def test_another_teams_admin_sees_nothing_of_ours_and_a_superuser_no_error(
+    world, other_team, superuser
+):
+    outsider, root = Visitor(member("other-admin", other_team, "admin")), Visitor(superuser)
+    addresses = list(admin_addresses())
+    assert [url for url in addresses if PRIVATE in outsider.send(url)[1]] == []
+    assert [url for url in addresses if PRIVATE in root.send(url)[1]]
