@@ -122,6 +122,12 @@ class HubAdmin(RoleAdmin):
     def has_module_permission(self, request: HttpRequest) -> bool:
         return request.user.is_active and request.user.is_superuser
 
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Model]:
+        # The admin looks a row up before it asks whether the visitor may see it.
+        if not self.has_module_permission(request):
+            return self.model._default_manager.none()
+        return super().get_queryset(request)
+
 
 class OwnTeamsFilter(admin.RelatedFieldListFilter):
     """`list_filter = [("team", OwnTeamsFilter)]`: the plain filter would name every team."""

@@ -26,6 +26,7 @@ ANY_LEAD = LEADS | {"stranger"}
 ADMINS = {"team_admin"}
 PROGRAMS = {"program"}
 NOBODY = set()
+QUERIES = {"rule-dry-run": "?team=default&tool=push"}
 
 
 def routes(w):
@@ -82,7 +83,7 @@ def routes(w):
         "audit-event": (LEADS, [w.event.seq]),
         "audit-erase": (ADMINS, [w.event.seq], {"reason": "asked"}),
         "insights": (ANY_LEAD,),
-        "rule-dry-run": (ANY_LEAD,),
+        "rule-dry-run": (LEADS,),
         "api:openapi-json": (ANYONE,),
         "api:api-root": (NOBODY,),
         "api:list_agents": (ACCOUNTS,),
@@ -165,7 +166,7 @@ def test_each_route_admits_its_roles_and_shows_outsiders_nothing(world, visitor)
     wrong = []
     for name, (who, *rest) in routes(world).items():
         parts, body = (*rest, None, None)[:2]
-        admitted, text, wrote = visitor.send(reverse(name, args=parts), body)
+        admitted, text, wrote = visitor.send(reverse(name, args=parts) + QUERIES.get(name, ""), body)
         if admitted != (visitor.role in who) or (wrote and not admitted):
             wrong.append(f"{name}: admitted {admitted}, wrote {wrote}")
         if PRIVATE in text and visitor.role not in MEMBERS:

@@ -1,5 +1,6 @@
 """Django's PostgreSQL backend, with outages named as such and a pool that recovers at once."""
 
+import select
 import time
 from typing import Any, Self
 
@@ -45,6 +46,15 @@ class _Errors(DatabaseErrorWrapper):
         super().__exit__(kind, error, traceback)
 
 
+def _is_quiet(connection: psycopg.Connection[Any]) -> bool:
+    """A server that drops an idle connection says so, and listening costs no round trip."""
+    if connection.closed or not hasattr(select, "poll"):
+        return False
+    poller = select.poll()
+    poller.register(connection.fileno(), select.POLLIN)
+    return not poller.poll(0)
+
+
 class DatabaseWrapper(base.DatabaseWrapper):
     patience = 10.0  # seconds to wait for a connection
 
@@ -70,7 +80,7 @@ class DatabaseWrapper(base.DatabaseWrapper):
                 raise psycopg.OperationalError(
                     _Explaining.last_refusal or "Every connection in the pool stayed busy."
                 ) from None
-            if not self.pool:
+            if not self.pool or _is_quiet(connection):
                 return connection
             try:
                 ConnectionPool.check_connection(connection)
