@@ -16,10 +16,11 @@ from reviewhub.core import webserver  # noqa: E402
 from reviewhub.core.downloads import Paced  # noqa: E402
 from reviewhub.core.sockets import SameOrigin, refuse  # noqa: E402
 from reviewhub.dashboard.routing import websocket_urlpatterns  # noqa: E402
+from reviewhub.integrations.urls import ahead_of  # noqa: E402
 
 webserver.install()
 
 sockets = URLRouter([*websocket_urlpatterns, re_path("", refuse)])  # type: ignore[arg-type]
 application = ProtocolTypeRouter(
-    {"http": Paced(pages), "websocket": SameOrigin(AuthMiddlewareStack(sockets))}
+    {"http": Paced(ahead_of(pages)), "websocket": SameOrigin(AuthMiddlewareStack(sockets))}
 )

@@ -10,6 +10,14 @@ VERSION = "0.1.0"
 def main() -> None:
     if sys.argv[1:] in (["--version"], ["version"]):
         print(f"ReviewHub {VERSION}")
+    elif sys.argv[1:3] == ["hook", "claude-code"]:
+        # It runs before every tool call, so it does without Django.
+        from reviewhub.integrations.claude_code import command
+
+        sys.exit(command.main(sys.argv[3:]))
+    elif sys.argv[1:2] == ["hook"]:
+        print("Usage: reviewhub hook claude-code [--url URL] [--timeout SECONDS]", file=sys.stderr)
+        sys.exit(2)  # the one status that blocks the tool
     else:
         _manage()
 

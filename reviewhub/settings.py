@@ -38,6 +38,8 @@ INSTALLED_APPS = [
     "reviewhub.notifications",
     "reviewhub.integrations",
     "reviewhub.integrations.langgraph",
+    "reviewhub.integrations.outside",
+    "reviewhub.integrations.aap",
     "reviewhub.demo",
     "reviewhub.operations",
     "reviewhub.dashboard",

@@ -6,6 +6,7 @@ would come only after a stranger had filled the disk.
 
 import io
 import json
+from collections.abc import Callable
 from typing import IO, Any
 
 from daphne import access, http_protocol
@@ -15,6 +16,8 @@ from reviewhub.core.logs import scrub
 
 # Closing with data unread resets the connection, and the client may never see the refusal.
 LINGER_SECONDS = 5
+# Paths whose clients take a 413 for a yes, and what to tell them with a 200 instead.
+TOO_LARGE: dict[bytes, Callable[[str], str]] = {}
 
 
 class BoundedRequest(http_protocol.WebRequest):
@@ -47,9 +50,12 @@ class BoundedRequest(http_protocol.WebRequest):
         self.content = io.BytesIO()
         message = f"The request is larger than the limit of {limit // 2**20} MB."
         body = json.dumps({"error": "too_large", "message": message}).encode()
+        status = b"413 Content Too Large"
+        if wording := TOO_LARGE.get(self.channel._path.partition(b"?")[0].rstrip(b"/")):
+            status, body = b"200 OK", wording(message).encode()
         self.channel.transport.write(
-            b"HTTP/1.1 413 Content Too Large\r\nContent-Type: application/json\r\n"
-            b"Connection: close\r\nContent-Length: %d\r\n\r\n%s" % (len(body), body)
+            b"HTTP/1.1 %s\r\nContent-Type: application/json\r\n"
+            b"Connection: close\r\nContent-Length: %d\r\n\r\n%s" % (status, len(body), body)
         )
         self.channel.callLater(LINGER_SECONDS, self.channel.transport.abortConnection)
 

@@ -2,5 +2,5 @@ from django.urls import include, path
 
 urlpatterns = [
     path("", include(f"reviewhub.dashboard.{area}.urls"))
-    for area in ("inbox", "grants", "threads", "rules", "audit", "insights")
+    for area in ("inbox", "grants", "threads", "rules", "audit", "insights", "connect")
 ]

@@ -1,6 +1,7 @@
 """One attempt at one delivery, and what follows from how it went."""
 
 import logging
+import random
 from datetime import timedelta
 from typing import Any
 
@@ -23,6 +24,10 @@ Status = Delivery.Status
 DELAYS = (5, 30, 300, 1800, 2 * 3600, 5 * 3600, 10 * 3600, 20 * 3600)
 # Longer than any attempt. If its runner dies, the delivery falls due again after this.
 LEASE = timedelta(minutes=3)
+# An outside agent sleeps until this event reaches it, and its protocol sets these terms.
+RESOLVED = "request.resolved"
+RESOLVED_SECONDS = 10
+RESOLVED_WINDOW = timedelta(days=7)
 
 
 class Rejected(Exception):
@@ -95,7 +100,8 @@ def _send(delivery: Delivery) -> None:
         headers = (
             transport.signed(endpoint.secret, delivery.message_id, delivery.body) if signs else {}
         )
-        reply = transport.post(endpoint.url, delivery.body, headers)
+        seconds = RESOLVED_SECONDS if delivery.event == RESOLVED else 0
+        reply = transport.post(endpoint.url, delivery.body, headers, seconds)
         if not 200 <= reply.status < 300:
             raise Rejected(reply)
     else:
@@ -112,12 +118,18 @@ def _send(delivery: Delivery) -> None:
 
 
 def _try_later(delivery: Delivery, problem: str, asked: int = 0) -> None:
-    if delivery.attempts > len(DELAYS):
+    now, delay = timezone.now(), DELAYS[min(delivery.attempts, len(DELAYS)) - 1]
+    if delivery.event == RESOLVED:
+        wait = timedelta(seconds=max(delay * random.uniform(0.75, 1), asked))
+        spent = now + wait > delivery.created_at + RESOLVED_WINDOW
+    else:
+        wait = timedelta(seconds=min(max(delay, asked), DELAYS[-1]))
+        spent = delivery.attempts > len(DELAYS)
+    if spent:
         log.warning("Delivery %s was given up: %s", delivery.pk, problem)
         _note(delivery, Status.FAILED, problem)
         return
-    wait = min(max(DELAYS[delivery.attempts - 1], asked), DELAYS[-1])
-    _note(delivery, Status.PENDING, problem, due_at=timezone.now() + timedelta(seconds=wait))
+    _note(delivery, Status.PENDING, problem, due_at=now + wait)
 
 
 def _note(delivery: Delivery, status: str, problem: str, **fields: Any) -> None:

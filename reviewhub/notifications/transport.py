@@ -39,14 +39,14 @@ def signed(secret: str, message_id: str, body: str) -> dict[str, str]:
     }
 
 
-def post(url: str, body: str, headers: Mapping[str, str]) -> Reply:
+def post(url: str, body: str, headers: Mapping[str, str], seconds: float = 0) -> Reply:
     """Raises Invalid for an address that is barred, and OSError when there is no answer."""
     target = addresses.parse(url)
     checked = addresses.resolve(target)
     db.release()
     with (
         _connect(checked, target.port) as link,
-        _cut_off(link),
+        _cut_off(link, seconds or REPLY_SECONDS),
         closing(HTTPConnection(target.host, target.port)) as http,
     ):
         http.sock = link
@@ -61,8 +61,8 @@ def post(url: str, body: str, headers: Mapping[str, str]) -> Reply:
             http.request("POST", target.path, body.encode(), {**usual, **headers})
             with http.getresponse() as reply:
                 wait = reply.getheader("Retry-After", "")[:9]
-                seconds = int(wait) if wait.isdecimal() else 0
-                return Reply(reply.status, seconds, reply.read(_MOST_REPLY_BYTES))
+                asked = int(wait) if wait.isdecimal() else 0
+                return Reply(reply.status, asked, reply.read(_MOST_REPLY_BYTES))
         except HTTPException:
             # Not its text, which would show the owner of the URL what some other service says.
             raise ConnectionError("The endpoint gave no whole HTTP answer.") from None
@@ -77,7 +77,7 @@ def _connect(checked: list[str], port: int) -> socket.socket:
 
 
 @contextmanager
-def _cut_off(link: socket.socket) -> Iterator[None]:
+def _cut_off(link: socket.socket, seconds: float) -> Iterator[None]:
     """Ends the exchange at the deadline, however slowly the other side keeps it alive."""
     late = threading.Event()
 
@@ -87,8 +87,8 @@ def _cut_off(link: socket.socket) -> Iterator[None]:
             handle.shutdown(socket.SHUT_RDWR)
 
     with link.dup() as handle:  # TLS takes the original over
-        link.settimeout(2 * REPLY_SECONDS)
-        timer = threading.Timer(REPLY_SECONDS, cut)
+        link.settimeout(2 * seconds)
+        timer = threading.Timer(seconds, cut)
         timer.daemon = True
         timer.start()
         try:
@@ -96,4 +96,4 @@ def _cut_off(link: socket.socket) -> Iterator[None]:
         finally:
             timer.cancel()
             if late.is_set():
-                raise TimeoutError(f"No answer within {REPLY_SECONDS:g} seconds.")
+                raise TimeoutError(f"No answer within {seconds:g} seconds.")

@@ -12,7 +12,7 @@ MARKERS = {
     "postgres": "runs on PostgreSQL only",
     "sqlite": "runs on SQLite only",
 }
-DATABASE_FIXTURES = {"db", "transactional_db", "make_hub", "make_module_hub"}
+DATABASE_FIXTURES = {"db", "desk", "transactional_db", "make_hub", "make_module_hub"}
 
 
 def missing(program):

@@ -1,0 +1,1 @@
+"""The Agent Approval Protocol, version 1, as a provider."""

@@ -1,0 +1,111 @@
+"""Making, changing and deleting instances. A provisioner is an admin of the instance's team."""
+
+import re
+import uuid
+from typing import Any
+
+from django.utils import timezone
+
+from reviewhub.accounts import access, acting
+from reviewhub.accounts.actions import add_program, deactivate, issue_token
+from reviewhub.accounts.models import Role, Team, User
+from reviewhub.audit import trail
+from reviewhub.integrations.aap import wire
+from reviewhub.integrations.aap.models import Instance
+from reviewhub.notifications import actions as notifications
+from reviewhub.notifications.models import Endpoint
+from reviewhub.refusals import Forbidden, Invalid, NotFound
+
+
+def teams_for(user: User, slug: str = "") -> dict[str, Team]:
+    teams = access.teams_of(user, Role.ADMIN)
+    if found := {team.slug: team for team in teams if slug in ("", team.slug)}:
+        return found
+    whose = f"the team {slug}" if slug else "a team"
+    raise Forbidden(f"Managing instances needs the token of an admin of {whose}.")
+
+
+def team_for(user: User, slug: str = "") -> Team:
+    teams = teams_for(user, slug)
+    if len(teams) > 1 and "default" not in teams:
+        raise Invalid("You are an admin of several teams. Use the base URL /api/aap/teams/SLUG.")
+    return teams.get("default") or teams.popitem()[1]
+
+
+def instance_for(user: User, public_id: str, slug: str = "", *, deleted: bool = False) -> Instance:
+    rows = Instance.objects.filter(team__in=teams_for(user, slug).values())
+    rows = rows.select_related("team", "program", "endpoint")
+    try:
+        return (rows if deleted else rows.filter(deleted_at=None)).get(
+            public_id=uuid.UUID(public_id)
+        )
+    except (ValueError, Instance.DoesNotExist):
+        raise NotFound("Your teams have no instance with that id.") from None
+
+
+@trail.action()
+def provision(
+    user: User, team: Team, public_id: uuid.UUID, setup: wire.Setup
+) -> tuple[Instance, str]:
+    """Returns its token too. Any receiver has been verified."""
+    name = setup.instance_name or f"instance-{public_id.hex[:8]}"
+    program = add_program(user, _username(name, public_id), team=team)
+    instance = Instance(public_id=public_id, team=team, program=program)
+    _apply(user, instance, name, setup, "instance.provisioned")
+    return instance, issue_token(user, program, "Instance credential")
+
+
+@trail.action()
+def update(user: User, instance: Instance, setup: wire.Setup) -> Instance:
+    """The account keeps its name, so that a rename cannot slip an agent past its rules."""
+    acting.locked(instance.program)
+    instance = instance_for(user, str(instance.public_id))
+    _apply(user, instance, setup.instance_name or instance.name, setup, "instance.changed")
+    return instance
+
+
+@trail.action()
+def delete(user: User, instance: Instance) -> None:
+    acting.locked(instance.program)
+    instance = instance_for(user, str(instance.public_id), deleted=True)
+    if instance.deleted_at is None:
+        instance.deleted_at = timezone.now()
+        _apply(user, instance, instance.name, wire.Setup(delivery=None), "instance.deleted")
+        deactivate(user, instance.program)  # which revokes its tokens and withdraws its calls
+
+
+def _apply(user: User, instance: Instance, name: str, setup: wire.Setup, event: str) -> None:
+    if not name.isprintable():
+        raise Invalid("instance_name: it must be printable text on one line.")
+    instance.name = name
+    if "delivery" in setup.model_fields_set:
+        _set_receiver(user, instance, setup.delivery)
+    instance.save()
+    detail: dict[str, Any] = {"name": name, "username": instance.program.username}
+    if instance.endpoint:
+        detail["host"] = instance.endpoint.host
+    subject = f"instance:{instance.public_id}"
+    trail.record(user.actor, event, team=instance.team.slug, subject=subject, detail=detail)
+
+
+def _set_receiver(user: User, instance: Instance, delivery: wire.Delivery | None) -> None:
+    old, instance.endpoint = instance.endpoint, None
+    instance.registration_id = delivery.registration_id if delivery else ""
+    if delivery and old:
+        # Changed in place, so that what is already queued goes to the new receiver.
+        old.url, old.secret, old.is_active = delivery.url, delivery.signing_secret, True
+        old.save()
+        instance.endpoint = old
+    elif delivery:
+        kind, secret = Endpoint.Kind.WEBHOOK, delivery.signing_secret
+        instance.endpoint = notifications.add_endpoint(
+            user, instance.program, kind, delivery.url, [], secret=secret
+        )
+    elif old:
+        notifications.remove_endpoint(user, old)
+
+
+def _username(name: str, public_id: uuid.UUID) -> str:
+    stem = re.sub(r"[^A-Za-z0-9_.@+-]+", "-", name).strip("-")[:100] or "instance"
+    taken = User.objects.filter(username__iexact=stem).exists()
+    return f"{stem}-{public_id.hex[:8]}" if taken else stem

@@ -1,0 +1,1 @@
+"""Claude Code's hooks. Import nothing here: the command hook must start fast."""

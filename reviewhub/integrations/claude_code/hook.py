@@ -1,0 +1,137 @@
+"""`POST /api/hooks/claude-code`.
+
+Claude Code runs the tool if its HTTP hook gets anything but a 2xx, so every refusal and every
+error is a 200 that says deny.
+"""
+
+import asyncio
+import json
+import logging
+import re
+from contextlib import suppress
+from typing import Any
+
+from django.db import InterfaceError, OperationalError
+
+from reviewhub.accounts.models import User
+from reviewhub.integrations.claude_code.command import ERROR_HEADER, LONGEST_WAIT, USUAL_WAIT
+from reviewhub.integrations.outside import access, actions, waiting
+from reviewhub.integrations.outside.models import OutsideCall
+from reviewhub.integrations.outside.refusals import Clash
+from reviewhub.integrations.outside.serving import Answer, Incoming, work
+from reviewhub.refusals import Invalid, Refusal
+from reviewhub.runtime import codec
+
+log = logging.getLogger(__name__)
+
+PROTOCOL = "claude-code"
+_READERS = frozenset({"Read", "Glob", "Grep"})
+_OUTCOMES = {"PostToolUse": "tool_response", "PostToolUseFailure": "error"}
+_RESULT_CHARACTERS = 64_000
+_GRACE_SECONDS = 15
+
+
+def denial(reason: str) -> str:
+    return _decision("deny", f"ReviewHub did not allow this call. {reason}")
+
+
+async def answer(request: Incoming) -> Answer:
+    try:
+        seconds = _seconds(request)
+        # Even a database that hangs must not leave the answer to Claude Code's own time-out.
+        async with asyncio.timeout(seconds + _GRACE_SECONDS):
+            return Answer(200, await _decide(request, seconds))
+    except Refusal as refusal:
+        code, reason = refusal.code, refusal.message
+    except (OperationalError, InterfaceError, TimeoutError) as error:
+        log.warning("A Claude Code hook found the database unavailable: %r", error)
+        code, reason = "unavailable", "The hub cannot use its database now."
+    except Exception:
+        log.exception("A Claude Code hook failed")
+        code, reason = "server_error", "Something went wrong on the hub. Its log has the cause."
+    return Answer(200, denial(reason), {ERROR_HEADER: code})
+
+
+async def _decide(request: Incoming, seconds: int) -> str:
+    call = await work(_receive, request, seconds)
+    if call is None:
+        return "{}"
+    call = await waiting.decision(call, seconds, request.gone)
+    return await work(_conclude, request, call, request.gone.done())
+
+
+def _seconds(request: Incoming) -> int:
+    text = request.query.get("timeout", str(USUAL_WAIT))
+    if not re.fullmatch(r"[1-9][0-9]{0,5}", text) or int(text) > LONGEST_WAIT:
+        raise Invalid(f"timeout must be a number of seconds from 1 to {LONGEST_WAIT}.")
+    return int(text)
+
+
+def _receive(request: Incoming, seconds: int) -> OutsideCall | None:
+    """The call to wait for, or None if the event only reports an outcome."""
+    if request.method != "POST":
+        raise Invalid("The hook takes a POST.")
+    program, event = access.program(request.token), request.json()
+    name = _text(event, "hook_event_name")
+    if name != "PreToolUse" and name not in _OUTCOMES:
+        raise Invalid("The hook takes PreToolUse, PostToolUse and PostToolUseFailure events.")
+    session = _text(event, "session_id")
+    key = json.dumps([session, _text(event, "tool_use_id")])
+    if name in _OUTCOMES:
+        _report(program, key, name, event)
+        return None
+    tool, arguments = _text(event, "tool_name"), event.get("tool_input")
+    if not isinstance(arguments, dict):
+        raise Invalid("tool_input must be an object.")
+    named = {"cwd": event.get("cwd"), "subagent": event.get("agent_type")}
+    details = {label: text for label, text in named.items() if text and isinstance(text, str)}
+    codec.check_input(arguments, "tool_input")
+    fingerprint = codec.digest(arguments, codec.clean([tool, details])).hex()
+    sent = actions.Submission(
+        *(PROTOCOL, key, fingerprint, session, tool, arguments, seconds, details),
+        read_only=tool in _READERS,
+        editable=True,
+    )
+    return actions.propose(program, sent, afresh=True)[0]
+
+
+def _text(event: dict[str, Any], name: str) -> str:
+    if isinstance(text := event.get(name), str) and text:
+        return text
+    raise Invalid(f"The event has no {name}.")
+
+
+def _report(program: User, key: str, name: str, event: dict[str, Any]) -> None:
+    if call := actions.find(program, PROTOCOL, key):
+        succeeded = name == "PostToolUse"
+        # What was read is a file's content, which the trail would keep for ever.
+        result = None if call.read_only and succeeded else event.get(_OUTCOMES[name])
+        with suppress(Clash):  # a repeat, or a call that the hub never allowed
+            actions.report(call, succeeded, codec.shorten(codec.clean(result), _RESULT_CHARACTERS))
+
+
+def _conclude(request: Incoming, call: OutsideCall, gone: bool) -> str:
+    if call.pending or gone:
+        actions.withdraw(call.program.actor, call, "Claude Code stopped waiting.")
+        return denial("Nobody decided in time.")
+    who = call.author.name if call.author else ""
+    if not call.allowed:
+        why = f"It was denied by {who}. {call.reason}" if call.status == "denied" else call.reason
+        return denial(why.strip())
+    access.program(request.token)  # it may have been revoked during the wait
+    try:
+        # Requests that waited on one card are for one tool use, which runs once.
+        call = actions.start(call, PROTOCOL)
+    except Clash as barred:
+        return denial(barred.message)
+    reason = f"Allowed in ReviewHub by {who}. {call.reason}".strip()
+    if not call.edited:
+        return _decision("allow", reason)
+    shown = codec.shorten(codec.encode(call.arguments), 4000)
+    told = f"A reviewer changed this call's input to: {shown}"
+    return _decision("allow", reason, updatedInput=call.arguments, additionalContext=told)
+
+
+def _decision(decision: str, reason: str, **more: Any) -> str:
+    output = {"permissionDecision": decision, "permissionDecisionReason": reason, **more}
+    return json.dumps({"hookSpecificOutput": {"hookEventName": "PreToolUse", **output}})

@@ -1,0 +1,43 @@
+"""Who may propose calls, and which calls are theirs."""
+
+import uuid
+
+from reviewhub.accounts import tokens
+from reviewhub.accounts.access import teams_of
+from reviewhub.accounts.models import Role, Team, User
+from reviewhub.integrations.outside.models import OutsideCall
+from reviewhub.integrations.outside.refusals import Unauthenticated
+from reviewhub.refusals import Forbidden, NotFound
+
+
+def account(token: str) -> User:
+    if user := tokens.authenticate(token):
+        return user
+    raise Unauthenticated("The bearer token is missing, unknown, expired or revoked.")
+
+
+def program(token: str) -> User:
+    user = account(token)
+    team_of(user)
+    return user
+
+
+def team_of(user: User) -> Team:
+    if not user.is_program:
+        # The agent can read its own token, and a person's would let it decide for itself.
+        raise Forbidden(
+            "An outside agent needs a program's token, not a person's. "
+            "Make one with `reviewhub token --agent NAME`."
+        )
+    if team := teams_of(user, Role.PROGRAM).first():
+        return team
+    raise Forbidden(f"The program {user} is deactivated or in no team.")
+
+
+def call_for(user: User, protocol: str, public_id: str) -> OutsideCall:
+    try:
+        return OutsideCall.objects.get(
+            program=user, protocol=protocol, public_id=uuid.UUID(public_id)
+        )
+    except (ValueError, OutsideCall.DoesNotExist):
+        raise NotFound("This program has no request with that id.") from None

@@ -1,0 +1,86 @@
+"""An outside call as the gate sees it, and as a reviewer does."""
+
+from typing import Any
+
+from reviewhub.approvals.rules.paths import Place
+from reviewhub.approvals.standing import standing
+from reviewhub.integrations.outside.masking import mask, mask_beside
+from reviewhub.integrations.outside.models import OutsideCall
+from reviewhub.runtime import codec
+from reviewhub.runtime.gate import Proposal, Standing, Verdict
+from reviewhub.runtime.records import Card
+
+_SHELLS = frozenset({"Bash", "PowerShell", "Monitor"})
+_COMMANDS = frozenset({"command", "commands", "cmd", "script"})
+# These do not change what a command does or may reach.
+_INCIDENTAL = frozenset({"description", "timeout", "timeout_ms", "run_in_background"})
+
+
+def proposal(call: OutsideCall) -> Proposal:
+    """No outside tool can declare that it need not ask: only a rule or a grant spares it."""
+    values = {name: call.arguments[name] for name in _scope_arguments(call)}
+    scope = codec.digest(call.program_id, call.details.get("server"), call.tool, values).hex()
+    risk = "low" if call.read_only else "high" if _is_shell(call) else "medium"
+    return Proposal(
+        call.tool, call.arguments, risk, call.read_only, True, scope if call.grantable else ""
+    )
+
+
+def standing_of(call: OutsideCall) -> Standing:
+    place = Place(_cwd(call))
+    return standing(call.team, call.agent, call.session, proposal(call), [call.program_id], place)
+
+
+def card(call: OutsideCall, verdict: Verdict) -> Card:
+    proposed, shown = proposal(call), mask(call.arguments)
+    scope = "" if verdict.ruling else proposed.scope
+    return Card(
+        "approval",
+        "gate",
+        ("allow_once", "allow_session", "deny") if scope else ("allow_once", "deny"),
+        call.tool,
+        shown,
+        mask(call.details),
+        proposed.risk,
+        agent_reason=call.agent_reason,
+        note=mask_beside(call.arguments, verdict.reason),
+        # An edit starts from what is shown, and would send the mask on in the secret's place.
+        schema=_schema(shown) if call.editable and shown == call.arguments else None,
+        scope=scope,
+        scope_arguments=_scope_arguments(call),
+    )
+
+
+def facts(call: OutsideCall) -> dict[str, Any]:
+    """What the trail needs to show a call that had no card, and to try a rule on it."""
+    return {
+        "arguments": mask(call.arguments),
+        "risk": proposal(call).risk,
+        "read_only": call.read_only,
+        "session": call.session,
+        **({"cwd": _cwd(call)} if _cwd(call) else {}),
+        **({"server": call.details["server"]} if "server" in call.details else {}),
+    }
+
+
+def _cwd(call: OutsideCall) -> str:
+    return call.details.get("cwd", "")
+
+
+def _is_shell(call: OutsideCall) -> bool:
+    return call.tool in _SHELLS or not _COMMANDS.isdisjoint(call.arguments)
+
+
+def _scope_arguments(call: OutsideCall) -> tuple[str, ...]:
+    names = call.arguments if _is_shell(call) else ()
+    return tuple(name for name in names if name not in _INCIDENTAL)
+
+
+def _schema(arguments: dict[str, Any]) -> dict[str, Any]:
+    """The tool's own schema is not known here, so an edit keeps the names and plain types."""
+    types = {str: "string", bool: "boolean", int: "integer", float: "number"}
+    properties = {
+        name: {"type": types[type(value)]} if type(value) in types else {}
+        for name, value in arguments.items()
+    }
+    return {"type": "object", "properties": properties, "required": list(arguments)}
