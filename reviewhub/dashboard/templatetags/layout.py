@@ -42,6 +42,15 @@ _SECTIONS = [
 
 @register.simple_tag
 def page_frame(request: PageRequest) -> Frame:
+    """Read once for a request, though both the title and the body ask."""
+    kept = vars(request)
+    if "frame" not in kept:
+        kept["frame"] = _frame(request)
+    frame: Frame = kept["frame"]
+    return frame
+
+
+def _frame(request: PageRequest) -> Frame:
     reader = reader_of(request.user)
     links = []
     for name, label, icon, role in _SECTIONS:
