@@ -98,3 +98,13 @@ def _interview(state):
 
 
 survey = _chain("survey", Survey, {"interview": _interview})
+
+
+class Count(TypedDict):
+    left: int
+
+
+countdown = Graph("countdown", Count)
+countdown.add_node("tick", lambda state: {"left": state["left"] - 1})
+countdown.add_edge(START, "tick")
+countdown.add_conditional_edges("tick", lambda state: "tick" if state["left"] else END)

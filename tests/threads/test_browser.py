@@ -167,3 +167,15 @@ def test_a_lead_changes_state_at_a_breakpoint_and_then_cancels(tabs, hub, lena, 
     page.get_by_role("button", name="Cancel").click()
     expect(page.locator("#thread-status")).to_have_text("Cancelled")
     expect(page.locator(".card")).to_have_count(0)
+
+
+def test_a_long_thread_opens_at_its_end_and_loads_earlier_steps(tabs, hub, lena):
+    thread = lena.api.start("countdown", {"left": 70})
+    lena.api.wait_for_status(thread)
+    page = tabs.open(hub.url, lena, f"/threads/{thread}/")
+    expect(page.locator(".step")).to_have_count(60)
+    expect(page.locator(".standing")).to_be_in_viewport()
+    oldest_shown = page.locator(f"#{page.locator('.step').first.get_attribute('id')}")
+    page.get_by_role("button", name="Show earlier steps").click()
+    expect(page.locator(".step")).to_have_count(71)
+    expect(oldest_shown).to_be_in_viewport()

@@ -132,7 +132,7 @@ def _links(outline: dict[str, Any], names: list[str], went: set[Link]) -> dict[L
 
 def _rows(names: list[str], links: list[Link]) -> list[list[str]]:
     """Each node goes below all that lead to it, loops aside."""
-    targets = defaultdict(list)
+    targets: dict[str, list[str]] = defaultdict(list)
     for source, target in links:
         targets[source] += [] if target == END else [target]
     finished: list[str] = []

@@ -167,10 +167,10 @@ def _paired(a: list[dict[str, Any]], b: list[dict[str, Any]]) -> list[tuple[bool
     def gist(call: dict[str, Any] | None) -> Any:
         return call and codec.digest([call[k] for k in ("name", "arguments", "status", "result")])
 
-    names = ([call["name"] for call in side] for side in (a, b))
+    ours, theirs = ([call["name"] for call in side] for side in (a, b))
     return [
         (gist(left) != gist(right), [call and _call_line(call) for call in (left, right)])
-        for _, i, j, k, m in SequenceMatcher(None, *names, autojunk=False).get_opcodes()
+        for _, i, j, k, m in SequenceMatcher(None, ours, theirs, autojunk=False).get_opcodes()
         for left, right in zip_longest(a[i:j], b[k:m])
     ]
 
