@@ -172,6 +172,7 @@ def test_a_reviewer_reads_state_but_neither_changes_it_nor_forks(client, reviewe
     assert "Dear all" in words(client.get(f"{url}state/"))
     edit = {"checkpoint": held.tip, "json": '{"copies": 9}'}
     assert client.post(f"{url}state/", edit).status_code == 403
+    assert client.post(f"{url}state/", {}).status_code == 403
     assert client.post(f"{url}timeline/{held.tip}/fork/", {"way": "replay"}).status_code == 403
 
 

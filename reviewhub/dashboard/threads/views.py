@@ -5,6 +5,8 @@ from typing import Any
 from django.http import HttpResponse, HttpResponseBase
 from django.views.decorators.http import require_http_methods, require_POST, require_safe
 
+from reviewhub.accounts import access
+from reviewhub.accounts.models import Role
 from reviewhub.core.downloads import download
 from reviewhub.dashboard.pages import PageRequest, cursor, is_partial, page
 from reviewhub.dashboard.threads import checkpoints, drawing
@@ -64,6 +66,7 @@ def state(request: PageRequest, id: str) -> HttpResponse:
     tip = history.checkpoint_of(thread, thread.tip)
     whole = checkpoints.whole_state(thread, tip)
     if request.method == "POST":
+        access.require(request.user, thread.team, Role.LEAD)
         if request.POST.get("checkpoint") != str(tip.pk):
             raise Conflict("The thread has moved on since this form was opened. Reload the page.")
         update, replace = StateForm(whole, thread.secrets, request.POST).change()
