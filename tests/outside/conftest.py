@@ -3,6 +3,7 @@
 import itertools
 import uuid
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import httpx
 import pytest
@@ -20,7 +21,7 @@ _numbers = itertools.count()
 
 @pytest.fixture(scope="package")
 def hub():
-    with Hub(agents={}) as hub:
+    with Hub(agents=Path(__file__).with_name("agents")) as hub:
         hub.start()
         hub.call(_allow_loopback)
         yield hub

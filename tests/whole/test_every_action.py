@@ -4,6 +4,7 @@ import importlib
 import inspect
 from datetime import timedelta
 from pathlib import Path
+from uuid import uuid4
 
 from allauth.socialaccount.models import SocialAccount
 from django.contrib.auth.models import AnonymousUser
@@ -16,6 +17,9 @@ from reviewhub.approvals import actions as approvals
 from reviewhub.approvals.models import ApprovalRequest
 from reviewhub.approvals.rules.spec import Spec
 from reviewhub.audit import trail
+from reviewhub.integrations.aap import actions as aap
+from reviewhub.integrations.aap.wire import Setup
+from reviewhub.integrations.outside import actions as outside
 from reviewhub.notifications import actions as notifications
 from reviewhub.notifications.models import AllowedNetwork, Delivery
 from reviewhub.runtime.actors import COMMAND_LINE
@@ -60,19 +64,46 @@ def arguments(w, root, rf):
         notifications.send_test(root, w.endpoint)
         return Delivery.objects.get()
 
+    sent = outside.Submission("aap", "key", "input", "session", "push", {}, 60)
+
+    def bot():
+        return accounts.add_program(root, "bot", team=w.team)
+
+    def proposed():
+        return outside.propose(bot(), sent)[0]
+
+    def overdue(call):
+        ApprovalRequest.objects.filter(pk=call.request_id).update(expires_at=past)
+
+    def allowed():
+        approvals.decide(root, (call := proposed()).request, "allow_once")
+        return call
+
+    def instance():
+        return aap.provision(root, w.team, uuid4(), Setup())[0]
+
     usual = {
         **vars(w),
-        **{
-            "by": root,
-            "actor": COMMAND_LINE,
-            "user": owner,
-            "to": w.colleague,
-            "requests": requests,
-        },
-        **{"name": "new", "slug": "new", "reason": "why", "text": "hm", "method": "password"},
-        **{"role": "lead", "superuser": True, "password": "a long new password", "active": False},
-        **{"decision": "deny", "occasions": ["request.raised"], "network": "10.1.0.0/16"},
-        **{"kind": "webhook", "url": "https://example.com/", "seq": w.event.seq},
+        "by": root,
+        "actor": COMMAND_LINE,
+        "user": owner,
+        "to": w.colleague,
+        "requests": requests,
+        "name": "new",
+        "slug": "new",
+        "reason": "why",
+        "text": "hm",
+        "method": "password",
+        "role": "lead",
+        "superuser": True,
+        "password": "a long new password",
+        "active": False,
+        "decision": "deny",
+        "occasions": ["request.raised"],
+        "network": "10.1.0.0/16",
+        "kind": "webhook",
+        "url": "https://example.com/",
+        "seq": w.event.seq,
     }
     special = {
         "update_profile": lambda: {"email": "new@example.com"},
@@ -92,7 +123,10 @@ def arguments(w, root, rf):
         "expire_request": lambda: after(requests.update(expires_at=past)),
         "raise_request": lambda: {
             "card": Card("approval", "gate", ("deny",)),
-            **{"ruling": None, "secrets": Secrets(), "team": w.team, "requester": owner},
+            "ruling": None,
+            "secrets": Secrets(),
+            "team": w.team,
+            "requester": owner,
         },
         "release": lambda: after(approvals.claim(owner, w.request)),
         "release_claims_of": lambda: after(approvals.claim(owner, w.request)),
@@ -107,6 +141,15 @@ def arguments(w, root, rf):
         "retry_thread": lambda: {"thread": w.failed},
         "fork_thread": lambda: {"user": root, "source": w.thread, "checkpoint": w.thread.head},
         "edit_state": lambda: {"user": root, "thread": w.held, "update": {"n": 1}},
+        "propose": lambda: {"program": bot(), "sent": sent},
+        "review": lambda: after(call := proposed(), overdue(call), call=call),
+        "start": lambda: {"call": allowed(), "attempt": "1"},
+        "report": lambda: {"call": outside.start(allowed(), "1"), "succeeded": True},
+        "withdraw": lambda: {"call": proposed()},
+        "withdraw_all": lambda: {"user": proposed().program},
+        "provision": lambda: {"user": root, "public_id": uuid4(), "setup": Setup()},
+        "update": lambda: {"user": root, "instance": instance(), "setup": Setup(instance_name="b")},
+        "delete": lambda: {"user": root, "instance": instance()},
     }
     return usual, special
 

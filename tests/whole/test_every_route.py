@@ -1,6 +1,7 @@
 """Every page, route and admin view, as each role. A route that is not listed here fails the test.
 
-The socket is walked in tests/dashboard/test_sockets.py.
+The socket is walked in tests/dashboard/test_sockets.py, and what outside agents call in
+tests/outside.
 """
 
 import json
@@ -84,6 +85,9 @@ def routes(w):
         "audit-erase": (ADMINS, [w.event.seq], {"reason": "asked"}),
         "insights": (ANY_LEAD,),
         "rule-dry-run": (LEADS,),
+        "connect": (PEOPLE,),
+        "connect-token": (ADMINS, [], {"team": w.team.slug, "name": "new"}),
+        "connect-rules": (ADMINS, [], {"team": w.team.slug}),
         "api:openapi-json": (ANYONE,),
         "api:api-root": (NOBODY,),
         "api:list_agents": (ACCOUNTS,),

@@ -14,6 +14,7 @@ from django.db import InterfaceError, OperationalError
 
 from reviewhub.audit import trail
 from reviewhub.integrations.aap import actions, receipts, webhooks, wire
+from reviewhub.integrations.aap.access import instance_for, team_for
 from reviewhub.integrations.aap.models import Instance, Receipt
 from reviewhub.integrations.outside import access, waiting
 from reviewhub.integrations.outside import actions as calls
@@ -126,7 +127,7 @@ def _call(request: Incoming, path: Path) -> OutsideCall:
 
 async def provision(request: Incoming, path: Path) -> Answer:
     user = await work(access.account, request.token)
-    team = await work(actions.team_for, user, path.team)
+    team = await work(team_for, user, path.team)
     body = await work(request.json)
     attempt = receipts.Attempt(user, f"provision {team.slug}", wire.idempotency_key(request), body)
     if body.get("delivery", "") is None:
@@ -144,13 +145,13 @@ async def provision(request: Incoming, path: Path) -> Answer:
 
 
 def show(request: Incoming, path: Path) -> Answer:
-    instance = actions.instance_for(access.account(request.token), path.id, path.team)
+    instance = instance_for(access.account(request.token), path.id, path.team)
     return Answer(200, json.dumps(wire.instance_object(instance)))
 
 
 async def update(request: Incoming, path: Path) -> Answer:
     user = await work(access.account, request.token)
-    instance = await work(actions.instance_for, user, path.id, path.team)
+    instance = await work(instance_for, user, path.id, path.team)
     if not (body := await work(request.json)):
         raise Invalid("Send instance_name, delivery or both.")
     operation = f"update {instance.public_id}"
@@ -164,7 +165,7 @@ async def update(request: Incoming, path: Path) -> Answer:
 
 def delete(request: Incoming, path: Path) -> Answer:
     user = access.account(request.token)
-    actions.delete(user, actions.instance_for(user, path.id, path.team, deleted=True))
+    actions.delete(user, instance_for(user, path.id, path.team, deleted=True))
     return Answer(204)
 
 

@@ -102,7 +102,7 @@ def _text(event: dict[str, Any], name: str) -> str:
 
 
 def _report(program: User, key: str, name: str, event: dict[str, Any]) -> None:
-    if call := actions.find(program, PROTOCOL, key):
+    if call := access.call_by_key(program, PROTOCOL, key):
         succeeded = name == "PostToolUse"
         # What was read is a file's content, which the trail would keep for ever.
         result = None if call.read_only and succeeded else event.get(_OUTCOMES[name])

@@ -5,7 +5,7 @@ import uuid
 from reviewhub.accounts import tokens
 from reviewhub.accounts.access import teams_of
 from reviewhub.accounts.models import Role, Team, User
-from reviewhub.integrations.outside.models import OutsideCall
+from reviewhub.integrations.outside.models import OutsideCall, digest
 from reviewhub.integrations.outside.refusals import Unauthenticated
 from reviewhub.refusals import Forbidden, NotFound
 
@@ -32,6 +32,10 @@ def team_of(user: User) -> Team:
     if team := teams_of(user, Role.PROGRAM).first():
         return team
     raise Forbidden(f"The program {user} is deactivated or in no team.")
+
+
+def call_by_key(user: User, protocol: str, key: str) -> OutsideCall | None:
+    return OutsideCall.objects.filter(program=user, key=digest(protocol, key)).first()
 
 
 def call_for(user: User, protocol: str, public_id: str) -> OutsideCall:

@@ -20,7 +20,7 @@ from reviewhub.approvals.models import RequestStatus as Status
 from reviewhub.audit import trail
 from reviewhub.integrations.outside import access, gate
 from reviewhub.integrations.outside.masking import mask_beside
-from reviewhub.integrations.outside.models import OutsideCall
+from reviewhub.integrations.outside.models import OutsideCall, digest
 from reviewhub.integrations.outside.refusals import Clash, key_reused
 from reviewhub.refusals import Invalid, TooMany
 from reviewhub.runtime import codec
@@ -57,10 +57,6 @@ class Submission:
     text: str = ""
 
 
-def find(program: User, protocol: str, key: str) -> OutsideCall | None:
-    return OutsideCall.objects.filter(program=program, key=_digest(protocol, key)).first()
-
-
 @trail.action()
 def propose(program: User, sent: Submission, *, afresh: bool = False) -> tuple[OutsideCall, bool]:
     """Put a call to the gate, or find it again by its key. True if it is new.
@@ -68,7 +64,7 @@ def propose(program: User, sent: Submission, *, afresh: bool = False) -> tuple[O
     With `afresh`, a key finds only the same call while it waits; anything else is a new one.
     """
     team = access.team_of(acting.locked(program))
-    if known := find(program, sent.protocol, sent.key):
+    if known := access.call_by_key(program, sent.protocol, sent.key):
         same = known.fingerprint == sent.fingerprint
         if same and (known.pending or not afresh):
             return review(known), False
@@ -80,7 +76,7 @@ def propose(program: User, sent: Submission, *, afresh: bool = False) -> tuple[O
         team=team,
         program=program,
         protocol=sent.protocol,
-        key=_digest(sent.protocol, sent.key),
+        key=digest(sent.protocol, sent.key),
         fingerprint=sent.fingerprint,
         submission=sent.text,
         agent=program.username[:128],
@@ -118,7 +114,7 @@ def review(call: OutsideCall) -> OutsideCall:
 
 def start(call: OutsideCall, attempt: str) -> OutsideCall:
     """Hand the approval to one attempt, after a last look at rules, grants and halts."""
-    attempt = _digest(attempt)
+    attempt = digest(attempt)
     call = review(call)
     with trail.action():
         call = _locked(call)
@@ -298,13 +294,9 @@ def _check(program: User, sent: Submission) -> None:
 
 def _session(program: User, name: str) -> str:
     """The hub writes the prefix, so no name reaches a thread's grants or another program's."""
-    fit = name if len(name) <= 300 and name.isprintable() else _digest(name)
+    fit = name if len(name) <= 300 and name.isprintable() else digest(name)
     return f"program:{program.pk}:{fit}".removesuffix(":" if not name else "")
 
 
 def _words(call: OutsideCall, text: str) -> str:
     return codec.column_text(mask_beside(call.arguments, text))
-
-
-def _digest(*texts: str) -> str:
-    return codec.digest(*map(codec.clean_text, texts)).hex()

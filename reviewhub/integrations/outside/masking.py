@@ -17,7 +17,8 @@ _NAME = re.compile(
 )
 # None of these can hold a space or a shell's operator, so no action can hide in one.
 _SHAPE = re.compile(
-    r"\b(rh_|whsec_|sk-|[sr]k_live_|gh[opsu]_|github_pat_|xox[abp]-|AKIA)[\w+=-]{16,}"
+    r"\b(rh_|whsec_|sk-|[sr]k_live_|gh[opsu]_|github_pat_|xox[abp]-|AKIA)"
+    r"(?=[\w+=-]{0,40}[0-9A-Z])[\w+=-]{16,}"  # not a mere name, such as rh_customer_backups
     r"|\b(Bearer )[\w.+/=-]{16,}",
     re.ASCII,
 )

@@ -8,11 +8,17 @@ from django.utils import timezone
 
 from reviewhub.accounts.models import Team, User
 from reviewhub.approvals.models import ApprovalRequest, Halt, RequestStatus
+from reviewhub.runtime import codec
 from reviewhub.runtime.actors import Actor
 from reviewhub.threads.fields import JSONText
 
 # Long enough for a suspended agent to be woken. The gate looks again as the call starts.
 APPROVAL_LASTS = timedelta(hours=1)
+
+
+def digest(*texts: str) -> str:
+    """Stands in a column for texts of any length and content."""
+    return codec.digest(*map(codec.clean_text, texts)).hex()
 
 
 class CallQuerySet(models.QuerySet["OutsideCall"]):
