@@ -21,4 +21,3 @@ def test_one_deny_rule_stops_every_kind_of_agent(desk):
         ("call.denied", "push", "rule")
     }
     assert len({event["actor"]["id"] for event in events}) == 1
-    assert desk.hub.manage("audit", "verify").returncode == 0

@@ -29,7 +29,7 @@ _CARD_FIELDS = {field.name for field in ApprovalRequest._meta.fields if not fiel
     "expires_at",
     "supersedes",
 }
-_LABELS = {"expires_at": "Expires", "text": "Comment"}
+_LABELS = {"expires_at": "Expires", "text": "Comment", "cwd": "Working folder"}
 _STATUSES = {
     "request.raised": "pending",
     "request.allowed": "allowed",

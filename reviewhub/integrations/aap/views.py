@@ -96,7 +96,8 @@ async def retrieve(request: Incoming, path: Path) -> Answer:
     wait = wire.seconds("wait", request.query["wait"]) if "wait" in request.query else 0
     if wait and call.pending:
         call = await waiting.decision(call, min(wait, LONGEST_POLL), request.gone)
-        await work(access.program, request.token)  # it may have been revoked meanwhile
+        if not call.pending:
+            await work(access.program, request.token)  # it may have been revoked meanwhile
     else:
         call = await work(calls.review, call)
     return Answer(200, wire.request_text(call))

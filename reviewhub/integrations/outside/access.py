@@ -3,8 +3,7 @@
 import uuid
 
 from reviewhub.accounts import tokens
-from reviewhub.accounts.access import teams_of
-from reviewhub.accounts.models import Role, Team, User
+from reviewhub.accounts.models import Team, User
 from reviewhub.integrations.outside.models import OutsideCall, digest
 from reviewhub.integrations.outside.refusals import Unauthenticated
 from reviewhub.refusals import Forbidden, NotFound
@@ -29,7 +28,7 @@ def team_of(user: User) -> Team:
             "An outside agent needs a program's token, not a person's. "
             "Make one with `reviewhub token --agent NAME`."
         )
-    if team := teams_of(user, Role.PROGRAM).first():
+    if user.is_active and (team := Team.objects.filter(memberships__user=user).first()):
         return team
     raise Forbidden(f"The program {user} is deactivated or in no team.")
 

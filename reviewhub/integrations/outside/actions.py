@@ -102,8 +102,15 @@ def review(call: OutsideCall) -> OutsideCall:
     """Bring a waiting call up to date with its card, the halts and the clock."""
     if not call.pending:
         return call
-    if not OutsideCall.objects.due().filter(pk=call.pk).exists():
-        return OutsideCall.objects.get(pk=call.pk)
+    # Every poll comes this way, so the usual answers take one light query and no lock.
+    row = OutsideCall.objects.filter(pk=call.pk)
+    status, held, card, until = row.values_list(
+        "status", "held", "request__status", "request__expires_at"
+    )[0]
+    if card == Status.PENDING and until and until > timezone.now():
+        return call
+    if status != Status.PENDING or (held and not row.due().exists()):
+        return row.get()
     with trail.action():
         call = _locked(call)
         if call.pending:
@@ -293,9 +300,9 @@ def _check(program: User, sent: Submission) -> None:
 
 
 def _session(program: User, name: str) -> str:
-    """The hub writes the prefix, so no name reaches a thread's grants or another program's."""
-    fit = name if len(name) <= 300 and name.isprintable() else digest(name)
-    return f"program:{program.pk}:{fit}".removesuffix(":" if not name else "")
+    """A username has no slash or colon, so this is never another program's key or a thread's."""
+    fit = name if len(name) <= 200 and name.isprintable() else digest(name)
+    return f"{program.username}/{fit}" if name else program.username
 
 
 def _words(call: OutsideCall, text: str) -> str:
