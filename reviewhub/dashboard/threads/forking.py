@@ -9,6 +9,7 @@ from django.http import QueryDict
 from reviewhub.dashboard.display.text import plain
 from reviewhub.dashboard.inbox.forms import text_of
 from reviewhub.dashboard.threads.calls import Line, Lines, glance
+from reviewhub.dashboard.threads.checkpoints import whole_state
 from reviewhub.dashboard.threads.forms import StateForm, unmask
 from reviewhub.refusals import Invalid
 from reviewhub.runtime import transcript
@@ -78,17 +79,15 @@ def editable_messages(thread: Thread, state: dict[str, Any]) -> list[Editable]:
     return [Editable(n, role, plain(glance(text)), text) for n, role, text in masked]
 
 
-def read(
-    thread: Thread, at: Checkpoint, state: dict[str, Any], data: QueryDict
-) -> tuple[int, Any, Any]:
+def read(thread: Thread, at: Checkpoint, data: QueryDict) -> tuple[int, Any, Any]:
     """The checkpoint to fork from, the update and the replacement that a form asks for."""
     way = data.get("way")
     if way not in WAYS:
         raise Invalid(f"Say how to fork: {', '.join(WAYS)}.")
     if way == "state":
-        return at.pk, *StateForm(state, thread.secrets, data).change()
+        return at.pk, *StateForm(whole_state(thread, at), thread.secrets, data).change()
     if way == "message":
-        return _with_message(thread, at, as_messages(state.get("messages")), data)
+        return _with_message(thread, at, as_messages(whole_state(thread, at).get("messages")), data)
     return at.pk, None, None  # a fork inherits no decision, so a replay asks again
 
 

@@ -89,11 +89,11 @@ def fork(request: PageRequest, id: str, checkpoint: str) -> HttpResponse:
     thread = visit.thread
     access.require(request.user, thread.team, Role.LEAD)
     at = history.checkpoint_of(thread, checkpoint)
-    state = checkpoints.whole_state(thread, at)
     if request.method == "POST":
-        start, update, replace = forking.read(thread, at, state, request.POST)
+        start, update, replace = forking.read(thread, at, request.POST)
         new_id = request.POST.get("id", "").strip() or None
         return go_to(request, fork_thread(request.user, thread, start, update, replace, new_id))
+    state = checkpoints.whole_state(thread, at)
     here, elsewhere = forking.decisions(thread, at)
     talks = as_messages(state.get("messages"))
     ways = {way: words for way, words in forking.WAYS.items() if talks or way != "message"}
