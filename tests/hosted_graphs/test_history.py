@@ -3,14 +3,17 @@
 from typing import Annotated, Literal, TypedDict
 
 import pytest
+from django.utils import timezone
 from langgraph.channels import DeltaChannel
 from langgraph.graph import START, StateGraph
 from langgraph.types import Command
 from pydantic import BaseModel
 
 from reviewhub.integrations.langgraph.models import SavedCheckpoint, SavedValue, SavedWrite
+from reviewhub.operations.pruning import prune
 from reviewhub.refusals import Invalid
 from reviewhub.runner import actions
+from reviewhub.runtime.actors import COMMAND_LINE
 from reviewhub.threads import history
 from reviewhub.threads.models import Thread
 from tests.hosted_graphs.graphs import Notes, chain
@@ -165,9 +168,9 @@ def test_a_long_transcript_is_mirrored_as_changes(start, ops):
     assert (thread.status, sum(size > 1000 for size in sizes)) == ("done", 1)
 
 
-def test_deleting_a_thread_takes_its_saved_rows(start):
+def test_pruning_a_thread_takes_its_saved_rows(start):
     start(chain(step("a")), {})
     tables = (SavedCheckpoint, SavedValue, SavedWrite)
     assert all(table.objects.exists() for table in tables)
-    Thread.objects.all().delete()
+    prune(COMMAND_LINE, timezone.now())
     assert not any(table.objects.exists() for table in tables)

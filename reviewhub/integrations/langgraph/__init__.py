@@ -1,1 +1,1 @@
-"""Hosts compiled LangGraph graphs. Only `apps`, `models` and `admin` load without the package."""
+"""Hosts compiled LangGraph graphs. The package itself is imported only if an agent holds one."""

@@ -32,7 +32,7 @@ def open_resumes(store: ThreadStore) -> list[Call]:
 class Asking:
     def __init__(self, mirror: Mirror) -> None:
         self.mirror, self.run = mirror, mirror.run
-        self.tools = {tool.name: tool for tool in graphs.tools_in(mirror.graph)}
+        self.tools = graphs.tools_in(mirror.graph)
         self.answers: dict[str, Any] = {}  # by interrupt, for the next time that the graph runs
         self.pauses: list[Pause] = []
         self.freed = False  # a call that was held can go on

@@ -13,8 +13,9 @@ The notes that such a call keeps in the ledger:
     output       what the tool returned, if that was more than text, until the graph has it
 """
 
+from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, NoReturn
+from typing import Any, NoReturn, cast
 
 from langchain_core.tools import BaseTool
 from pydantic import BaseModel, PydanticUserError
@@ -28,7 +29,7 @@ from reviewhub.runtime.parameters import Parameters
 from reviewhub.runtime.records import Call, Card, Request
 from reviewhub.runtime.scope import Scope
 from reviewhub.runtime.store import Gate
-from reviewhub.runtime.tools import Tool
+from reviewhub.runtime.tools import Tool, ToolOptions
 
 _OPTIONS = {"read_only", "idempotent", "risk", "secret", "session", "session_scope"}
 
@@ -44,13 +45,32 @@ class _Cleared(Signal):
 class _Unchecked(Parameters):
     """LangChain checks a model's arguments itself, and takes more than their schema does."""
 
+    def __init__(self, schema: dict[str, Any]) -> None:
+        super().__init__(schema, "")
+        specs = (
+            (n, spec) for n, spec in schema.get("properties", {}).items() if type(spec) is dict
+        )
+        self.defaults = {n: spec["default"] for n, spec in specs if spec.get("default") is not None}
+
     def validate(self, given: dict[str, Any]) -> dict[str, Any]:
-        properties = self.schema.get("properties", {}).items()
-        specs = {name: spec for name, spec in properties if isinstance(spec, dict)}
-        missing = (name for name in specs if name not in given)
-        return given | {
-            n: specs[n]["default"] for n in missing if specs[n].get("default") is not None
-        }
+        return given | {name: value for name, value in self.defaults.items() if name not in given}
+
+
+def declare(
+    name: str, source: BaseTool | None, notes: dict[str, Any], body: Callable[..., Any]
+) -> Tool:
+    """What the gate knows of a call. `source` is the graph's own tool, if it can be found."""
+    options = dict((source.metadata or {}).get("reviewhub", {})) if source else {}
+    if unknown := sorted(options.keys() - _OPTIONS):
+        raise DefinitionError(f"In the tool {name}: a hosted tool cannot set {unknown[0]!r}.")
+    options["ask"] = "allows" in notes
+    parameters = _Unchecked(notes.get("schema") or _schema(source))
+    try:
+        tool = Tool("_", body, parameters, cast(ToolOptions, options))
+    except DefinitionError as error:
+        raise DefinitionError(str(error).replace("_:", f"{name}:", 1)) from None
+    tool.name = codec.column_text(name)[:128]  # often a phrase, which a native tool's cannot be
+    return tool
 
 
 def _schema(source: BaseTool | None) -> dict[str, Any]:
@@ -74,19 +94,16 @@ class HostedCall(ToolCall):
         source: BaseTool | None,
         notes: dict[str, Any],
     ) -> None:
-        """`source` is the graph's own tool, if it is known."""
         self._starting = False
-        options = dict((source.metadata or {}).get("reviewhub", {})) if source else {}
-        if unknown := sorted(options.keys() - _OPTIONS):
-            raise DefinitionError(f"In the tool {name}: a hosted tool cannot set {unknown[0]!r}.")
-        options["ask"] = "allows" in notes
-        parameters = _Unchecked(notes.get("schema") or _schema(source), "")
-        # An action's name is often a phrase, which a tool's may not be.
-        tool = Tool("hosted", self._body, parameters, options)  # type: ignore[arg-type]
-        tool.name = codec.column_text(name)[:128]
-        old = scope.step.calls.get(path)
-        if old and codec.digest(parameters.validate(arguments)) == codec.digest(old.arguments):
-            arguments = old.notes.get("given", arguments)
+        tool = declare(name, source, notes, self._body)
+        parameters = cast(_Unchecked, tool._parameters)
+        if old := scope.step.calls.get(path):
+            before = codec.digest(old.arguments)
+            if before == codec.digest(parameters.validate(arguments)):
+                arguments = old.notes.get("given", arguments)
+            elif old.request and before == codec.digest(arguments):
+                # It was asked about before its tool was known, and so without the defaults.
+                parameters.defaults, arguments = {}, old.notes.get("given", arguments)
         super().__init__(scope, path, tool, arguments, notes.get("ref", ""))
         self.call.notes |= notes
 

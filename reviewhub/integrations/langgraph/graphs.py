@@ -1,7 +1,8 @@
 """What can be told from a compiled graph without running it."""
 
+import inspect
 import operator
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from langchain_core.messages import BaseMessage, convert_to_messages
@@ -96,11 +97,39 @@ def graph_in(root: Graph, namespace: str) -> Graph | None:
     return graph  # type: ignore[no-any-return]
 
 
-def tools_in(graph: Graph) -> Iterator[BaseTool]:
-    for each in (graph, *(inner for _, inner in graph.get_subgraphs(recurse=True))):
-        for node in getattr(each, "nodes", {}).values():
-            if isinstance(node.bound, ToolNode):
-                yield from node.bound.tools_by_name.values()
+def tools_in(root: Graph) -> dict[str, BaseTool]:
+    """Those of its ToolNodes, its subgraphs', and those of any graph that such a tool names."""
+    tools: dict[str, BaseTool] = {}
+    found: list[Any] = [root]
+    for graph in found:
+        inner = [each for _, each in graph.get_subgraphs()]
+        for node in graph.nodes.values():
+            for tool in (
+                node.bound.tools_by_name.values() if isinstance(node.bound, ToolNode) else ()
+            ):
+                tools.setdefault(tool.name, tool)
+                inner += _named_by(tool)
+        found += [each for each in inner if isinstance(each, Pregel) and each not in found]
+    return tools
+
+
+def reviewed_in(graph: Graph) -> set[str]:
+    """The tools that its human-in-the-loop middleware asks about."""
+    graphs = (graph, *(inner for _, inner in graph.get_subgraphs(recurse=True)))
+    bodies = (
+        getattr(n.bound, "func", None) for g in graphs for n in getattr(g, "nodes", {}).values()
+    )
+    owners = (getattr(body, "__self__", None) for body in bodies)
+    return {name for owner in owners for name in getattr(owner, "interrupt_on", ())}
+
+
+def _named_by(tool: BaseTool) -> list[Any]:
+    body = getattr(tool, "func", None) or getattr(tool, "coroutine", None)
+    try:
+        names = inspect.getclosurevars(body)  # type: ignore[arg-type]
+    except (TypeError, ValueError):  # it is no plain function
+        return []
+    return [*names.nonlocals.values(), *names.globals.values()]
 
 
 def outline(graph: Graph, name: str) -> dict[str, Any]:

@@ -79,6 +79,7 @@ class Passage:
         self.host, self.request = host, request
         self.namespace: str = config.get("configurable", {}).get("checkpoint_ns", "")
         self.node: str = config.get("metadata", {}).get("langgraph_node", "")
+        self.edited_here = False
         self.output: Any = None
         self.error: BaseException | None = None
 
@@ -107,7 +108,9 @@ class Passage:
             host.run.save(call)
             self.error = GraphInterrupt([Interrupt(None, HELD)])
         host.run.flush()
-        if started and call.notes.get("edited"):
+        if started and "given" in call.notes:
+            # Of an edit that reached the graph as an answer, the graph tells the model itself.
+            self.edited_here = self.hosted._validated(arguments) != call.arguments
             self.request = self.request.override(tool_call={**asked, "args": call.arguments})
         elif call.finished:
             self._recall()
@@ -145,7 +148,7 @@ class Passage:
             if output.status == "error":
                 self.hosted.conclude({"error": attempts.storable(output.text)})
                 return
-            if notes.get("edited") and "allows" not in notes:  # the middleware says so itself
+            if self.edited_here:
                 told = codec.encode(self.hosted.call.arguments)
                 output.content = f"A reviewer edited this call. It ran with {told}\n\n{output.text}"
         result = attempts.storable(result)

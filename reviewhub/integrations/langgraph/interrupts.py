@@ -80,7 +80,7 @@ def _decision(call: Call) -> dict[str, Any]:
     allows = call.notes["allows"]
     # A per-call interrupt is raised again if its task is run again. The ledger has the ending.
     if not call.finished or ("ref" in call.notes and call.attempts):
-        if "approve" in allows and not call.notes.get("edited"):
+        if "approve" in allows and "given" not in call.notes:
             return {"type": "approve"}
         return {"type": "edit", "edited_action": {"name": call.name, "args": call.arguments}}
     if call.status != "done" and "reject" in allows:

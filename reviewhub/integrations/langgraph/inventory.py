@@ -1,0 +1,24 @@
+"""Tells the rules which tools each hosted graph can call."""
+
+from dataclasses import replace
+
+from reviewhub.approvals.rules.inventory import Inventory, source
+from reviewhub.runner.catalog import catalog
+from reviewhub.runner.inventory import _known
+from reviewhub.runtime.errors import DefinitionError
+
+
+@source
+def add_graphs(inventory: Inventory) -> None:
+    for name, offered in catalog().agents.items():
+        if offered.engine == "langgraph":
+            from reviewhub.integrations.langgraph import calls, graphs
+
+            reviewed = graphs.reviewed_in(offered.target)
+            known = inventory.agents[name] = []
+            try:
+                for tool in graphs.tools_in(offered.target).values():
+                    declared = _known(calls.declare(tool.name, tool, {}, tool.run))
+                    known.append(replace(declared, asks=tool.name in reviewed))
+            except DefinitionError as error:
+                inventory.problems.append(f"{offered.file}: {error}")
