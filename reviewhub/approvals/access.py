@@ -59,7 +59,9 @@ def why_alone(request: ApprovalRequest) -> str:
     """Why a request cannot be decided together with others; empty if it can."""
     if request.risk == "high":
         return "A high-risk request is decided by itself."
-    if "answer" in request.offers:
+    # A hosted graph's call may take an answer as well as a plain yes.
+    plain = request.source == "gate" and "allow_once" in request.offers
+    if "answer" in request.offers and not plain:
         return "This request needs an answer of its own."
     return ""
 

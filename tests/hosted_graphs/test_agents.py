@@ -123,11 +123,13 @@ def test_an_allow_rule_cannot_pass_a_call_that_has_asked(inline, start, ops, rev
 def test_a_denial_stands_when_the_graph_stops_asking(inline, start, ops, reviewer, mode):
     asks = [True]
     review = {"allowed_decisions": ["approve", "reject"], "when": lambda request: asks[0]}
-    thread = start(ops.agent([A], "Done.", mode=mode, review=review), "deploy")
+    thread = start(ops.agent([A, B], "Done.", mode=mode, review=review), "deploy")
     asks[0] = False
-    inline.decide(reviewer, inline.pending(thread)[0], "deny", reason="No.")
+    for card in inline.pending(thread):
+        assert inline.status(thread) == "waiting"
+        inline.decide(reviewer, card, "deny", reason="No.")
     assert (inline.status(thread), ops.ran) == ("done", [])
-    assert ops.told[0].endswith("No.")
+    assert [told[-3:] for told in ops.told] == ["No.", "No."]
 
 
 def test_rules_reach_a_tool_that_the_graph_never_asks_about(inline, start, ops, reviewer, team):

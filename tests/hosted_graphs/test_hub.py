@@ -4,6 +4,7 @@ import pytest
 from django.core.management import call_command
 from django.urls import reverse
 
+from reviewhub.approvals.access import why_alone
 from reviewhub.approvals.actions import save_rule
 from reviewhub.approvals.rules import inventory
 from reviewhub.approvals.rules.spec import BadRule, Spec
@@ -30,6 +31,7 @@ def test_its_card_takes_an_answer_and_its_pages_tell_the_story(inline, start, op
 
     assert "Pushed by hand." in page("thread") and "All done." in page("thread")
     assert "HumanInTheLoopMiddleware.after_model" in page("thread-timeline")
+    assert why_alone(card) == ""
     assert "Pushed by hand." in page("thread-export")
     assert "Pushed by hand." in page("thread-compare", fork.public_id)
 

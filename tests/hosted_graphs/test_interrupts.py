@@ -11,6 +11,7 @@ from langgraph.types import interrupt
 from pydantic import BaseModel
 
 from reviewhub.approvals.actions import decide
+from reviewhub.approvals.models import Rule
 from reviewhub.refusals import Invalid
 from reviewhub.runner.actions import retry_thread
 from tests.hosted_graphs.graphs import Notes, chain
@@ -61,6 +62,21 @@ def test_a_reviewed_call_that_a_tool_node_then_runs_is_one_entry(inline, start, 
     inline.decide(reviewer, inline.pending(thread)[0])
     assert (inline.status(thread), ops.ran) == ("done", ["a"])
     assert list(thread.calls.values_list("name", "status", "attempts")) == [("push", "done", 1)]
+
+
+def test_a_rule_can_ask_about_a_call_that_follows_an_answer(inline, start, reviewer, ops, team):
+    def plan(state):
+        call = {"id": "1", "name": "push", "args": {"service": interrupt("Which?")}}
+        return {"messages": [AIMessage("", tool_calls=[call])]}
+
+    Rule.objects.create(team=team, name="careful", effect="ask", tool="push")
+    builder = StateGraph(MessagesState).add_sequence([plan, ("tools", ToolNode([ops.push]))])
+    thread = start(builder.add_edge(START, "plan").compile(), "go")
+    inline.decide(reviewer, inline.pending(thread)[0], "answer", answer="a")
+    assert (inline.status(thread), ops.ran) == ("waiting", [])
+    inline.decide(reviewer, inline.pending(thread)[0])
+    assert (inline.status(thread), ops.ran) == ("done", ["a"])
+    assert set(thread.calls.values_list("status", flat=True)) == {"done"}
 
 
 @pytest.mark.parametrize("value", [{"draft": "Hi"}, [1, 2], None, {"action_requests": 3}])

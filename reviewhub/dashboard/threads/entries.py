@@ -15,6 +15,8 @@ from reviewhub.threads.steps import Step, steps_at, words_of
 PAGE_SIZE = 60  # checkpoints
 _MOST_MESSAGES = 6  # of one step, which may have rewritten a whole transcript
 _DEEPEST = 3
+# LangChain makes a node of each of these, and most runs of one do nothing.
+_MIDDLEWARE = (".before_agent", ".before_model", ".after_model", ".after_agent")
 _ASIDES = {"thinking": ("Thinking", "thinking"), "compaction": ("Summary so far", "content")}
 
 
@@ -103,6 +105,8 @@ def _entry(thread: Thread, step: Step, lines: Lines, uses: dict[str, Block]) -> 
         entry.heading, entry.icon = "Stopped", "stop"
     elif kind == "input" and not messages:
         entry.heading, entry.icon = "Follow-up" if checkpoint.base else "Input", "play"
+    elif name.endswith(_MIDDLEWARE) and not (changes or entry.lines):
+        return entry
     elif kind == "node" and not (name in ("model", "tools") and messages):
         entry.heading, entry.code, entry.icon = "Ran", checkpoint.node, "check"
     if kind in ("fork", "edit") and "messages" in step.change.get("set", ()):

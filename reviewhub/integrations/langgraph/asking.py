@@ -35,7 +35,6 @@ class Asking:
         self.tools = graphs.tools_in(mirror.graph)
         self.answers: dict[str, Any] = {}  # by interrupt, for the next time that the graph runs
         self.pauses: list[Pause] = []
-        self.freed = False  # a call that was held can go on
         self._started: list[HostedCall] = []
         store = cast(ThreadStore, self.run.store)
         here = {call.id: call for _, call in self._entries()}
@@ -89,7 +88,8 @@ class Asking:
 
         Raises Pause if the graph may not run at all, and Denied if it may never run again.
         """
-        self.answers, self.pauses, self.freed = {}, [], False
+        self.answers, self.pauses = {}, []
+        freed = any(call.status != "paused" for call in self._resumes)  # if it gets past the look
         resumed = [self._hosted(self.mirror.root, call) for call in self._resumes]
         if not self._all(each.look for each in resumed):
             raise Pause.of(self.pauses)
@@ -103,12 +103,12 @@ class Asking:
             elif call.notes.get("held") or ("ref" in call.notes and call.status in _IN_DOUBT):
                 call.notes["held"] = True
                 if self._all([self._hosted(level, call).look]):
-                    self.freed = bool(call.notes.pop("held"))
+                    freed = bool(call.notes.pop("held"))
                     self.run.save(call)
         ready = {id: found for id, group in groups.items() if (found := self._ready(group))}
         for id, hosted in ready.items():  # one that must stop the thread does so before any starts
             self.answers[id] = self._answer(groups[id], hosted)
-        if self.pauses and not (self.answers or self.freed or resumed):
+        if self.pauses and not (self.answers or freed):
             raise Pause.of(self.pauses)
         due = {each.call: each for found in (resumed, *ready.values()) for each in found}
         self._start([each for call, each in due.items() if call.notes.get("resumes")])
@@ -180,13 +180,14 @@ class Asking:
                 raise
             self._started.append(hosted)
 
-    def hand_over(self, level: Level, path: str, asked: dict[str, Any]) -> bool:
+    def hand_over(self, level: Level, path: str, name: str, arguments: dict[str, Any]) -> bool:
         """If an approved resume has led to a ToolNode making that very call, they are one entry."""
         for hosted in self._started:
             call = hosted.call
-            if (call.name, call.arguments) == (asked["name"], hosted._validated(asked["args"])):
+            if (call.name, call.arguments) == (name, hosted._validated(arguments)):
                 self._started.remove(hosted)
-                level.calls.pop(call.path, None)
+                for each in self.mirror.levels.values():
+                    each.calls.pop(call.path, None)
                 del call.notes["resumes"]
                 call.checkpoint, call.path = level.frame.head.id, path
                 level.calls[path] = call
@@ -195,7 +196,7 @@ class Asking:
         return False
 
     def taken(self, task: str) -> None:
-        """A task has stored its answers. Given again, one would answer its next interrupt too."""
+        """A task is past its interrupt. Given again, the answer would fit its next one too."""
         for _, call in self._entries():
             place = call.notes.get("interrupt")
             if place and place["task"] == task and place["id"] in self.answers:

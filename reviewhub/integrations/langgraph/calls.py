@@ -104,7 +104,9 @@ class HostedCall(ToolCall):
             elif old.request and before == codec.digest(arguments):
                 # It was asked about before its tool was known, and so without the defaults.
                 parameters.defaults, arguments = {}, old.notes.get("given", arguments)
-        super().__init__(scope, path, tool, arguments, notes.get("ref", ""))
+        # An ending stands for the model's id. Only the very call that was gated may still run.
+        ref = notes.get("ref", "") if old and old.finished else ""
+        super().__init__(scope, path, tool, arguments, ref)
         self.call.notes |= notes
 
     def look(self) -> bool:

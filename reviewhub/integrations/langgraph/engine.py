@@ -33,6 +33,7 @@ class LangGraph:
         except Pause as pause:
             return Outcome("waiting" if pause.for_person else "queued", pause.note, pause.until)
         except (Stop, Denied) as stop:
+            run.flush()
             with run.writing():
                 moves.abandon(run.store, "The thread was stopped.")  # type: ignore[arg-type]
             return Outcome("cancelled", describe(stop), author=stop.by or RUNNER)

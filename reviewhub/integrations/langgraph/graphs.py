@@ -52,6 +52,8 @@ def schema_of(graph: Graph, *, input_only: bool = False) -> StateSchema:
             schema.types[key], schema.reducers[key] = list, operator.add
         elif isinstance(channel, BinaryOperatorAggregate):
             schema.reducers[key] = channel.operator
+            if channel.is_available():
+                schema.initial[key] = codec.clean(channel.get())
     return schema
 
 

@@ -87,20 +87,21 @@ class Passage:
         """True if the tool is to run. If not, its output or error stands in for it."""
         host, asked = self.host, self.request.tool_call
         level = host.mirror.around(self.namespace)
-        arguments = codec.clean(asked["args"])
-        ref = codec.clean(asked["id"]) or codec.digest(asked["name"], arguments).hex()
+        name, arguments = asked["name"], codec.clean(asked["args"])
+        ref = codec.clean(asked["id"]) or codec.digest(name, arguments).hex()
         path = path_for(ref)
-        started = path not in level.calls and host.asking.hand_over(level, path, asked)
+        started = path not in level.calls and host.asking.hand_over(level, path, name, arguments)
         old = level.calls.get(path)
         kept = {k: v for k, v in (old.notes if old else {}).items() if k in ("allows", "schema")}
         scope, notes = level.scope(host.run, self.node), {**kept, "ref": ref}
-        self.hosted = HostedCall(scope, path, asked["name"], arguments, self.request.tool, notes)
+        again = bool(old and old.status == "failed" and old.attempts)
+        if old and again and not (old.request or "allows" in notes):
+            # It asked nobody, so the graph's own retries may repeat it.
+            old.status, old.finished_after, again = "paused", None, False
+        self.hosted = HostedCall(scope, path, name, arguments, self.request.tool, notes)
         call = self.hosted.call
-        if call.status == "failed" and call.attempts:  # it is being tried again
-            if call.request or "allows" in notes:
-                self.hosted.doubt()
-            else:
-                call.status, call.finished_after = "paused", None
+        if again:
+            self.hosted.doubt()
         try:
             started = started or self.hosted.start()
         except Pause:

@@ -1,6 +1,7 @@
 """Runs a hosted graph until it ends or must wait."""
 
 import asyncio
+from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any, TypeVar, cast
@@ -31,7 +32,8 @@ from reviewhub.threads.store import ThreadStore
 
 T = TypeVar("T")
 
-_INTERRUPT, _RESUME = "__interrupt__", "__resume__"
+_INTERRUPT, _RESUME, _ERROR = "__interrupt__", "__resume__", "__error__"
+_MOST_OFFERS = 3  # of the same answers at the same checkpoint
 _only_sync: WeakSet[graphs.Graph] = WeakSet()
 
 
@@ -69,7 +71,7 @@ class HostedSaver(DjangoSaver):
                 host.control.request_drain()
 
     def _written(self, task_id: str, channels: Sequence[str]) -> None:
-        if _RESUME in channels:
+        if _RESUME in channels or _ERROR not in channels:
             self.host.asking.taken(task_id)
 
 
@@ -104,6 +106,7 @@ class Host:
         self.asking = Asking(self.mirror)
 
     def to_end(self) -> None:
+        offers: Counter[tuple[Any, ...]] = Counter()
         while True:
             input = self._make_moves()
             if input is None:
@@ -117,6 +120,9 @@ class Host:
                 raise Pause("Its runner is shutting down.", until=self.store.now())
             self.asking.gather()
             answers = self.asking.answers
+            offers[offer := (self.run.thread.tip, *answers)] += bool(answers)
+            if offers[offer] > _MOST_OFFERS:
+                raise Failure("The graph does not take the answer to its interrupt.")
             self._go(input if input is not None else Command(resume=answers) if answers else None)
 
     def _make_moves(self) -> Any:

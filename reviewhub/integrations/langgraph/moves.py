@@ -38,7 +38,7 @@ def saved_after(thread: str, last: str) -> QuerySet[SavedCheckpoint]:
 def start(store: ThreadStore, graph: Graph, input: Any) -> None:
     input = _checked_input(graph, input)
     if not store.thread.head:
-        state = _with_input(graph, {}, input)
+        state = _with_input(graph, graphs.schema_of(graph).initial, input)
         link = {"namespace": "", "last": "", "ran": [START], "moves": [{"input": input}]}
         change = codec.encode(change_to({}, state, link))
         add_checkpoint(store, Checkpoint("input", START, [START], change))
