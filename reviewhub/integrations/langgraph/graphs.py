@@ -96,7 +96,7 @@ def graph_in(root: Graph, namespace: str) -> Graph | None:
         graph = getattr(graph.nodes.get(name), "bound", None)
         if not isinstance(graph, Pregel):
             return None
-    return graph  # type: ignore[no-any-return]
+    return graph
 
 
 def tools_in(root: Graph) -> dict[str, BaseTool]:

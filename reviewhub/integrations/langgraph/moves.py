@@ -40,8 +40,8 @@ def start(store: ThreadStore, graph: Graph, input: Any) -> None:
     if not store.thread.head:
         state = _with_input(graph, graphs.schema_of(graph).initial, input)
         link = {"namespace": "", "last": "", "ran": [START], "moves": [{"input": input}]}
-        change = codec.encode(change_to({}, state, link))
-        add_checkpoint(store, Checkpoint("input", START, [START], change))
+        first = codec.encode(change_to({}, state, link))
+        add_checkpoint(store, Checkpoint("input", START, [START], first))
         return
     abandon(store, "The thread failed.")
     frame = _frame(store, store.thread.head)
