@@ -4,17 +4,20 @@ import json
 import subprocess
 import sys
 import uuid
+from contextlib import closing
+from http.client import HTTPConnection
 
-import httpx
-import pytest
+from django.utils.html import strip_tags
 
 from reviewhub.accounts.models import Team, User
 from reviewhub.approvals.actions import import_rules
 from reviewhub.integrations.claude_code import setup
+from tests.outside.test_crowd import session_of
 from tests.support.loopback import serving
 from tests.support.processes import ROOT
 from tests.support.waiting import free_port, wait_until
 
+EXAMPLES = ROOT / "examples/claude-code"
 CWD = "/home/ann/site"
 
 
@@ -31,12 +34,11 @@ def event(tool="Bash", session="s1", **arguments):
     }
 
 
-def post(desk, sent, token=None, query="", **options):
+def post(desk, sent, token=None, query=""):
     answer = desk.http.post(
         f"{desk.hub.url}/api/hooks/claude-code{query}",
         content=sent if isinstance(sent, str) else json.dumps(sent),
         headers={"Authorization": f"Bearer {token or desk.program.token}"},
-        **options,
     )
     assert answer.status_code == 200
     return answer.json().get("hookSpecificOutput")
@@ -83,6 +85,18 @@ def test_a_yes_and_a_no_reach_claude_code_and_outcomes_reach_the_trail(desk):
     refused = decided(desk, sent, "deny", reason="Not twice.")
     assert refused["permissionDecision"] == "deny"
     assert "Not twice." in refused["permissionDecisionReason"]
+
+
+def test_the_example_event_becomes_a_card_with_a_diff(desk):
+    waiting = desk.threads.submit(
+        command, desk.hub.url, desk.program.token, (EXAMPLES / "edit.json").read_text()
+    )
+    card = desk.api.wait_for_request()
+    cookie = desk.hub.call(session_of, desk.admin.name)
+    page = desk.http.get(desk.hub.url, headers={"Cookie": cookie}).text
+    assert "+DEBUG = False" in strip_tags(page) and "example-session" in page
+    desk.api.decide(card)
+    assert '"permissionDecision": "allow"' in waiting.result().stdout
 
 
 def test_a_session_grant_covers_the_exact_command_only(desk):
@@ -133,8 +147,10 @@ def test_every_refusal_is_a_200_that_denies(desk):
 
 
 def test_the_card_goes_when_claude_code_hangs_up(desk):
-    with pytest.raises(httpx.ReadTimeout):
-        post(desk, event(), timeout=0.3)
+    headers = {"Authorization": f"Bearer {desk.program.token}"}
+    with closing(HTTPConnection("127.0.0.1", desk.hub.port)) as http:
+        http.request("POST", "/api/hooks/claude-code", json.dumps(event()), headers)
+        desk.api.wait_for_request()
     wait_until(lambda: ("request.cancelled", "program") in desk.told())
 
 

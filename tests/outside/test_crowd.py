@@ -12,7 +12,7 @@ from reviewhub.accounts.models import User
 from reviewhub.audit import trail
 from reviewhub.integrations.outside import actions
 
-POLLS = 500
+POLLS, REQUESTS = 500, 25  # a poll costs the same whichever request it waits on
 
 
 def propose_many(name):
@@ -20,7 +20,7 @@ def propose_many(name):
     with trail.action():
         sent = (
             actions.Submission("aap", str(n), "", "one", "refund", {}, 600, text=text)
-            for n in range(POLLS)
+            for n in range(REQUESTS)
         )
         return [str(actions.propose(program, each)[0].public_id) for each in sent]
 
@@ -40,6 +40,7 @@ def held_by(process):
 def test_500_long_polls_hold_no_thread_or_connection_and_pages_still_load(desk):
     hub = desk.hub
     ids, cookie = hub.call(propose_many, desk.program.name), hub.call(session_of, desk.admin.name)
+    ids *= POLLS // REQUESTS
     threads, files = held_by(hub.web)
     with ExitStack() as stack:
         polls = [stack.enter_context(closing(HTTPConnection("127.0.0.1", hub.port))) for _ in ids]

@@ -24,6 +24,8 @@ _SENTENCES = {
     "thread.forked": ("fork", "plain", "{who} forked a thread of {agent}"),
     "thread.edited": ("edit", "plain", "{who} edited the state of a thread of {agent}"),
     "thread.done": ("check", "plain", "A thread of {agent} finished"),
+    "thread.pruned": ("clock", "plain", "{who} pruned an old thread of {agent}"),
+    "history.pruned": ("clock", "plain", "{who} pruned old requests of outside agents"),
     "thread.failed": ("alert", "danger", "A thread of {agent} failed"),
     "request.raised": ("inbox", "warn", "{agent} asked about {tool}"),
     "request.raised:approval": ("inbox", "warn", "{agent} asked to run {tool}"),

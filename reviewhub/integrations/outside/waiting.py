@@ -71,11 +71,11 @@ def _wake_the_decided(topic: str) -> None:
     waiting = _waiting.copy()  # the event loop changes it meanwhile
     if topic != "trail" or not waiting:
         return
-    calls = OutsideCall.objects.values_list("pk", flat=True)
+    calls = OutsideCall.objects
     try:
         # In this order: one that is passed on between the two queries is missing from the second.
-        due = set(calls.due())
-        undecided = set(calls.pending()) - due
+        due = set(calls.due().values_list("pk", flat=True))
+        undecided = set(calls.pending().values_list("pk", flat=True)) - due
     except (OperationalError, InterfaceError) as error:
         log.debug("Waiting agents will be looked at when the database is back: %s", error)
         return
