@@ -7,13 +7,14 @@ from typing import Annotated, Any, TypedDict
 from reviewhub.refusals import Invalid
 from reviewhub.runtime import codec, transcript
 from reviewhub.runtime.actors import RUNNER
-from reviewhub.runtime.calls import ToolCall, learn_secrets
+from reviewhub.runtime.calls import ToolCall
 from reviewhub.runtime.errors import DefinitionError, Failure, Pause, StateError
 from reviewhub.runtime.graph import END, START, Graph, Node
 from reviewhub.runtime.llm import call_model, exchange
 from reviewhub.runtime.model import Block, Message, Model, Prompt
 from reviewhub.runtime.records import Call, Writes
 from reviewhub.runtime.scope import Scope
+from reviewhub.runtime.secrets import Secrets
 from reviewhub.runtime.state import StateSchema, suggest
 from reviewhub.runtime.tools import Tool
 
@@ -88,14 +89,17 @@ class Agent(Graph):
         )
         return prompt, self._model if callable(self._model) else None
 
+    def _learn_secrets(self, secrets: Secrets, blocks: list[Block]) -> None:
+        for use in blocks:
+            if use["type"] == "tool_use" and use["name"] in self._tools:
+                self._tools[use["name"]]._learn_secrets(secrets, use["input"])
+
     def _think(self, scope: Scope) -> list[str]:
         def answer(inner: Scope, call: Call, _: dict[str, Any]) -> list[Block]:
             prompt, client = self._prompt(inner)
             call.notes["messages"] = len(prompt.messages)
             blocks: list[Block] = exchange(inner, call, prompt, client)
-            for use in blocks:
-                if use["type"] == "tool_use" and use["name"] in self._tools:
-                    learn_secrets(scope, self._tools[use["name"]], use["input"])
+            self._learn_secrets(scope.run.thread.secrets, blocks)
             return blocks
 
         def as_writes(blocks: list[Block]) -> Writes:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Literal
 
+from reviewhub.refusals import Invalid
 from reviewhub.runtime import codec, ledger
 from reviewhub.runtime.answers import as_declared, json_schema
 from reviewhub.runtime.bridge import from_body
@@ -54,7 +55,13 @@ def interrupt(payload: Any, schema: Any = None) -> Any:
         mode="form",
         schema=None if schema is None else json_schema(schema),
     )
-    return as_declared(schema, _pause("question", card))
+    while True:
+        # A pydantic model can refuse more than its JSON Schema says. Each asking is a new call.
+        answer = _pause("question", card)
+        try:
+            return as_declared(schema, answer)
+        except Invalid as refusal:
+            card = replace(card, note=f"The last answer could not be used. {refusal.message}")
 
 
 @tool(read_only=True)

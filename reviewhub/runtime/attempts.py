@@ -67,7 +67,8 @@ def enter(outer: Scope, tool: Tool, call: Call) -> BaseException | None:
         run.save(call)
         raise
     except Stop as stop:
-        conclude(outer, tool, call, {"error": codec.clean_text(f"Stopped: {describe(stop)}")})
+        reason = codec.clean_text(describe(stop))
+        conclude(outer, tool, call, {"error": f"Stopped: {reason}", "stop": reason})
         raise
     except Failure as failure:
         _doubt(outer, call, f"It was cut short: {failure}")
@@ -126,6 +127,8 @@ def conclude(scope: Scope, tool: Tool, call: Call, outcome: dict[str, Any]) -> N
         call.status = "paused"
         return
     kind = "error" if "error" in outcome else "result"
+    if "stop" in outcome:
+        call.notes["stop"] = outcome["stop"]  # or a replay would read an error, and carry on
     if kind == "error":
         run.finish(call, "failed", outcome["error"])
     else:

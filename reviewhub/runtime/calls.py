@@ -8,15 +8,17 @@ from reviewhub.runtime import attempts, codec, ledger
 from reviewhub.runtime.actors import RUNNER, Actor
 from reviewhub.runtime.cards import approval_card, preview_details, unknown_card
 from reviewhub.runtime.context import CallInfo, Context
-from reviewhub.runtime.errors import Denied, Failure, Pause, ToolError
+from reviewhub.runtime.errors import Denied, Failure, Pause, Stop, ToolError
 from reviewhub.runtime.gate import Proposal, Ruling, Verdict, judge
 from reviewhub.runtime.hooks import HookFailed, fire
+from reviewhub.runtime.parameters import in_fixed_order
 from reviewhub.runtime.records import Call, Request
 from reviewhub.runtime.scope import Scope, fingerprint
 from reviewhub.runtime.tools import Tool
 
 _HALT_RECHECK = 30.0  # lifting a halt wakes the thread; this is for a wake-up that crosses the park
 _CRASHES = 3  # a call that may repeat still asks, if it keeps taking its runner down
+_SAME_KEY = "An earlier call with the same key may have taken effect."
 
 
 def call_from_code(parent: Scope, path: str, tool: Tool, given: dict[str, Any]) -> Any:
@@ -25,8 +27,7 @@ def call_from_code(parent: Scope, path: str, tool: Tool, given: dict[str, Any]) 
 
 
 def learn_secrets(scope: Scope, tool: Tool, arguments: dict[str, Any]) -> None:
-    for name in tool._declared.secret:
-        scope.run.thread.secrets.add(name, codec.clean(arguments.get(name)))
+    tool._learn_secrets(scope.run.thread.secrets, arguments)
 
 
 class ToolCall:
@@ -38,11 +39,16 @@ class ToolCall:
         self.parent, self.run, self.tool = parent, parent.run, tool
         self.cause: BaseException | None = None
         self.problem = ""
+        self._doubted = False  # an earlier call with its key may have taken effect
         try:
-            self.asked = self._validated(given if ref else codec.clean(given))
+            given = given if ref else in_fixed_order(codec.clean(given), given)
+            self.asked = self._validated(given)
+            # A default such as a new UUID differs on every replay, so it cannot identify the call.
+            steady = self.asked == given or self.asked == tool._parameters.validate(given)
+            identity = self.asked if steady else given
         except Refusal as refusal:
-            self.asked, self.problem = {}, refusal.message
-        self.call = parent.entry(path, "tool", tool.name, self.asked, ref)
+            self.asked, identity, self.problem = {}, {}, refusal.message
+        self.call = parent.entry(path, "tool", tool.name, identity, ref)
         self.scope = parent.child(path, self.call)
         self.scope.about = {"risk": tool._declared.risk, "agent_reason": reason}
         self.scope.updates = list(self.call.notes.get("updates", ()))
@@ -63,6 +69,8 @@ class ToolCall:
                 getattr(self, f"_when_{call.status}")()
             except Denied as denial:
                 self._deny(denial)
+        if "stop" in call.notes:
+            raise Stop(call.notes["stop"])
         self.parent.updates.extend(call.notes.get("updates", ()))
         return call
 
@@ -79,7 +87,9 @@ class ToolCall:
 
         def check(_: Context) -> None:
             info.arguments = self._validated(codec.clean(info.arguments))
+            self._adopt(info.arguments)
 
+        self._adopt(arguments)
         self.scope = replace(self.scope, updates=[], _seen=None)
         try:
             hooks = fire("before_tool", self.scope, call=info, check=check, tag=tag)
@@ -88,14 +98,18 @@ class ToolCall:
             self.cause = failure
             self._fail(f"{failure}. The call was not run.", failure.hook.actor)
             return False
-        asked = call.notes.get("asked") or fingerprint(call)
-        call.arguments = info.arguments
-        if fingerprint(call) != asked:
-            call.notes["asked"] = asked
         attempts.keep_updates(call, self.scope)
         if cache:
             self._reuse(attempts.storable(info.result), cache.actor)
         return cache is None
+
+    def _adopt(self, arguments: dict[str, Any]) -> None:
+        """Make these the call's arguments, on a later hook's card too. A replay still finds it."""
+        call = self.call
+        asked = call.notes.get("asked") or fingerprint(call)
+        call.arguments = codec.copy(arguments)
+        if fingerprint(call) != asked:
+            call.notes["asked"] = asked
 
     def _when_waiting(self) -> None:
         call, request = self.call, self._request()
@@ -210,7 +224,9 @@ class ToolCall:
         if self._reuse_keyed():
             return
         proposal = self.tool._proposal(call.arguments, run.thread.family)
-        ask = call.notes.get("ask", False)
+        ask = call.notes.get("ask", False) or self._doubted
+        if self._doubted:
+            proposal, note = replace(proposal, scope=""), f"{note} {_SAME_KEY}".strip()
         details: dict[str, Any] | None = None
         if proposal.asks and not (allowed_by or self.tool._preview):
             details = {}
@@ -265,8 +281,11 @@ class ToolCall:
         if first is None or first.id == call.id:
             return False
         if first.status != "done":
-            if first.checkpoint != call.checkpoint:
-                raise Denied("An earlier call with the same key may have taken effect.", by=RUNNER)
+            if first.finished:  # given up, or its result withheld: only a person can tell
+                self._doubted = not call.attempts
+                return False
+            if first.checkpoint != call.checkpoint or call.path.startswith(f"{first.path}/"):
+                raise Denied(_SAME_KEY, by=RUNNER)
             raise Pause
         for each in (call, *self._inside()):
             self.run.withdraw(each, "An earlier call with the same key has a result.")

@@ -9,6 +9,7 @@ A change is a JSON object. Every part is optional:
     merge    entries added to or replaced in a dict
     writes   what the node returned for each key: "=" (the key's new value), "+" (what was
              appended), or the list of values that went through the reducer
+    replaced keys with a reducer that a person gave a value past it
     reroute  the edges to follow again, after a person changed the state
 """
 
@@ -21,6 +22,8 @@ from reviewhub.runtime.records import Writes
 
 Change = dict[str, Any]
 State = dict[str, Any]
+
+REPLACE = "__replace__"  # in writes: values that go past their reducers
 
 
 def difference(old: State, new: State) -> Change:
@@ -68,7 +71,10 @@ def note_writes(change: Change, writes: Iterable[Writes], reduced: Collection[st
     values: dict[str, list[Any]] = {}
     for write in writes:
         for key, value in write.items():
-            values.setdefault(key, []).append(value)
+            if key == REPLACE:
+                change.setdefault("replaced", []).extend(value)
+            else:
+                values.setdefault(key, []).append(value)
     for key, written in values.items():
         note: Any = written
         lists = all(type(value) is list for value in written) and key not in change.get("cut", ())

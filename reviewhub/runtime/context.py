@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from typing import Any
 
 from reviewhub.runtime import codec
@@ -123,7 +124,13 @@ def with_state(fn: Callable[..., Any]) -> Callable[[Any, Context], Any]:
     """Call `fn(state)` or `fn(state, ctx)`, whichever it takes. Raises TypeError if neither."""
     signature = inspect.signature(fn)
     parameters = list(signature.parameters.values())
-    named = [each for each in parameters[1:] if is_context(each)]
+    if parameters and is_context(parameters[0]):
+        with suppress(TypeError):
+            signature.bind(None)
+            return lambda _, ctx: fn(ctx)
+        signature.bind(None, None)
+        return lambda state, ctx: fn(ctx, state)
+    named = [each for each in parameters if is_context(each)]
     if named and named[0].kind is not inspect.Parameter.POSITIONAL_ONLY:
         name = named[0].name
         signature.bind(None, **{name: None})

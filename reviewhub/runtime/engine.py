@@ -21,6 +21,7 @@ from reviewhub.runtime.run import Run
 from reviewhub.runtime.scope import Scope, Step
 
 BREAKPOINT = "breakpoint"  # its path in the ledger
+_REROUTE = "reroute"  # the path under which edges are followed again
 _FAILED_NODE = "_reviewhub_node"
 
 
@@ -99,10 +100,14 @@ class Walk:
         step = Step(self.run, self.graph, self.frame, path, self.hooks, self.calls, self.outer)
         return Scope(step, repeatable=self.outer.repeatable if self.outer else True)
 
+    def _begun(self) -> bool:
+        """Whether the next node has made any call."""
+        return any(not path.startswith((BREAKPOINT, _REROUTE)) for path in self.calls)
+
     def _reason_to_hold(self) -> str:
         head, graph = self.frame.head, self.graph
-        if self.calls:
-            return ""  # the node has begun
+        if self._begun():
+            return ""
         last = head.node.removeprefix(head.prefix)
         if head.kind in ("node", "fork") and last in graph._interrupt_after:
             return f"Stopped after {head.node}."
@@ -128,12 +133,10 @@ class Walk:
         """Follow the last node's edges again, now that a person has changed the state."""
         head = self.frame.head
         plan = codec.decode(head.change).get("reroute")
-        begun = any(
-            not path.startswith((BREAKPOINT, "route", "before_edge")) for path in self.calls
-        )
-        if plan is None or begun:
+        if plan is None or self._begun():
             return False
         scope = self._scope(plan["from"])
+        scope.path = _REROUTE  # apart from the calls of the next node's own router
         names = routing.next_nodes(scope, plan["from"], plan["keep"], None, ending=False)
         if names == head.next:
             return False
@@ -214,13 +217,24 @@ class Walk:
         state = scope.state
         change = self.frame.change_for(scope.updates, state)
         checkpoint = self.frame.draft(kind, change, state, **fields)
-        for call in self.calls.values():
-            self.run.withdraw(call, "Its node went on without it.")
-            if not call.finished and call.status != "unknown":
-                self.run.finish(call, "cancelled", call.result)
+        self._leave(self.calls)
         with self.run.writing(checkpoint):
             self.frame.append(checkpoint, state)
             if self.entry:
                 self.entry.notes["head"] = checkpoint.id
                 self.run.save(self.entry)
         self.calls = {}
+
+    def _leave(self, calls: dict[str, Call]) -> None:
+        """Close what a node leaves open, down through the subgraphs that stopped short."""
+        heads = [
+            c.notes["head"] for c in calls.values() if "head" in c.notes and c.status != "done"
+        ]
+        if heads and calls is self.calls:
+            self.run.flush()  # their entries are about to be read back
+        for head in heads:
+            self._leave(self.run.store.calls(head))
+        for call in calls.values():
+            self.run.withdraw(call, "Its node went on without it.")
+            if not call.finished and call.status != "unknown":
+                self.run.finish(call, "cancelled", call.result)

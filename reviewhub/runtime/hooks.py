@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from reviewhub.runtime.actors import Actor
@@ -30,7 +31,8 @@ class Hook:
             raise DefinitionError(f"There is no hook event {event!r}. {suggest(event, EVENTS)}")
         if not isinstance(timeout, int | float) or timeout <= 0:
             raise DefinitionError(f"A hook's timeout must be above 0 seconds, not {timeout!r}.")
-        name = getattr(fn, "__name__", type(fn).__name__)
+        named = fn.func if isinstance(fn, partial) else fn
+        name = getattr(named, "__name__", type(named).__name__)
         try:
             return cls(event, name, with_state(fn), node, timeout)
         except TypeError:
@@ -73,7 +75,10 @@ def fire(
     step = scope.step
     hooks = [hook for hook in step.hooks if hook.event == event and hook.covers(step.node)]
     for index, hook in enumerate(sorted(hooks, key=lambda hook: hook.node is not None)):
+        if scope.within(hook):
+            continue  # a hook that calls a tool or the model would set itself off without end
         inner = scope.child(scope.path_to(f"{event}{tag}.{index}"))
+        inner.hook = hook
         ctx = Context(inner)
         for name, value in shared.items():
             setattr(ctx, name, value)

@@ -42,7 +42,7 @@ def llm(prompt: str, *, system: str | None = None, schema: Any = None) -> Any:
         messages = [{"role": "user", "content": arguments["prompt"]}]
         name, model = scope.step.graph.name, scope.run.models.default
         request = Prompt(name, model, messages, arguments.get("system"), schema=shape)
-        return exchange(scope, call, request, read=lambda blocks: _read(blocks, shape))
+        return exchange(scope, call, request, read=lambda blocks: _read(blocks, shape, schema))
 
     def operation(scope: Scope, path: str) -> Any:
         arguments = codec.clean({"prompt": prompt, "system": system, "schema": shape})
@@ -53,12 +53,13 @@ def llm(prompt: str, *, system: str | None = None, schema: Any = None) -> Any:
     return as_declared(schema, from_body("llm", operation))
 
 
-def _read(blocks: list[Block], shape: dict[str, Any] | None) -> Any:
+def _read(blocks: list[Block], shape: dict[str, Any] | None, schema: Any) -> Any:
     text = transcript.text_of(blocks)
     if shape is None:
         return text
     value = codec.clean(codec.decode(text))
     check_against(shape, value, "The reply")
+    as_declared(schema, value)  # before it is recorded, or no retry could get past it
     return value
 
 

@@ -131,8 +131,14 @@ def _changed(
         raise Invalid(str(error)) from None
     source = at.node.removeprefix(at.prefix)
     if not isinstance(graph, Agent) and source in graph._branches and at.next != [START]:
-        change["reroute"] = {"from": source, "keep": _queued_before(store, at)}
-    return frame.draft(kind, change, next=names)
+        made = _made_by_graph(store, at)
+        if made.kind != "close":  # or the change would take it past the node that was stopped
+            ran_from = made.base if made.kind == "node" else None
+            keep = store.checkpoint(ran_from).next[1:] if ran_from else []
+            change["reroute"] = {"from": source, "keep": keep}
+    # A message added to a finished agent is a new input, with all its turns before it.
+    step = 0 if isinstance(graph, Agent) and not at.next else at.step
+    return frame.draft(kind, change, next=names, step=step)
 
 
 def _change(
@@ -153,7 +159,14 @@ def _change(
     else:
         old = frame.state
         replacement = secrets.restore(replacement, old)
-        update = secrets.restore(update, {k: v for k, v in old.items() if k not in schema.reducers})
+        # What is added to a list stands in no place of the old one.
+        places = {k: v for k, v in old.items() if k not in schema.reducers or type(v) is dict}
+        update = secrets.restore(update, places)
+    for values in (update, replacement):
+        secrets.learn(values, old)
+        if isinstance(graph, Agent):
+            for message in values.get("messages", ()):
+                graph._learn_secrets(secrets, transcript.blocks_of(message))
     new = schema.reduce(old | replacement, [update])
     names = frame.head.next
     if is_agent:
@@ -165,14 +178,14 @@ def _change(
     if is_agent and "messages" in update and "messages" not in replacement:
         update = {**update, "messages": new["messages"][len(old["messages"]) :]}
     plain = {key: value for key, value in replacement.items() if key not in schema.reducers}
-    changes.note_writes(change, [plain, update], schema.reducers)
+    past = {key: value for key, value in replacement.items() if key in schema.reducers}
+    writes = [plain, *([{changes.REPLACE: past}] if past else []), update]
+    changes.note_writes(change, writes, schema.reducers)
     return change, names
 
 
-def _queued_before(store: Store, checkpoint: Checkpoint) -> list[str]:
-    """The nodes that were already in the queue when the checkpoint's node ran."""
+def _made_by_graph(store: Store, checkpoint: Checkpoint) -> Checkpoint:
+    """The checkpoint behind any forks and edits, and the routing that followed them."""
     while checkpoint.kind in ("fork", "edit", "route") and checkpoint.base is not None:
         checkpoint = store.checkpoint(checkpoint.base)
-    if checkpoint.kind != "node" or checkpoint.base is None:
-        return []
-    return store.checkpoint(checkpoint.base).next[1:]
+    return checkpoint

@@ -5,13 +5,13 @@ from collections.abc import Callable, Mapping
 from typing import Annotated, Any, get_type_hints
 
 import docstring_parser
-from pydantic import ConfigDict, Field, ValidationError, create_model
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
 from pydantic.fields import FieldInfo
 from pydantic.json_schema import GenerateJsonSchema
 
 from reviewhub.refusals import Invalid
 from reviewhub.runtime import codec
-from reviewhub.runtime.answers import check_against
+from reviewhub.runtime.answers import check_against, problems_in
 from reviewhub.runtime.context import is_context
 from reviewhub.runtime.errors import DefinitionError, describe
 
@@ -44,6 +44,27 @@ class Parameters:
 class _NoTitles(GenerateJsonSchema):
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False
+
+    def generate_inner(self, schema: Any) -> Any:
+        made = super().generate_inner(schema)
+        if made.get("writeOnly") and made.get("format") == "password":
+            raise DefinitionError(
+                "a SecretStr would arrive as asterisks. Use str, and @tool(secret=[...])."
+            )
+        return made
+
+
+def in_fixed_order(plain: Any, source: Any) -> Any:
+    """`source` as JSON, with its sets sorted: their order differs from process to process."""
+    if isinstance(source, BaseModel):
+        source = source.model_dump(by_alias=True, warnings=False)
+    if isinstance(source, set | frozenset) and isinstance(plain, list):
+        return sorted(plain, key=codec.encode)
+    if isinstance(source, dict) and isinstance(plain, dict):
+        return {key: in_fixed_order(item, source.get(key)) for key, item in plain.items()}
+    if isinstance(source, list | tuple) and isinstance(plain, list) and len(source) == len(plain):
+        return list(map(in_fixed_order, plain, source))
+    return plain
 
 
 class SignatureParameters(Parameters):
@@ -85,9 +106,20 @@ class SignatureParameters(Parameters):
         return fields
 
     def validate(self, given: dict[str, Any]) -> dict[str, Any]:
-        values: dict[str, Any] = codec.clean(
-            self._parse(given).model_dump(mode="json", by_alias=True, warnings=False)
-        )
+        values = self._as_json(given)
+        # The body gets what these values parse to, which has to be what they show.
+        again = values if values == given else self._as_json(values)
+        if moved := [name for name in values if values[name] != again.get(name)]:
+            raise Invalid(
+                f"Invalid arguments. {moved[0]}: its value changes each time it is validated, "
+                "so what is shown would not be what runs. Convert it in the tool's body."
+            )
+        return values
+
+    def _as_json(self, given: dict[str, Any]) -> dict[str, Any]:
+        parsed = self._parse(given)
+        plain = parsed.model_dump(mode="json", by_alias=True, round_trip=True, warnings=False)
+        values: dict[str, Any] = in_fixed_order(codec.clean(plain), parsed)
         return values
 
     def as_python(self, arguments: dict[str, Any]) -> dict[str, Any]:
@@ -100,6 +132,6 @@ class SignatureParameters(Parameters):
         try:
             return self._model.model_validate_json(codec.encode(given))
         except ValidationError as error:
-            # pydantic's own text would repeat the values, and one may be secret.
-            problems = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}." for e in error.errors()[:5])
-            raise Invalid(f"Invalid arguments. {' '.join(problems)}") from None
+            raise Invalid(f"Invalid arguments. {problems_in(error)}") from None
+        except Exception as error:  # pydantic lets a validator's other errors through
+            raise Invalid(f"Invalid arguments. A validator failed: {describe(error)}") from None

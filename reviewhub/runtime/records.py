@@ -1,5 +1,6 @@
 """The plain data that passes between the runtime and whatever stores it."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -139,3 +140,14 @@ class Call:
         if self.thread == thread:
             return True
         return self.finished and (self.finished_after or 0) < past.get(self.thread, 0)
+
+
+def key_holder(calls: Iterable[Call]) -> Call | None:
+    """Of the calls with one key, the first with a result, or else one that may have had effect."""
+
+    def in_doubt(call: Call) -> bool:
+        given_up = call.status in ("denied", "cancelled") and call.effect is not None
+        return given_up or call.status in ("running", "returned", "unknown")
+
+    holders = [call for call in calls if call.status == "done" or in_doubt(call)]
+    return min(holders, key=lambda c: (c.status != "done", c.finished, c.id), default=None)

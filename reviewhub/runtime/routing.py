@@ -31,7 +31,9 @@ def next_nodes(
     if chosen is None:
         chosen = list(graph._edges.get(name, ()))
         for index, branch in enumerate(graph._branches.get(name, ())):
-            chosen += _route(scope.child(f"route.{index}"), branch)
+            inner = scope.child(scope.path_to(f"route.{index}"))
+            chosen += _route(inner, branch)
+            scope.updates.extend(inner.updates)
     if name != START:
         chosen = _steer("before_edge", scope, chosen)
     names = queue(graph, [*keep, *chosen])

@@ -42,6 +42,7 @@ class Scope:
     call: Call | None = None  # the tool call that this is, or is part of
     repeatable: bool = True  # false inside a tool whose body has effects of its own
     about: dict[str, Any] = field(default_factory=dict)  # what cards say of that call
+    hook: "Hook | None" = None  # if this is a hook's body
     updates: list[Writes] = field(default_factory=list)
     signal: Signal | None = None  # once set, nothing more happens in this scope
     lock: threading.Lock = field(default_factory=threading.Lock)  # held during each of its calls
@@ -86,6 +87,13 @@ class Scope:
 
     def child(self, path: str, call: Call | None = None) -> "Scope":
         return Scope(self.step, path, self, call or self.call, self.repeatable, self.about)
+
+    def within(self, hook: "Hook") -> bool:
+        """Whether this code was set going by that hook, however indirectly."""
+        if self.hook and self.hook.fn is hook.fn:
+            return True
+        around = self.parent or self.step.outer
+        return around is not None and around.within(hook)
 
     def entry(
         self, path: str, kind: CallKind, name: str, arguments: dict[str, Any], ref: str = ""

@@ -11,6 +11,8 @@ from reviewhub.runtime import codec
 MASK = "••••••"
 # A shorter value would match ordinary words, so it is hidden only under its own name.
 _SHORTEST = 4
+_SCHEMA_DATA = ("const", "default", "description", "enum", "examples", "pattern", "title")
+_NOTHING = object()
 
 
 class Secrets:
@@ -41,33 +43,84 @@ class Secrets:
             return value
         if isinstance(value, dict):
             return {
-                self.mask(key): MASK if [key, item] in self.pairs else self.mask(item)
+                self._mask_key(key): MASK if [key, item] in self.pairs else self.mask(item)
                 for key, item in value.items()
             }
         if isinstance(value, list):
             return [self.mask(item) for item in value]
         return MASK if type(value) in (int, float) and str(value) in self._texts else value
 
+    def _mask_key(self, key: str) -> Any:
+        # The password "password" must not hide the name of its own argument.
+        return key if any(key == name for name, _ in self.pairs) else self.mask(key)
+
+    def mask_schema(self, schema: Any) -> Any:
+        """Mask the values and words in a JSON Schema, and leave what makes it a schema."""
+        if isinstance(schema, list):
+            return [self.mask_schema(item) for item in schema]
+        if not (self.pairs and isinstance(schema, dict)):
+            return schema
+        masked = {}
+        for key, item in schema.items():
+            if key in ("properties", "$defs") and isinstance(item, dict):
+                masked[key] = {name: self.mask_schema(each) for name, each in item.items()}
+            else:
+                masked[key] = self.mask(item) if key in _SCHEMA_DATA else self.mask_schema(item)
+        return masked
+
+    def learn(self, edited: Any, original: Any) -> None:
+        """What a person puts in a secret's place, or under a secret's name, is secret too."""
+        if isinstance(edited, list):
+            for item in edited if self.pairs else ():
+                self.learn(item, None)
+        elif isinstance(edited, dict):
+            for key, item in edited.items():
+                was = original.get(key) if isinstance(original, dict) else None
+                if any(key == name or was == value for name, value in self.pairs):
+                    self.add(key, item)
+                self.learn(item, was)
+
     def restore(self, edited: Any, original: Any) -> Any:
-        """Put back the secrets in whatever a person left as it was shown to them."""
-        if isinstance(edited, dict) and isinstance(original, dict):
+        """Put back the secrets that a person left as shown, and refuse a mask that hides none."""
+        if isinstance(edited, dict):
+            old = original if isinstance(original, dict) else {}
+            keys = {self._mask_key(key): key for key in old}
             return {
-                key: self.restore(item, original[key]) if key in original else item
+                keys.get(key, key): self.restore(item, old.get(keys.get(key, key), _NOTHING))
                 for key, item in edited.items()
             }
-        if edited == MASK or codec.same(edited, self.mask(original)):
+        if original is not _NOTHING and (edited == MASK or codec.same(edited, self.mask(original))):
             return original
-        if isinstance(edited, list) and isinstance(original, list):
-            return [*map(self.restore, edited, original), *edited[len(original) :]]
-        if isinstance(edited, str) and isinstance(original, str) and MASK in edited and self._texts:
-            return self._refill(edited, original)
+        if isinstance(edited, list):
+            partners = self._partners(edited, original if isinstance(original, list) else [])
+            return list(map(self.restore, edited, partners))
+        if isinstance(edited, str) and MASK in edited and self._texts:
+            return self._refill(edited, original if isinstance(original, str) else "")
         return edited
+
+    def _partners(self, edited: list[Any], original: list[Any]) -> list[Any]:
+        """For each item, the one that it was: items can be added, dropped and moved."""
+        shown = [codec.digest(self.mask(item)) for item in original]
+        places = {digest: index for index, digest in enumerate(shown)}
+        found = [
+            index if shown[index : index + 1] == [digest] else places.get(digest)
+            for index, digest in enumerate(map(codec.digest, edited))
+        ]
+        taken = set(found)
+        free = [index for index in range(len(original)) if index not in taken]
+        changed = [index for index, place in enumerate(found) if place is None]
+        moved = dict(zip(changed, free, strict=True)) if len(changed) == len(free) else {}
+        for index in changed:
+            found[index] = moved.get(index, index if index in free else None)
+        return [_NOTHING if place is None else original[place] for place in found]
 
     def _refill(self, edited: str, original: str) -> str:
         hidden = re.findall("|".join(map(re.escape, [*self._texts, MASK])), original)
         first, *rest = edited.split(MASK)
         if len(rest) != len(hidden):
-            raise Invalid(f"Keep each {MASK} in an edited text, or write the values out.")
+            raise Invalid(
+                f"A changed value holds a secret. Keep each {MASK} in place, or type it out."
+            )
         return first + "".join(map(operator.add, hidden, rest))
 
 

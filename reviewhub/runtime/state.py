@@ -3,7 +3,7 @@
 import contextlib
 import difflib
 import operator
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, MutableMapping, MutableSequence, Sequence
 from dataclasses import dataclass, field
 from typing import Annotated, Any, NotRequired, Required, get_args, get_origin, get_type_hints
 
@@ -12,13 +12,20 @@ from typing_extensions import is_typeddict
 
 from reviewhub.refusals import Invalid
 from reviewhub.runtime import codec
-from reviewhub.runtime.changes import State
+from reviewhub.runtime.changes import REPLACE, State
 from reviewhub.runtime.errors import DefinitionError, StateError, describe
 from reviewhub.runtime.records import Writes
 
 MEMORY = "__memory__"  # what hooks keep with `ctx.remember`; never shown as state
 
 Reducer = Callable[[Any, Any], Any]
+
+_STORED_AS: dict[Any, type] = {
+    Sequence: list,
+    MutableSequence: list,
+    Mapping: dict,
+    MutableMapping: dict,
+}
 
 
 def suggest(name: object, known: Iterable[str]) -> str:
@@ -63,6 +70,7 @@ class StateSchema:
                 self.reducers[key] = reducers[-1]
         self.types[key] = hint
         kind = get_origin(hint) or hint
+        kind = _STORED_AS.get(kind, kind)
         if key in self.reducers and kind in (list, dict, str, int, float):
             self.initial[key] = kind()
 
@@ -97,6 +105,8 @@ class StateSchema:
                     TypeAdapter(self.types[key]).validate_json(codec.encode(value), strict=True)
             except ValidationError as error:
                 raise Invalid(f"The state field {key!r}: {error.errors()[0]['msg']}.") from None
+            except Exception as error:  # pydantic lets a validator's other errors through
+                raise Invalid(f"The state field {key!r}: {describe(error)}") from None
 
     def reduce(self, state: State, writes: Iterable[Writes]) -> State:
         """A new state. The old one and its values are left as they were."""
@@ -104,6 +114,9 @@ class StateSchema:
         for write in writes:
             for key, value in write.items():
                 reducer = self.reducers.get(key)
+                if key == REPLACE:
+                    state.update(value)
+                    continue
                 if reducer is None or key not in state:
                     state[key] = value
                     continue

@@ -38,7 +38,7 @@ class Store(Protocol):
         """Calls with this effect that have started on other branches of the family."""
 
     def keyed(self, key: bytes) -> Call | None:
-        """The first call on this branch with this key that is done or of unknown outcome."""
+        """The `key_holder` among this branch's calls with this key."""
 
     def definition(self, agent: str, current: dict[str, Any]) -> dict[str, Any]:
         """The agent's definition as this thread first saw it."""

@@ -1,6 +1,7 @@
 """The shape of a graph: whether it is sound, how to draw it, and which node runs first."""
 
 from collections.abc import Iterable
+from functools import cache
 from typing import Any
 
 from reviewhub.runtime.errors import DefinitionError
@@ -67,7 +68,19 @@ def queue(graph: Graph, names: Iterable[str]) -> list[str]:
     if len(nodes) < 2:
         return nodes
     reach = {name: _reach(graph, name, avoid=nodes) for name in nodes}
-    return sorted(nodes, key=lambda n: any(n in reach[m] and m not in reach[n] for m in nodes))
+
+    @cache
+    def this_round(then: str) -> set[str]:
+        """In a loop: the nodes that lead to this one without going back to an earlier one."""
+        earlier = [name for name in graph._nodes if then not in _reach(graph, START, avoid=[name])]
+        return {first for first in nodes if then in _reach(graph, first, avoid=earlier)}
+
+    def leads(first: str, then: str) -> bool:
+        if then not in reach[first] or first not in reach[then]:
+            return then in reach[first]
+        return first in this_round(then) and then not in this_round(first)
+
+    return sorted(nodes, key=lambda n: any(leads(m, n) for m in nodes if m != n))
 
 
 def _declared(graph: Graph, source: str) -> list[str]:

@@ -4,7 +4,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from reviewhub.runtime import changes, codec, ledger, structure
+from reviewhub.runtime import changes, codec, ledger, structure, transcript
 from reviewhub.runtime.agent import Agent
 from reviewhub.runtime.changes import State
 from reviewhub.runtime.engine import Walk, explain
@@ -81,6 +81,8 @@ def _enter(
     parent = scope.step.frame
     state = schema.initial | {key: value for key, value in scope.state.items() if key in shared}
     state = schema.reduce(state, [input] if input else [])
+    if input is None and isinstance(graph, Agent):
+        transcript.check_messages(state["messages"], exact=False)
     # Stored as a change to the parent's state, so that a shared transcript is not copied.
     draft = parent.draft("enter", changes.difference(parent.state, state))
     checkpoint = replace(
@@ -107,13 +109,19 @@ def _handed_back(frame: Frame, outer: StateSchema, shared: set[str]) -> list[Wri
         checkpoint = frame.store.checkpoint(checkpoint.base)
     writes: list[Writes] = []
     overwritten: dict[str, None] = {}
+    replaced: dict[str, None] = {}
     for step in reversed(steps):
         change = codec.decode(step.change)
         notes = {key: note for key, note in change.get("writes", {}).items() if key in shared}
+        replaced |= {key: None for key in change.get("replaced", ()) if key in shared}
         overwritten |= {key: None for key in notes if key not in outer.reducers}
         change["writes"] = {key: note for key, note in notes.items() if key in outer.reducers}
         writes += changes.writes_in(change, partial(state_at, frame.store, step.id))
-    return [*writes, *({key: frame.state[key]} for key in overwritten)]
+    writes += [{key: frame.state[key]} for key in overwritten]
+    if replaced:
+        writes = [write for write in writes if replaced.keys().isdisjoint(write)]
+        writes.append({changes.REPLACE: {key: frame.state[key] for key in replaced}})
+    return writes
 
 
 def _depth(scope: Scope | None) -> int:

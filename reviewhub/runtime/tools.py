@@ -3,18 +3,19 @@
 import functools
 import inspect
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Coroutine, Generator, Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Any, Literal, TypedDict, Unpack, overload
+from typing import Any, Literal, NoReturn, TypedDict, Unpack, overload
 
 from reviewhub.runtime import codec
 from reviewhub.runtime.bridge import from_body, in_event_loop
-from reviewhub.runtime.context import is_context
+from reviewhub.runtime.context import Context, is_context
 from reviewhub.runtime.errors import DefinitionError
 from reviewhub.runtime.gate import Proposal
 from reviewhub.runtime.parameters import Parameters, SignatureParameters
 from reviewhub.runtime.retry import Retry, check_retry
+from reviewhub.runtime.secrets import Secrets
 from reviewhub.runtime.state import suggest
 
 RISKS = ("low", "medium", "high")
@@ -137,13 +138,14 @@ class Tool:
         from reviewhub.runtime.calls import call_from_code
 
         names = self._parameters.names
+        args = tuple(each for each in args if not isinstance(each, Context))
         kwargs.pop(self._parameters.context or "", None)
         if len(args) > len(names) or any(name in kwargs for name in names[: len(args)]):
             raise TypeError(f"{self.name} takes each of these once: {', '.join(names)}.")
         given = dict(zip(names, args, strict=False)) | kwargs
         result = from_body(self.name, lambda scope, path: call_from_code(scope, path, self, given))
         if inspect.iscoroutinefunction(self.fn) and in_event_loop():
-            return _ready(result)
+            return _Ready(result)
         return result
 
     def _definition(self) -> dict[str, Any]:
@@ -151,6 +153,10 @@ class Tool:
         described = self._parameters.description
         about = {"description": described} if described else {}
         return {"name": self.name, **about, "input_schema": self._parameters.schema}
+
+    def _learn_secrets(self, secrets: Secrets, arguments: dict[str, Any]) -> None:
+        for name in self._declared.secret:
+            secrets.add(name, codec.clean(arguments.get(name)))
 
     def _proposal(self, arguments: dict[str, Any], family: str) -> Proposal:
         declared = self._declared
@@ -166,8 +172,24 @@ class Tool:
         )
 
 
-async def _ready(value: Any) -> Any:
-    return value
+class _Ready(Coroutine[Any, Any, Any]):
+    """A result to await. A real coroutine would warn when a pause left it unawaited."""
+
+    def __init__(self, value: Any) -> None:
+        self._value = value
+
+    def send(self, _: Any, /) -> NoReturn:
+        raise StopIteration(self._value)
+
+    def throw(self, error: Any, /, *_: Any) -> NoReturn:
+        raise error
+
+    def close(self) -> None:
+        pass
+
+    def __await__(self) -> Generator[Any, None, Any]:
+        yield from ()
+        return self._value
 
 
 def _adapt_preview(

@@ -36,11 +36,13 @@ def usable(blocks: list[Block], *, with_calls: bool) -> list[Block]:
     ]
 
 
-def check_messages(messages: Any) -> None:
+def check_messages(messages: Any, *, exact: bool = True) -> None:
+    """Unless `exact`, a message may carry more, such as the id that a parent's reducer gave it."""
     if not isinstance(messages, list):
         raise StateError("The state field 'messages' takes a list of messages.")
     for message in messages:
-        if not isinstance(message, dict) or set(message) != {"role", "content"}:
+        keys = set(message) if isinstance(message, dict) else set()
+        if not keys >= {"role", "content"} or (exact and len(keys) > 2):
             raise StateError("Each of 'messages' must have a role and content, and nothing else.")
         if message["role"] not in ("user", "assistant"):
             raise StateError(f"A message's role is user or assistant, not {message['role']!r}.")

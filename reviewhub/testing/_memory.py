@@ -11,7 +11,7 @@ from typing import Any
 
 from reviewhub.runtime.actors import Actor
 from reviewhub.runtime.gate import Proposal, Ruling, Standing
-from reviewhub.runtime.records import Call, Card, Checkpoint, Request, ThreadInfo
+from reviewhub.runtime.records import Call, Card, Checkpoint, Request, ThreadInfo, key_holder
 
 
 @dataclass
@@ -80,6 +80,12 @@ class MemoryStore:
         stored.late = self.family.calls.get(call.id, stored).late
         self.family.calls[call.id] = stored
 
+    def abandon_calls(self) -> None:
+        for call in self.own_calls():
+            if not call.finished:
+                is_open = call.kind == "tool" and call.status in ("running", "unknown")
+                call.status = "unknown" if is_open else "cancelled"
+
     def save_late(self, call: Call, attempt: int, outcome: dict[str, Any]) -> None:
         self.family.calls[call.id].late = {"attempt": attempt, **outcome}
 
@@ -88,11 +94,8 @@ class MemoryStore:
         return [call for call in calls if not call.on_branch(self.thread.id, self.past)]
 
     def keyed(self, key: bytes) -> Call | None:
-        for call in self.family.calls.values():
-            holds = call.key == key and call.status in ("done", "unknown")
-            if holds and call.on_branch(self.thread.id, self.past):
-                return call
-        return None
+        calls = (call for call in self.family.calls.values() if call.key == key)
+        return key_holder(call for call in calls if call.on_branch(self.thread.id, self.past))
 
     def definition(self, agent: str, current: dict[str, Any]) -> dict[str, Any]:
         return self.definitions.setdefault(agent, current)

@@ -10,7 +10,7 @@ from typing import Any
 from reviewhub.refusals import Conflict, NotFound
 from reviewhub.runtime import changes, codec, moves, structure
 from reviewhub.runtime.actors import Actor
-from reviewhub.runtime.answers import STATUS_AFTER, check_decision
+from reviewhub.runtime.answers import STATUS_AFTER, check_against, check_decision
 from reviewhub.runtime.engine import run_thread
 from reviewhub.runtime.frames import state_at
 from reviewhub.runtime.graph import Graph
@@ -108,6 +108,7 @@ class Thread:
         if self.status == "waiting":
             raise Conflict("The thread is waiting, and takes no input until it has finished.")
         moves.start(self._store, self._graph, input)
+        self._store.abandon_calls()
         return self._advance(model)
 
     def retry(self, *, model: Turns | None = None) -> "Thread":
@@ -116,6 +117,8 @@ class Thread:
         return self._advance(model)
 
     def cancel(self) -> "Thread":
+        if self.status == "done":
+            raise Conflict("The thread has already finished.")
         moves.abandon(self._store, self._graph, "The thread was cancelled.")
         return self._end("cancelled", "Cancelled by reviewer.")
 
@@ -155,7 +158,7 @@ class Thread:
             self._store.sleep(outcome.wake_at - self._store.now())
 
     def _end(self, status: str, message: str) -> "Thread":
-        self.status, self.error = status, message or None
+        self.status, self.error = status, self._store.thread.secrets.mask(message) or None
         for each in self.pending if status != "waiting" else ():
             each._request.status = "cancelled"
         return self
@@ -186,8 +189,8 @@ class Pending:
         mask = thread._store.thread.secrets.mask
         self.kind, self.tool, self.risk, self.node = card.kind, card.tool, card.risk, card.node
         self.arguments, self.details = mask(card.arguments), mask(card.details)
-        self.question, self.mode, self.options = card.question, card.mode, list(card.options)
-        self.offers, self.note = list(card.offers), card.note
+        self.question, self.options = mask(card.question), mask(list(card.options))
+        self.mode, self.offers, self.note = card.mode, list(card.offers), mask(card.note)
 
     def __repr__(self) -> str:
         return f"<Pending {self.kind} {self.tool} {self.arguments}>"
@@ -208,6 +211,8 @@ class Pending:
         self, update: dict[str, Any] | None = None, replace: dict[str, Any] | None = None
     ) -> None:
         """Change the state at a breakpoint. The thread waits on until it is allowed."""
+        if self.kind != "breakpoint" or self._request.status != "pending":
+            raise Conflict("State can be changed only at a breakpoint.")
         store = self._thread._store
         hold = store.family.calls[self._call.id]
         moves.edit(store, self._thread._graph, hold, update, replace)
@@ -221,7 +226,9 @@ class Pending:
         check_decision(card, decision, reason, arguments, answer)
         if arguments is not None:
             edited = thread._store.thread.secrets.restore(arguments, card.arguments)
-            request.edited = None if edited == card.arguments else edited
+            if codec.digest(edited) != codec.digest(card.arguments):
+                check_against(card.schema or {}, edited, "The edited arguments")
+                request.edited = edited
         request.status, request.author = STATUS_AFTER[decision], _REVIEWER
         request.reason, request.answer = reason, answer
         if decision == "allow_session":

@@ -16,7 +16,7 @@ from reviewhub.runtime import codec
 from reviewhub.runtime.actors import RUNNER
 from reviewhub.runtime.errors import Fenced
 from reviewhub.runtime.model import Usage
-from reviewhub.runtime.records import Call, Checkpoint, ThreadInfo
+from reviewhub.runtime.records import Call, Checkpoint, ThreadInfo, key_holder
 from reviewhub.runtime.secrets import Secrets
 from reviewhub.threads import ledger
 from reviewhub.threads.models import Definition, Thread
@@ -211,8 +211,8 @@ class ThreadStore:
         return [call for call in found if not call.on_branch(self.thread.id, self.past)]
 
     def keyed(self, key: bytes) -> Call | None:
-        found = self.find_calls("c.key = %s AND c.status IN ('done', 'unknown')", [key])
-        return next((call for call in found if call.on_branch(self.thread.id, self.past)), None)
+        found = self.find_calls("c.key = %s", [key])
+        return key_holder(call for call in found if call.on_branch(self.thread.id, self.past))
 
     def definition(self, agent: str, current: dict[str, Any]) -> dict[str, Any]:
         if agent not in self._definitions:

@@ -19,7 +19,7 @@ from reviewhub.threads.models import Thread
 from reviewhub.threads.waking import wake
 
 _WORDS = ("agent_reason", "note", "question")
-_VALUES = ("arguments", "details", "options", "schema")
+_VALUES = ("arguments", "details", "options")
 
 
 @trail.action()
@@ -30,6 +30,7 @@ def raise_request(
     shown: dict[str, Any]
     shown = {name: list(v) if type(v) is tuple else v for name, v in vars(card).items()}
     shown |= {name: secrets.mask(shown[name]) for name in (*_WORDS, *_VALUES)}
+    shown["schema"] = secrets.mask_schema(card.schema)
     shown |= {name: codec.column_text(shown[name]) for name in (*_WORDS, "tool", "node")}
     request = ApprovalRequest(**shown, **place)
     request.story = request.story or str(request.public_id)

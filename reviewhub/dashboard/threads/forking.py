@@ -10,7 +10,7 @@ from reviewhub.dashboard.display.text import plain
 from reviewhub.dashboard.inbox.forms import text_of
 from reviewhub.dashboard.threads.calls import Line, Lines, glance
 from reviewhub.dashboard.threads.checkpoints import whole_state
-from reviewhub.dashboard.threads.forms import StateForm, unmask
+from reviewhub.dashboard.threads.forms import StateForm
 from reviewhub.refusals import Invalid
 from reviewhub.runtime import transcript
 from reviewhub.runtime.model import Message
@@ -103,7 +103,7 @@ def _with_message(
     if index is None:
         raise Invalid("There is no such message at this checkpoint.")
     old = messages[index]
-    text = unmask(thread.secrets, text, words_of(old))
+    text = thread.secrets.restore(text, words_of(old))
     others = [block for block in transcript.blocks_of(old) if block["type"] != "text"]
     words = [{"type": "text", "text": text}]
     # Results must come first in their message, and calls last in theirs.

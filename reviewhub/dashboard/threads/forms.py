@@ -14,7 +14,7 @@ from reviewhub.refusals import Invalid
 from reviewhub.runner.engines import engine_for
 from reviewhub.runtime import codec
 from reviewhub.runtime.loader import NATIVE, Offered
-from reviewhub.runtime.secrets import MASK, Secrets
+from reviewhub.runtime.secrets import Secrets
 
 LONGEST_EDITED = 40_000  # characters of one field
 _TYPES = {bool: "boolean", int: "integer", float: "number"}
@@ -103,21 +103,8 @@ class StateForm(_StateFields):
     def change(self) -> tuple[dict[str, Any], dict[str, Any]]:
         """The update, and the replacement: only the fields that were changed."""
         values, update = self.read()
-        whole = {key: unmask(self.secrets, values[key], self.state[key]) for key in values}
+        whole = {key: self.secrets.restore(values[key], self.state[key]) for key in values}
         replace = {k: value for k, value in whole.items() if not codec.same(value, self.state[k])}
         if not (update or replace):
             raise Invalid("Nothing was changed.")
         return update, replace
-
-
-def unmask(secrets: Secrets, edited: Any, original: Any) -> Any:
-    """Put back the secrets that were left as shown, and refuse a mask that would be stored."""
-    if not secrets:
-        return edited
-    if isinstance(edited, list) and isinstance(original, list):
-        shown = {codec.encode(secrets.mask(item)): item for item in original}
-        edited = [shown.get(codec.encode(item), item) for item in edited]
-    restored = secrets.restore(edited, original)
-    if codec.encode(restored).count(MASK) > codec.encode(original).count(MASK):
-        raise Invalid(f"A value that you changed holds a secret, shown as {MASK}. Type it out.")
-    return restored

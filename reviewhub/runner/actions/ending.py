@@ -12,6 +12,7 @@ from reviewhub.refusals import Conflict, NotFound
 from reviewhub.runner.catalog import agent_of
 from reviewhub.runner.engines import engine_for
 from reviewhub.runtime.actors import Actor
+from reviewhub.runtime.errors import StateError
 from reviewhub.runtime.records import FINISHED
 from reviewhub.threads.access import require_member
 from reviewhub.threads.models import Status, Thread
@@ -37,7 +38,8 @@ def cancel_thread(user: User, thread: Thread) -> Thread:
     if thread.status == Status.DONE:
         raise Conflict("The thread has already finished.")
     store = ThreadStore(thread)
-    with suppress(Conflict), store.transaction():  # a thread whose agent is gone can be cancelled
+    # A thread can be cancelled even if its agent is gone, or its state takes nothing more.
+    with suppress(Conflict, StateError), store.transaction():
         agent = agent_of(thread)
         engine_for(agent).abandon(agent, store, "The thread was cancelled.")
     thread.epoch += 1

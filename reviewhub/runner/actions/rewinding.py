@@ -61,7 +61,7 @@ def fork_thread(
         owner = ThreadStore(at.thread)
         engine_for(agent).fork(agent, store, owner, store.checkpoint(at.pk), update, replace)
         detail = {"from": source.public_id, "checkpoint": str(at.pk), "node": at.node}
-        detail |= _change(thread, update, replace)
+        detail |= _change(store, update, replace)
         trail.record(user.actor, "thread.forked", **thread.about, detail=detail)
 
     return create(user, thread, public_id, [source.pk, at.pk, update, replace], begin)
@@ -85,11 +85,12 @@ def edit_state(user: User, thread: Thread, update: Any = None, replace: Any = No
             engine_for(agent).edit(agent, store, hold, update, replace)
         thread.authors = sorted({*thread.authors, user.pk})
         thread.save(update_fields=["authors"])
-        detail = {"checkpoint": str(thread.tip), **_change(thread, update, replace)}
+        detail = {"checkpoint": str(thread.tip), **_change(store, update, replace)}
         trail.record(user.actor, "thread.edited", **thread.about, detail=detail)
     return thread
 
 
-def _change(thread: Thread, update: Any, replace: Any) -> dict[str, Any]:
+def _change(store: ThreadStore, update: Any, replace: Any) -> dict[str, Any]:
+    mask = store.thread.secrets.mask  # with any that the change itself brought
     parts = {"update": update, "replace": replace}
-    return {k: codec.shorten(thread.mask(v), _TRAIL_CHARACTERS) for k, v in parts.items() if v}
+    return {k: codec.shorten(mask(v), _TRAIL_CHARACTERS) for k, v in parts.items() if v}
