@@ -8,6 +8,8 @@ import procrastinate
 import psycopg
 from django.db import connection
 from procrastinate.exceptions import ConnectorException
+from procrastinate.jobs import Job
+from procrastinate.manager import JobManager
 from psycopg_pool import AsyncConnectionPool
 
 from reviewhub.runner import jobs
@@ -60,6 +62,7 @@ class _Worker:
     async def _work(self) -> None:
         """Procrastinate's worker ends at its first database error. The crew carries on."""
         app = procrastinate.App(connector=procrastinate.PsycopgConnector())
+        app.job_manager = _Attentive(app.connector)
         app.task(name=jobs.TASK, queue=jobs.QUEUE)(self._advance)
         pool: AsyncConnectionPool = AsyncConnectionPool(
             kwargs=self._params, min_size=1, max_size=3, timeout=1, configure=_configure, open=False
@@ -72,8 +75,7 @@ class _Worker:
                 queues=[jobs.QUEUE],
                 concurrency=self._crew.workers,
                 delete_jobs="always",
-                # The worker overlooks a notification that comes while it is fetching.
-                fetch_job_polling_interval=0.05,
+                fetch_job_polling_interval=0.5,
                 abort_job_polling_interval=3600,
                 update_heartbeat_interval=jobs.WORKER_SILENCE_SECONDS / 6,
                 stalled_worker_timeout=jobs.WORKER_SILENCE_SECONDS,
@@ -85,6 +87,26 @@ class _Worker:
         while not self._presence.fresh:
             await asyncio.sleep(_TICK_SECONDS)
         await asyncio.wrap_future(self._crew.offer(thread_id))
+
+
+class _Attentive(JobManager):
+    """The worker forgets a notification that comes while it is fetching, until its next poll."""
+
+    _notified = False
+
+    async def listen_for_jobs(self, *, on_notification: Any, queues: Any = None) -> None:
+        async def note(**notification: Any) -> None:
+            self._notified = True
+            await on_notification(**notification)
+
+        await super().listen_for_jobs(on_notification=note, queues=queues)
+
+    async def fetch_job(self, queues: Any, worker_id: int) -> Job | None:
+        while True:
+            self._notified = False
+            job = await super().fetch_job(queues, worker_id)
+            if job or not self._notified:
+                return job
 
 
 async def _configure(line: psycopg.AsyncConnection) -> None:
