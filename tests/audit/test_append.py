@@ -104,3 +104,23 @@ def test_listeners_hear_of_an_append():
         listener.stop()
     if connection.vendor == "postgresql":
         assert heard == ["trail"]  # the slow poll would have fired every topic
+
+
+@pytest.mark.postgres
+@pytest.mark.django_db(transaction=True)
+def test_the_head_is_let_go_without_another_word_from_a_writer_that_might_freeze():
+    still_open = []
+
+    def watch(execute, *statement):
+        result = execute(*statement)
+        still_open.append(bool(connection.connection.info.transaction_status))
+        return result
+
+    with connection.execute_wrapper(watch), trail.action():
+        trail.record(PERSON, "a")
+        trail.record(PERSON, "b")
+    assert (still_open, trail.head().seq) == ([False], 2)
+    with pytest.raises(ZeroDivisionError), transaction.atomic():
+        write("inside a transaction that is not the trail's to commit")
+        raise ZeroDivisionError
+    assert trail.head().seq == 2

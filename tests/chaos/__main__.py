@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import signal
 import statistics
 import sys
 import tempfile
@@ -22,12 +23,13 @@ def main():
     add("--database", choices=["sqlite", "postgres", "both"], default="both")
     add("--seed", type=int, default=Plan.seed)
     add("--calls", type=int, default=Plan.calls, help="gated calls, at least")
-    add("--gap", type=float, default=Plan.gap, help="mean seconds between faults; 0 for none")
+    add("--gap", type=int, default=Plan.gap, help="mean tool calls between faults; 0 for none")
     add("--without", choices=["epoch", "ledger"], default="", help="take this safeguard out")
     add("--no-browser", action="store_true", help="leave out the open pages")
     options = parser.parse_args()
     if options.calls < 1 or options.gap < 0:
         parser.error("--calls must be 1 or more, and --gap 0 or more")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that its processes are ended
     databases = ["sqlite", "postgres"] if options.database == "both" else [options.database]
     outcomes = [run(database, options) for database in databases]
     return 0 if all(outcomes) else 1

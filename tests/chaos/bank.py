@@ -20,6 +20,9 @@ class Bank(Hub):
         text = (self.folder / "effects.jsonl").read_text()
         return [json.loads(line) for line in text.split("\n")[:-1]]
 
+    def noted(self):
+        return (self.folder / "effects.jsonl").read_bytes().count(b"\n")
+
     def effects(self, ref):
         return [note for note in self.notes() if (note["what"], note["ref"]) == ("effect", ref)]
 

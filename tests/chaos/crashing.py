@@ -63,10 +63,13 @@ def live(name):
 def main():
     django.setup()
     from reviewhub.runner import actions, advance, catalog, clients  # noqa: F401
+    from reviewhub.runtime.claude import Claude
+    from reviewhub.runtime.model import DEFAULT_MODEL, Prompt
 
-    # Once, rather than in every life. No connection is open yet for the forks to share.
+    # Once, rather than in every life. The forks inherit no connection that they use.
     catalog.catalog()
     clients.claude()
+    Claude()(Prompt("clerk", DEFAULT_MODEL, [{"role": "user", "content": "Warm up."}]), len)
     for point in itertools.count():
         for side in ("before", "after"):
             if os.fork() == 0:

@@ -1,4 +1,4 @@
-"""What goes wrong in a chaos run. The seed fixes the order, the pauses and the lengths."""
+"""What goes wrong in a chaos run. The seed fixes the order, the spacing and the lengths."""
 
 import random
 import threading
@@ -11,7 +11,6 @@ import psycopg
 from tests.chaos.bank import turns
 from tests.support.anthropic_server import Turn, overloaded, use
 from tests.support.postgres import execute
-from tests.support.waiting import wait_until
 
 # Long enough for a frozen runner to lose its threads, and so to wake up a stranger to them.
 PAST_TAKEOVER = 9.0
@@ -37,15 +36,14 @@ class Schedule:
         return len(self.dealt) == len(self.kinds)
 
     def play(self, over):
-        while not over.wait(self.random.uniform(0, 2 * self.gap)):
-            if self.once and self.all_dealt:
-                continue
+        while not (self.once and self.all_dealt) and (runner := self._busy_runner(over)):
             if not self._deck:
                 self._deck = self.kinds + (self._extra if self.all_dealt else [])
                 self.random.shuffle(self._deck)
             fault = self._deck.pop()
-            fault(self._busy_runner(), self.random.choice(self.hub.webs), self.random.random())
+            fault(runner, self.random.choice(self.hub.webs), self.random.random())
             self.dealt[fault.__name__.replace("_", " ")] += 1
+        over.wait()
         for timer in self._mending.values():
             timer.join()
 
@@ -77,13 +75,17 @@ class Schedule:
         with suppress(psycopg.OperationalError):
             drop_connections(self.hub)
 
-    def _busy_runner(self):
-        """Wait for a runner to be in a tool. A fault on a hub that stands still proves nothing."""
-        before = len(self.hub.notes())
-        with suppress(AssertionError):
-            pid = wait_until(lambda: self.hub.notes()[before:], timeout=15)[-1]["pid"]
-            return next((each for each in self.hub.runners if each.pid == pid), self.hub.runner)
-        return self.hub.runner
+    def _busy_runner(self, over):
+        """The runner that is in a tool some calls from now.
+
+        Counting calls, not seconds, gives a slow machine as many faults as a fast one.
+        """
+        due = self.hub.noted() + 2 * self.random.randrange(2 * self.gap) + 1  # two notes a call
+        while self.hub.noted() < due:
+            if over.wait(0.05):
+                return None
+        pid = self.hub.notes()[-1]["pid"]
+        return next((each for each in self.hub.runners if each.pid == pid), self.hub.runner)
 
     def _victim(self, process):
         if process in self._mending:

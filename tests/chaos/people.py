@@ -26,7 +26,7 @@ class Person:
         answering = [api for api in self.apis if self._shunned.get(api, 0) < time.monotonic()]
         api = self.random.choice(answering or self.apis)
         try:
-            reply = api.request(method, path, json=body, params=params or None, timeout=2)
+            reply = api.request(method, path, json=body, params=params or None, timeout=3)
         except httpx2.TransportError:
             self._shunned[api] = time.monotonic() + 1
             return None, None
@@ -41,16 +41,16 @@ class Person:
 class Requester(Person):
     """Keeps some threads under way, and now and then cancels one."""
 
-    def __init__(self, hub, seed, at_once, cancel_rate):
-        super().__init__(hub, "requester", seed)
-        self.at_once, self.cancel_rate = at_once, cancel_rate
+    def __init__(self, hub, plan):
+        super().__init__(hub, "requester", plan.seed)
+        self.plan = plan
         self.started = {}
         self.cancels = []
         self._doomed = {}
-        self._fate = random.Random(f"{seed} cancels")
+        self._fate = random.Random(f"{plan.seed} cancels")
 
     def work(self, over):
-        while not over.wait(0.2):
+        while not over.wait(2 * self.plan.dawdle):
             lists = [self.list("/threads", status) for status in UNFINISHED]
             if None in lists:
                 continue
@@ -58,7 +58,7 @@ class Requester(Person):
                 if self._doomed.pop(thread["id"], False):
                     status, _ = self.send("POST", f"/threads/{thread['id']}/cancel")
                     self.cancels.append({"thread": thread["id"], "status": status})
-            for _ in range(self.at_once - sum(map(len, lists))):
+            for _ in range(self.plan.at_once - sum(map(len, lists))):
                 self._start(over)
 
     def _start(self, over):
@@ -70,7 +70,7 @@ class Requester(Person):
         while not over.is_set():
             if self.send("POST", "/threads", {**body, "id": id})[0] in (200, 201):
                 self.started[id] = [email, *invoices]
-                self._doomed[id] = self._fate.random() < self.cancel_rate
+                self._doomed[id] = self._fate.random() < self.plan.cancel_rate
                 return
             over.wait(0.1)
 
@@ -85,8 +85,8 @@ class Reviewer(Person):
 
     def work(self, over):
         while not over.wait(0.1):
-            top = (self.list("/requests", "pending") or [])[:12]
-            for request in self.random.sample(top, min(len(top), 4)):
+            top = (self.list("/requests", "pending") or [])[:20]
+            for request in self.random.sample(top, min(len(top), 6)):
                 if request["kind"] == "approval":
                     self.seen.add(request["id"])
                     self._click(request, self._opinion(request["arguments"]))

@@ -29,7 +29,7 @@ class Plan:
     calls: int = 1000
     runners: int = 3
     webs: int = 2
-    gap: float | None = 2.0  # mean seconds between faults; None for no faults
+    gap: int = 15  # tool calls between one fault and the next, on average; 0 for no faults
     once: bool = False  # only one fault of each kind
     at_once: int = 30  # threads
     dawdle: float = 0.5  # the most that the model takes, and a tool on each side of its effect
@@ -71,7 +71,7 @@ class Chaos:
         hub.start(webs=plan.webs, runners=plan.runners)
         watcher = hub.add_user("watcher")
         self.api = watcher.api
-        self.requester = Requester(hub, plan.seed, plan.at_once, plan.cancel_rate)
+        self.requester = Requester(hub, plan)
         self.reviewers = [Reviewer(hub, name, plan.seed) for name in ("ann", "bob", "cy")]
         self.schedule = Schedule(hub, self.postgres, plan.seed, plan.gap, plan.once)
         self.pages = [self.tabs.open(web.url, watcher) for web in hub.webs] if self.tabs else []

@@ -13,7 +13,7 @@ pytestmark = pytest.mark.database
 
 @pytest.fixture(scope="module")
 def evidence(postgres, browser):
-    plan = Plan(calls=30, runners=2, gap=0.2, once=True, at_once=8, dawdle=0.1)
+    plan = Plan(calls=30, runners=2, gap=2, once=True, at_once=8, dawdle=0.1)
     tabs = Tabs(browser)
     try:
         return Chaos(plan, postgres, tabs).run()
@@ -64,6 +64,6 @@ def test_each_check_notices_its_own_kind_of_breach(evidence, promise, forge):
 )
 def test_the_checker_fails_a_hub_with_a_safeguard_taken_out(without, cancel_rate, promise):
     """Without the epoch check, a runner carries on with a thread that was cancelled."""
-    plan = Plan(calls=4, runners=1, webs=1, gap=None, at_once=6, dawdle=0.2, patience=2)
+    plan = Plan(calls=4, runners=1, webs=1, gap=0, at_once=6, dawdle=0.15, patience=2)
     plan.without, plan.cancel_rate = without, cancel_rate
     assert promise in broken(Chaos(plan, None, None).run())

@@ -18,6 +18,8 @@ pytestmark = pytest.mark.database
 @pytest.fixture(scope="module")
 def shared(database, model):
     with Bank(database, model.env) as hub:
+        if hub.database_url:  # so that its connections can be told from the web process's
+            hub.add_runner(env={"DATABASE_URL": f"{hub.database_url}?application_name=counted"})
         hub.start()
         hub.ann, hub.bob = hub.add_user("ann", "lead"), hub.add_user("bob")
         yield hub
@@ -43,6 +45,17 @@ def live_runners():
     return {int(each.name.split(":")[-2]): each.draining for each in Runner.objects.live()}
 
 
+def start_clerks(count):
+    from reviewhub.accounts.models import User
+    from reviewhub.audit import trail
+    from reviewhub.runner.actions import start_thread
+
+    ann = User.objects.get(username="ann")
+    with trail.action():  # all at one instant
+        for _ in range(count):
+            start_thread(ann, "clerk", "think")
+
+
 def one_held_on_each(hub, api, name):
     """Hang a tool on every runner. Returns the threads that each one holds."""
     held = {runner: [] for runner in hub.runners if runner.running}
@@ -58,17 +71,13 @@ def one_held_on_each(hub, api, name):
 def test_one_runner_keeps_200_model_calls_in_flight_on_20_connections(hub, api, model):
     everyone = threading.Barrier(201, timeout=120)
     model.reset(lambda body: (everyone.wait(), "done")[1])
-    hub.runner.stop()
-    hub.runner.env["DATABASE_URL"] += "?application_name=counted"
     count = "SELECT count(*) FROM pg_stat_activity WHERE application_name = 'counted'"
     counts = []
 
     def counting(condition):
         return lambda: counts.append(execute(hub.database_url, count)[0][0]) or condition()
 
-    hub.runner.start()
-    for number in range(200):
-        api.start("clerk", "think", id=f"slow-{number}")
+    hub.call(start_clerks, 200)
     wait_until(counting(lambda: everyone.n_waiting == 200), "200 model calls at once", 120)
     everyone.wait()
     unfinished = "SELECT 1 FROM threads_thread WHERE agent = 'clerk' AND status != 'done'"
@@ -183,6 +192,19 @@ def test_a_runner_on_standby_takes_over_from_one_killed_after_an_effect(hub, api
 
 
 @pytest.mark.postgres
+def test_of_three_runners_one_handles_each_deadline(hub, api):
+    for runner in hub.start(runners=3).runners:
+        runner.wait_for_output(READY)
+    threads = [api.start("batch", {"invoices": [f"due-{number}"]}) for number in range(8)]
+    ids = [api.wait_for_request(thread)["id"] for thread in threads]
+    due = "UPDATE approvals_approvalrequest SET expires_at = now() WHERE public_id = ANY(%s)"
+    execute(hub.database_url, due, [ids])
+    for thread in threads:
+        assert api.wait_for_status(thread)["state"]["results"] == ["denied"]
+        assert actions(api, thread).count("request.expired") == 1
+
+
+@pytest.mark.postgres
 def test_dead_and_frozen_runners_are_taken_over_and_a_slow_one_is_not(hub, api):
     hub.start(runners=3)
     held = one_held_on_each(hub, api, "held")
@@ -213,6 +235,8 @@ def test_dead_and_frozen_runners_are_taken_over_and_a_slow_one_is_not(hub, api):
 
 
 def test_sigterm_lets_the_running_tool_finish_and_takes_no_new_work(hub, api):
+    while len(hub.runners) > 1:
+        hub.runners.pop().stop()
     runner = hub.hold(api, "draining")
     runner.child.send_signal(signal.SIGTERM)
     wait_until(lambda: hub.call(live_runners)[runner.pid], "the runner to say it is draining")
