@@ -36,7 +36,10 @@ export async function read(url) {
   }
 }
 
-export async function refresh(cards) {
+export async function refresh(stale) {
+  // Pending ones first: they may lie below hundreds of settled cards, and they invite a click.
+  const isSettled = (card) => card.dataset.status !== "pending";
+  const cards = [...stale].sort((a, b) => isSettled(a) - isSettled(b));
   for (let start = 0; start < cards.length; start += MOST_FETCHED) {
     const ids = cards.slice(start, start + MOST_FETCHED).map((card) => ["id", card.dataset.id]);
     const fresh = await read(`/requests/cards/?${new URLSearchParams(ids)}`);
