@@ -110,7 +110,7 @@ def _import(path: Path) -> ModuleType:
 
 def _make_importable(folder: Path) -> None:
     """Let the files import one another, afresh. Installed packages keep their names."""
-    for name, module in list(sys.modules.items()):
+    for name, module in sys.modules.copy().items():  # another thread may be importing
         file = getattr(module, "__dict__", {}).get("__file__")
         if isinstance(file, str) and file == str(folder / f"{name}.py"):
             del sys.modules[name]
