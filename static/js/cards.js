@@ -79,6 +79,13 @@ export function update(fresh) {
     if (stampOf(fresh) >= stampOf(deferred.get(card) ?? card)) deferred.set(card, fresh);
     return;
   }
+  const versions = (each) =>
+    [...each.querySelectorAll("[data-part]")].map((part) => part.dataset.version).join();
+  if (versions(card) === versions(fresh)) {
+    // After a reconnect that is most cards, and laying out a long page for each would stall it.
+    Object.assign(card.dataset, fresh.dataset);
+    return;
+  }
   steadily(() => {
     card.style.minHeight = `${card.getBoundingClientRect().height}px`;
     for (const part of fresh.querySelectorAll("[data-part]")) {
