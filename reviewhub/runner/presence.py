@@ -126,8 +126,8 @@ def _offer() -> dict[str, Any]:
 
 def _just_restarted() -> bool:
     with connection.cursor() as cursor:
-        cursor.execute("SELECT now() - pg_postmaster_start_time() < %s", [SILENCE])
-        return bool(cursor.fetchone()[0])
+        cursor.execute("SELECT now() - pg_postmaster_start_time()")
+        return bool(cursor.fetchone()[0] < SILENCE)
 
 
 def _requeue(threads: QuerySet[Thread]) -> None:
