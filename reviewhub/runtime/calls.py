@@ -284,13 +284,20 @@ class ToolCall:
             if first.finished:  # given up, or its result withheld: only a person can tell
                 self._doubted = not call.attempts
                 return False
-            if first.checkpoint != call.checkpoint or call.path.startswith(f"{first.path}/"):
+            if not self._can_wait_for(first):
                 raise Denied(_SAME_KEY, by=RUNNER)
             raise Pause
         for each in (call, *self._inside()):
             self.run.withdraw(each, "An earlier call with the same key has a result.")
         self._reuse(first.result, Actor("tool", call.name, f"the key of {call.name}"), first)
         return True
+
+    def _can_wait_for(self, other: Call) -> bool:
+        """Whether another call will get on without this one, and is not left behind."""
+        if other.checkpoint != self.call.checkpoint or self.call.path.startswith(f"{other.path}/"):
+            return False
+        calls = self.scope.step.calls.values()
+        return not any(c.finished and other.path.startswith(f"{c.path}/") for c in calls)
 
     def _take_over(self, earlier: Call, author: Actor) -> None:
         self.scope.updates = list(earlier.notes.get("updates", ()))

@@ -127,7 +127,15 @@ class Walk:
         call = scope.entry(BREAKPOINT, "breakpoint", "", {"why": why})
         if call.status == "new":
             self.run.thread.pause_requested = False
-        wait_for_person(scope, call, card)
+        try:
+            wait_for_person(scope, call, card)
+        except Denied as denial:
+            # Not left as a denial, which a tool around this graph would take for its own result.
+            stop = Stop(str(denial))
+            stop.by = denial.by
+            if self.outer is None:
+                self._stopped(scope, stop)
+            raise stop from None
 
     def _reroute(self) -> bool:
         """Follow the last node's edges again, now that a person has changed the state."""

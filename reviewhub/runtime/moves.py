@@ -74,8 +74,18 @@ def fork(
                 store.save_call(replace(copy, status="running", finished_after=None, notes=notes))
             elif call.finished and (call.finished_after or 0) < at.id:
                 store.save_call(copy)
+            elif call.notes.get("edited") and inner.slot.startswith(f"{call.path}/"):
+                store.save_call(_asked_again(call))
         inner = store.checkpoint(inner.anchor)
     store.thread.head = inner.id
+
+
+def _asked_again(call: Call) -> Call:
+    """An enclosing call with the edit that its subgraph ran on, and without the yes."""
+    notes = {k: v for k, v in call.notes.items() if k in ("ref", "asked", "edited")} | {"ask": True}
+    return Call(
+        call.checkpoint, call.path, "tool", call.name, call.arguments, "paused", notes=notes
+    )
 
 
 def edit(store: Store, graph: Graph, hold: Call, update: Any, replacement: Any) -> None:

@@ -1,6 +1,7 @@
 """Paths on which a call could run twice, or something could pass without its yes."""
 
 import operator
+from contextlib import suppress
 from typing import Annotated, TypedDict
 
 import pytest
@@ -175,3 +176,56 @@ def test_a_message_added_to_a_finished_agent_has_all_its_turns(push):
     t = run(agent, "go", model=["done"])
     more = {"messages": [{"role": "user", "content": "Push it."}]}
     assert t.fork(t.checkpoints[-1], more, model=[call(push, service="a")]).status == "waiting"
+
+
+def test_a_fork_inside_an_edited_call_asks_about_it_as_edited():
+    inner = line(State, name="inner", a=note("a"), b=lambda s: {"log": [s["text"]]})
+
+    @tool
+    def delegate(text: str) -> list:
+        return inner.invoke({"text": text})["log"]
+
+    t = run(agent_with(delegate), "go", model=[call(delegate, text="old"), "done"])
+    t.pending[0].allow_once({"text": "new"})
+    fork = t.fork(next(each for each in t.checkpoints if each.node == "tools/inner/a"))
+    assert fork.pending[0].arguments == {"text": "new"}
+    assert results(fork.pending[0].allow_once())[0]["content"].endswith('["a","new"]')
+
+
+def test_a_no_at_a_breakpoint_ends_the_thread_from_any_depth():
+    inner = line(State, name="inner", a=note("a"), options={"interrupt_before": ["a"]})
+
+    @tool(read_only=True)
+    def delegate() -> None:
+        inner.invoke({})
+
+    t = run(agent_with(delegate), "go", model=[call(delegate), "done"]).pending[0].deny("No.")
+    assert (t.status, t.error, len(t.prompts)) == ("cancelled", "Denied by reviewer: No.", 1)
+    inner.add_hook("on_stop", lambda state, ctx: {"text": ctx.stopped})
+    assert run(inner, {}).pending[0].deny().state["text"] == "Denied by reviewer."
+
+
+def test_a_keyed_call_does_not_wait_for_a_twin_inside_a_call_that_was_given_up(runs):
+    class Killed(BaseException):
+        pass
+
+    @tool(ask=False, key=["hotel"])
+    def book(hotel: str) -> None:
+        runs.append(hotel)
+        raise Killed
+
+    @tool
+    def trip() -> None:
+        book("a")
+
+    def node(state):
+        with suppress(Denied):
+            trip()
+        book("a")
+
+    t = run(line(State, a=node), {})
+    with pytest.raises(Killed):
+        t.pending[0].allow_once()
+    t._advance().pending[0].deny()
+    assert (t.status, runs) == ("cancelled", ["a"])
+    assert "same key" in t.error
