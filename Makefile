@@ -28,7 +28,8 @@ $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "ReviewHub needs Python 3.11 or later. Name one: make PYTHON=python3.11")'
 	$(PYTHON) -m venv $(VENV)
 
-# The copy in the environment records what was installed there.
+# The copy in the environment records what was installed there. Most of it is never imported,
+# so compiling it all would only make the first run slower.
 $(VENV)/%.txt: %.txt requirements.txt | $(BIN)/pip
-	$(BIN)/pip install --quiet --disable-pip-version-check -r $<
+	$(BIN)/pip install --quiet --no-compile --disable-pip-version-check -r $<
 	@cp $< $@

@@ -1,4 +1,4 @@
-"""Schemathesis against a real daphne: whatever is sent, the answer is documented and never a 500."""
+"""Schemathesis against a real daphne: every answer is a documented one, and never a 500."""
 
 import os
 import subprocess

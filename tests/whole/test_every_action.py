@@ -48,7 +48,7 @@ def every_action():
 
 
 def arguments(w, root, rf):
-    """What a parameter gets by its name, and for each action a function that gives the exceptions."""
+    """What a parameter gets by its name, and for some actions a function that says otherwise."""
     browser = rf.post("/")
     browser.session, browser.user = SessionStore(), AnonymousUser()
     owner, requests = w.owner, ApprovalRequest.objects.filter(pk=w.request.pk)

@@ -170,7 +170,9 @@ def test_each_route_admits_its_roles_and_shows_outsiders_nothing(world, visitor)
     wrong = []
     for name, (who, *rest) in routes(world).items():
         parts, body = (*rest, None, None)[:2]
-        admitted, text, wrote = visitor.send(reverse(name, args=parts) + QUERIES.get(name, ""), body)
+        admitted, text, wrote = visitor.send(
+            reverse(name, args=parts) + QUERIES.get(name, ""), body
+        )
         if admitted != (visitor.role in who) or (wrote and not admitted):
             wrong.append(f"{name}: admitted {admitted}, wrote {wrote}")
         if PRIVATE in text and visitor.role not in MEMBERS:

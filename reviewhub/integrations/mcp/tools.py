@@ -8,6 +8,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from mcp import StdioServerParameters, types
+
 from reviewhub.integrations.mcp.connection import Connection, Transport, over_http, over_stdio
 from reviewhub.runtime import codec
 from reviewhub.runtime.answers import json_schema
