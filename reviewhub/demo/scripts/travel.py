@@ -1,6 +1,7 @@
 """What the scripted model does as the `travel` agent, in English or Chinese."""
 
 import re
+from datetime import UTC, datetime
 
 from reviewhub.demo.scripts.play import Script, call, say
 
@@ -88,7 +89,7 @@ def _day(text: str) -> str:
     """The date that was asked for, or else the first of May next year."""
     if given := re.search(r"(\d{4})[-/年](\d{1,2})[-/月](\d{1,2})", text):
         return f"{given[1]}-{given[2]:0>2}-{given[3]:0>2}"
-    return f"{datetime.now(UTC).date().year + 1}-05-01"
+    return f"{datetime.now(UTC).year + 1}-05-01"
 
 
 def _nights(text: str) -> int:
