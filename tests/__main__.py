@@ -1,4 +1,4 @@
-"""`make test`: every test on SQLite, then those that use a database again on PostgreSQL."""
+"""`make test`: the tests on SQLite, then those that use a database again on PostgreSQL."""
 
 import os
 import subprocess
@@ -15,7 +15,7 @@ def run(title, *arguments):
 
 
 def main():
-    failed = run("Every test, on SQLite")
+    failed = run("Tests on SQLite")
     if postgres.binaries():
         return run("Database tests, on PostgreSQL", "--database=postgres", "-m=database") or failed
     print("\nSKIPPED the tests on PostgreSQL: its initdb is not installed.")

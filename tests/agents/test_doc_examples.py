@@ -9,7 +9,7 @@ from reviewhub import hooks
 from tests.support.processes import ROOT
 
 
-@pytest.mark.parametrize("page", ["agents", "reference", "langgraph-users", "mcp"])
+@pytest.mark.parametrize("page", ["../README", "agents", "reference", "langgraph-users", "mcp"])
 def test_every_example_runs(page, monkeypatch):
     if page == "mcp":
         pytest.importorskip("mcp")

@@ -4,6 +4,10 @@ import os
 import subprocess
 import sys
 
+import pytest
+
+pytestmark = pytest.mark.postgres  # the stricter of the two about what a column takes
+
 AGENTS = """
     from typing import TypedDict
     from reviewhub import START, Agent, Graph, ask, tool

@@ -8,8 +8,6 @@ from tests.chaos.checker import PROMISES, check
 from tests.chaos.run import Chaos, Plan
 from tests.support.browser import Tabs
 
-pytestmark = pytest.mark.database
-
 
 @pytest.fixture(scope="module")
 def evidence(postgres, browser):
@@ -25,6 +23,7 @@ def broken(evidence):
     return {promise: found for promise, found in check(evidence).items() if found}
 
 
+@pytest.mark.postgres  # which has every kind of fault
 def test_a_short_run_through_every_kind_of_fault_is_clean(evidence):
     assert broken(evidence) == {}
     assert (evidence["server_errors"], evidence["refused_by_the_model"]) == (0, [])
@@ -50,6 +49,7 @@ FORGERIES = [
 ]
 
 
+@pytest.mark.postgres
 @pytest.mark.parametrize(("promise", "forge"), list(zip(PROMISES, FORGERIES, strict=True)))
 def test_each_check_notices_its_own_kind_of_breach(evidence, promise, forge):
     forged = copy.deepcopy(evidence)

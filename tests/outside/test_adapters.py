@@ -9,6 +9,8 @@ from agentapprovalprotocol import AsyncClient, AsyncGate
 
 from tests.support.processes import ROOT
 
+pytestmark = pytest.mark.sqlite  # the requests that they make are tested on both
+
 DECISIONS = ("allow_once", "deny")
 
 

@@ -12,6 +12,8 @@ from reviewhub.accounts.models import User
 from reviewhub.audit import trail
 from reviewhub.integrations.outside import actions
 
+pytestmark = pytest.mark.postgres  # where connections are scarce
+
 POLLS, REQUESTS = 500, 25  # a poll costs the same whichever request it waits on
 
 

@@ -17,6 +17,8 @@ from reviewhub.audit import trail
 from tests.support.people import member, token_for
 from tests.whole.conftest import PRIVATE, undone
 
+pytestmark = pytest.mark.sqlite  # rights do not depend on the database
+
 # Who gets through, beside the superuser. The stranger leads another team.
 ANYONE = {"signed out", "program", "stranger", "reviewer", "lead", "team_admin"}
 ACCOUNTS = ANYONE - {"signed out"}

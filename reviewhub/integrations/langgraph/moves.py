@@ -190,6 +190,8 @@ def _changed(
     schema.check_input(update, "The update")
     schema.check_input(new, "The replacement", reduced=False)
     update, new = secrets.restore(update, old), secrets.restore(new, old)
+    for values in (update, new):
+        secrets.learn(values, old)
     move: dict[str, Any] = {"update": update, "replace": new, "ran": link["ran"]}
     try:
         state = schema.reduce(old | new, [update])
