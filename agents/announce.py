@@ -1,4 +1,4 @@
-"""Writes a notice, has it reviewed by the same subgraph as `mail`, and posts it."""
+"""Writes a notice, has it reviewed by the same subgraph as mail, and posts it."""
 
 from typing import Any, TypedDict
 

@@ -10,6 +10,7 @@ from django.utils.safestring import SafeString
 
 from reviewhub.audit.models import AuditEvent
 from reviewhub.dashboard.display.text import visible
+from reviewhub.runtime.codec import as_text
 
 _REMARKS = ("reason", "error", "question", "text")
 _REMARK_LENGTH = 200
@@ -123,7 +124,7 @@ class Line:
         said = next((data[key] for key in _REMARKS if data.get(key)), "")
         arguments = data.get("arguments")
         if not said and isinstance(arguments, dict):
-            said = ", ".join(f"{name}: {value}" for name, value in arguments.items())
+            said = ", ".join(f"{name}: {as_text(value)}" for name, value in arguments.items())
         text = str(said)
         return text if len(text) <= _REMARK_LENGTH else text[:_REMARK_LENGTH] + "…"
 
