@@ -155,7 +155,11 @@ class _Handler(BaseHTTPRequestHandler):
         pass
 
     def do_POST(self):
-        data = self.rfile.read(int(self.headers["content-length"]))
+        length = int(self.headers["content-length"])
+        data = self.rfile.read(length)
+        if len(data) < length:  # the client was killed while it was sending
+            self.close_connection = True
+            return
         answer = self.refusal(data) or self.server.answer(self.body)
         if isinstance(answer, Failure):
             self.fail(answer)
