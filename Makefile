@@ -1,6 +1,8 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check
+unexport PYTHONDONTWRITEBYTECODE # the tests start many processes
 
 .PHONY: run test lint chaos bench
 
@@ -28,8 +30,12 @@ $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "ReviewHub needs Python 3.11 or later. Name one: make PYTHON=python3.11")'
 	$(PYTHON) -m venv $(VENV)
 
-# The copy in the environment records what was installed there. Most of it is never imported,
-# so compiling it all would only make the first run slower.
-$(VENV)/%.txt: %.txt requirements.txt | $(BIN)/pip
-	$(BIN)/pip install --quiet --no-compile --disable-pip-version-check -r $<
+# The copy in the environment records what was installed there.
+$(VENV)/requirements.txt: requirements.txt | $(BIN)/pip
+	$(INSTALL) -r $<
+	@cp $< $@
+
+# Most of this is never imported, so it is compiled only as it is needed.
+$(VENV)/requirements-dev.txt: requirements-dev.txt $(VENV)/requirements.txt
+	$(INSTALL) --no-compile -r $<
 	@cp $< $@
