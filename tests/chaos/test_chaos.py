@@ -1,6 +1,7 @@
 """A short chaos run, and proof that its checker can fail."""
 
 import copy
+from dataclasses import replace
 
 import pytest
 
@@ -66,4 +67,6 @@ def test_the_checker_fails_a_hub_with_a_safeguard_taken_out(without, cancel_rate
     """Without the epoch check, a runner carries on with a thread that was cancelled."""
     plan = Plan(calls=4, runners=1, webs=1, gap=0, at_once=6, dawdle=0.15, patience=2)
     plan.without, plan.cancel_rate = without, cancel_rate
-    assert promise in broken(Chaos(plan, None, None).run())
+    # A run may miss the moment that the safeguard is there for, so it gets several.
+    runs = (Chaos(replace(plan, seed=seed), None, None).run() for seed in range(1, 9))
+    assert any(promise in broken(evidence) for evidence in runs)

@@ -15,7 +15,8 @@ from tests.support.waiting import wait_until
 
 pytestmark = pytest.mark.sqlite
 
-SANDBOX = ["bwrap", "--dev-bind", "/", "/", "--die-with-parent", "--size", 16 * 2**20, "--tmpfs"]
+DISK_BYTES = 16 * 2**20
+SANDBOX = ["bwrap", "--dev-bind", "/", "/", "--die-with-parent", "--size", DISK_BYTES, "--tmpfs"]
 SCRIPT = """
     cp "$1"/home/* "$REVIEWHUB_HOME"; echo $$ > "$1"/pid
     "$0" manage.py runner & exec "$0" -m daphne -p "$2" reviewhub.asgi:application
@@ -40,7 +41,7 @@ def test_a_full_disk_fails_the_write_says_so_and_loses_nothing():
             hub.hold(api, "midway")
 
             with suppress(OSError), ballast.open("wb", buffering=0) as file:
-                while True:
+                for _ in range(DISK_BYTES // 4096):
                     file.write(bytes(4096))
             # What is left of the write-ahead log's last page may still take a small write.
             wait_until(lambda: "The heartbeat failed: database or disk is full" in sandbox.output)
