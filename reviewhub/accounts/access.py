@@ -3,10 +3,24 @@
 from django.contrib.auth.models import AnonymousUser
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
-from reviewhub.accounts.models import Membership, Role, Team, User
+from reviewhub.accounts.models import Role, Team, User
+from reviewhub.core import sql
 from reviewhub.refusals import Forbidden
 
 Anyone = User | AnonymousUser
+
+_ROLE = """
+    SELECT u.is_program, u.is_superuser, m.role
+    FROM accounts_user u LEFT JOIN accounts_membership m ON m.user_id = u.id AND m.team_id = %s
+    WHERE u.id = %s AND u.is_active
+"""
+_HAS_A_ROLE = """
+    EXISTS (
+        SELECT 1 FROM accounts_user u LEFT JOIN accounts_membership m ON m.user_id = u.id
+        WHERE u.id = %s AND u.is_active
+        AND (m.team_id = accounts_team.id OR (u.is_superuser AND NOT u.is_program))
+    )
+"""
 
 
 def _at_least(role: Role | str) -> list[str]:
@@ -19,17 +33,10 @@ def _active(user: Anyone) -> QuerySet[User]:
 
 def role_in(user: Anyone, team: Team) -> Role | None:
     """An inactive account has no role, and a superuser is an admin of every team."""
-    found = (
-        _active(user)
-        .annotate(
-            role=Membership.objects.filter(user=OuterRef("pk"), team=team.pk).values("role")[:1]
-        )
-        .values_list("is_program", "is_superuser", "role")
-        .first()
-    )
-    if found is None:
+    found = sql.fetch(_ROLE, [team.pk, user.pk]) if user.pk else None
+    if not found:
         return None
-    is_program, is_superuser, role = found
+    is_program, is_superuser, role = found[0]
     if is_program:
         return Role.PROGRAM if role else None
     if is_superuser:
@@ -56,6 +63,11 @@ def teams_of(user: Anyone, role: Role = Role.REVIEWER) -> QuerySet[Team]:
     return Team.objects.filter(
         Exists(account.filter(member | Q(is_superuser=True, is_program=False)))
     )
+
+
+def teams_open_to(user: User) -> list[Team]:
+    """The teams in which the account has any role, in no order."""
+    return sql.select(Team, _HAS_A_ROLE, [user.pk])
 
 
 def members_of(team: Team, role: Role = Role.REVIEWER) -> QuerySet[User]:

@@ -1,7 +1,7 @@
 """Which requests and grants an account may see, and which decisions it may take."""
 
 import uuid
-from typing import TypeVar
+from contextlib import suppress
 
 from django.db.models import Q, QuerySet
 
@@ -9,9 +9,8 @@ from reviewhub.accounts import access
 from reviewhub.accounts.acting import By, require_admin, require_superuser
 from reviewhub.accounts.models import Role, Team, User
 from reviewhub.approvals.models import ApprovalRequest, Grant, Halt, Kind
+from reviewhub.core import sql
 from reviewhub.refusals import NotFound
-
-Row = TypeVar("Row", ApprovalRequest, Grant)
 
 
 def requests_for(user: User) -> QuerySet[ApprovalRequest]:
@@ -20,8 +19,15 @@ def requests_for(user: User) -> QuerySet[ApprovalRequest]:
 
 
 def request_for(user: User, public_id: object) -> ApprovalRequest:
-    rows = requests_for(user).select_related("team", "thread", "requester")
-    return _one(rows, public_id, "request")
+    """One of `requests_for(user)`."""
+    with suppress(ValueError):
+        key = sql.stored(ApprovalRequest, "public_id", uuid.UUID(str(public_id)))
+        for request in sql.select(ApprovalRequest, "public_id = %s", [key]):
+            (request.team,) = sql.select(Team, "id = %s", [request.team_id])
+            own = not user.is_program or request.requester_id == user.pk
+            if own and access.role_in(user, request.team):
+                return request
+    raise _missing("request", public_id)
 
 
 def grants_for(user: User) -> QuerySet[Grant]:
@@ -30,14 +36,14 @@ def grants_for(user: User) -> QuerySet[Grant]:
 
 
 def grant_for(user: User, public_id: object) -> Grant:
-    return _one(grants_for(user).select_related("team", "granted_by"), public_id, "grant")
+    grants = grants_for(user).select_related("team", "granted_by")
+    with suppress(ValueError, Grant.DoesNotExist):
+        return grants.get(public_id=uuid.UUID(str(public_id)))
+    raise _missing("grant", public_id)
 
 
-def _one(rows: QuerySet[Row], public_id: object, what: str) -> Row:
-    try:
-        return rows.get(public_id=uuid.UUID(str(public_id)))
-    except (ValueError, rows.model.DoesNotExist):
-        raise NotFound(f"There is no {what} {str(public_id)[:40]!r}.") from None
+def _missing(what: str, public_id: object) -> NotFound:
+    return NotFound(f"There is no {what} {str(public_id)[:40]!r}.")
 
 
 def why_not(request: ApprovalRequest, user_id: int, role: Role | None, decision: str) -> str:

@@ -2,10 +2,12 @@
 
 from typing import Any
 
+from reviewhub.accounts.models import User
 from reviewhub.approvals.actions import cancel_requests, raise_request
 from reviewhub.approvals.models import ApprovalRequest
 from reviewhub.approvals.standing import standing
 from reviewhub.audit import trail
+from reviewhub.core import sql
 from reviewhub.runtime.actors import RUNNER, Actor
 from reviewhub.runtime.gate import Proposal, Ruling, Standing
 from reviewhub.runtime.records import Call, Card, Request, Terms
@@ -32,7 +34,7 @@ class ThreadGate:
             ruling,
             secrets=self.store.thread.secrets,
             team=row.team,
-            requester=row.starter,
+            requester=sql.select(User, "id = %s", [row.starter_id])[0],
             session=row.session,
             thread=row,
             call_id=call.id,
@@ -59,8 +61,8 @@ class ThreadGate:
 def attach_requests(calls: list[Call]) -> None:
     """Give each of these ledger entries its newest request."""
     by_id = {call.id: call for call in calls}
-    rows = ApprovalRequest.objects.filter(call_id__in=by_id).defer("arguments", "details", "schema")
-    for request in rows.order_by("pk") if calls else ():
+    condition = f"call_id IN ({', '.join(['%s'] * len(calls))}) ORDER BY id"
+    for request in sql.select(ApprovalRequest, condition, list(by_id)) if calls else ():
         by_id[request.call_id or 0].request = _as_record(request)
 
 

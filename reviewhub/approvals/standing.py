@@ -4,7 +4,6 @@ from collections.abc import Collection
 from functools import lru_cache
 from typing import Any
 
-from django.db import connection
 from django.db.models import Q
 
 from reviewhub.accounts.models import Team
@@ -14,6 +13,7 @@ from reviewhub.approvals.rules.conditions import Facts
 from reviewhub.approvals.rules.paths import Place
 from reviewhub.approvals.rules.ruling import InForce, rule_on
 from reviewhub.approvals.rules.spec import Spec
+from reviewhub.core import sql
 from reviewhub.runtime.gate import Proposal, Standing
 
 # Every call pays for this, so it is one plain query. Nothing is kept between calls but what is
@@ -52,9 +52,7 @@ def standing(
 
 def in_force(team: Team, agent: str = "") -> tuple[list[InForce], str]:
     """The team's rules and the hub's, and why this agent is halted, if it is."""
-    with connection.cursor() as cursor:
-        cursor.execute(_RULES_AND_HALTS, [team.pk, agent, team.pk])
-        rows = cursor.fetchall()
+    rows = sql.fetch(_RULES_AND_HALTS, [team.pk, agent, team.pk])
     halts = (f"An admin has halted calls with effects. {row[2]}" for row in rows if not row[1])
     return [_rule(*row) for row in rows if row[1]], next(halts, "").strip()
 
@@ -67,12 +65,8 @@ def _rule(pk: int, version: int, *columns: Any) -> InForce:
 
 
 def _grant(team: Team, session: str, scope: str, authors: Collection[int]) -> Grant | None:
-    with (
-        connection.cursor() as cursor
-    ):  # most calls have none, and the query below is dear to build
-        cursor.execute(_ANY_GRANT, [session, scope])
-        if cursor.fetchone() is None:
-            return None
+    if not sql.fetch(_ANY_GRANT, [session, scope]):  # as for most calls
+        return None
     # A grant lasts only while its giver could still make the same decision.
     grants = Grant.objects.active().filter(
         Q(granted_by__memberships__team=team) | Q(granted_by__is_superuser=True),

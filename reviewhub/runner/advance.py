@@ -9,7 +9,7 @@ from django.db import InterfaceError, OperationalError
 from django.utils import timezone
 
 from reviewhub.approvals.gate import ThreadGate
-from reviewhub.core import bus, db, logs
+from reviewhub.core import bus, db, logs, sql
 from reviewhub.refusals import Refusal
 from reviewhub.runner.actions.ending import end_thread
 from reviewhub.runner.catalog import agent_of
@@ -96,7 +96,7 @@ def _park(lease: Lease, outcome: Outcome, *, woken: bool, run: Run) -> None:
     if outcome.wake_at and not due:
         thread.wake_at = datetime.fromtimestamp(outcome.wake_at, UTC)
     thread.updated_at = timezone.now()
-    thread.save(update_fields=["status", "note", "wake_at", "updated_at", "agent_version"])
+    sql.update(thread, "status", "note", "wake_at", "updated_at", "agent_version")
     if due:
         enqueue(thread.pk)
 

@@ -7,6 +7,8 @@ database outage into an error of its own, which callers could not tell from a bu
 
 from django.db import connection
 
+from reviewhub.core import sql
+
 QUEUE = "reviewhub"
 TASK = "reviewhub.advance"
 WORKER_SILENCE_SECONDS = 30
@@ -15,7 +17,7 @@ _JOB = f"""
     ROW('{QUEUE}', '{TASK}', 0, NULL, NULL, jsonb_build_object('thread_id', {{}}), NULL)
     ::procrastinate_job_to_defer_v1
 """
-_DEFER = f"SELECT procrastinate_defer_jobs_v1(ARRAY[{_JOB.format('%s')}])"
+_DEFER = f"SELECT procrastinate_defer_jobs_v1(ARRAY[{_JOB.format('%s::bigint')}])"
 # A job that a worker has fetched does not count: that worker may be frozen.
 _DEFER_MISSING = f"""
     SELECT procrastinate_defer_jobs_v1(array_agg({_JOB.format("id")} ORDER BY id)) FROM (
@@ -36,8 +38,7 @@ _DELETE_ABANDONED = f"""
 
 def defer(thread_id: int, **_: object) -> None:
     """Add a job to the caller's transaction."""
-    with connection.cursor() as cursor:
-        cursor.execute(_DEFER, [thread_id])
+    sql.execute(_DEFER, [thread_id])
 
 
 def sweep() -> None:

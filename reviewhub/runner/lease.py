@@ -6,16 +6,17 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 from django.db import connection
 
+from reviewhub.accounts.models import Team
 from reviewhub.approvals.gate import attach_requests
-from reviewhub.core import bus, db
+from reviewhub.core import bus, db, sql
 from reviewhub.runtime.errors import StoreLost
 from reviewhub.runtime.records import Call
 from reviewhub.threads.models import Thread
 from reviewhub.threads.store import ThreadStore
 
-_CLAIM = """
+_CLAIM = f"""
     UPDATE threads_thread SET epoch = epoch + 1, status = 'running', runner = %s, note = ''
-    WHERE id = %s AND wake_at IS NULL AND {} RETURNING *
+    WHERE id = %s AND wake_at IS NULL AND {{}} RETURNING {sql.columns_of(Thread)}
 """
 _writer = threading.RLock()
 
@@ -36,8 +37,11 @@ def reclaim(thread: Thread) -> Thread | None:
 
 def _claim(condition: str, params: list[object]) -> Thread | None:
     with _turn_to_write():
-        claimed = list(Thread.objects.raw(_CLAIM.format(condition), params))
-    return claimed[0] if claimed else None
+        claimed = sql.load(Thread, _CLAIM.format(condition), params)
+    for thread in claimed:
+        (thread.team,) = sql.select(Team, "id = %s", [thread.team_id])
+        return thread
+    return None
 
 
 def _turn_to_write() -> AbstractContextManager[object]:

@@ -11,7 +11,7 @@ from django.db import connection
 from django.utils import timezone
 
 from reviewhub.audit import trail
-from reviewhub.core import db
+from reviewhub.core import db, sql
 from reviewhub.runtime import codec
 from reviewhub.runtime.actors import RUNNER
 from reviewhub.runtime.errors import Fenced
@@ -37,25 +37,25 @@ _CHECKPOINT = [
 _TOKENS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
 
 
-def _names(columns: Sequence[str], form: str = '"{}"') -> str:
-    return ", ".join(form.format(column) for column in columns)
-
-
 def _insert(table: str, columns: Sequence[str]) -> str:
     columns = [*columns, "thread_id", "created_at"]
-    return f"INSERT INTO {table} ({_names(columns)}) VALUES ({_names(columns, '%s')}) RETURNING id"
+    into = f"{table} ({sql.listed(columns)})"
+    return f"INSERT INTO {into} VALUES ({sql.listed(columns, '%s')}) RETURNING id"
 
 
 _ADD_CHECKPOINT = _insert("threads_checkpoint", [*_CHECKPOINT, "codec"])
-_GET_CHECKPOINT = f"SELECT {_names(_CHECKPOINT)} FROM threads_checkpoint WHERE id = %s"
+_GET_CHECKPOINT = f"SELECT {sql.listed(_CHECKPOINT)} FROM threads_checkpoint WHERE id = %s"
 _ADD_CALL = _insert("threads_call", ledger.WRITTEN)
 _ASSIGN = '"{}" = %s'
-_SAVE_CALL = f"UPDATE threads_call SET {_names(ledger.WRITTEN, _ASSIGN)} WHERE id = %s"
+_SAVE_CALL = f"UPDATE threads_call SET {sql.listed(ledger.WRITTEN, _ASSIGN)} WHERE id = %s"
 _CALL = [*ledger.WRITTEN, "id", "late"]
 _OF_CALL = 'c."{}"'
 _GET_CALLS = (
-    f"SELECT {_names(_CALL, _OF_CALL)}, t.public_id "
+    f"SELECT {sql.listed(_CALL, _OF_CALL)}, t.public_id "
     "FROM threads_call c JOIN threads_thread t ON t.id = c.thread_id WHERE "
+)
+_ADD_DEFINITION = (
+    "INSERT INTO threads_definition (digest, body) VALUES (%s, %s) ON CONFLICT DO NOTHING"
 )
 _CHAIN = """
     WITH RECURSIVE chain (id, base, change, snapshot) AS (
@@ -93,10 +93,9 @@ class ThreadStore:
         """Surrounds every use of the database."""
         return nullcontext()
 
-    def query(self, sql: str, params: Sequence[Any]) -> list[Any]:
-        with self.guard(), connection.cursor() as cursor:
-            cursor.execute(sql, params)
-            return cursor.fetchall() if cursor.description else []
+    def query(self, statement: str, params: Sequence[Any]) -> list[Any]:
+        with self.guard():
+            return sql.fetch(statement, params)
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
@@ -107,9 +106,7 @@ class ThreadStore:
 
     def _fence(self) -> None:
         row, info = self.row, self.thread
-        # Not FOR UPDATE, which would deadlock with the foreign-key checks of other commits.
-        lock = " FOR NO KEY UPDATE" if connection.vendor == "postgresql" else ""
-        found = self.query(_FENCE + lock, [row.pk, row.epoch])
+        found = sql.fetch(_FENCE + sql.locking(), [row.pk, row.epoch])
         if not found:
             raise Fenced(f"The thread {row.public_id} was cancelled or taken over.")
         row.wakes, pause, row.branched, secrets = found[0]
@@ -136,12 +133,11 @@ class ThreadStore:
             changed["title"] = info.secrets.mask(row.title)[:200]
             vars(row).pop("secrets", None)
         for name in changed.get("definitions", {}).keys() - row.definitions.keys():
-            definition = Definition(self._frozen[name], self._definitions[name])
-            Definition.objects.bulk_create([definition], ignore_conflicts=True)
-        vars(row).update(changed)
-        params = [codec.encode(v) if isinstance(v, list | dict) else v for v in changed.values()]
-        columns = _names([*changed, "updated_at"], _ASSIGN)
-        self.query(f"UPDATE threads_thread SET {columns} WHERE id = %s", [*params, _now(), row.pk])
+            sql.execute(
+                _ADD_DEFINITION, [self._frozen[name], codec.encode(self._definitions[name])]
+            )
+        vars(row).update(changed, updated_at=timezone.now())
+        sql.update(row, *changed, "updated_at")
 
     def checkpoint(self, id: int) -> Checkpoint:
         values = dict(zip(_CHECKPOINT, self.query(_GET_CHECKPOINT, [id])[0], strict=True))
@@ -171,7 +167,8 @@ class ThreadStore:
     def save_call(self, call: Call, beside: Checkpoint | None = None) -> None:
         values = ledger.to_row(call, beside)
         if call.id:
-            self.query(_SAVE_CALL, [*values, call.id])
+            with self.guard():
+                sql.execute(_SAVE_CALL, [*values, call.id])
         else:
             call.id = self.query(_ADD_CALL, [*values, self.row.pk, _now()])[0][0]
             call.thread = self.thread.id

@@ -4,7 +4,7 @@ from django.db import connection
 from django.dispatch import Signal
 from django.utils import timezone
 
-from reviewhub.core import bus
+from reviewhub.core import bus, sql
 
 # Sent inside the waking transaction, with `thread_id`, so that a queue can commit a job with it.
 woken = Signal()
@@ -23,10 +23,9 @@ def wake(thread_id: int) -> None:
 
     A runner that is about to park the thread sees that the counter has moved, and looks again.
     """
-    with connection.cursor() as cursor:
-        cursor.execute(_WAKE, [connection.ops.adapt_datetimefield_value(timezone.now()), thread_id])
-        if ("queued",) in cursor.fetchall():
-            enqueue(thread_id)
+    now = connection.ops.adapt_datetimefield_value(timezone.now())
+    if ("queued",) in sql.fetch(_WAKE, [now, thread_id]):
+        enqueue(thread_id)
 
 
 def enqueue(thread_id: int) -> None:

@@ -16,6 +16,7 @@ from reviewhub.approvals.actions.requests import (
 )
 from reviewhub.approvals.models import ApprovalRequest, Claim, Decision, RequestStatus
 from reviewhub.audit import trail
+from reviewhub.core import sql
 from reviewhub.refusals import Conflict, Forbidden, Invalid, Refusal
 from reviewhub.runtime import codec
 from reviewhub.runtime.answers import STATUS_AFTER, check_against, check_decision
@@ -128,7 +129,10 @@ def _vote(
     elif decision.startswith("allow") and arguments is None:
         raise Conflict("You have already allowed this request. It needs someone else as well.")
     vote.decision, vote.reason, vote.arguments = decision, reason, arguments
-    vote.save()
+    if vote.pk:
+        vote.save()
+    else:
+        sql.insert(vote)
     # An earlier yes counts only while its giver could still give it.
     return [
         each.user.username

@@ -7,9 +7,11 @@ from typing import Any
 from django.db.models import QuerySet
 from django.utils import timezone
 
+from reviewhub.accounts.models import Team
 from reviewhub.approvals.models import ApprovalRequest, RequestStatus
 from reviewhub.audit import trail
-from reviewhub.refusals import Conflict
+from reviewhub.core import sql
+from reviewhub.refusals import Conflict, NotFound
 from reviewhub.runtime import codec
 from reviewhub.runtime.actors import CLOCK, Actor
 from reviewhub.runtime.gate import Ruling
@@ -43,7 +45,7 @@ def raise_request(
             due = request.created_at + timedelta(seconds=terms.deadline)
             request.expires_at = min(due, request.expires_at or due)
     request.plan_chase()
-    request.save()
+    sql.insert(request)
     trail.record(actor, "request.raised", **request.about, detail=_as_shown(request, shown))
     return request
 
@@ -70,13 +72,13 @@ def _as_shown(request: ApprovalRequest, card: dict[str, Any]) -> dict[str, Any]:
 
 def locked(request: ApprovalRequest) -> ApprovalRequest:
     """The request as it stands, locked after its thread: the order that every writer keeps."""
-    thread = None
-    if request.thread_id:
-        thread = Thread.objects.select_for_update(no_key=True).get(pk=request.thread_id)
-    rows = ApprovalRequest.objects.select_for_update(no_key=True, of=["self"])
-    fresh = rows.select_related("team").get(pk=request.pk)
-    fresh.thread = thread
-    return fresh
+    by_id = f"id = %s{sql.locking()}"
+    threads = sql.select(Thread, by_id, [request.thread_id]) if request.thread_id else []
+    for fresh in sql.select(ApprovalRequest, by_id, [request.pk]):
+        fresh.thread = threads[0] if threads else None
+        (fresh.team,) = sql.select(Team, "id = %s", [fresh.team_id])
+        return fresh
+    raise NotFound("This request has just been pruned.")
 
 
 def require_pending(request: ApprovalRequest) -> None:
@@ -92,7 +94,7 @@ def settle(request: ApprovalRequest, status: str, actor: Actor, **detail: Any) -
     request.status, request.settled_by = status, list(astuple(actor))
     request.settled_at = timezone.now()
     fields = ["status", "settled_by", "settled_at", "decision", "reason", "answer", "edited"]
-    request.save(update_fields=fields)
+    sql.update(request, *fields)
     detail = {**summary(request), "decision": request.decision, "reason": request.reason, **detail}
     trail.record(actor, f"request.{status}", **request.about, detail=detail)
 

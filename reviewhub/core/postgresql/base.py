@@ -6,7 +6,8 @@ from typing import Any, Self
 
 import psycopg
 from django.db import DEFAULT_DB_ALIAS, OperationalError
-from django.db.backends.postgresql import base
+from django.db.backends.postgresql import base, operations
+from django.db.backends.utils import CursorWrapper
 from django.db.utils import DatabaseErrorWrapper
 from django.utils.functional import cached_property
 from psycopg_pool import ConnectionPool, PoolTimeout
@@ -46,6 +47,23 @@ class _Errors(DatabaseErrorWrapper):
         super().__exit__(kind, error, traceback)
 
 
+class _Preparing(psycopg.Cursor[Any]):
+    """Only these statements are prepared: the ORM's gain from a plan made for their values."""
+
+    def execute(self, query: Any, params: Any = None, **options: Any) -> Self:
+        self.connection.prepare_threshold = 0
+        try:
+            return super().execute(query, params, **options)
+        finally:
+            self.connection.prepare_threshold = None
+
+
+class _Operations(operations.DatabaseOperations):
+    def last_executed_query(self, cursor: Any, sql: str, params: Any) -> str:
+        # psycopg does not keep the text of a prepared statement.
+        return super().last_executed_query(cursor, sql, params) or sql
+
+
 def _is_quiet(connection: psycopg.Connection[Any]) -> bool:
     """A server that drops an idle connection says so, and listening costs no round trip."""
     if connection.closed or not hasattr(select, "poll"):
@@ -56,6 +74,7 @@ def _is_quiet(connection: psycopg.Connection[Any]) -> bool:
 
 
 class DatabaseWrapper(base.DatabaseWrapper):
+    ops_class = _Operations
     patience = 10.0  # seconds to wait for a connection
 
     def __init__(self, settings_dict: dict[str, Any], alias: str = DEFAULT_DB_ALIAS) -> None:
@@ -90,6 +109,13 @@ class DatabaseWrapper(base.DatabaseWrapper):
                     raise
             else:
                 return connection
+
+    def prepared_cursor(self) -> CursorWrapper:
+        if self.connection is None:
+            self.ensure_connection()
+        with self.wrap_database_errors:
+            cursor: Any = _Preparing(self.connection)
+        return self.make_debug_cursor(cursor) if self.queries_logged else self.make_cursor(cursor)
 
     def connect_promptly(self) -> None:
         self.patience = 1.5  # less than one of the pool's own waits

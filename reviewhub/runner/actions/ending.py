@@ -8,6 +8,7 @@ from django.utils import timezone
 from reviewhub.accounts.models import User
 from reviewhub.approvals.actions import cancel_requests
 from reviewhub.audit import trail
+from reviewhub.core import sql
 from reviewhub.refusals import Conflict, NotFound
 from reviewhub.runner.catalog import agent_of
 from reviewhub.runner.engines import engine_for
@@ -52,8 +53,7 @@ def end_thread(actor: Actor, thread: Thread, status: str, message: str) -> None:
     """Part of an action that holds the thread's lock."""
     thread.status, thread.error, thread.updated_at = status, message, timezone.now()
     thread.note, thread.wake_at = "", None
-    fields = ["status", "error", "note", "wake_at", "updated_at", "agent_version"]
-    thread.save(update_fields=fields)
+    sql.update(thread, "status", "error", "note", "wake_at", "updated_at", "agent_version")
     if status != Status.DONE:
         why = "The thread failed." if status == Status.FAILED else "The thread was cancelled."
         cancel_requests(actor, thread.requests.all(), why)

@@ -11,8 +11,9 @@ from django.db import IntegrityError
 from django.utils import timezone
 
 from reviewhub.accounts import access
-from reviewhub.accounts.models import Role, Team, User
+from reviewhub.accounts.models import Team, User
 from reviewhub.audit import trail
+from reviewhub.core import sql
 from reviewhub.refusals import Conflict, Forbidden, Invalid, TooMany
 from reviewhub.runner.actions.ending import abandon_calls, locked, requeue
 from reviewhub.runner.catalog import agent_named, agent_of
@@ -26,6 +27,9 @@ from reviewhub.threads.waking import enqueue
 
 _ID = re.compile(r"\w[\w.:@+=~-]{0,199}")
 _TITLE_CHARACTERS = 120
+_NTH_NEWEST = """
+    id = (SELECT id FROM threads_thread WHERE starter_id = %s ORDER BY id DESC LIMIT 1 OFFSET %s)
+"""
 
 
 def start_thread(
@@ -73,7 +77,7 @@ def create(
     _check_pace(user)
     try:
         with trail.action():
-            thread.save()
+            sql.insert(thread)
             store = ThreadStore(thread)
             with store.transaction():
                 begin(store)
@@ -94,15 +98,13 @@ def _repeated(thread: Thread) -> Thread | None:
 
 def _check_pace(user: User) -> None:
     most = settings.REVIEWHUB_THREADS_PER_MINUTE
-    starts = (
-        Thread.objects.filter(starter=user).order_by("-pk").values_list("created_at", flat=True)
-    )
-    if any(at > timezone.now() - timedelta(minutes=1) for at in starts[most - 1 : most]):
+    starts = sql.select(Thread, _NTH_NEWEST, [user.pk, most - 1])
+    if any(start.created_at > timezone.now() - timedelta(minutes=1) for start in starts):
         raise TooMany(f"One account may start {most} threads a minute. Try again shortly.")
 
 
 def _team(user: User, wanted: Team | str | None) -> Team:
-    teams = {team.slug: team for team in access.teams_of(user, Role.PROGRAM)}
+    teams = {team.slug: team for team in access.teams_open_to(user)}
     slug = wanted.slug if isinstance(wanted, Team) else wanted
     if not teams:
         raise Forbidden("You are in no team. Ask an admin to add you to one.")
