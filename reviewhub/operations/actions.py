@@ -27,7 +27,7 @@ from reviewhub.runtime.actors import Actor
 from reviewhub.threads.models import Status, Thread
 
 
-def back_up(file: Path) -> dict[str, Any]:
+def back_up(file: Path, watch: rows.Watch = iter) -> dict[str, Any]:
     """Write the hub as of one instant to `file`, and return its header. The hub may be running."""
     if not is_migrated():
         raise Conflict("The database is empty or out of date: check the settings, or `migrate`.")
@@ -41,16 +41,16 @@ def back_up(file: Path) -> dict[str, Any]:
         }
         # A key that comes from the environment is already kept somewhere else.
         key = None if environment.text("REVIEWHUB_SECRET_KEY") else settings.SECRET_KEY
-        archive.write(file, {**header, "secret_key": key}, rows.read(source))
+        archive.write(file, {**header, "secret_key": key}, watch(rows.read(source)))
     return header
 
 
-def restore(actor: Actor, file: Path) -> tuple[str, int]:
+def restore(actor: Actor, file: Path, watch: rows.Watch = iter) -> tuple[str, int]:
     """Fill an empty hub from a backup. Returns its time, and how many threads were paused."""
     header, batches = archive.read(file)
     _prepare_for(header["migrations"], "The backup")
     with trail.action():
-        _fill(batches)
+        _fill(watch(batches))
         # These went on after the backup was made, so what they would do next may be done already.
         moving = Thread.objects.filter(status__in=[Status.QUEUED, Status.RUNNING])
         paused = moving.update(pause_requested=True)
@@ -61,7 +61,7 @@ def restore(actor: Actor, file: Path) -> tuple[str, int]:
     return header["made_at"], paused
 
 
-def move_to_postgres(actor: Actor, file: Path) -> int:
+def move_to_postgres(actor: Actor, file: Path, watch: rows.Watch = iter) -> int:
     """Copy a stopped SQLite hub into the empty PostgreSQL one, and retire the file."""
     if connection.vendor != "postgresql":
         raise Invalid("Set DATABASE_URL to the PostgreSQL database that the hub is to move to.")
@@ -70,7 +70,7 @@ def move_to_postgres(actor: Actor, file: Path) -> int:
     with closing(_open_alone(file)) as source, rows.snapshot(source):
         _prepare_for(rows.migrations(source), str(file))
         with trail.action():
-            count = _fill(rows.read(source))
+            count = _fill(watch(rows.read(source)))
             trail.record(actor, "hub.moved", detail={"from": "sqlite", "to": "postgresql"})
         # Two live copies would each run a waiting call once.
         os.replace(file, environment.retired(file))

@@ -20,6 +20,7 @@ from reviewhub.runner.models import Runner
 # Rows of one table: {"table": name, "columns": [...], "rows": [[...], ...], "last_id": n}
 Batch = dict[str, Any]
 Convert = Callable[[Any], Any]
+Watch = Callable[[Iterator[Batch]], Iterator[Batch]]  # passes them on, and may report progress
 
 BATCH_ROWS = 100
 # Jobs are only wake-ups, which runners make again from the threads.

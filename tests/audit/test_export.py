@@ -12,7 +12,7 @@ import pytest
 from django.core.management import CommandError, call_command
 
 from reviewhub.audit import stored, trail
-from reviewhub.audit.management.commands import audit as command
+from reviewhub.core import progress
 from reviewhub.runtime.actors import Actor
 from tests.audit import outsider
 from tests.audit.conftest import PERSON, audit, write
@@ -161,7 +161,7 @@ def test_a_failed_export_leaves_the_earlier_one(five_events, path, monkeypatch):
 
 
 def test_long_commands_show_progress(five_events, monkeypatch):
-    monkeypatch.setattr(command, "PROGRESS_SECONDS", 0)
+    monkeypatch.setattr(progress, "LINE_SECONDS", 0)
     errors = io.StringIO()
     call_command("audit", "verify", stdout=io.StringIO(), stderr=errors)
     assert "3 of 5 events" in errors.getvalue()

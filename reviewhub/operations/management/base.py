@@ -1,15 +1,19 @@
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from django.core.management.base import CommandError
 
 from reviewhub.accounts.management.base import AccountCommand
-from reviewhub.audit import stored
+from reviewhub.audit import stored, trail
 from reviewhub.audit.verify import Broken
 from reviewhub.core.environment import INSTALLED
+from reviewhub.core.progress import LongCommand
+from reviewhub.operations.rows import Watch
 
 
-class OperatorCommand(AccountCommand):
+class OperatorCommand(AccountCommand, LongCommand):
     """Trouble with a file is also one line."""
 
     def execute(self, *args: Any, **options: Any) -> Any:
@@ -18,9 +22,15 @@ class OperatorCommand(AccountCommand):
         except OSError as error:
             raise CommandError(error) from None
 
+    @contextmanager
+    def counting_rows(self, doing: str) -> Iterator[Watch]:
+        with self.progress(doing, "rows") as meter:
+            yield lambda batches: meter.watch(batches, lambda batch: len(batch["rows"]))
+
     def check_trail(self) -> None:
         try:
-            events = stored.verify_database().events
+            with self.progress("Verifying the trail", "events", trail.head().seq) as meter:
+                events = stored.verify_database(watch=meter.watch).events
         except Broken as error:
             raise CommandError(f"Everything was copied as it stood. {error}") from None
         self.stdout.write(f"The trail is intact: {events:,} events.")

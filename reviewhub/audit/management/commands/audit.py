@@ -1,25 +1,22 @@
 import sys
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import IO, Any
 
-from django.core.management.base import BaseCommand, CommandError, CommandParser
+from django.core.management.base import CommandError, CommandParser
 from django.db import DatabaseError
 
 from reviewhub.audit import actions, files, query, stored, trail
-from reviewhub.audit.chain import Entry
 from reviewhub.audit.export import FORMATS
 from reviewhub.audit.verify import Broken, verify
+from reviewhub.core.progress import LongCommand
 from reviewhub.refusals import Invalid, Refusal
 from reviewhub.runtime.actors import COMMAND_LINE
 
-PROGRESS_SECONDS = 2.0
 
-
-class Command(BaseCommand):
+class Command(LongCommand):
     help = "Verify, anchor or export the audit trail, or erase one event's detail."
     # An export can be verified on a machine that has no hub.
     requires_system_checks = ()
@@ -50,7 +47,6 @@ class Command(BaseCommand):
         erase.add_argument("--reason", required=True, help="why; it stays in the trail")
 
     def handle(self, *args: Any, task: str, **options: Any) -> None:
-        self.quiet = options["verbosity"] == 0
         try:
             getattr(self, f"_{task}")(options)
         except (Broken, Refusal) as error:
@@ -61,13 +57,14 @@ class Command(BaseCommand):
     def _verify(self, options: dict[str, Any]) -> None:
         anchors = files.read_anchors(options["anchor"]) if options["anchor"] else []
         if options["file"]:
-            entries = self._progress(files.read_export(options["file"]))
-            result = verify(entries, anchors, partial=options["partial"])
+            with self.progress("Verifying", "events") as meter:
+                entries = meter.watch(files.read_export(options["file"]))
+                result = verify(entries, anchors, partial=options["partial"])
         elif options["partial"]:
             raise Invalid("--partial is for a filtered export. Name its file.")
         else:
-            total = trail.head().seq
-            result = stored.verify_database(anchors, lambda each: self._progress(each, total))
+            with self.progress("Verifying", "events", trail.head().seq) as meter:
+                result = stored.verify_database(anchors, meter.watch)
         counts = f"{result.events:,} event{'' if result.events == 1 else 's'}"
         if result.erased:
             counts += f", {result.erased:,} with the detail erased"
@@ -94,9 +91,12 @@ class Command(BaseCommand):
             team=options["team"], since=_time(options["since"]), until=_time(options["until"])
         )
         total = trail.head().seq if filters == query.Filters() else None
-        chunks = FORMATS[name].chunks(
-            self._progress(stored.entries(query.select(filters, None)), total)
-        )
+        self.quiet |= not path and self.stdout.isatty()  # a bar would be drawn over the events
+        with self.progress("Exporting", "events", total) as meter:
+            entries = meter.watch(stored.entries(query.select(filters, None)))
+            self._write(FORMATS[name].chunks(entries), path)
+
+    def _write(self, chunks: Iterator[bytes], path: Path | None) -> None:
         if path:
             with _whole_or_not_at_all(path) as file:
                 file.writelines(chunks)
@@ -114,15 +114,6 @@ class Command(BaseCommand):
     def _erase(self, options: dict[str, Any]) -> None:
         actions.erase_detail(COMMAND_LINE, options["seq"], options["reason"])
         self.stdout.write(f"Erased the detail of event {options['seq']}.")
-
-    def _progress(self, entries: Iterator[Entry], total: int | None = None) -> Iterator[Entry]:
-        shown = time.monotonic()
-        for count, entry in enumerate(entries, 1):
-            yield entry
-            if not self.quiet and time.monotonic() - shown >= PROGRESS_SECONDS:
-                shown = time.monotonic()
-                of = f" of {max(total, count):,}" if total else ""
-                self.stderr.write(f"{count:,}{of} events", style_func=str)
 
 
 def _time(text: str | None) -> datetime | None:

@@ -13,6 +13,7 @@ class Command(OperatorCommand):
         parser.add_argument("file", type=Path, help="a new file, such as hub.backup.gz")
 
     def handle(self, *, file: Path, **options: Any) -> None:
-        header = actions.back_up(file)
+        with self.counting_rows("Backing up") as watch:
+            header = actions.back_up(file, watch)
         self.stdout.write(f"Wrote {file} ({file.stat().st_size:,} bytes). It holds secrets.")
         self.stdout.write(f"Head of its trail: {header['head']}")

@@ -23,7 +23,8 @@ class Command(OperatorCommand):
         )
 
     def handle(self, *, file: Path, **options: Any) -> None:
-        count = actions.move_to_postgres(COMMAND_LINE, file)
+        with self.counting_rows("Moving") as watch:
+            count = actions.move_to_postgres(COMMAND_LINE, file, watch)
         self.stdout.write(f"Moved {count:,} rows. Keep DATABASE_URL set from now on.")
         self.stdout.write(f"The old database is kept as {environment.retired(file)}.")
         self.check_trail()

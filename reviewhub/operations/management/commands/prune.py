@@ -1,5 +1,4 @@
 import re
-import time
 from argparse import ArgumentParser, ArgumentTypeError
 from datetime import timedelta
 from pathlib import Path
@@ -11,7 +10,6 @@ from reviewhub.operations.management.base import OperatorCommand
 from reviewhub.operations.pruning import Pruned, prune
 from reviewhub.runtime.actors import COMMAND_LINE
 
-PROGRESS_SECONDS = 2.0
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400, "": 86400}
 _LONGEST = timedelta(days=365_000)
 
@@ -38,16 +36,15 @@ class Command(OperatorCommand):
     def handle(
         self, *, older_than: timedelta, dry_run: bool, archive: Path | None, **options: Any
     ) -> None:
-        shown = time.monotonic()
-
-        def progress(so_far: Pruned) -> None:
-            nonlocal shown
-            if options["verbosity"] and time.monotonic() - shown >= PROGRESS_SECONDS:
-                shown = time.monotonic()
-                self.stderr.write(f"So far: {_counts(so_far)}", style_func=str)
-
         cutoff = timezone.now() - older_than
-        done = prune(COMMAND_LINE, cutoff, archive=archive, dry_run=dry_run, progress=progress)
+        with self.progress("Counting" if dry_run else "Pruning", "threads and requests") as meter:
+            done = prune(
+                COMMAND_LINE,
+                cutoff,
+                archive=archive,
+                dry_run=dry_run,
+                progress=lambda so_far: meter.reach(so_far.threads + so_far.requests),
+            )
         self.stdout.write(f"{'Would delete' if dry_run else 'Deleted'} {_counts(done)}.")
         if archive and not dry_run and (done.threads or done.requests):
             self.stdout.write(f"Archived in {archive}.")

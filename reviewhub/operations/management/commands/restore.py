@@ -14,7 +14,8 @@ class Command(OperatorCommand):
         parser.add_argument("file", type=Path)
 
     def handle(self, *, file: Path, **options: Any) -> None:
-        made_at, paused = actions.restore(COMMAND_LINE, file)
+        with self.counting_rows("Restoring") as watch:
+            made_at, paused = actions.restore(COMMAND_LINE, file, watch)
         self.stdout.write(f"Restored the hub as it was at {made_at}.")
         self.stdout.write(
             "It knows nothing of later calls: a request that waits again may already have run."

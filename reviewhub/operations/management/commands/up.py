@@ -54,12 +54,15 @@ class Command(OperatorCommand):
 
     def _run(self, port: int) -> None:
         if not is_migrated():
-            call_command("migrate", verbosity=0, skip_checks=True)
+            with self.progress("Setting up the database"):
+                call_command("migrate", verbosity=0, skip_checks=True)
         password = _make_first_admin()
         try:
             if settings.REVIEWHUB_DEMO:
                 _seed()
             db.release()
+            if self.stderr.isatty():  # a line and no bar, since the children log here too
+                self.stderr.write("Starting the web process and a runner...", style_func=str)
             with Supervisor(port) as supervisor:
                 if supervisor.watch(until=lambda: _is_ready(port)):
                     self._greet(password)
