@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
+from reviewhub.audit.models import AuditEvent
 from reviewhub.dashboard.threads.calls import Line, Lines, glance, status_words
 from reviewhub.dashboard.threads.checkpoints import FieldChange, changes_in
 from reviewhub.runtime import transcript
@@ -60,7 +61,8 @@ def stretch(
     open_calls = history.calls_under_way(thread) if tip else []
     lines = Lines([*(call for step in steps for call in step.calls), *open_calls], thread.secrets)
     uses = {use["id"]: use for step in steps for use in _blocks(step.messages, "tool_use")}
-    entries = (_entry(thread, step, lines, uses) for step in steps)
+    writers = _writers(thread, [step.checkpoint for step in steps])
+    entries = (_entry(thread, step, lines, uses, writers.get(step.checkpoint.pk)) for step in steps)
     asked = transcript.open_calls(Step(tip, []).messages) if tip and thread.active else []
     begun = {call.notes.get("ref") for call in open_calls if tip and call.checkpoint == tip.pk}
     coming = [_asked_for(thread, use, "new") for use in asked if use["id"] not in begun]
@@ -85,7 +87,28 @@ def depth_of(checkpoint: Checkpoint) -> int:
     return min(len(names) - invoked, _DEEPEST)
 
 
-def _entry(thread: Thread, step: Step, lines: Lines, uses: dict[str, Block]) -> Entry:
+def _writers(thread: Thread, checkpoints: list[Checkpoint]) -> dict[int, str]:
+    """Who wrote each input, fork and edit among these, by its id, as far as the trail tells."""
+    written = [each for each in checkpoints if each.kind in ("input", "fork", "edit")]
+    if not written:
+        return {}
+    owners = {owner.pk: owner for owner, _ in thread.lineage()}
+    later = [each for each in written if each.kind != "fork" and each.base]
+    names = {c.pk: owners[c.thread_id].starter.username for c in written if c not in later}
+    if later:
+        events = AuditEvent.objects.filter(
+            thread__in={owners[each.thread_id].public_id for each in later},
+            action__in=("thread.continued", "thread.edited"),
+            at__gte=later[0].created_at,
+        )
+        told = {event.data.get("checkpoint"): event.actor_name for event in events}
+        names |= {each.pk: told[str(each.pk)] for each in later if str(each.pk) in told}
+    return names
+
+
+def _entry(
+    thread: Thread, step: Step, lines: Lines, uses: dict[str, Block], writer: str | None
+) -> Entry:
     checkpoint, kind = step.checkpoint, step.checkpoint.kind
     entry = Entry(checkpoint, depth_of(checkpoint), lines=lines.of(step.calls))
     messages, changes = step.messages[-_MOST_MESSAGES:], changes_in(thread, step)
@@ -98,20 +121,21 @@ def _entry(thread: Thread, step: Step, lines: Lines, uses: dict[str, Block]) -> 
         entry.heading, entry.code, entry.icon = "Entered", checkpoint.graph, "chevron-right"
         changes = [change for change in changes if change.has_value]
     elif kind == "fork":
-        entry.heading, entry.icon = "Forked here", "fork"
+        entry.heading, entry.icon = f"Forked here by {writer}", "fork"
     elif kind == "edit":
-        entry.heading, entry.icon = "A lead changed the state", "edit"
+        entry.heading, entry.icon = f"{writer or 'A lead'} changed the state", "edit"
     elif kind == "close":
         entry.heading, entry.icon = "Stopped", "stop"
     elif kind == "input" and not messages:
         entry.heading, entry.icon = "Follow-up" if checkpoint.base else "Input", "play"
+        entry.heading += f" from {writer}" if writer else ""
     elif name.endswith(_MIDDLEWARE) and not (changes or entry.lines):
         return entry
     elif kind == "node" and not (name in ("model", "tools") and messages):
         entry.heading, entry.code, entry.icon = "Ran", checkpoint.node, "check"
     if kind in ("fork", "edit") and "messages" in step.change.get("set", ()):
         entry.heading += ", with the messages above replaced"
-    entry.speeches = list(_speeches(thread, checkpoint, messages))
+    entry.speeches = list(_speeches(thread, checkpoint, messages, writer))
     entry.lines += _unrun(thread, step.calls, messages, uses)
     entry.changes = [
         change
@@ -122,27 +146,24 @@ def _entry(thread: Thread, step: Step, lines: Lines, uses: dict[str, Block]) -> 
     return entry
 
 
-def _speeches(thread: Thread, checkpoint: Checkpoint, messages: list[Message]) -> Iterator[Speech]:
+def _speeches(
+    thread: Thread, checkpoint: Checkpoint, messages: list[Message], writer: str | None
+) -> Iterator[Speech]:
     agent, kind = checkpoint.graph or thread.agent, checkpoint.kind
-    by_lead = kind in ("fork", "edit")
+    by_lead, lead = kind in ("fork", "edit"), writer or "a lead"
     for message in messages:
         if message["role"] == "assistant":
-            speaker = f"Written for {agent} by a lead" if by_lead else agent
+            speaker = f"Written for {agent} by {lead}" if by_lead else agent
             for block in transcript.blocks_of(message):
                 heading, key = _ASIDES.get(block["type"], ("", ""))
                 if heading and isinstance(block.get(key), str) and block[key].strip():
                     yield Speech(agent, thread.mask(block[key]), True, heading)
         elif kind == "input":
-            speaker = "Follow-up" if checkpoint.base else _first_speaker(thread)
+            speaker = writer or "Follow-up"
         else:
-            speaker = "Written by a lead" if by_lead else f"To {agent}"
+            speaker = f"Written by {lead}" if by_lead else f"To {agent}"
         if (text := thread.mask(words_of(message))).strip():
             yield Speech(speaker, text, message["role"] == "assistant" and not by_lead)
-
-
-def _first_speaker(thread: Thread) -> str:
-    *_, (root, _) = thread.lineage()
-    return root.starter.username
 
 
 def _unrun(

@@ -140,5 +140,6 @@ def continue_thread(user: User, thread: Thread, input: Any) -> Thread:
             engine_for(agent).start(agent, store, input)
         abandon_calls(thread)
         requeue(thread, author=user)
-        trail.record(user.actor, "thread.continued", **thread.about)
+        detail = {"checkpoint": str(thread.tip)}
+        trail.record(user.actor, "thread.continued", detail=detail, **thread.about)
     return thread
