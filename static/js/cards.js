@@ -1,6 +1,7 @@
 // Keeps cards current wherever they are shown. What was asked never changes, so only the
 // [data-part]s of a card are ever replaced.
-import { readFailed, send } from "./live.js";
+import { send } from "./live.js";
+import { parse, read } from "./reading.js";
 import { steadily } from "./steady.js";
 
 const MOST_FETCHED = 50;
@@ -17,24 +18,6 @@ let viewing = "";
 
 export const allCards = () => [...document.querySelectorAll(".card")];
 export const cardById = (id) => document.getElementById(`request-${id}`);
-
-export function parse(html) {
-  const template = document.createElement("template");
-  template.innerHTML = html;
-  return template.content;
-}
-
-export async function read(url) {
-  try {
-    const signal = AbortSignal.timeout(30_000);
-    const reply = await fetch(url, { headers: { "HX-Request": "true" }, signal });
-    if (!reply.ok) throw new Error(reply.statusText);
-    return parse(await reply.text());
-  } catch {
-    readFailed();
-    return null;
-  }
-}
 
 export async function refresh(stale) {
   // Pending ones first: they may lie below hundreds of settled cards, and they invite a click.

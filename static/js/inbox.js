@@ -1,7 +1,8 @@
 // The list of pending requests: arrivals, settled cards, and deciding several at once.
-import { adopt, allCards, cardById, parse, read, refresh } from "./cards.js";
+import { adopt, allCards, cardById, refresh } from "./cards.js";
 import { toast } from "./feedback.js";
-import { steadily } from "./steady.js";
+import { parse, read } from "./reading.js";
+import { keepClear, steadily } from "./steady.js";
 
 const list = document.getElementById("requests");
 const filters = document.getElementById("filters");
@@ -33,6 +34,7 @@ function add(card) {
     htmx.process(card);
     tidy();
   });
+  keepClear(card.querySelectorAll(".buttons"));
   adopt([card]);
 }
 

@@ -25,10 +25,23 @@ export function steadily(change) {
   change();
   const [anchor, top] = tops.find(([element]) => element.isConnected) ?? [];
   const moved = anchor ? anchor.getBoundingClientRect().top - top : 0;
-  if (Math.abs(moved) < 1) return;
+  if (Math.abs(moved) >= 1) scrollDown(moved);
+}
+
+// A button that has just appeared is moved out from under a resting pointer.
+export function keepClear(rows) {
+  if (!pointer) return;
+  const [x, y] = pointer;
+  for (const row of rows) {
+    const { left, right, top, bottom } = row.getBoundingClientRect();
+    if (x >= left && x <= right && y >= top && y <= bottom) return scrollDown(bottom - y + 2);
+  }
+}
+
+function scrollDown(by) {
   // A short page cannot scroll that far until it is made taller.
-  document.body.style.minHeight = `${Math.ceil(scrollY + moved + innerHeight)}px`;
-  scrollBy(0, moved);
+  document.body.style.minHeight = `${Math.ceil(scrollY + by + innerHeight)}px`;
+  scrollBy(0, by);
 }
 
 // The next card can take the place of the last. The rest of a double click must not decide it.

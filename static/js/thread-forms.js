@@ -1,18 +1,20 @@
 // Forms on the thread pages.
 
-// A [data-when="name=value"] is shown while its form's field has that value.
+// A [data-when="name=value"] is shown while its form's field has that value. What it holds
+// with hx-trigger="shown" is fetched then.
 function showChosen(form) {
   for (const section of form.querySelectorAll("[data-when]")) {
     const [name, value] = section.dataset.when.split("=");
     section.hidden = form.elements[name].value !== value;
   }
-  form.querySelector(".btn-primary").disabled = Boolean(
-    form.querySelector("[data-dead-end]:not([hidden])"),
-  );
+  const shown = (selector) => form.querySelector(`${selector}:not([hidden], [hidden] *)`);
+  form.querySelector(".btn-primary").disabled = Boolean(shown("[data-dead-end]"));
+  shown("[hx-trigger=shown]")?.dispatchEvent(new Event("shown"));
 }
 
 for (const form of document.querySelectorAll("form:has([data-when])")) {
   form.addEventListener("change", () => showChosen(form));
+  form.addEventListener("htmx:load", () => showChosen(form));
   addEventListener("pageshow", () => showChosen(form));
   showChosen(form);
 }

@@ -1,7 +1,8 @@
 // Keeps a transcript current. Steps are only ever added, and no field is ever replaced.
-import { adopt, cardById, read } from "./cards.js";
+import { adopt, cardById } from "./cards.js";
 import { toast } from "./feedback.js";
-import { steadily } from "./steady.js";
+import { read } from "./reading.js";
+import { keepClear, steadily } from "./steady.js";
 
 const REST_MS = 120;
 const ARRIVING_MS = 600;
@@ -23,9 +24,13 @@ const showEnd = () => end().scrollIntoView({ block: "nearest" });
 // Someone reading further up, or about to press a card's button, is left where they are.
 function following(change) {
   const follow = atEnd() && !tray.querySelector(".card[data-status=pending]");
-  if (!follow) return steadily(change);
-  change();
-  showEnd();
+  if (follow) {
+    change();
+    showEnd();
+  } else {
+    steadily(change);
+  }
+  keepClear(tray.querySelectorAll(".arriving .buttons"));
 }
 
 function replaceParts(fresh) {

@@ -161,7 +161,7 @@ def test_a_lead_changes_state_at_a_breakpoint_and_then_cancels(tabs, hub, lena, 
     page.get_by_label("summary").fill("Shorter")
     check_access(page)
     press(page, "Save changes")
-    expect(page.locator(".step", has_text="A lead changed the state")).to_contain_text("Shorter")
+    expect(page.locator(".step", has_text="lena changed the state")).to_contain_text("Shorter")
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
     page.on("dialog", lambda dialog: dialog.accept())
     page.get_by_role("button", name="Cancel").click()
@@ -179,3 +179,31 @@ def test_a_long_thread_opens_at_its_end_and_loads_earlier_steps(tabs, hub, lena)
     page.get_by_role("button", name="Show earlier steps").click()
     expect(page.locator(".step")).to_have_count(71)
     expect(oldest_shown).to_be_in_viewport()
+
+
+def test_the_next_card_never_puts_a_button_under_the_pointer(tabs, hub, lena, model):
+    model.reset([*(use("push", service=f"web{n}") for n in range(4)), "Done."])
+    thread = lena.api.start("deployer", "Deploy them all")
+    page = tabs.open(hub.url, lena, f"/threads/{thread}/", viewport={"width": 1280, "height": 500})
+    for n in range(3):
+        allow = card(page, f"web{n}").get_by_role("button", name="Allow once")
+        allow.hover()
+        box = allow.bounding_box()
+        page.mouse.down()
+        page.mouse.up()
+        expect(card(page, f"web{n + 1}")).to_have_class("card")  # here, and no longer inert
+        middle = [box["x"] + box["width"] / 2, box["y"] + box["height"] / 2]
+        assert not page.evaluate(
+            "at => document.elementFromPoint(...at).closest('.buttons')", middle
+        )
+
+
+def test_the_list_of_threads_is_live(tabs, hub, lena):
+    page = tabs.open(hub.url, lena, "/threads/?prefix=live")
+    expect(page.locator("body")).to_have_attribute("data-live", "up")
+    thread = lena.api.start("survey", {"topic": "Live"}, id="live")
+    expect(page.locator(".thread-row")).to_contain_text("Waiting")
+    page.locator(".thread-row a").focus()
+    lena.api.decide(lena.api.wait_for_request(thread), "deny")
+    expect(page.locator(".thread-row")).to_contain_text("Cancelled")
+    expect(page.locator(".thread-row a")).to_be_focused()

@@ -19,6 +19,7 @@ def every_page(thread):
     pages = ["", "news/", "state/", "timeline/", "forks/", f"compare/{thread.public_id}/"]
     for checkpoint in history.checkpoints_of(thread, limit=100):
         pages += [f"timeline/{checkpoint.pk}/", f"timeline/{checkpoint.pk}/fork/"]
+    pages += [f"timeline/{thread.tip}/fork/?way={way}" for way in ("state", "message")]
     return [base + page for page in pages]
 
 
@@ -125,6 +126,18 @@ def test_a_cancelled_call_stays_in_the_transcript_after_a_follow_up(as_lead, lea
     inline.run()
     text = words(as_lead.get(url))
     assert text.index("Not carried out") < text.index("Leave it") < text.index("Fine.")
+
+
+def test_each_message_names_who_wrote_it_in_a_fork_too(as_lead, reviewer, lead, superuser, inline):
+    thread = inline.start(reviewer, agents.deployer, "One", ["A", "B", "C"])
+    actions.continue_thread(superuser, thread, "Two")
+    inline.run()
+    thread.refresh_from_db()
+    added = {"messages": [{"role": "user", "content": "Three"}]}
+    fork = actions.fork_thread(lead, thread, thread.tip, added)
+    text = words(as_lead.get(f"/threads/{fork.public_id}/"))
+    for said in ("reviewer One", "root Two", "Forked here by lead Written by lead Three"):
+        assert said in text
 
 
 def test_the_page_says_why_a_thread_failed_or_holds_back(as_lead, lead, inline):

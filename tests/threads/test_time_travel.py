@@ -5,6 +5,7 @@ from itertools import combinations
 import pytest
 
 from reviewhub import END, START
+from reviewhub.dashboard.threads import forking
 from reviewhub.dashboard.threads.drawing import draw
 from reviewhub.runner import actions
 from reviewhub.runtime.secrets import MASK
@@ -126,9 +127,17 @@ def test_a_decision_is_taken_again_and_the_branches_compared(as_lead, lead, inli
     assert "Denied by lead: Not today" in words(as_lead.get("/threads/new/compare/fork/"))
 
 
+def test_the_fork_page_reads_the_state_only_for_a_way_that_needs_it(as_lead, held, monkeypatch):
+    url = f"{address(held, past(held)[-1])}fork/"
+    assert "holds no messages" in words(as_lead.get(url, {"way": "message"}, headers=HTMX))
+    assert "Dear all" in words(as_lead.get(url, {"way": "state"}, headers=HTMX))
+    monkeypatch.delattr(forking, "whole_state")
+    assert "Replay as it was" in words(as_lead.get(url))
+
+
 def test_a_fork_inside_a_subgraph_changes_its_state(as_lead, inline, fork, held):
     at = next(c for c in past(held) if c.node == "review/tone")
-    form = as_lead.get(f"{address(held, at)}fork/").context["form"]
+    form = as_lead.get(f"{address(held, at)}fork/?way=state").context["form"]
     assert "valid integer" in fork(held, at, way="state", **filled(form, copies="1.5"))
     other = fork(held, at, way="state", **filled(form, copies="3", json='{"log": ["mine"]}'))
     assert inline.state(other)["log"] == ["spell", "tone", "mine", "sign"]
@@ -163,7 +172,7 @@ def test_editing_around_a_secret_keeps_it_and_never_stores_the_mask(
     as_lead, inline, fork, deployed
 ):
     at = past(deployed)[3]
-    form = as_lead.get(f"{address(deployed, at)}fork/").context["form"]
+    form = as_lead.get(f"{address(deployed, at)}fork/?way=state").context["form"]
     shown = form.by_key[0].value()
     spoiled = filled(form, messages=shown.replace('"web"', f'"web", "copy": "{MASK}"'))
     assert "holds a secret" in fork(deployed, at, way="state", **spoiled)

@@ -29,7 +29,7 @@ def request_cards(context: template.Context, requests: Iterable[ApprovalRequest]
 
 @register.simple_block_tag
 def part(content: str, name: str) -> SafeString:
-    """A piece of a card that the browser replaces when, and only when, its version differs."""
+    """A piece of a page that the browser replaces when, and only when, its version differs."""
     version = zlib.crc32(_TICKING.sub("", content).encode(errors="replace"))
     return format_html(
         '<div data-part="{}" data-version="{}">{}</div>', name, version, mark_safe(content.strip())

@@ -72,9 +72,19 @@ def decisions(thread: Thread, at: Checkpoint) -> tuple[list[Line], list[tuple[in
     return here, [(c.checkpoint, lines.line(c)) for c in calls if c.checkpoint != at.pk]
 
 
-def editable_messages(thread: Thread, state: dict[str, Any]) -> list[Editable]:
+def fields_for(thread: Thread, at: Checkpoint, way: str) -> dict[str, Any]:
+    """What one way's part of the form shows. Only two ways need the state, which can be large."""
+    if way == "state":
+        return {"form": StateForm(whole_state(thread, at), thread.secrets)}
+    if way == "message":
+        messages = as_messages(whole_state(thread, at).get("messages"))
+        return {"talks": bool(messages), "editable": _editable(thread, messages)}
+    return {}
+
+
+def _editable(thread: Thread, messages: list[Message]) -> list[Editable]:
     """The newest messages that have words in them, newest first."""
-    spoken = [(n, m) for n, m in enumerate(as_messages(state.get("messages"))) if words_of(m)]
+    spoken = [(n, m) for n, m in enumerate(messages) if words_of(m)]
     masked = ((n, m["role"], thread.mask(words_of(m))) for n, m in spoken[: -_MOST_LISTED - 1 : -1])
     return [Editable(n, role, plain(glance(text)), text) for n, role, text in masked]
 

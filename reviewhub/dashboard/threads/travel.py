@@ -11,10 +11,9 @@ from django.views.decorators.http import require_http_methods, require_safe
 
 from reviewhub.accounts import access
 from reviewhub.accounts.models import Role
-from reviewhub.dashboard.pages import PageRequest, cursor, page
+from reviewhub.dashboard.pages import PageRequest, cursor, is_partial, page
 from reviewhub.dashboard.threads import checkpoints, drawing, entries, forking
 from reviewhub.dashboard.threads.calls import Line, Lines, glance, status_words, verdict_words
-from reviewhub.dashboard.threads.forms import StateForm
 from reviewhub.dashboard.threads.frame import Visit, go_to
 from reviewhub.runner.actions import fork_thread
 from reviewhub.runtime import codec
@@ -23,7 +22,7 @@ from reviewhub.threads import history
 from reviewhub.threads.access import thread_for
 from reviewhub.threads.compare import compare
 from reviewhub.threads.models import Checkpoint, Thread
-from reviewhub.threads.steps import Step, as_messages, steps_at, words_of
+from reviewhub.threads.steps import Step, steps_at, words_of
 
 PAGE_SIZE = 40
 _MOST_FORKS = 200
@@ -93,21 +92,21 @@ def fork(request: PageRequest, id: str, checkpoint: str) -> HttpResponse:
         start, update, replace = forking.read(thread, at, request.POST)
         new_id = request.POST.get("id", "").strip() or None
         return go_to(request, fork_thread(request.user, thread, start, update, replace, new_id))
-    state = checkpoints.whole_state(thread, at)
+    chosen = request.GET["way"] if request.GET.get("way") in forking.WAYS else "replay"
+    fields = forking.fields_for(thread, at, chosen)
+    if is_partial(request):
+        return visit.render("fork_fields", way=chosen, **fields)
     here, elsewhere = forking.decisions(thread, at)
-    talks = as_messages(state.get("messages"))
-    ways = {way: words for way, words in forking.WAYS.items() if talks or way != "message"}
     return visit.render(
         "fork",
         at=at,
         label=checkpoints.label_of(at),
-        ways=ways,
-        chosen=request.GET["way"] if request.GET.get("way") in ways else "replay",
+        ways=forking.WAYS,
+        chosen=chosen,
         effects=forking.effects(thread, at),
-        form=StateForm(state, thread.secrets),
-        editable=forking.editable_messages(thread, state),
         decided_here=here,
         decided_elsewhere=elsewhere,
+        **fields,
     )
 
 
