@@ -74,10 +74,10 @@ def enter(outer: Scope, tool: Tool, call: Call) -> BaseException | None:
         _doubt(outer, call, f"It was cut short: {failure}")
         raise
     except Denied as denial:
-        author = denial.by or Actor("tool", tool.name, tool.name)
+        author = denial._by or Actor("tool", tool.name, tool.name)
         call.effect = None  # it stopped at a question, so a fork has nothing to repeat
         run.report("call.denied", call, author, reason=denial.reason)
-        ledger.deny(run, call, Denied(denial.reason, by=author))
+        ledger.deny(run, call, Denied(denial.reason, _by=author))
         return denial
     except Exception as error:
         _raised(outer, tool, call, error)

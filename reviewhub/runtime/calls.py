@@ -26,10 +26,6 @@ def call_from_code(parent: Scope, path: str, tool: Tool, given: dict[str, Any]) 
     return ledger.result_of(tool_call.settle(), tool_call.cause)
 
 
-def learn_secrets(scope: Scope, tool: Tool, arguments: dict[str, Any]) -> None:
-    tool._learn_secrets(scope.run.thread.secrets, arguments)
-
-
 class ToolCall:
     """Each status has one method, which moves the call on or raises Pause."""
 
@@ -56,10 +52,10 @@ class ToolCall:
     def _validated(self, arguments: Any) -> dict[str, Any]:
         if not isinstance(arguments, dict):
             raise Refusal("The arguments must be an object.")
-        learn_secrets(self.parent, self.tool, arguments)
+        self.tool._learn_secrets(self.run.thread.secrets, arguments)
         codec.check_input(arguments, "The arguments")
         valid = self.tool._parameters.validate(arguments)
-        learn_secrets(self.parent, self.tool, valid)
+        self.tool._learn_secrets(self.run.thread.secrets, valid)
         return valid
 
     def settle(self) -> Call:
@@ -201,7 +197,7 @@ class ToolCall:
             self.run.finish(call, "done", request.answer)
         else:
             reason = f"It may or may not have taken effect, and was given up. {request.reason}"
-            ledger.deny(self.run, call, Denied(reason.strip(), by=request.author))
+            ledger.deny(self.run, call, Denied(reason.strip(), _by=request.author))
 
     def _when_returned(self) -> None:
         call = self.call
@@ -214,7 +210,7 @@ class ToolCall:
             raise Failure(str(failure)) from failure
         except Denied as denial:
             reason = f"The call ran, and its result was withheld. {denial.reason}".strip()
-            raise Denied(reason, by=denial.by) from None
+            raise Denied(reason, _by=denial._by) from None
         attempts.keep_updates(call, self.scope)
         self.run.finish(call, "done", attempts.storable(info.result) if hooks else call.result)
 
@@ -238,7 +234,7 @@ class ToolCall:
                 repeats = [] if proposal.read_only else run.store.repeats(self._effect())
                 unseen = any(c.id not in call.notes.get("repeats", ()) for c in repeats)
                 if verdict.effect == "deny":
-                    self._deny(Denied(verdict.reason, by=verdict.author))
+                    self._deny(Denied(verdict.reason, _by=verdict.author))
                     return
                 if verdict.effect == "ask" or unseen or (repeats and not allowed_by):
                     if details is not None:
@@ -285,7 +281,7 @@ class ToolCall:
                 self._doubted = not call.attempts
                 return False
             if not self._can_wait_for(first):
-                raise Denied(_SAME_KEY, by=RUNNER)
+                raise Denied(_SAME_KEY, _by=RUNNER)
             raise Pause
         for each in (call, *self._inside()):
             self.run.withdraw(each, "An earlier call with the same key has a result.")
@@ -307,7 +303,7 @@ class ToolCall:
     def _reuse(self, result: Any, author: Actor, earlier: Call | None = None) -> None:
         ruling = self._standing_ruling()
         if ruling and ruling.effect == "deny":
-            raise Denied(ruling.reason, by=ruling.author)
+            raise Denied(ruling.reason, _by=ruling.author)
         call = self.call
         call.author, call.effect = author, None
         source = {"earlier_call": str(earlier.id)} if earlier else {}
@@ -318,7 +314,7 @@ class ToolCall:
         call = self.call
         ledger.deny(self.run, call, denial)
         detail = {"arguments": call.arguments, "reason": denial.reason}
-        self.run.report("call.denied", call, denial.by or RUNNER, **detail)
+        self.run.report("call.denied", call, denial._by or RUNNER, **detail)
 
     def _fail(self, message: str, author: Actor) -> None:
         self.call.author = author

@@ -45,7 +45,7 @@ def run_thread(graph: Graph, run: Run) -> Outcome:
     except Pause as pause:
         outcome = Outcome("waiting" if pause.for_person else "queued", pause.note, pause.until)
     except (Stop, Denied) as stop:
-        outcome = Outcome("cancelled", describe(stop), author=stop.by or RUNNER)
+        outcome = Outcome("cancelled", describe(stop), author=stop._by or RUNNER)
     except Failure as failure:
         outcome = Outcome("failed", str(failure))
     except Exception as error:
@@ -132,7 +132,7 @@ class Walk:
         except Denied as denial:
             # Not left as a denial, which a tool around this graph would take for its own result.
             stop = Stop(str(denial))
-            stop.by = denial.by
+            stop._by = denial._by
             if self.outer is None:
                 self._stopped(scope, stop)
             raise stop from None

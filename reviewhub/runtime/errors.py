@@ -31,10 +31,10 @@ class UnknownOutcome(Exception):
 class Denied(Exception):
     """A person, rule or hook said no, or nobody answered in time."""
 
-    def __init__(self, reason: str = "", *, by: Actor | None = None) -> None:
+    def __init__(self, reason: str = "", *, _by: Actor | None = None) -> None:
         self.reason = str(reason)
-        self.by = by
-        verdict = f"Denied by {by.name}" if by else "Denied"
+        self._by = _by
+        verdict = f"Denied by {_by.name}" if _by else "Denied"
         super().__init__(f"{verdict}: {reason}" if reason else f"{verdict}.")
 
 
@@ -45,7 +45,7 @@ class Signal(BaseException):
 class Stop(Signal):
     """Ends the thread as cancelled."""
 
-    by: Actor | None = None
+    _by: Actor | None = None
 
 
 class Pause(Signal):

@@ -100,11 +100,11 @@ def _run(hook: Hook, scope: Scope, ctx: Context, check: Callable[[Context], None
         if check:
             check(ctx)
     except Denied as denial:
-        if denial.by:
+        if denial._by:
             raise
-        raise Denied(denial.reason, by=hook.actor) from None
+        raise Denied(denial.reason, _by=hook.actor) from None
     except Stop as stop:
-        stop.by = stop.by or hook.actor
+        stop._by = stop._by or hook.actor
         raise
     except Exception as error:
         scope.run.log_failure(f"The hook {hook.name}", error)

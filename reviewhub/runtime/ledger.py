@@ -16,20 +16,20 @@ def result_of(call: Call, cause: BaseException | None = None) -> Any:
     if call.status == "done":
         return codec.copy(call.result)
     if call.status == "denied":
-        raise Denied(call.notes.get("reason", ""), by=call.author)
+        raise Denied(call.notes.get("reason", ""), _by=call.author)
     error = (ModelError if call.kind == "model" else ToolError)(call.result)
     setattr(error, _SOURCE, call)
     raise error from cause
 
 
 def deny(run: Run, call: Call, denial: Denied) -> None:
-    call.author = denial.by
+    call.author = denial._by
     call.notes["reason"] = codec.clean_text(denial.reason)
     run.finish(call, "denied", codec.clean_text(str(denial)))
 
 
 def refusal(request: Request) -> Denied:
-    return Denied(request.reason, by=request.author)
+    return Denied(request.reason, _by=request.author)
 
 
 def reopen(run: Run, error: BaseException | None) -> None:

@@ -1,3 +1,5 @@
+"""`Retry`: how often and how soon a failed tool or node is tried again."""
+
 from dataclasses import dataclass
 
 from reviewhub.runtime.errors import DefinitionError, Denied

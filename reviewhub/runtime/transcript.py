@@ -9,7 +9,7 @@ from reviewhub.runtime.errors import StateError
 from reviewhub.runtime.model import Block, Message
 from reviewhub.runtime.records import Call, Writes
 
-_THINKING = ("thinking", "redacted_thinking")
+THINKING = ("thinking", "redacted_thinking")
 _NEEDS: dict[str, dict[str, type]] = {
     "text": {"text": str},
     "tool_use": {"id": str, "name": str, "input": dict},
@@ -108,8 +108,8 @@ def mend(old: list[Message], new: list[Message], why: str) -> list[Message]:
     mended = new[:kept]
     for message in new[kept:]:
         blocks = blocks_of(message)
-        if any(block["type"] in _THINKING for block in blocks):
-            blocks = [block for block in blocks if block["type"] not in _THINKING]
+        if any(block["type"] in THINKING for block in blocks):
+            blocks = [block for block in blocks if block["type"] not in THINKING]
             if not blocks:
                 continue
             message = {**message, "content": blocks}

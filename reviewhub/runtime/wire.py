@@ -7,8 +7,8 @@ neighbouring messages: what was sent once is sent the same way on every later tu
 from collections.abc import Iterator, Sequence
 
 from reviewhub.runtime.model import Block, Message
+from reviewhub.runtime.transcript import THINKING
 
-THINKING = ("thinking", "redacted_thinking")
 BEGIN = "(The conversation begins.)"
 CARRY_ON = "Carry on from this summary."
 NO_RESULT = "No result was recorded for this call."

@@ -125,9 +125,9 @@ class Thread:
     def fork(
         self,
         checkpoint: Checkpoint | int,
+        *,
         update: dict[str, Any] | None = None,
         replace: dict[str, Any] | None = None,
-        *,
         model: Turns | None = None,
     ) -> "Thread":
         """A new thread from a checkpoint. The script goes on from where it stood there."""
@@ -208,7 +208,7 @@ class Pending:
         return self._decide("answer", answer=answer)
 
     def edit_state(
-        self, update: dict[str, Any] | None = None, replace: dict[str, Any] | None = None
+        self, *, update: dict[str, Any] | None = None, replace: dict[str, Any] | None = None
     ) -> None:
         """Change the state at a breakpoint. The thread waits on until it is allowed."""
         if self.kind != "breakpoint" or self._request.status != "pending":

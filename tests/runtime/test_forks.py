@@ -69,30 +69,30 @@ def test_a_fork_after_b_inside_a_subgraph_runs_only_c_on_the_state_after_b(runs,
 
     t = run(line(State, sub=inner if mounted else invoking, z=note("z")), {}, model=["once"])
     runs.clear()
-    fork = t.fork(next(c for c in t.checkpoints if c.node.endswith("/b")), {"text": "!"})
+    fork = t.fork(next(c for c in t.checkpoints if c.node.endswith("/b")), update={"text": "!"})
     assert (runs, fork.state["log"], fork.prompts) == (["c"], ["a", "b", "c!", "z"], [])
 
 
 def test_update_goes_through_reducers_and_replace_does_not():
     t = run(line(State, a=note("a"), b=note("b")), {"total": 1})
-    assert t.fork(at(t, "a"), {"log": ["u"], "total": 1}).state == {
+    assert t.fork(at(t, "a"), update={"log": ["u"], "total": 1}).state == {
         "log": ["a", "u", "b"],
         "total": 2,
     }
     assert t.fork(at(t, "a"), replace={"log": ["r"]}).state["log"] == ["r", "b"]
     with pytest.raises(Refusal, match="no field 'lgo'"):
-        t.fork(at(t, "a"), {"lgo": []})
+        t.fork(at(t, "a"), update={"lgo": []})
 
 
 def test_a_changed_state_is_routed_afresh():
     t = run(looping(), {"n": 0})
-    assert t.fork(at(t, "up"), {"n": 7}).state["n"] == 7
-    assert t.fork(t.checkpoints[-1], {"n": 3}).state["n"] == 5
+    assert t.fork(at(t, "up"), update={"n": 7}).state["n"] == 7
+    assert t.fork(t.checkpoints[-1], update={"n": 3}).state["n"] == 5
 
 
 def test_a_message_added_after_open_calls_gives_them_error_results(finished, runs):
     added = {"messages": [{"role": "user", "content": "never mind"}]}
-    fork = finished.fork(at(finished, "model"), added)
+    fork = finished.fork(at(finished, "model"), update=added)
     assert (fork.status, results(fork)[0]["is_error"], len(runs)) == ("done", True, 1)
     assert fork.prompts[0].messages[-1]["content"] == "never mind"
 

@@ -283,7 +283,7 @@ def test_breakpoints_stop_before_and_after_and_let_the_state_be_changed():
     options = {"interrupt_before": ["b"], "interrupt_after": ["b"]}
     t = run(line(State, options=options, a=note("a"), b=lambda s: {"log": [s["text"]]}), {})
     assert (t.pending[0].kind, t.next) == ("breakpoint", ["b"])
-    t.pending[0].edit_state({"text": "edited"})
+    t.pending[0].edit_state(update={"text": "edited"})
     t.pending[0].allow_once()
     assert (t.status, t.state["log"]) == ("waiting", ["a", "edited"])
     assert t.pending[0].allow_once().status == "done"
@@ -291,6 +291,6 @@ def test_breakpoints_stop_before_and_after_and_let_the_state_be_changed():
 
 def test_an_edit_at_a_breakpoint_is_seen_by_the_router():
     t = run(looping(interrupt_after=["up"]), {"n": 0})
-    t.pending[0].edit_state({"n": 50})
+    t.pending[0].edit_state(update={"n": 50})
     assert t.pending[0].allow_once().status == "done"
     assert t.state["n"] == 50

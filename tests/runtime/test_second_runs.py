@@ -120,7 +120,7 @@ def test_a_fork_from_where_a_node_was_denied_does_not_go_past_it():
     graph.add_node("send", note("sent")).add_edge(START, "check")
     graph.add_conditional_edges("check", lambda s: "send")
     t = run(graph, {}).pending[0].deny()
-    assert t.fork(t.checkpoints[-1], {"n": 1}).state["log"] == []
+    assert t.fork(t.checkpoints[-1], update={"n": 1}).state["log"] == []
 
 
 def test_a_router_that_calls_the_model_does_not_take_a_fork_past_a_breakpoint():
@@ -128,7 +128,7 @@ def test_a_router_that_calls_the_model_does_not_take_a_fork_past_a_breakpoint():
     graph.add_node("a", note("a")).add_node("b", note("b"))
     graph.add_conditional_edges("a", lambda s: llm("After a?"))
     t = run(graph, {}, model=["b"])
-    fork = t.fork(t.checkpoints[1], {"n": 1}, model=["b"])
+    fork = t.fork(t.checkpoints[1], update={"n": 1}, model=["b"])
     assert ([each.kind for each in fork.pending], fork.state["log"]) == (["breakpoint"], ["a"])
     assert fork.pending[0].allow_once().state["log"] == ["a", "b"]
 
@@ -137,7 +137,7 @@ def test_a_forks_answer_to_a_router_is_not_used_for_the_next_round_too():
     graph = Graph("g", State).add_node("a", note("a")).add_edge(START, "a")
     graph.add_conditional_edges("a", lambda s: ask("Again?"), {"yes": "a", "no": END})
     t = run(graph, {}).pending[0].answer("yes")
-    fork = t.fork(t.checkpoints[1], {"n": 1}).pending[0].answer("yes")
+    fork = t.fork(t.checkpoints[1], update={"n": 1}).pending[0].answer("yes")
     assert (fork.state["log"], fork.pending[0].question) == (["a"], "Again?")
     assert fork.pending[0].answer("no").state["log"] == ["a", "a"]
 
@@ -175,7 +175,9 @@ def test_a_message_added_to_a_finished_agent_has_all_its_turns(push):
     agent = Agent("agent", instructions="", tools=[push], max_turns=1)
     t = run(agent, "go", model=["done"])
     more = {"messages": [{"role": "user", "content": "Push it."}]}
-    assert t.fork(t.checkpoints[-1], more, model=[call(push, service="a")]).status == "waiting"
+    assert (
+        t.fork(t.checkpoints[-1], update=more, model=[call(push, service="a")]).status == "waiting"
+    )
 
 
 def test_a_fork_inside_an_edited_call_asks_about_it_as_edited():

@@ -233,7 +233,7 @@ def test_the_twin_refuses_what_the_hub_refuses(push):
     held = run(line(State, a=note("a"), options={"interrupt_before": ["a"]}), {}).pending[0]
     held.allow_once()
     with pytest.raises(Refusal, match="only at a breakpoint"):
-        held.edit_state({"text": "late"})
+        held.edit_state(update={"text": "late"})
 
 
 def test_a_mounted_agent_works_under_a_reducer_that_takes_text_and_adds_ids():

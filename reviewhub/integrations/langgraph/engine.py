@@ -36,7 +36,7 @@ class LangGraph:
             run.flush()
             with run.writing():
                 moves.abandon(run.store, "The thread was stopped.")  # type: ignore[arg-type]
-            return Outcome("cancelled", describe(stop), author=stop.by or RUNNER)
+            return Outcome("cancelled", describe(stop), author=stop._by or RUNNER)
         except Failure as failure:
             return Outcome("failed", str(failure))
         except Exception as error:
