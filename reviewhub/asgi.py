@@ -18,6 +18,8 @@ from reviewhub.core.sockets import SameOrigin, refuse  # noqa: E402
 from reviewhub.dashboard.routing import websocket_urlpatterns  # noqa: E402
 from reviewhub.integrations.urls import ahead_of  # noqa: E402
 
+__all__ = ["application"]
+
 webserver.install()
 
 sockets = URLRouter([*websocket_urlpatterns, re_path("", refuse)])  # type: ignore[arg-type]

@@ -9,6 +9,7 @@ from django.urls import path, re_path
 from django.views.decorators.csrf import csrf_exempt
 from ninja import NinjaAPI
 from ninja.errors import AuthenticationError, HttpError, ValidationError
+from ninja.operation import Operation
 from ninja.parser import Parser
 
 from reviewhub.api import approvals, audit, threads
@@ -24,8 +25,14 @@ class _ObjectParser(Parser):
         return body
 
 
+class _API(NinjaAPI):
+    def get_openapi_operation_id(self, operation: Operation) -> str:
+        """Generated clients name their methods by this, so it leaves out our module's path."""
+        return operation.view_func.__name__
+
+
 # No docs page: the stock one loads its scripts from elsewhere.
-api = NinjaAPI(
+api = _API(
     title="ReviewHub",
     version="1",
     auth=BearerToken(),

@@ -24,7 +24,7 @@ _CONNECT_SECONDS = 5
 _GRACE_SECONDS = 20
 
 
-def main(argv: list[str] | None = None) -> int:
+def make_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         "reviewhub hook claude-code",
         description="Ask a hub about the hook event on standard input. "
@@ -35,7 +35,11 @@ def main(argv: list[str] | None = None) -> int:
     parser.add_argument(
         "--timeout", type=int, default=USUAL_WAIT, help="seconds to wait (default: %(default)s)"
     )
-    options = parser.parse_args(argv)  # a mistake here exits with 2 as well
+    return parser
+
+
+def main(argv: list[str] | None = None) -> int:
+    options = make_parser().parse_args(argv)  # a mistake here exits with 2 as well
     try:
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         print(_in_time(options.url, options.timeout), flush=True)
