@@ -20,7 +20,7 @@ def test_it_is_as_its_snapshot_says(name):
 
 def test_every_public_name_is_in_the_reference():
     reference = (ROOT / "docs/reference.md").read_text("utf-8")
-    names = {re.search(r"\.(\w+)(\(| |$)", line)[1] for line in python_api.lines()}
+    names = {re.search(r"\.(\w+)([(, ]|$)", line)[1] for line in python_api.lines()}
     assert [name for name in names if not re.search(rf"[`.(]{name}\b|, {name}=", reference)] == []
 
 
