@@ -197,8 +197,8 @@ def test_the_admin_site_shows_the_trail_and_changes_nothing(client, team_admin, 
             assert client.post(reverse(f"admin:audit_{model}_{verb}", args=args)).status_code == 403
 
 
-@pytest.mark.parametrize(("name", "args"), [("audit", []), ("audit-call", ["7"])])
-def test_the_trail_is_read_once_however_long_it_is(read, name, args):
+@pytest.mark.parametrize(("name", "args", "count"), [("audit", [], 11), ("audit-call", ["7"], 9)])
+def test_the_trail_is_read_once_however_long_it_is(read, name, args, count):
     counts = []
     for events in (1, 80):
         with trail.action():
@@ -208,7 +208,7 @@ def test_the_trail_is_read_once_however_long_it_is(read, name, args):
             read(name, *args)
         assert sum("audit_event" in query["sql"] for query in queries) == 1
         counts.append(len(queries))
-    assert counts[0] == counts[1] <= 12
+    assert counts == [count, count]
 
 
 @tool(ask=False)

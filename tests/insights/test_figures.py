@@ -206,4 +206,4 @@ def test_the_page_reads_rollups_and_never_the_trail(client, lead):
         assert not any("audit_event" in query["sql"] for query in queries)
         assert sum("insights_rollup" in query["sql"] for query in queries) == 2
         counts.append(len(queries))
-    assert counts[0] == counts[1] <= 12
+    assert counts == [11, 11]

@@ -431,6 +431,14 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="approvalrequest",
             index=models.Index(
+                condition=models.Q(("status", "pending")),
+                fields=["id", "team", "agent", "tool", "risk"],
+                name="request_oldest",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="approvalrequest",
+            index=models.Index(
                 condition=models.Q(("expires_at__isnull", False), ("status", "pending")),
                 fields=["expires_at"],
                 name="request_deadline",

@@ -96,6 +96,12 @@ class ApprovalRequest(models.Model):
             models.Index(
                 fields=["team", "id"], name="request_pending", condition=Q(status="pending")
             ),
+            # The inbox and its filters. The primary key would go through the settled ones first.
+            models.Index(
+                fields=["id", "team", "agent", "tool", "risk"],
+                name="request_oldest",
+                condition=Q(status="pending"),
+            ),
             models.Index(
                 fields=["expires_at"],
                 name="request_deadline",

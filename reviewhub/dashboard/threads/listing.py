@@ -1,5 +1,9 @@
 """Finding a thread, and starting one."""
 
+from collections.abc import Collection
+
+from django.db import connection
+from django.db.models import QuerySet
 from django.http import HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_http_methods, require_safe
@@ -7,14 +11,14 @@ from django.views.decorators.http import require_http_methods, require_safe
 from reviewhub.accounts import access
 from reviewhub.accounts.models import User
 from reviewhub.dashboard.pages import PageRequest, cursor, page
+from reviewhub.dashboard.readers import reader_of
 from reviewhub.dashboard.threads.forms import InputForm
 from reviewhub.dashboard.threads.frame import go_to, title_of
 from reviewhub.runner import clients
 from reviewhub.runner.actions import start_thread
 from reviewhub.runner.catalog import agent_named, catalog
 from reviewhub.runtime import codec
-from reviewhub.threads.access import threads_for
-from reviewhub.threads.models import Status
+from reviewhub.threads.models import Status, Thread
 
 PAGE_SIZE = 50
 _FILTERS = ("prefix", "agent", "status", "starter")
@@ -24,14 +28,11 @@ _FILTERS = ("prefix", "agent", "status", "starter")
 @require_safe
 def threads(request: PageRequest) -> HttpResponse:
     wanted = {name: codec.column_text(request.GET.get(name, "").strip()) for name in _FILTERS}
-    rows = threads_for(request.user).with_prefix(wanted["prefix"])
-    rows = rows.filter(**{name: wanted[name] for name in ("agent", "status") if wanted[name]})
-    if wanted["starter"]:
-        rows = rows.filter(starter=User.objects.filter(username=wanted["starter"]).first())
+    rows = _newest_first(reader_of(request.user).roles, wanted)
     if before := cursor(request, "before"):
         rows = rows.filter(pk__lt=before)
     # Names are fetched afterwards: with joins, a planner may sort every thread to find fifty.
-    found = list(rows.order_by("-pk").prefetch_related("team", "starter")[: PAGE_SIZE + 1])
+    found = list(rows.prefetch_related("team", "starter")[: PAGE_SIZE + 1])
     shown = found[:PAGE_SIZE]
     context = {
         "threads": [(thread, title_of(thread)) for thread in shown],
@@ -43,6 +44,27 @@ def threads(request: PageRequest) -> HttpResponse:
         "statuses": Status.choices,
     }
     return render(request, "threads/threads.html", context)
+
+
+def _newest_first(teams: Collection[int], wanted: dict[str, str]) -> QuerySet[Thread]:
+    starters = User.objects.filter(username=wanted["starter"]).values_list("pk", flat=True)
+    # Each of these has an index that ends in the key.
+    among: dict[str, Collection[object]] = {
+        **({"starter_id": list(starters)} if wanted["starter"] else {}),
+        **{name: [wanted[name]] for name in ("agent", "status") if wanted[name]},
+        "team_id": teams,
+    }
+    rows, order = Thread.objects.with_prefix(wanted["prefix"]), ["-pk"]
+    for column, values in among.items():
+        if len(values) == 1 and len(order) == 1 and connection.vendor == "postgresql":
+            # Only that index gives this order. Told `=`, the planner would walk the primary key
+            # instead, and all the way to a retired agent's threads.
+            (value,) = values
+            rows = rows.filter(**{f"{column}__gte": value, f"{column}__lte": value})
+            order.insert(0, column)
+        else:
+            rows = rows.filter(**{f"{column}__in": values})
+    return rows.order_by(*order)
 
 
 @page
