@@ -4,11 +4,12 @@ Only the command line reaches these, and whoever has that has the database.
 """
 
 import os
-from collections.abc import Iterable
-from contextlib import closing
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
+from django.apps.registry import Apps
 from django.conf import settings
 from django.contrib.contenttypes.models import ContentType
 from django.core.management import call_command
@@ -19,12 +20,14 @@ from django.utils import timezone
 
 from reviewhub.accounts.models import User
 from reviewhub.audit import trail
+from reviewhub.audit.models import AuditEvent
 from reviewhub.core import environment
 from reviewhub.operations import archive, rows
 from reviewhub.operations.health import is_migrated
+from reviewhub.operations.schema import make_tables
 from reviewhub.refusals import Conflict, Invalid, NotFound
 from reviewhub.runtime.actors import Actor
-from reviewhub.threads.models import Status, Thread
+from reviewhub.threads.models import Status
 
 
 def back_up(file: Path, watch: rows.Watch = iter) -> dict[str, Any]:
@@ -48,14 +51,13 @@ def back_up(file: Path, watch: rows.Watch = iter) -> dict[str, Any]:
 def restore(actor: Actor, file: Path, watch: rows.Watch = iter) -> tuple[str, int]:
     """Fill an empty hub from a backup. Returns its time, and how many threads were paused."""
     header, batches = archive.read(file)
-    _prepare_for(header["migrations"], "The backup")
-    with trail.action():
-        _fill(watch(batches))
+    with _filling(actor, "hub.restored", header["migrations"], "The backup") as (schema, detail):
+        _fill(watch(batches), schema)
         # These went on after the backup was made, so what they would do next may be done already.
-        moving = Thread.objects.filter(status__in=[Status.QUEUED, Status.RUNNING])
+        threads = schema.get_model("threads", "Thread").objects
+        moving = threads.filter(status__in=[Status.QUEUED, Status.RUNNING])
         paused = moving.update(pause_requested=True)
-        detail = {"made_at": header["made_at"], "head": header["head"], "threads_paused": paused}
-        trail.record(actor, "hub.restored", detail=detail)
+        detail.update(made_at=header["made_at"], head=header["head"], threads_paused=paused)
         if header["secret_key"]:
             environment.replace_secret_key(settings.REVIEWHUB_HOME, header["secret_key"])
     return header["made_at"], paused
@@ -68,10 +70,10 @@ def move_to_postgres(actor: Actor, file: Path, watch: rows.Watch = iter) -> int:
     if not (file.is_file() and file.stat().st_size):
         raise NotFound(f"There is no SQLite database at {file}.")
     with closing(_open_alone(file)) as source, rows.snapshot(source):
-        _prepare_for(rows.migrations(source), str(file))
-        with trail.action():
-            count = _fill(watch(rows.read(source)))
-            trail.record(actor, "hub.moved", detail={"from": "sqlite", "to": "postgresql"})
+        migrations = rows.migrations(source)
+        with _filling(actor, "hub.moved", migrations, str(file)) as (schema, detail):
+            count = _fill(watch(rows.read(source, schema)), schema)
+            detail.update({"from": "sqlite", "to": "postgresql"})
         # Two live copies would each run a waiting call once.
         os.replace(file, environment.retired(file))
     return count
@@ -93,25 +95,42 @@ def _open_alone(file: Path) -> Database:
     return source
 
 
-def _prepare_for(migrations: list[str], what: str) -> None:
-    if not is_migrated():
+@contextmanager
+def _filling(
+    actor: Actor, action: str, migrations: list[str], what: str
+) -> Iterator[tuple[Apps, dict[str, Any]]]:
+    """A transaction on the tables that a copy had. Yields their models, and the event's detail.
+
+    An earlier release's rows then go through the later migrations, as they would have in place.
+    """
+    _require_empty()
+    schema = make_tables(migrations, what)
+    current = is_migrated()
+    detail: dict[str, Any] = {}
+    with trail.action():
+        rows.allow_idling(connections["default"])
+        _require_empty()
+        yield schema, detail
+        if current:
+            trail.record(actor, action, detail=detail)
+    if not current:
         call_command("migrate", verbosity=0, skip_checks=True)
-    if odd := set(migrations) ^ set(rows.migrations(connections["default"])):
-        raise Conflict(
-            f"{what} is from another version of ReviewHub (migration {min(odd)} differs). "
-            "Use that version for this, and upgrade afterwards."
-        )
+        with trail.action():
+            trail.record(actor, action, detail=detail)
 
 
-def _fill(batches: Iterable[rows.Batch]) -> int:
-    rows.allow_idling(connections["default"])
-    if User.objects.exists() or trail.head().seq:
+def _require_empty() -> None:
+    tables = connection.introspection.table_names()
+    if any(each._meta.db_table in tables and each.objects.exists() for each in (User, AuditEvent)):
         raise Conflict(
             "This database already holds a hub, which is never overwritten. "
             "Point REVIEWHUB_HOME or DATABASE_URL at an empty one."
         )
+
+
+def _fill(batches: Iterable[rows.Batch], schema: Apps) -> int:
     try:
-        return rows.replace_all(batches)
+        return rows.replace_all(batches, schema)
     except (DataError, IntegrityError) as error:
         raise Invalid(f"A row was refused, so nothing was copied: {error}") from None
     finally:

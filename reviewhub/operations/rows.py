@@ -11,6 +11,7 @@ from typing import Any
 from uuid import UUID
 
 from django.apps import apps
+from django.apps.registry import Apps
 from django.db import connection, models, transaction
 from django.db.backends.base.base import BaseDatabaseWrapper as Database
 
@@ -24,7 +25,7 @@ Watch = Callable[[Iterator[Batch]], Iterator[Batch]]  # passes them on, and may 
 
 BATCH_ROWS = 100
 # Jobs are only wake-ups, which runners make again from the threads.
-_LEFT_OUT = "procrastinate"
+LEFT_OUT = "procrastinate"
 
 _TO_JSON: dict[str, Convert] = {
     "BinaryField": lambda value: b64encode(value).decode(),
@@ -47,7 +48,7 @@ _FROM_JSON: dict[str, Convert] = {
 def migrations(source: Database) -> list[str]:
     with source.cursor() as cursor:
         cursor.execute("SELECT app, name FROM django_migrations")
-        return sorted(f"{app}.{name}" for app, name in cursor.fetchall() if app != _LEFT_OUT)
+        return sorted(f"{app}.{name}" for app, name in cursor.fetchall() if app != LEFT_OUT)
 
 
 @contextmanager
@@ -74,9 +75,9 @@ def allow_idling(database: Database) -> None:
             cursor.execute("SET LOCAL idle_in_transaction_session_timeout = 0")
 
 
-def read(source: Database) -> Iterator[Batch]:
+def read(source: Database, schema: Apps = apps) -> Iterator[Batch]:
     quote = source.ops.quote_name
-    for table, model in _tables().items():
+    for table, model in _tables(schema).items():
         fields = model._meta.local_concrete_fields
         columns = [str(field.column) for field in fields]
         about = {"table": table, "columns": columns}
@@ -88,9 +89,9 @@ def read(source: Database) -> Iterator[Batch]:
             yield {**about, "rows": [], "last_id": _last_id(source, model)}
 
 
-def replace_all(batches: Iterable[Batch]) -> int:
+def replace_all(batches: Iterable[Batch], schema: Apps) -> int:
     """Put these rows in place of ours, inside the caller's transaction. Returns their number."""
-    tables, quote, count = _tables(), connection.ops.quote_name, 0
+    tables, quote, count = _tables(schema), connection.ops.quote_name, 0
     with connection.cursor() as cursor:
         guards.remove(connection)
         for table in tables:
@@ -112,12 +113,12 @@ def replace_all(batches: Iterable[Batch]) -> int:
     return count
 
 
-def _tables() -> dict[str, type[models.Model]]:
+def _tables(schema: Apps) -> dict[str, type[models.Model]]:
     return {
         model._meta.db_table: model
-        for model in apps.get_models(include_auto_created=True)
-        if model is not Runner  # processes, which do not move with their rows
-        if model._meta.managed and not model._meta.proxy and model._meta.app_label != _LEFT_OUT
+        for model in schema.get_models(include_auto_created=True)
+        if model._meta.label != Runner._meta.label  # processes, which do not move with their rows
+        if model._meta.managed and not model._meta.proxy and model._meta.app_label != LEFT_OUT
     }
 
 

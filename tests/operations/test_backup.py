@@ -148,7 +148,8 @@ def test_a_damaged_or_foreign_backup_restores_nothing(backup):
         (whole[:-4], "damaged"),
         (gzip.compress(text[: text.rindex(b'{"end"')]), "cut short"),
         (b"not gzip", "not a backup"),
-        (gzip.compress(text.replace(b"audit.0001", b"audit.0009")), "another version"),
+        (gzip.compress(text.replace(b"audit.0001", b"audit.0009")), "a later version"),
+        (gzip.compress(text.replace(b',"insights.0001_initial"', b"")), "an earlier version"),
     ]:
         backup.write_bytes(content)
         with pytest.raises(CommandError, match=complaint):
