@@ -1,0 +1,123 @@
+"""What a release stored opens, whole, in every later one, and its threads go on."""
+
+import gzip
+import json
+import sqlite3
+from contextlib import closing
+
+import httpx2
+import pytest
+
+from tests.operations.helpers import sign_in
+from tests.release.office import AGENTS, HUBS, SECRET, command, model
+from tests.support.anthropic_server import AnthropicServer
+from tests.support.hub import PASSWORD
+
+# Each thread, the decisions that finish it, and how its state must end.
+ENDINGS = {
+    "fork": ([("answer", None)], "Paid."),  # reuses the payment of the thread that it left
+    "granted": ([("answer", "yes")], "All paid."),
+    "secret": ([("allow_once", None)], "Signed in."),
+    "large": ([("allow_once", None)], "Paid."),
+    "keyed": ([("answer", "yes")], "Ordered."),
+    "unknown": ([("answer", "It arrived.")], "Sent."),
+    "letter": (
+        [("answer", 3), ("allow_once", None)],
+        ["begun", "A title", "ordered stamps", "3 copies", "posted"],
+    ),
+    "survey": ([("answer", "green")], ["begun", "greeted", "green"]),
+    "decided": ([], "Paid."),
+}
+# Once each, and nothing that had been done before the hub was stored.
+EFFECTS = ["paid bo 30", "paid cy 5", "paid di 5000", "paid ed 71", f"signed in with {SECRET}"]
+
+
+@pytest.mark.parametrize("stored", sorted(HUBS.iterdir()), ids=lambda folder: folder.name)
+def test_a_stored_hub_opens_verifies_and_resumes(stored, make_hub):
+    record = json.loads(unpacked(stored / "record.json.gz"))
+    with AnthropicServer(model) as server:
+        env = {**server.env, "DJANGO_SETTINGS_MODULE": "tests.release.later.settings"}
+        hub = make_hub(AGENTS, env=env, migrated=False)
+        upgrade(hub, stored)
+        hub.add_web()
+        lead = hub.api(record["tokens"]["lead"])
+        for path, then in record["replies"].items():
+            now = lead.ok("GET", path)
+            if path.startswith("/audit"):  # a restore adds its event
+                now["items"] = now["items"][: len(then["items"])]
+            assert as_known(now, then) == then, path
+        check_files(hub, stored)
+        check_pages(hub, lead)
+
+        hub.add_runner()
+        finish_threads(hub, record["tokens"])
+        finish_outside_call(hub, record)
+    assert server.refused == []
+    assert sorted((hub.folder / "effects").read_text("utf-8").splitlines()) == EFFECTS
+    assert "intact" in hub.call(command, "audit", "verify", "--anchor", stored / "anchor.txt")
+
+
+def unpacked(file):
+    return gzip.decompress(file.read_bytes())
+
+
+def upgrade(hub, stored):
+    """SQLite has the database as the release left it, and PostgreSQL gets the backup."""
+    if hub.database_url:
+        hub.call(command, "restore", stored / "backup.gz")
+        return
+    with closing(sqlite3.connect(hub.home / "reviewhub.sqlite3")) as database:
+        database.executescript(unpacked(stored / "sqlite.sql.gz").decode())
+    hub.call(command, "migrate")
+
+
+def as_known(now, then):
+    """A reply less the fields that it has gained since."""
+    if isinstance(now, dict) and isinstance(then, dict):
+        return {key: as_known(now[key], then[key]) for key in then if key in now}
+    if isinstance(now, list) and isinstance(then, list) and len(now) == len(then):
+        return list(map(as_known, now, then))
+    return now
+
+
+def check_files(hub, stored):
+    for name in ("trail.jsonl", "trail.csv"):
+        (export := hub.folder / name).write_bytes(unpacked(stored / f"{name}.gz"))
+        verdict = hub.call(command, "audit", "verify", export, "--anchor", stored / "anchor.txt")
+        assert "1 with the detail erased" in verdict
+    rules = hub.call(command, "rules", "import", stored / "rules.yaml", "--check", "--prune")
+    assert "3 unchanged" in rules
+
+
+def check_pages(hub, lead):
+    shown = {
+        f"/requests/{lead.pending('secret')[0]['id']}/": "Checking with the bank.",
+        "/grants/": "No longer used.",
+        "/threads/paid/": "Long overdue.",
+        "/insights/": "Insights",
+        "/admin/accounts/team/": "Upgraded",
+        "/admin/notifications/endpoint/": "127.0.0.1",
+    }
+    with httpx2.Client(base_url=hub.url, trust_env=False, verify=False) as browser:
+        assert sign_in(browser, "admin", PASSWORD).is_redirect
+        for path, text in shown.items():
+            page = browser.get(path).raise_for_status().text
+            assert text in page and SECRET not in page, path
+
+
+def finish_threads(hub, tokens):
+    api = hub.api(tokens["reviewer"])
+    for thread, (decisions, ending) in ENDINGS.items():
+        if thread == "decided" and hub.database_url:  # it was queued, so the restore paused it
+            decisions = [("allow_once", None)]
+        for decision, answer in decisions:
+            api.decide(api.wait_for_request(thread), decision, answer=answer)
+        state = api.wait_for_status(thread)["state"]
+        assert (state.get("log") or state["messages"][-1]["content"][0]["text"]) == ending
+
+
+def finish_outside_call(hub, record):
+    hub.api(record["tokens"]["reviewer"]).decide({"id": record["outside"]})
+    url = f"{hub.url}/api/aap/v1/requests/{record['outside']}"
+    reply = hub.api(record["tokens"]["program"]).get(url).json()
+    assert (reply["status"], reply["arguments"]) == ("approved", {"amount": 49})
