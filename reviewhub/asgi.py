@@ -1,5 +1,6 @@
 """The web process: `daphne reviewhub.asgi:application`."""
 
+import gc
 import os
 from typing import Any
 
@@ -21,6 +22,7 @@ from reviewhub.integrations.urls import ahead_of  # noqa: E402
 __all__ = ["application"]
 
 webserver.install()
+gc.freeze()  # or each full collection would walk all that is imported, and stall every socket
 
 sockets = URLRouter([*websocket_urlpatterns, re_path("", refuse)])  # type: ignore[arg-type]
 application = ProtocolTypeRouter(

@@ -18,7 +18,7 @@ from django.db.backends.utils import CursorWrapper
 from reviewhub.audit import chain
 from reviewhub.audit.chain import Header, Link
 from reviewhub.audit.models import AuditEvent, ChainHead
-from reviewhub.core import bus
+from reviewhub.core import bus, sql
 from reviewhub.runtime.actors import Actor
 
 # Longer text would not fit in a PostgreSQL index entry.
@@ -57,15 +57,16 @@ _open = _Open()
 
 
 @contextmanager
-def action() -> Iterator[None]:
+def action(*, savepoint: bool = True) -> Iterator[None]:
     """A transaction in which events can be recorded. Also a decorator, and nestable.
 
     The outermost one appends them as its last step, so the chain's head is the last lock taken.
     To undo part of an action, nest `action()`: a bare `atomic()` would not drop its events.
+    Without a savepoint, an error in a nested action undoes the one around it too.
     """
     outer = _open.events
     events: list[_Recorded] = []
-    with transaction.atomic():
+    with transaction.atomic(savepoint=savepoint):
         _open.events = events
         try:
             yield
@@ -112,7 +113,7 @@ def head() -> Link:
 
 def follow(after: int, limit: int = 500) -> list[AuditEvent]:
     """The next events after number `after`, oldest first. A later call never finds earlier ones."""
-    return list(AuditEvent.objects.filter(seq__gt=after).order_by("seq")[:limit])
+    return sql.select(AuditEvent, "seq > %s ORDER BY seq LIMIT %s", [after, limit])
 
 
 def storable(text: str) -> str:

@@ -111,6 +111,7 @@ class _Attentive(JobManager):
 
 async def _configure(line: psycopg.AsyncConnection) -> None:
     await line.set_autocommit(True)
+    line.prepare_threshold = 0
     # Only fetching and deleting jobs happen here, and a crash that undoes either does no harm.
     await line.execute("SET synchronous_commit = off")
 

@@ -24,7 +24,7 @@ _WORDS = ("agent_reason", "note", "question")
 _VALUES = ("arguments", "details", "options")
 
 
-@trail.action()
+@trail.action(savepoint=False)
 def raise_request(
     actor: Actor, card: Card, ruling: Ruling | None, *, secrets: Secrets, **place: Any
 ) -> ApprovalRequest:

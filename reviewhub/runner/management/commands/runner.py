@@ -1,3 +1,4 @@
+import gc
 import logging
 import os
 import secrets
@@ -42,8 +43,7 @@ class Command(BaseCommand):
         # A container comes back with the same host name and process id.
         name = f"{socket.gethostname()[:100]}:{os.getpid()}:{secrets.token_hex(3)}"
         log.info("Runner %s offers: %s", name, ", ".join(catalog().agents) or "no agents")
-        if clients.has_key():
-            threading.Thread(target=clients.claude, daemon=True).start()
+        threading.Thread(target=_warm_up, daemon=True).start()
         db.release()  # an agent's file may have used the database
         chores.start(stopping)
         crew = Crew(name, workers, stopping)
@@ -53,3 +53,9 @@ class Command(BaseCommand):
             shared.serve(crew)
         else:
             local.serve(crew)
+
+
+def _warm_up() -> None:
+    if clients.has_key():
+        clients.claude()
+    gc.freeze()  # or each full collection would walk all that is imported, and stall every thread
