@@ -5,7 +5,7 @@ import time
 
 from benchmarks.workload import prose
 from reviewhub import Agent, tool
-from reviewhub.runtime.model import Reply
+from reviewhub.runtime.model import Reply, Usage
 
 _began = []
 
@@ -30,7 +30,7 @@ def model(prompt, on_text):
         return Reply([{"type": "text", "text": said if plan["timed"] else "Done."}], "end_turn")
     name = "read" if turn < plan["reads"] else "push"
     use = {"type": "tool_use", "id": f"toolu_{turn:024}", "name": name, "input": {"page": turn}}
-    return Reply([{"type": "text", "text": prose()}, use], "tool_use")
+    return Reply([{"type": "text", "text": prose()}, use], "tool_use", Usage(500 * turn, 250))
 
 
 bench = Agent("bench", instructions="Read.", tools=[read, push], model=model, max_turns=2000)

@@ -38,7 +38,7 @@ _APPEND_ON_POSTGRESQL = f"""
         SET seq = old.seq + 1, hash = sha256(old.hash || int8send(old.seq + 1) || %s)
         RETURNING seq, hash
     )
-    {_INSERT} SELECT seq, hash, {_VALUES} FROM head RETURNING pg_notify(%s, 'trail')
+    {_INSERT} SELECT seq, hash, {_VALUES} FROM head RETURNING pg_notify('{bus.CHANNEL}', 'trail')
 """
 
 
@@ -141,18 +141,18 @@ _ENCODER = json.JSONEncoder(
 
 
 def _append(events: list[_Recorded]) -> None:
-    connection = connections[DEFAULT_DB_ALIAS]
+    connection: Any = connections[DEFAULT_DB_ALIAS]
     with connection.cursor() as cursor:
         if connection.vendor == "sqlite":
             _append_on_sqlite(cursor, events)
             return
-        statements: list[str] = []
+        append = f"EXECUTE {connection.prepared_name(_APPEND_ON_POSTGRESQL)} (%s, %s, {_VALUES})"
+        statements = [append] * len(events)
         params: list[Any] = []
         for header, detail, salt, digest in events:
             body = chain.body_of(header, digest)
             if_first = chain.extend(chain.START, body).hash
-            statements.append(_APPEND_ON_POSTGRESQL)
-            params += [if_first, body, chain.VERSION, *header, detail, salt, digest, bus.CHANNEL]
+            params += [if_first, body, chain.VERSION, *header, detail, salt, digest]
         if len(connection.atomic_blocks) == 1 and connection.commit_on_exit:
             # Every writer queues for the head. Sent together, its lock is let go without another
             # word from this process, which may be slow or frozen. Django's commit is then a no-op.

@@ -16,7 +16,8 @@ Row = TypeVar("Row", bound=models.Model)
 def fetch(statement: str, params: Sequence[Any] = ()) -> list[Any]:
     with _cursor() as cursor:
         cursor.execute(statement, params)
-        return list(cursor.fetchall())
+        rows: list[Any] = cursor.fetchall()
+        return rows
 
 
 def execute(statement: str, params: Sequence[Any] = ()) -> None:

@@ -23,7 +23,7 @@ def _without_the_epoch_check():
     from reviewhub.threads import store
 
     assert "epoch = %s" in store._FENCE
-    store._FENCE = store._FENCE.replace("epoch = %s", "%s IS NOT NULL")
+    store._FENCE = store._FENCE.replace("epoch = %s", "CAST(%s AS bigint) IS NOT NULL")
 
 
 def _without_the_ledger():

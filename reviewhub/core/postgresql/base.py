@@ -12,6 +12,8 @@ from django.db.utils import DatabaseErrorWrapper
 from django.utils.functional import cached_property
 from psycopg_pool import ConnectionPool, PoolTimeout
 
+from reviewhub.core.postgresql import prepared
+
 
 class _Explaining(psycopg.Connection[Any]):
     """The pool connects in the background, and tells a caller only that time ran out."""
@@ -47,21 +49,11 @@ class _Errors(DatabaseErrorWrapper):
         super().__exit__(kind, error, traceback)
 
 
-class _Preparing(psycopg.Cursor[Any]):
-    """Only these statements are prepared: the ORM's gain from a plan made for their values."""
-
-    def execute(self, query: Any, params: Any = None, **options: Any) -> Self:
-        self.connection.prepare_threshold = 0
-        try:
-            return super().execute(query, params, **options)
-        finally:
-            self.connection.prepare_threshold = None
-
-
 class _Operations(operations.DatabaseOperations):
     def last_executed_query(self, cursor: Any, sql: str, params: Any) -> str:
-        # psycopg does not keep the text of a prepared statement.
-        return super().last_executed_query(cursor, sql, params) or sql
+        if isinstance(cursor, prepared.PreparedCursor):
+            return sql
+        return super().last_executed_query(cursor, sql, params)
 
 
 def _is_quiet(connection: psycopg.Connection[Any]) -> bool:
@@ -113,9 +105,12 @@ class DatabaseWrapper(base.DatabaseWrapper):
     def prepared_cursor(self) -> CursorWrapper:
         if self.connection is None:
             self.ensure_connection()
-        with self.wrap_database_errors:
-            cursor: Any = _Preparing(self.connection)
+        cursor: Any = prepared.PreparedCursor(self.connection)
         return self.make_debug_cursor(cursor) if self.queries_logged else self.make_cursor(cursor)
+
+    def prepared_name(self, statement: str) -> str:
+        with self.wrap_database_errors:
+            return prepared.name_of(self.connection, statement)
 
     def connect_promptly(self) -> None:
         self.patience = 1.5  # less than one of the pool's own waits
