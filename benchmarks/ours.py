@@ -10,6 +10,8 @@ from pathlib import Path
 
 from tests.support.hub import Hub
 
+_NEWS = "SELECT seq, thread, action, subject FROM audit_event WHERE seq > %s ORDER BY seq"
+
 
 @contextmanager
 def running(server, webs=0):
@@ -42,15 +44,14 @@ class Driver:
         bus.Listener(self._follow).start()
 
     def _follow(self, topic):
-        from reviewhub.audit import trail
+        from reviewhub.core import sql
 
-        while topic == "trail" and (events := trail.follow(self._seq)):
-            for event in events:
-                if event.action in ("request.raised", "thread.done", "thread.failed"):
-                    self._news[event.thread].put(event)
-            self._seq = events[-1].seq
-            if len(events) < 500:
-                break
+        for seq, thread, action, subject in (
+            sql.fetch(_NEWS, [self._seq]) if topic == "trail" else ()
+        ):
+            if action in ("request.raised", "thread.done", "thread.failed"):
+                self._news[thread].put((action, subject))
+            self._seq = seq
 
     def start(self, reads, push, timed=True):
         from reviewhub.core import db
@@ -62,9 +63,9 @@ class Driver:
         return thread
 
     def wait(self, thread, action):
-        event = self._news[thread.public_id].get(timeout=600)
-        assert event.action == action, event.data
-        return event.subject.partition(":")[2]
+        happened, subject = self._news[thread.public_id].get(timeout=600)
+        assert happened == action, f"{happened} in {thread.public_id}"
+        return subject.partition(":")[2]
 
     def allow(self, request):
         from reviewhub.approvals.access import request_for

@@ -17,6 +17,7 @@ from reviewhub.runner.clients import ThreadModels
 from reviewhub.runner.engines import engine_for
 from reviewhub.runner.lease import Lease, claim, reclaim
 from reviewhub.runtime import codec
+from reviewhub.runtime.actors import RUNNER
 from reviewhub.runtime.engine import Outcome
 from reviewhub.runtime.errors import Detached, StoreLost, describe
 from reviewhub.runtime.run import Run
@@ -64,8 +65,10 @@ def _stretch(lease: Lease, run: Run, fault: str) -> bool:
     """False if the thread was woken meanwhile, and needs another look."""
     thread, wakes = lease.row, lease.row.wakes
     bus.hint(thread.public_id, "moved")
+    run.when_done = lambda: end_thread(RUNNER, thread, Status.DONE, "")
     outcome = Outcome("failed", fault) if fault else _run(thread, run)
-    run.flush_with(lambda: _park(lease, outcome, woken=thread.wakes != wakes, run=run))
+    if thread.status == Status.RUNNING:
+        run.flush_with(lambda: _park(lease, outcome, woken=thread.wakes != wakes, run=run))
     return thread.status != Status.RUNNING
 
 

@@ -90,6 +90,11 @@ def clean(value: Any, depth: int = 0) -> Any:
         return clean_text(repr(value))
 
 
+def fields(record: Any) -> list[Any]:
+    """A flat dataclass's values. `astuple` would spend ten times as long on copying them."""
+    return list(vars(record).values())
+
+
 def as_text(value: Any) -> str:
     return value if isinstance(value, str) else encode(value)
 

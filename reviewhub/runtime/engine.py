@@ -104,12 +104,16 @@ class Walk:
         """Whether the next node has made any call."""
         return any(not path.startswith((BREAKPOINT, _REROUTE)) for path in self.calls)
 
+    def _stops_after(self) -> bool:
+        head = self.frame.head
+        last = head.node.removeprefix(head.prefix)
+        return head.kind in ("node", "fork") and last in self.graph._interrupt_after
+
     def _reason_to_hold(self) -> str:
         head, graph = self.frame.head, self.graph
         if self._begun():
             return ""
-        last = head.node.removeprefix(head.prefix)
-        if head.kind in ("node", "fork") and last in graph._interrupt_after:
+        if self._stops_after():
             return f"Stopped after {head.node}."
         if head.next and head.next[0] in graph._interrupt_before:
             return f"Stopped before {head.prefix}{head.next[0]}."
@@ -231,6 +235,8 @@ class Walk:
             if self.entry:
                 self.entry.notes["head"] = checkpoint.id
                 self.run.save(self.entry)
+            if kind == "node" and not (self.outer or checkpoint.next or self._stops_after()):
+                self.run.done()
         self.calls = {}
 
     def _leave(self, calls: dict[str, Call]) -> None:

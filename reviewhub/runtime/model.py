@@ -1,8 +1,10 @@
 """What the runtime sends to a model and what it expects back."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import astuple, dataclass, field
+from dataclasses import dataclass, field
 from typing import Any, Protocol
+
+from reviewhub.runtime.codec import fields
 
 DEFAULT_MODEL = "claude-sonnet-5-6"
 
@@ -24,7 +26,7 @@ class Usage:
         return self.input_tokens + self.output_tokens
 
     def __add__(self, other: "Usage") -> "Usage":
-        return Usage(*(a + b for a, b in zip(astuple(self), astuple(other), strict=True)))
+        return Usage(*(a + b for a, b in zip(fields(self), fields(other), strict=True)))
 
 
 @dataclass(frozen=True)

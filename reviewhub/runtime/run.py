@@ -33,6 +33,8 @@ class Run:
         self.draining = draining or threading.Event()
         # How attempts ended, until that is committed; the host passes these on if it never is.
         self.outcomes: dict[Call, dict[str, Any]] = {}
+        # A host's way to mark the thread as done in the commit of its last checkpoint.
+        self.when_done: Callable[[], None] = lambda: None
         self._calls: dict[Call, None] = {}
         self._then: list[Callable[[], None]] = []
         self._detached: Detached | None = None
@@ -61,6 +63,9 @@ class Run:
         if call.request and call.request.status == "pending":
             call.request.status = "cancelled"
             self._then.append(lambda: self.gate.withdraw(call, reason))
+
+    def done(self) -> None:
+        self._then.append(self.when_done)
 
     @contextmanager
     def writing(self, checkpoint: Checkpoint | None = None) -> Iterator[None]:

@@ -5,7 +5,6 @@ A result that a checkpoint already holds is not stored again. Its column then re
 """
 
 from collections.abc import Iterable
-from dataclasses import astuple
 from typing import Any
 
 from reviewhub.runtime import codec, records
@@ -43,8 +42,8 @@ def to_row(call: records.Call, beside: records.Checkpoint | None) -> list[Any]:
         call.status,
         call.attempts,
         _stored(call.result, beside),
-        codec.encode(astuple(call.author)) if call.author else None,
-        codec.encode(astuple(call.usage)) if call.kind == "model" else None,
+        codec.encode(codec.fields(call.author)) if call.author else None,
+        codec.encode(codec.fields(call.usage)) if call.kind == "model" else None,
         call.effect,
         call.key,
         call.finished_after,
@@ -83,8 +82,8 @@ def _read_results(calls: list[records.Call]) -> None:
         for call in calls
         if call.result.startswith("@")
     }
-    holders = Checkpoint.objects.filter(pk__in={span[0] for span in spans.values()})
-    changes = dict(holders.values_list("id", "change")) if spans else {}
+    ids = {span[0] for span in spans.values()}
+    changes = dict(Checkpoint.objects.filter(pk__in=ids).values_list("id", "change")) if ids else {}
     for call in calls:
         text = call.result
         if call in spans:

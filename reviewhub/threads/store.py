@@ -3,7 +3,6 @@
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from dataclasses import astuple
 from functools import cached_property
 from typing import Any
 
@@ -104,6 +103,14 @@ class ThreadStore:
             yield
             self._save_thread()
 
+    @contextmanager
+    def beginning(self) -> Iterator[None]:
+        """The transaction that makes the thread. Nobody else can see it, so it needs no fence."""
+        with trail.action():
+            sql.insert(self.row)
+            yield
+            self._save_thread()
+
     def _fence(self) -> None:
         row, info = self.row, self.thread
         found = sql.fetch(_FENCE + sql.locking(), [row.pk, row.epoch])
@@ -124,7 +131,7 @@ class ThreadStore:
             "pause_requested": info.pause_requested,
             "secret_values": list(info.secrets.pairs),
             "definitions": dict(self._frozen),
-            **dict(zip(_TOKENS, astuple(info.usage), strict=True)),
+            **dict(zip(_TOKENS, codec.fields(info.usage), strict=True)),
         }
         changed = {name: value for name, value in values.items() if value != getattr(row, name)}
         if not changed:

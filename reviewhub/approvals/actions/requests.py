@@ -1,6 +1,5 @@
 """Raising a request, and the ways in which one ends."""
 
-from dataclasses import astuple
 from datetime import timedelta
 from typing import Any
 
@@ -91,7 +90,7 @@ def require_pending(request: ApprovalRequest) -> None:
 
 def settle(request: ApprovalRequest, status: str, actor: Actor, **detail: Any) -> None:
     """End a locked, pending request. `detail` adds to its event, and is already masked."""
-    request.status, request.settled_by = status, list(astuple(actor))
+    request.status, request.settled_by = status, codec.fields(actor)
     request.settled_at = timezone.now()
     fields = ["status", "settled_by", "settled_at", "decision", "reason", "answer", "edited"]
     sql.update(request, *fields)

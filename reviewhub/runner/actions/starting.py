@@ -75,12 +75,10 @@ def create(
     if public_id and (earlier := _repeated(thread)):
         return earlier
     _check_pace(user)
+    store = ThreadStore(thread)
     try:
-        with trail.action():
-            sql.insert(thread)
-            store = ThreadStore(thread)
-            with store.transaction():
-                begin(store)
+        with store.beginning():
+            begin(store)
             enqueue(thread.pk)
     except IntegrityError:
         if earlier := _repeated(thread):  # the same request, sent twice at once
