@@ -9,11 +9,33 @@ from django.db.backends.base.base import BaseDatabaseWrapper
 
 from reviewhub.runtime.actors import Actor, ActorKind
 
+# The other kinds of author are on every page of the trail.
+INDEXED_KINDS = ("program", "grant", "rule", "hook", "clock")
+
 
 class SequenceField(models.BigIntegerField):
     def db_type(self, connection: BaseDatabaseWrapper) -> str | None:
         # Only a key spelt "integer" becomes SQLite's own row id, which needs no second index.
         return "integer" if connection.vendor == "sqlite" else super().db_type(connection)
+
+
+class Stretch(models.Func):
+    """Which run of 256 events a number falls in.
+
+    After a column in an index, it keeps that column's events nearly in order, and takes next to no
+    room, since PostgreSQL stores a repeated key once.
+    """
+
+    template = "(%(expressions)s / 256)"
+    output_field = models.BigIntegerField()
+
+    def as_sqlite(self, compiler: Any, connection: BaseDatabaseWrapper) -> Any:
+        # Its indexes end in the row's number anyway, and it cannot finish a partial order cheaply.
+        return self.as_sql(compiler, connection, template="%(expressions)s")
+
+
+def _in_order(name: str, column: str, only: models.Q | None = None) -> models.Index:
+    return models.Index(models.F(column), Stretch("seq"), name=name, condition=only)
 
 
 class AuditEvent(models.Model):
@@ -42,19 +64,20 @@ class AuditEvent(models.Model):
         verbose_name = "event"
         default_permissions = ("view",)
         indexes = (
-            models.Index(fields=["team", "seq"], name="audit_event_team"),
             models.Index(fields=["thread"], name="audit_event_thread"),
             models.Index(fields=["call"], name="audit_event_call"),
             models.Index(fields=["at"], name="audit_event_at"),
-            # One column each: PostgreSQL then stores a repeated value once.
-            models.Index(fields=["action"], name="audit_event_action"),
-            models.Index(fields=["agent"], name="audit_event_agent"),
-            models.Index(fields=["tool"], name="audit_event_tool"),
-            # Partial, so that the runner's events, which are most of them, do not pay for it.
-            models.Index(
-                fields=["actor_name", "seq"],
-                name="audit_event_person",
-                condition=models.Q(actor_kind="person"),
+            _in_order("audit_event_team", "team"),
+            _in_order("audit_event_action", "action"),
+            _in_order("audit_event_agent", "agent"),
+            _in_order("audit_event_tool", "tool"),
+            # Partial, so that the runner's events, which are most of them, do not pay for them.
+            _in_order("audit_event_person", "actor_name", models.Q(actor_kind="person")),
+            _in_order(
+                "audit_event_kind",
+                "actor_kind",
+                # SQLite sees that a query falls under an OR, but not under an IN.
+                models.Q(*[("actor_kind", kind) for kind in INDEXED_KINDS], _connector="OR"),
             ),
             models.Index(
                 fields=["actor_id"],

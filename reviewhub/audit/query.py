@@ -7,10 +7,10 @@ from datetime import datetime
 from typing import NamedTuple, get_args
 
 from django.db import connection
-from django.db.models import F, Func, Q, QuerySet, Subquery
-from django.db.models.lookups import In
+from django.db.models import F, Func, Q, QuerySet, Subquery, Value
+from django.db.models.lookups import GreaterThanOrEqual, In, LessThanOrEqual
 
-from reviewhub.audit.models import AuditEvent
+from reviewhub.audit.models import INDEXED_KINDS, AuditEvent, Stretch
 from reviewhub.audit.trail import storable
 from reviewhub.refusals import Invalid
 from reviewhub.runtime.actors import ActorKind
@@ -27,6 +27,9 @@ OUTCOMES = {
     "unknown": ("call.unknown",),
 }
 LAST_SEQ = 2**63 - 1
+# The order of numbers, spelt so that only a filter's own index gives it. Offered the primary key,
+# PostgreSQL expects matches to be evenly spread, and walks a long way to a retired agent's.
+_BY_INDEX = (Stretch("seq"), "seq")
 
 
 @dataclass(frozen=True)
@@ -77,6 +80,7 @@ def select(filters: Filters, teams: Collection[str] | None) -> QuerySet[AuditEve
         ("actor_name", _one(filters.person)),
         ("action", _one(filters.action)),
         ("action", OUTCOMES.get(filters.outcome)),
+        ("actor_kind", _one(filters.actor_kind) if filters.actor_kind in INDEXED_KINDS else None),
         ("tool", _one(filters.tool)),
         ("agent", _one(filters.agent)),
         ("team", teams),
@@ -90,6 +94,9 @@ def select(filters: Filters, teams: Collection[str] | None) -> QuerySet[AuditEve
             has_index = True
     for kind in {filters.actor_kind, filters.person and "person"} - {""}:
         events = events.filter(actor_kind=kind)
+    # An index gives the order for one value only.
+    if any(len(each or ()) == 1 for _, each in wanted):
+        events = events.order_by(*_BY_INDEX)
     return events.filter(_mentions(filters.search)) if filters.search else events
 
 
@@ -105,7 +112,8 @@ def page(
 
     `by_time` finds a range of dates at once, but only the order of numbers is safe to poll.
     """
-    past, sign = ("lt", "-") if newest_first else ("gt", "")
+    past = "lt" if newest_first else "gt"
+    order = ("at", "seq") if by_time else events.query.order_by or ("seq",)
     if cursor is not None:
         if not 0 <= cursor <= LAST_SEQ:
             raise Invalid(f"{cursor} is not a place in the trail.")
@@ -113,9 +121,12 @@ def page(
         if by_time:
             at = Subquery(AuditEvent.objects.filter(seq=cursor).values("at"))
             onward = Q(**{f"at__{past}e": at}) & (Q(**{f"at__{past}": at}) | onward)
+        elif order == _BY_INDEX:
+            reaches = LessThanOrEqual if newest_first else GreaterThanOrEqual
+            onward &= Q(reaches(Stretch("seq"), Stretch(Value(cursor))))
         events = events.filter(onward)
-    order = [f"{sign}at", f"{sign}seq"] if by_time else [f"{sign}seq"]
-    found = list(events.order_by(*order)[: limit + 1])
+    events = events.order_by(*order)
+    found = list((events.reverse() if newest_first else events)[: limit + 1])
     return Page(found[:limit], found[limit - 1].seq if len(found) > limit else None)
 
 

@@ -4,11 +4,11 @@ import pytest
 from django.db import connection
 
 from reviewhub.accounts import auditing
-from reviewhub.audit import guards, query
+from reviewhub.audit import guards, query, trail
 from reviewhub.audit.models import AuditEvent
 from reviewhub.audit.query import Filters
 from reviewhub.refusals import Forbidden, Invalid, NotFound
-from reviewhub.runtime.actors import Actor
+from reviewhub.runtime.actors import RUNNER, Actor
 from tests.audit.conftest import write
 
 
@@ -81,6 +81,38 @@ def test_paging_by_time_misses_no_event_when_clocks_disagree(newest_first):
     assert (seen, cursor) == ([3, 1, 2, 4] if newest_first else [4, 2, 1, 3], None)
 
 
+@pytest.mark.parametrize("newest_first", [True, False])
+@pytest.mark.parametrize("limit", [3, 100])
+def test_paging_one_agents_events_misses_none_between_stretches(newest_first, limit):
+    with trail.action():
+        for n in range(520):
+            trail.record(RUNNER, "thread.done", agent="busy" if n % 256 > 240 else "other")
+    events, seen, cursor = query.select(Filters(agent="busy"), None), [], None
+    while cursor or not seen:
+        found, cursor = query.page(events, cursor=cursor, limit=limit, newest_first=newest_first)
+        seen += [event.seq for event in found]
+    assert seen == sorted([*range(246, 261), *range(502, 517)], reverse=newest_first)
+
+
+@pytest.mark.postgres
+@pytest.mark.parametrize(
+    ("filters", "index"),
+    [
+        (Filters(team="t"), "team"),
+        (Filters(agent="a"), "agent"),
+        (Filters(tool="t"), "tool"),
+        (Filters(person="p"), "person"),
+        (Filters(outcome="expired"), "action"),
+        (Filters(actor_kind="hook"), "kind"),
+    ],
+)
+def test_postgresql_gets_the_order_from_the_filters_own_index(filters, index):
+    with connection.cursor() as cursor:
+        cursor.execute("SET LOCAL enable_sort = off")  # so few rows would simply be sorted
+    plan = query.select(filters, None).reverse()[:50].explain()
+    assert f"Index Scan Backward using audit_event_{index} " in plan
+
+
 @pytest.mark.sqlite
 @pytest.mark.parametrize(
     ("filters", "index"),
@@ -90,6 +122,7 @@ def test_paging_by_time_misses_no_event_when_clocks_disagree(newest_first):
         (Filters(thread="t", tool="a"), "thread"),
         (Filters(person="p", agent="a"), "person"),
         (Filters(outcome="expired", agent="a"), "action"),
+        (Filters(actor_kind="hook"), "kind"),
         (Filters(until=datetime(2030, 1, 1, tzinfo=UTC), agent="a"), "at"),
     ],
 )

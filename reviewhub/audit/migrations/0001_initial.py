@@ -53,17 +53,47 @@ class Migration(migrations.Migration):
                 "db_table": "audit_event",
                 "default_permissions": ("view",),
                 "indexes": [
-                    models.Index(fields=["team", "seq"], name="audit_event_team"),
                     models.Index(fields=["thread"], name="audit_event_thread"),
                     models.Index(fields=["call"], name="audit_event_call"),
                     models.Index(fields=["at"], name="audit_event_at"),
-                    models.Index(fields=["action"], name="audit_event_action"),
-                    models.Index(fields=["agent"], name="audit_event_agent"),
-                    models.Index(fields=["tool"], name="audit_event_tool"),
                     models.Index(
+                        models.F("team"),
+                        reviewhub.audit.models.Stretch("seq"),
+                        name="audit_event_team",
+                    ),
+                    models.Index(
+                        models.F("action"),
+                        reviewhub.audit.models.Stretch("seq"),
+                        name="audit_event_action",
+                    ),
+                    models.Index(
+                        models.F("agent"),
+                        reviewhub.audit.models.Stretch("seq"),
+                        name="audit_event_agent",
+                    ),
+                    models.Index(
+                        models.F("tool"),
+                        reviewhub.audit.models.Stretch("seq"),
+                        name="audit_event_tool",
+                    ),
+                    models.Index(
+                        models.F("actor_name"),
+                        reviewhub.audit.models.Stretch("seq"),
                         condition=models.Q(("actor_kind", "person")),
-                        fields=["actor_name", "seq"],
                         name="audit_event_person",
+                    ),
+                    models.Index(
+                        models.F("actor_kind"),
+                        reviewhub.audit.models.Stretch("seq"),
+                        condition=models.Q(
+                            ("actor_kind", "program"),
+                            ("actor_kind", "grant"),
+                            ("actor_kind", "rule"),
+                            ("actor_kind", "hook"),
+                            ("actor_kind", "clock"),
+                            _connector="OR",
+                        ),
+                        name="audit_event_kind",
                     ),
                     models.Index(
                         condition=models.Q(("actor_kind", "grant")),
