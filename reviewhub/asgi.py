@@ -9,14 +9,12 @@ from django.core.asgi import get_asgi_application
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "reviewhub.settings")
 pages: Any = get_asgi_application()  # sets Django up, which the imports below need
 
-from channels.auth import AuthMiddlewareStack  # noqa: E402
-from channels.routing import ProtocolTypeRouter, URLRouter  # noqa: E402
-from django.urls import re_path  # noqa: E402
+from channels.routing import ProtocolTypeRouter  # noqa: E402
 
 from reviewhub.core import webserver  # noqa: E402
 from reviewhub.core.downloads import Paced  # noqa: E402
-from reviewhub.core.sockets import SameOrigin, refuse  # noqa: E402
-from reviewhub.dashboard.routing import websocket_urlpatterns  # noqa: E402
+from reviewhub.core.sockets import SameOrigin  # noqa: E402
+from reviewhub.dashboard.routing import sockets  # noqa: E402
 from reviewhub.integrations.urls import ahead_of  # noqa: E402
 
 __all__ = ["application"]
@@ -24,7 +22,4 @@ __all__ = ["application"]
 webserver.install()
 gc.freeze()  # or each full collection would walk all that is imported, and stall every socket
 
-sockets = URLRouter([*websocket_urlpatterns, re_path("", refuse)])  # type: ignore[arg-type]
-application = ProtocolTypeRouter(
-    {"http": Paced(ahead_of(pages)), "websocket": SameOrigin(AuthMiddlewareStack(sockets))}
-)
+application = ProtocolTypeRouter({"http": Paced(ahead_of(pages)), "websocket": SameOrigin(sockets)})

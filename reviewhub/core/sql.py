@@ -4,6 +4,7 @@ The ORM takes several times longer to build one of these statements than the dat
 run it. Here each is built once, and PostgreSQL plans it once for each connection.
 """
 
+import json
 from collections.abc import Iterable, Sequence
 from functools import cache
 from typing import Any, TypeVar
@@ -34,6 +35,17 @@ def locking() -> str:
     """The end of a SELECT that locks its rows. A transaction on SQLite has the whole file."""
     # Not FOR UPDATE, which would deadlock with the foreign-key checks of other commits.
     return " FOR NO KEY UPDATE" if connections[DEFAULT_DB_ALIAS].vendor == "postgresql" else ""
+
+
+def among(values: Iterable[int] | Iterable[str], kind: str) -> tuple[str, str]:
+    """The end of a test that a column of this SQL type is among `values`, and its one parameter.
+
+    A parameter for each of a thousand values costs more than the query.
+    """
+    array = json.dumps(list(values), ensure_ascii=False, separators=(",", ":"))
+    if connections[DEFAULT_DB_ALIAS].vendor == "postgresql":
+        return f"IN (SELECT value::{kind} FROM json_array_elements_text(%s::json))", array
+    return "IN (SELECT value FROM json_each(%s))", array
 
 
 def select(model: type[Row], condition: str, params: Sequence[Any]) -> list[Row]:

@@ -4,6 +4,14 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from reviewhub.accounts.models import Role, Team, User
+from reviewhub.core import sql
+
+_PEOPLE = """
+    SELECT u.id, username, password, is_superuser, team_id, role
+    FROM accounts_user u LEFT JOIN accounts_membership m ON m.user_id = u.id
+    WHERE is_active AND NOT is_program AND u.id
+"""
+_ROLES = {role.value: role for role in Role if role != Role.PROGRAM}
 
 
 @dataclass
@@ -29,13 +37,13 @@ class Reader:
 def readers(ids: Collection[int]) -> dict[int, Reader]:
     """Those of the accounts that are active people."""
     found: dict[int, Reader] = {}
-    rows = User.objects.filter(pk__in=ids, is_active=True, is_program=False).values_list(
-        "pk", "username", "password", "is_superuser", "memberships__team", "memberships__role"
-    )
-    for pk, name, password, superuser, team, role in rows.order_by():
-        reader = found.setdefault(pk, Reader(pk, name, password, superuser))
-        if team is not None and role != Role.PROGRAM:
-            reader.roles[team] = Role(role)
+    # Plain SQL, because this is read for every open page before each card is sent.
+    among, wanted = sql.among(ids, "bigint")
+    for pk, name, password, superuser, team, role in sql.fetch(f"{_PEOPLE} {among}", [wanted]):
+        if pk not in found:
+            found[pk] = Reader(pk, name, password, bool(superuser), {})
+        if role in _ROLES:
+            found[pk].roles[team] = _ROLES[role]
     if superusers := [reader for reader in found.values() if reader.superuser]:
         everywhere = dict.fromkeys(Team.objects.values_list("pk", flat=True), Role.ADMIN)
         for reader in superusers:

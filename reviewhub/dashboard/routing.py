@@ -1,5 +1,18 @@
-from django.urls import path
+"""The websocket's address, and who is at the other end."""
 
+from typing import Any
+
+from channels.auth import AuthMiddlewareStack
+from channels.routing import URLRouter
+from django.urls import path, re_path
+
+from reviewhub.core.sockets import Receive, Scope, Send, refuse
 from reviewhub.dashboard.live.consumer import LiveConsumer
 
-websocket_urlpatterns = [path("ws/live/", LiveConsumer.as_asgi())]
+_routes: list[Any] = [path("ws/live/", LiveConsumer.as_asgi()), re_path("", refuse)]  # type: ignore[arg-type]
+_signed_in = AuthMiddlewareStack(URLRouter(_routes))
+
+
+async def sockets(scope: Scope, receive: Receive, send: Send) -> None:
+    # Channels wraps `send` to look at the session for each message, and a socket never saves one.
+    await _signed_in({**scope, "server_send": send}, receive, send)

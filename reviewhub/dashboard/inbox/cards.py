@@ -168,9 +168,9 @@ def load(requests: QuerySet[ApprovalRequest], stamp: int | None = None) -> list[
     stamp = trail.head().seq if stamp is None else stamp
     rows = requests.select_related("team", "thread", "requester", "claim__user")
     cards = {request.pk: Card(request, stamp) for request in rows.annotate(late=F("call__late"))}
-    shared = [pk for pk, card in cards.items() if card.request.approvals_needed > 1]
-    for vote in Decision.objects.filter(request__in=shared).select_related("user"):
-        cards[vote.request_id].votes.append(vote)
+    if shared := [pk for pk, card in cards.items() if card.request.approvals_needed > 1]:
+        for vote in Decision.objects.filter(request__in=shared).select_related("user"):
+            cards[vote.request_id].votes.append(vote)
     for comment in Comment.objects.filter(request__in=cards).select_related("user"):
         cards[comment.request_id].comments.append(comment)
     for pk, outcome in outcomes.of([card.request for card in cards.values()]).items():

@@ -31,6 +31,8 @@ def of(requests: Iterable[ApprovalRequest]) -> dict[int, Outcome]:
         for request in requests
         if request.status == RequestStatus.ALLOWED and request.kind != Kind.BREAKPOINT
     ]
+    if not allowed:
+        return {}
     events = AuditEvent.objects.filter(call__in={each.story for each in allowed})
     latest = {
         (event.team, event.call): event

@@ -2,19 +2,25 @@
 
 from collections.abc import Collection
 
-from django.db.models import IntegerField, OuterRef, QuerySet, Subquery
+from django.db.models import QuerySet
 
-from reviewhub.accounts.models import Team
 from reviewhub.approvals.models import ApprovalRequest, RequestStatus
+from reviewhub.core import sql
 
 PAGE_SIZE = 25
 MOST_COUNTED = 2000  # static/js/live.js has the same
 SAMPLED = 1000
 
-
-class _CountOf(Subquery):
-    template = "(SELECT COUNT(*) FROM (%(subquery)s) counted)"
-    output_field = IntegerField()
+# Plain SQL, because every page and every live card carries these.
+_COUNTS = """
+    SELECT team.id, (
+        SELECT count(*) FROM (
+            SELECT 1 FROM approvals_approvalrequest
+            WHERE status = 'pending' AND team_id = team.id LIMIT %s
+        ) counted
+    )
+    FROM accounts_team team WHERE team.id
+"""
 
 
 def pending() -> QuerySet[ApprovalRequest]:
@@ -23,9 +29,8 @@ def pending() -> QuerySet[ApprovalRequest]:
 
 def pending_counts(teams: Collection[int]) -> dict[int, int]:
     """By team. Counting stops just past MOST_COUNTED."""
-    waiting = pending().filter(team=OuterRef("pk")).order_by().values("pk")[: MOST_COUNTED + 1]
-    counted = Team.objects.filter(pk__in=teams).annotate(waiting=_CountOf(waiting))
-    return dict(counted.values_list("pk", "waiting"))
+    among, wanted = sql.among(teams, "bigint")
+    return dict(sql.fetch(f"{_COUNTS} {among}", [MOST_COUNTED + 1, wanted]))
 
 
 def count_label(teams: Collection[int]) -> str:

@@ -57,7 +57,8 @@ class LiveConsumer(AsyncWebsocketConsumer):
         if reader is None:
             return None
         query = parse_qs(scope["query_string"].decode("latin-1"))
-        peer = Peer(self.base_send, loop, reader, scope["session"].session_key, "cards" in query)
+        session = scope["session"].session_key
+        peer = Peer(scope["server_send"], loop, reader, session, "cards" in query)
         if "thread" in query:
             peer.thread = query["thread"][0]
             visible = Thread.objects.filter(public_id=peer.thread, team__in=reader.roles)

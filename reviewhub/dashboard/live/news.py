@@ -22,9 +22,9 @@ def touched_requests(events: Sequence[AuditEvent]) -> set[str]:
     """The ids of the requests whose cards these events change."""
     subjects = {event.subject for event in events}
     # A call's later events name the call alone; its request is found where it was raised.
-    calls = {event.call for event in events if event.action.startswith("call.") and event.call}
-    raised = AuditEvent.objects.filter(call__in=calls, action="request.raised")
-    subjects.update(raised.values_list("subject", flat=True))
+    if calls := {event.call for event in events if event.action.startswith("call.") and event.call}:
+        raised = AuditEvent.objects.filter(call__in=calls, action="request.raised")
+        subjects.update(raised.values_list("subject", flat=True))
     return {each.removeprefix(_REQUEST) for each in subjects if each.startswith(_REQUEST)}
 
 

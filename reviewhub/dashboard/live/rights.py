@@ -5,6 +5,7 @@ from collections.abc import Collection
 from django.contrib.sessions.models import Session
 from django.utils import timezone
 
+from reviewhub.core import sql
 from reviewhub.dashboard.live.peers import Close, Peer
 from reviewhub.dashboard.readers import readers
 
@@ -12,11 +13,10 @@ from reviewhub.dashboard.readers import readers
 def lapsed(peers: Collection[Peer]) -> dict[Peer, Close]:
     """The sockets that must close, and why. Two queries, however many there are."""
     people = readers({peer.reader.id for peer in peers})
-    sessions = set(
-        Session.objects.filter(
-            pk__in={peer.session for peer in peers}, expire_date__gt=timezone.now()
-        ).values_list("pk", flat=True)
-    )
+    among, keys = sql.among({peer.session for peer in peers}, "text")
+    now = sql.stored(Session, "expire_date", timezone.now())
+    alive = f"SELECT session_key FROM django_session WHERE expire_date > %s AND session_key {among}"
+    sessions = {key for (key,) in sql.fetch(alive, [now, keys])}
     closing = {}
     for peer in peers:
         reader = people.get(peer.reader.id)
