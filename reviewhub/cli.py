@@ -6,10 +6,44 @@ from importlib import import_module
 
 VERSION = "0.1.0"
 
+# Django's own list has some sixty commands, and ours are lost among them.
+_HELP = """\
+Usage: {program} COMMAND [--help]
+
+Run
+  up                a whole hub on this machine; --demo needs no API key
+  runner            a runner on its own
+  migrate           make or upgrade the tables
+  doctor            check the set-up, and prove that the gate is on
+
+Agents
+  chat              run a thread and decide its calls in the terminal
+  rules             import or export rules as YAML
+  hook claude-code  ask a hub before each of Claude Code's tool calls
+
+People
+  adduser           add a person, or set their role in a team
+  changepassword    set a new password and lift any lock
+  createsuperuser   make a person an admin of every team
+  token             issue a bearer token to a person or a program
+
+Data
+  audit             verify, anchor or export the trail
+  export_thread     print one thread as JSON
+  prune             delete old threads
+  backup            write the whole hub to a file
+  restore           fill an empty hub from that file
+  move_to_postgres  copy a SQLite hub into PostgreSQL
+
+`{program} help --commands` lists Django's commands too."""
+_RARE_OPTIONS = {"--version", "--settings", "--pythonpath", "--no-color", "--force-color"}
+
 
 def main() -> None:
     if sys.argv[1:] in (["--version"], ["version"]):
         print(f"ReviewHub {VERSION}")
+    elif sys.argv[1:] in ([], ["help"], ["--help"], ["-h"]):
+        print(_HELP.format(program="manage.py" if "manage.py" in sys.argv[0] else "reviewhub"))
     elif sys.argv[1:3] == ["hook", "claude-code"]:
         # It runs before every tool call, so it does without Django.
         from reviewhub.integrations.claude_code import command
@@ -25,13 +59,14 @@ def main() -> None:
 def _manage() -> None:
     module = os.environ.setdefault("DJANGO_SETTINGS_MODULE", "reviewhub.settings")
     from django.core.exceptions import ImproperlyConfigured
-    from django.core.management import execute_from_command_line
+    from django.core.management import BaseCommand, execute_from_command_line
     from django.db import DatabaseError
 
     try:
         import_module(module)  # Django would hide the reason behind a later error
     except ImproperlyConfigured as error:
         sys.exit(f"ReviewHub cannot start: {error}")
+    BaseCommand.suppressed_base_arguments = _RARE_OPTIONS  # they work, but --help leaves them out
     try:
         execute_from_command_line()
     except DatabaseError as error:
