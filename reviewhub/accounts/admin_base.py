@@ -22,6 +22,8 @@ def acting(request: HttpRequest) -> User:
 class RoleAdmin(admin.ModelAdmin):
     """Open to any team's admin. Save through an action: its refusal is shown as a message."""
 
+    show_facets = admin.ShowFacets.NEVER  # counting for every filter reads the whole table
+
     def has_module_permission(self, request: HttpRequest) -> bool:
         # Asked several times for each model on every page, and each answer is a query.
         if not hasattr(request, "_is_admin"):

@@ -17,6 +17,7 @@ from reviewhub.accounts.admin import people, teams, tokens  # noqa: E402, F401
 
 admin.site.site_header = admin.site.site_title = "ReviewHub admin"
 admin.site.index_title = "Administration"
+admin.site.enable_nav_sidebar = False  # templates/admin has a shorter menu
 admin.site.login = admin_sign_in  # type: ignore[method-assign, assignment]
 admin.site.logout = sign_out  # type: ignore[method-assign, assignment]
 admin.site.password_change = RedirectView.as_view(  # type: ignore[method-assign, assignment]

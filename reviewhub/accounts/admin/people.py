@@ -56,7 +56,7 @@ class NewAccountForm(AccountForm):
 
 @admin.register(User)
 class UserAdmin(TeamScopedAdmin):
-    list_display = ("username", "email", "roles", "is_active", "is_superuser", "last_login")
+    list_display = ("username", "email", "roles", "is_active", "last_login")
     list_filter = ("is_active", "is_program")
     search_fields = ("username", "email", "first_name", "last_name")
     actions = ("unlock",)
@@ -70,7 +70,8 @@ class UserAdmin(TeamScopedAdmin):
 
     @admin.display
     def roles(self, user: Any) -> str:
-        return ", ".join(f"{m.role} in {m.team.slug}" for m in user.shown) or "none yet"
+        roles = [f"{m.role} in {m.team.slug}" for m in user.shown]
+        return ", ".join(["superuser", *roles] if user.is_superuser else roles) or "none yet"
 
     def has_change_permission(self, request: HttpRequest, obj: User | None = None) -> bool:
         allowed = super().has_change_permission(request)

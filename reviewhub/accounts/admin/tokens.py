@@ -1,7 +1,8 @@
 from typing import Any
 
+from django import forms
 from django.contrib import admin
-from django.db.models import Q, QuerySet
+from django.db.models import DateTimeField, Q, QuerySet
 from django.http import HttpRequest, HttpResponse
 
 from reviewhub.accounts import actions, tokens
@@ -17,6 +18,14 @@ class TokenAdmin(TeamScopedAdmin):
     list_display = ("name", "user", "prefix", "live", "created_at", "last_used_at", "expires_at")
     search_fields = ("name", "user__username", "prefix")
     actions = ("revoke",)
+    # Django's own pair of boxes has no labels for a screen reader.
+    formfield_overrides = {
+        DateTimeField: {
+            "form_class": forms.DateTimeField,
+            "widget": forms.DateTimeInput({"type": "datetime-local"}),
+            "help_text": "Left empty, it never expires.",
+        }
+    }
 
     def visible(self, request: HttpRequest) -> Q:
         return Q(user__in=own_memberships(request).values("user"))

@@ -45,10 +45,10 @@ class RuleForm(forms.ModelForm):
             "agent": _NAMES,
             "tool": _NAMES,
             "condition": "CEL on args, agent, tool, team, risk and read_only. Empty for always."
-            '<br><code>args.amount &gt; 100</code><br><code>path_matches(args.path, ".env")</code>,'
-            ' <code>path_inside(args.path, "docs")</code><br><code>shell_runs(args.command, "rm")'
-            '</code>, <code>shell_only(args.command, ["ls", "git status"])</code>,'
-            ' <code>shell_touches(args.command, ".env")</code>',
+            "<code>args.amount &gt; 100</code>"
+            '<code>path_matches(args.path, ".env") || !path_inside(args.path, "docs")</code>'
+            '<code>shell_runs(args.command, "rm") || shell_touches(args.command, ".env")</code>'
+            '<code>shell_only(args.command, ["ls", "git status"])</code>',
             "message": "Told to the agent on a denial, and shown on the card when the rule asks.",
             "outside": "For agents and tools that the hub cannot see. Names are not checked.",
         }
