@@ -14,12 +14,8 @@ LOCAL_BACKENDS = ("console", "dummy", "filebased", "locmem")
 
 
 def describe_email(to: str, subject: str, body: str) -> Preview:
-    backend = settings.EMAIL_BACKEND.split(".")[-2]
-    if backend in LOCAL_BACKENDS:
-        return Preview(
-            f"Hands a message for {to} to Django's {backend} mail backend. "
-            "No mail server is set up, so it does not leave this machine."
-        )
+    if settings.EMAIL_BACKEND.split(".")[-2] in LOCAL_BACKENDS:
+        return Preview(f"No mail server is set up, so the message for {to} stays on this machine.")
     return Preview(
         f"Sends a message from {settings.DEFAULT_FROM_EMAIL} to {to}.",
         rollback="None: sent mail cannot be recalled.",

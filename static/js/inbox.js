@@ -109,7 +109,11 @@ setInterval(() => {
 
 clear.addEventListener("click", () => remove(allCards().filter((card) => !isPending(card))));
 list.addEventListener("change", tidy);
-bulk.addEventListener("reset", () => setTimeout(tidy));
+bulk.addEventListener("reset", () => {
+  // The bar is about to go, and would take the keyboard's place in the page with it.
+  if (bulk.matches(":focus-within")) list.querySelector(".current")?.focus({ preventScroll: true });
+  setTimeout(tidy);
+});
 
 bulk.addEventListener("htmx:afterRequest", ({ detail }) => {
   if (!detail.successful) return;

@@ -42,8 +42,9 @@ function whileTyping(event) {
   const enter = event.key === "Enter" && !event.isComposing;
   // Enter in a one-line field would press the form's first button, which allows.
   if (enter && event.target.matches(":is(.card, #bulk) input")) event.preventDefault();
-  if (!card) return;
-  if (enter && (event.ctrlKey || event.metaKey)) {
+  if (!card) {
+    if (event.key === "Escape") (currentCard() ?? document.getElementById("main")).focus({ preventScroll: true });
+  } else if (enter && (event.ctrlKey || event.metaKey)) {
     const buttons = event.target.form?.querySelectorAll("[data-sends]") ?? [];
     if (!event.target.matches("[name=reason]")) [...buttons].find(shown)?.click();
   } else if (event.key === "Escape" || (enter && event.target.matches("[name=reason]"))) {

@@ -1,7 +1,7 @@
 import pytest
-from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
+from tests.support.access import faults_of
 from tests.support.anthropic_server import AnthropicServer, use
 
 AGENT = '''
@@ -26,13 +26,6 @@ def hub(make_hub):
         yield make_hub({"ops.py": AGENT}, env=model.env).start()
 
 
-def serious_faults(page):
-    faults = Axe().run(page).response["violations"]
-    return [
-        (f["id"], f["nodes"][0]["html"]) for f in faults if f["impact"] in ("serious", "critical")
-    ]
-
-
 def test_a_lead_traces_a_granted_call_back_to_its_granter(hub, tabs):
     ann, lee = hub.add_user("ann"), hub.add_user("lee", "lead")
     thread = ann.api.start("ops", "Scale the api")
@@ -50,10 +43,9 @@ def test_a_lead_traces_a_granted_call_back_to_its_granter(hub, tabs):
     expect(page.locator(":target")).to_contain_text("ann gave a session grant")
     expect(page.locator(".story")).to_contain_text("Planned scaling")
     expect(page.get_by_label("The card, as it was shown")).to_contain_text("+replicas: 3")
-    assert serious_faults(page) == []
+    assert faults_of(page) == []
 
     page.goto("/audit/")
-    assert serious_faults(page) == []
     page.locator("summary", has_text="Export").click()
     with page.expect_download() as download:
         page.get_by_role("link", name="CSV").click()
@@ -61,4 +53,4 @@ def test_a_lead_traces_a_granted_call_back_to_its_granter(hub, tabs):
 
     page.goto("/insights/")
     expect(page.locator(".figures")).to_contain_text("Settled without a person50%")
-    assert serious_faults(page) == []
+    assert faults_of(page) == []

@@ -74,3 +74,30 @@ def stream(thread, text):
     from reviewhub.core import bus
 
     bus.hint(thread, "text", text)
+
+
+def rest_of_the_hub(name, thread):
+    """Gives every page something to show, and returns the addresses that no page links to."""
+    from django.contrib.auth.tokens import default_token_generator
+    from django.utils.http import urlsafe_base64_encode
+
+    from reviewhub.approvals.actions import halt, save_rule
+    from reviewhub.approvals.rules.spec import Spec
+    from reviewhub.runner.actions import fork_thread
+    from reviewhub.threads.models import Thread
+
+    change(name, is_superuser=True)
+    user, thread = _user(name), Thread.objects.get(public_id=thread)
+    team = thread.team
+    save_rule(user, Spec("Not pay", team.slug, "deny", "worker", "pay"))
+    halt(user, team, "careful", "An incident")
+    fork = fork_thread(user, thread, thread.head)
+    reset = [urlsafe_base64_encode(b"%d" % user.pk), default_token_generator.make_token(user)]
+    return [
+        f"/threads/{fork.public_id}/",
+        f"/rules/dry-run/?team={team.slug}&tool=push",
+        "/accounts/reset/",
+        "/accounts/reset/{}/{}/".format(*reset),
+        "/threads/no-such-thread/",
+        "/no-such-page/",
+    ]

@@ -4,11 +4,12 @@ import re
 from itertools import count
 
 import pytest
-from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 from tests.dashboard import seeds
 from tests.dashboard.conftest import AGENTS
+from tests.dashboard.crawl import one_of_each_page
+from tests.support.access import faults_of
 
 _numbers = count()
 
@@ -67,6 +68,16 @@ def card(page, id):
 
 def press(where, name):
     where.get_by_role("button", name=name).click()
+
+
+def tab_to(page, control):
+    """Reach it with Tab alone, and press Enter."""
+    expect(control).to_be_visible()
+    for _ in range(40):
+        page.keyboard.press("Tab")
+        if control.evaluate("control => control.matches(':focus-visible')"):
+            return page.keyboard.press("Enter")
+    pytest.fail(f"Tab does not reach {control}")
 
 
 def test_two_reviewers_go_through_all_three_decisions_and_an_edit(hub, tabs, ours):
@@ -170,8 +181,13 @@ def test_news_neither_moves_a_button_nor_takes_what_is_being_typed(ours):
     assert {each["id"] for each in ours.ann.api.pending()} == {joins_above, below}
 
 
-def test_a_whole_review_by_keyboard(ours):
-    page = ours.open(ours.bob)
+def test_a_whole_review_by_keyboard(hub, tabs, ours):
+    page = tabs.open(hub.url)
+    expect(page.get_by_label("Username")).to_be_focused()
+    page.keyboard.type(ours.bob.name)
+    page.keyboard.press("Tab")
+    page.keyboard.type(ours.bob.password + "\n")
+    expect(page.locator("body")).to_have_attribute("data-live", "up")
     thread = ours.start(
         ("note", {"text": "one"}),
         ("note", {"text": "two"}),
@@ -187,7 +203,10 @@ def test_a_whole_review_by_keyboard(ours):
 
     keys("one", "?")
     expect(page.get_by_role("dialog")).to_contain_text("Allow for session")
-    keys("one", "Escape", "a", "j", "a")  # the first "a" has no card to act on
+    keys("one", "Escape", "a", "j", "m")  # the "a" has no card to act on
+    keys("Claimed by you", "c", *"fine", "Control+Enter")
+    expect(page.locator(".activity")).to_contain_text("fine")
+    keys("one", "Escape", "a")
     keys("two", "j", "r", "n", "o", "Enter", "d")  # Enter in the reason must not allow
     keys("three", "j", "e")
     expect(page.get_by_label("text", exact=True)).to_be_focused()
@@ -202,8 +221,18 @@ def test_a_whole_review_by_keyboard(ours):
         "web has 2 replicas",
     ]
     expect(waiting(page)).to_have_count(0)
+
+    for command in ("ls", "pwd"):
+        ours.ask(arguments={"command": command})
+    keys("pwd", "j", "x", "j", "x", "b", *"later", "Tab", "Tab", "Enter")
+    expect(page.locator(".card[data-status=denied]", has_text="later")).to_have_count(2)
+    expect(page.locator(".card").last).to_be_focused()
     page.keyboard.press("u")
     expect(page.get_by_text("Nothing is waiting")).to_be_visible()
+
+    tab_to(page, page.get_by_role("link", name="Grants"))
+    tab_to(page, page.get_by_role("button", name="Revoke"))
+    expect(page.get_by_text("No active grants")).to_be_visible()
 
 
 def test_each_kind_of_question(ours):
@@ -292,24 +321,24 @@ def test_a_halt_and_a_sign_out_show_on_pages_that_are_already_open(hub, ours):
     expect(bob.get_by_text("You are signed out")).to_be_visible()
 
 
-def test_no_serious_accessibility_fault_and_nothing_wider_than_a_phone(ours):
+def test_no_page_has_a_serious_accessibility_fault_or_is_wider_than_a_phone(hub, tabs, ours):
     steps = [("push", {"service": "web" * 60}), ("note", {"text": "a\u202e\n" * 40}), ("trip", {})]
-    granted, *_ = [ours.ann.api.wait_for_request(ours.start(step)) for step in [steps[0], *steps]]
+    twice = ours.ann.api.wait_for_request(ours.start(steps[0], steps[0]))
+    for step in steps:
+        ours.ann.api.wait_for_request(ours.start(step))
     ours.ask(terms={"approvals": 2, "deadline": 600})
     page = ours.open(ours.ann)
-    press(card(page, granted["id"]), "Allow for session")
+    press(card(page, twice["id"]), "Allow for session")
+    ours.results(twice["thread"])
     press(waiting(page, "Folded"), "Edit")
     expect(page.locator(".editor")).to_be_visible()
-    for path in (None, "/grants/"):
-        if path:
-            visit(page, path)
-        for scheme, width in (("light", 1280), ("dark", 360)):
-            page.emulate_media(color_scheme=scheme, reduced_motion="reduce")
-            page.set_viewport_size({"width": width, "height": 800})
-            faults = [
-                (fault["id"], fault["nodes"][0]["html"])
-                for fault in Axe().run(page).response["violations"]
-                if fault["impact"] in ("serious", "critical")
-            ]
-            assert faults == []
-            assert page.evaluate("document.documentElement.scrollWidth") <= width
+    faults = faults_of(page)
+
+    unlinked = hub.call(seeds.rest_of_the_hub, ours.ann.name, twice["thread"])
+    visited = set()
+    for name in one_of_each_page(page, unlinked):
+        visited.add(name)
+        faults += faults_of(page)
+    assert faults == []
+    hard_to_reach = {"grant", "thread-fork", "thread-compare", "audit-event", "password_change"}
+    assert visited > hard_to_reach | {"approvals_rule_change", "approvals_rule_import"}

@@ -4,9 +4,9 @@ import json
 from pathlib import Path
 
 import pytest
-from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
+from tests.support.access import faults_of
 from tests.support.anthropic_server import AnthropicServer, Turn, use
 
 AGENTS = Path(__file__).with_name("agents.py").read_text()
@@ -37,12 +37,6 @@ def lena(hub):
     return hub.add_user("lena", "lead")
 
 
-def check_access(page):
-    faults = Axe().run(page).response["violations"]
-    serious = [fault for fault in faults if fault["impact"] in ("serious", "critical")]
-    assert not [(f["id"], [node["html"] for node in f["nodes"]]) for f in serious], page.url
-
-
 def press(page, name):
     """Follow a link or a button to another page."""
     with page.expect_navigation():
@@ -56,7 +50,6 @@ def card(page, text):
 def test_a_lead_answers_each_kind_of_question(tabs, hub, lena):
     page = tabs.open(hub.url, lena, "/threads/-/new/?agent=survey")
     page.get_by_label("topic").fill("Rollout")
-    check_access(page)
     press(page, "Start thread")
 
     def answer(asked):
@@ -80,8 +73,6 @@ def test_a_lead_answers_each_kind_of_question(tabs, hub, lena):
     expect(page.locator("#steps").get_by_text("Answered by lena")).to_have_count(5)
     answers = lena.api.thread(page.url.split("/")[-2])["state"]["answers"]
     assert answers == ["south", ["lint", "load"], "bo", "No", {"hours": 2, "zone": "west"}]
-    press(page, "Threads")
-    check_access(page)
 
 
 def test_a_lead_rewinds_past_a_failed_tool_forks_two_ways_and_compares(tabs, hub, lena, model):
@@ -97,7 +88,7 @@ def test_a_lead_rewinds_past_a_failed_tool_forks_two_ways_and_compares(tabs, hub
     expect(page.locator(".box.current")).to_have_attribute("data-node", "tools")
     page.get_by_text("What the model was sent").click()
     expect(page.get_by_text("Deploy with care.")).to_be_visible()
-    check_access(page)
+    assert faults_of(page) == []
     press(page, "Fork from here")
     fork_page = page.url
     expect(page.locator("#effects")).to_contain_text("service: legacy")
@@ -105,7 +96,7 @@ def test_a_lead_rewinds_past_a_failed_tool_forks_two_ways_and_compares(tabs, hub
     page.get_by_label("Which message").select_option(label="Replace user: Deploy legacy")
     page.get_by_role("textbox", name="Replacement").fill("Deploy web")
     page.get_by_label("Id (optional)").fill("reworded")
-    check_access(page)
+    assert faults_of(page) == []
     press(page, "Fork and run")
     card(page, "web").get_by_role("button", name="Allow once").click()
     expect(page.locator("#thread-status")).to_have_text("Done")
@@ -114,18 +105,16 @@ def test_a_lead_rewinds_past_a_failed_tool_forks_two_ways_and_compares(tabs, hub
     page.get_by_label("Take a decision again").check()
     press(page, "Fork and run")
     card(page, "legacy").get_by_label("Reason").fill("Leave it be")
-    check_access(page)
     card(page, "legacy").locator("button[value=deny]").click()
     expect(page.locator("#thread-status")).to_have_text("Done")
 
     page.get_by_role("link", name="Forks").click()
     expect(page.locator(".branch")).to_have_count(3)
-    check_access(page)
     page.get_by_label("Compare with reworded").click()
     expect(page.locator("#parting")).to_contain_text("before tools")
     expect(page.locator("#answers > div")).to_contain_text(["Leave it be", "pushed web"])
     expect(page.locator("#decisions > div")).to_contain_text(["Denied by lena", "Allowed by lena"])
-    check_access(page)
+    assert faults_of(page) == []
     with page.expect_download() as download:
         page.get_by_role("link", name="Export").click()
     assert json.loads(download.value.path().read_text())["forked_from"] == thread
@@ -145,7 +134,7 @@ def test_text_streams_in_and_a_half_typed_follow_up_is_kept(tabs, hub, lena, mod
     expect(page.locator("#stream")).to_be_visible()
     expect(page.locator("#thread-status")).to_have_text("Running")
     box.fill("And th")
-    check_access(page)
+    assert faults_of(page) == []
     model.release()
     expect(page.locator("#thread-status")).to_have_text("Done")
     expect(page.locator("#stream")).to_be_hidden()
@@ -159,10 +148,9 @@ def test_a_lead_changes_state_at_a_breakpoint_and_then_cancels(tabs, hub, lena, 
     page = tabs.open(hub.url, lena, f"/threads/{thread}/", viewport={"width": 390, "height": 800})
     press(page, "Inspect or change the state")
     page.get_by_label("summary").fill("Shorter")
-    check_access(page)
+    assert faults_of(page) == []
     press(page, "Save changes")
     expect(page.locator(".step", has_text="lena changed the state")).to_contain_text("Shorter")
-    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
     page.on("dialog", lambda dialog: dialog.accept())
     page.get_by_role("button", name="Cancel").click()
     expect(page.locator("#thread-status")).to_have_text("Cancelled")
