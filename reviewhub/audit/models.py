@@ -29,7 +29,7 @@ class Stretch(models.Func):
     template = "(%(expressions)s / 256)"
     output_field = models.BigIntegerField()
 
-    def as_sqlite(self, compiler: Any, connection: BaseDatabaseWrapper) -> Any:
+    def as_sqlite(self, compiler: Any, connection: BaseDatabaseWrapper, **_: Any) -> Any:
         # Its indexes end in the row's number anyway, and it cannot finish a partial order cheaply.
         return self.as_sql(compiler, connection, template="%(expressions)s")
 

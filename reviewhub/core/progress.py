@@ -49,14 +49,19 @@ class LongCommand(BaseCommand):
             of = f" of {max(total, done):,}" if total else ""
             return f"{doing}: {done:,}{of} {unit}"
 
-        console = Console(file=self.stderr._out)  # type: ignore[arg-type]
+        console = Console(file=self.stderr._out)
         if self.quiet:
             yield Meter(lambda _: None, LINE_SECONDS)
         elif not (self.stderr.isatty() and console.is_interactive):
             yield Meter(lambda done: self.stderr.write(words(done), style_func=str), LINE_SECONDS)
         else:
             share = [BarColumn(24)] if total else []
-            columns = (SpinnerColumn(), "{task.description}", *share, TimeElapsedColumn())
+            columns: list[Any] = [
+                SpinnerColumn(),
+                "{task.description}",
+                *share,
+                TimeElapsedColumn(),
+            ]
             # Left to itself, rich would send standard output through the bar's stream as well.
             with Progress(*columns, console=console, transient=True, redirect_stdout=False) as bar:
                 task = bar.add_task(doing, total=total)

@@ -9,8 +9,8 @@ from django.urls import path, re_path
 from reviewhub.core.sockets import Receive, Scope, Send, refuse
 from reviewhub.dashboard.live.consumer import LiveConsumer
 
-_routes: list[Any] = [path("ws/live/", LiveConsumer.as_asgi()), re_path("", refuse)]  # type: ignore[arg-type]
-_signed_in = AuthMiddlewareStack(URLRouter(_routes))
+websocket_urlpatterns: list[Any] = [path("ws/live/", LiveConsumer.as_asgi())]
+_signed_in = AuthMiddlewareStack(URLRouter([*websocket_urlpatterns, re_path("", refuse)]))  # type: ignore[arg-type]
 
 
 async def sockets(scope: Scope, receive: Receive, send: Send) -> None:

@@ -92,7 +92,7 @@ def _raised(scope: Scope, tool: Tool, call: Call, error: Exception) -> None:
         if isinstance(error, TimedOut):
             attempt = call.attempts
             error.future.add_done_callback(lambda done: _tell_late(scope, call, attempt, done))
-        _doubt(scope, call, f"There is no word of how it ended: {error}.")
+        _doubt(scope, call, f"There is no word of how it ended: {str(error).rstrip('.')}.")
         return
     if not isinstance(error, ToolError):
         run.log_failure(f"The tool {tool.name}", error)
