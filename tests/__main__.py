@@ -1,25 +1,35 @@
-"""`make test`: the tests on SQLite, then those that use a database again on PostgreSQL."""
+"""`make test`: the tests on SQLite and, beside them, the database tests on PostgreSQL."""
 
 import os
 import subprocess
 import sys
+import tempfile
 
 from tests.support import postgres
 
 
-def run(title, *arguments):
-    print(f"\n{title}", flush=True)
-    parallel = ["-n", "auto", "--maxprocesses=4", "--dist=loadfile"]
+def start(*arguments, output=None):
+    parallel = ["-n", "auto", "--maxprocesses=4", "--dist=loadfile", "--no-loadscope-reorder"]
     command = [sys.executable, "-m", "pytest", "-q", "-rfEs", *parallel, *arguments, *sys.argv[1:]]
-    return subprocess.run(command).returncode
+    return subprocess.Popen(command, stdout=output, stderr=output)
 
 
 def main():
-    failed = run("Tests on SQLite")
-    if postgres.binaries():
-        return run("Database tests, on PostgreSQL", "--database=postgres", "-m=database") or failed
-    print("\nSKIPPED the tests on PostgreSQL: its initdb is not installed.")
-    return 1 if os.environ.get("CI") == "true" else failed
+    print("Tests on SQLite", flush=True)
+    on_sqlite = start()
+    if not postgres.binaries():
+        failed = on_sqlite.wait()
+        print("\nSKIPPED the tests on PostgreSQL: its initdb is not installed.")
+        return 1 if os.environ.get("CI") == "true" else failed
+    # Side by side, because each spends a quarter of its time waiting for other processes.
+    with tempfile.TemporaryFile("w+", errors="replace") as output:
+        on_postgres = start("--database=postgres", "-m=database", output=output)
+        failed = on_sqlite.wait()
+        print("\nDatabase tests, on PostgreSQL", flush=True)
+        failed = on_postgres.wait() or failed
+        output.seek(0)
+        print(output.read(), end="")
+    return failed
 
 
 if __name__ == "__main__":

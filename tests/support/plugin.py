@@ -13,6 +13,7 @@ MARKERS = {
     "sqlite": "runs on SQLite only",
 }
 DATABASE_FIXTURES = {"db", "desk", "transactional_db", "make_hub", "make_module_hub"}
+SLOW_FIXTURES = {"browser", "make_hub", "make_module_hub"}
 
 
 def missing(program):
@@ -66,3 +67,6 @@ def pytest_collection_modifyitems(config, items):
     other = "postgres" if config.getoption("database") == "sqlite" else "sqlite"
     config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker(other)])
     items[:] = [item for item in items if not item.get_closest_marker(other)]
+    # Files that start processes go first, so that no worker is left with one at the end.
+    slow = {item.path for item in items if SLOW_FIXTURES & set(getattr(item, "fixturenames", ()))}
+    items.sort(key=lambda item: item.path not in slow)
