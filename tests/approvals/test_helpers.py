@@ -40,6 +40,7 @@ def ask(helper, value, wanted, place=SITE, surely=False, negate=""):
         ("~bob/x", "/home/bob/**", None),
         (".env\0.txt", ".env", None),
         (None, ".env", None),
+        ("keys/..\n", "keys/*", True),
     ],
 )
 def test_a_path_is_matched_by_where_it_leads(path, pattern, matches):

@@ -83,6 +83,8 @@ class Paths:
     def _glob(self, path: str, pattern: str) -> bool:
         case = glob.IGNORECASE if self.reading == Reading.LOOSE else glob.CASE
         flags = glob.GLOBSTAR | glob.DOTGLOB | glob.FORCEUNIX | case
+        # wcmatch 13.0 takes a line break for the end of the path. No path holds a NUL.
+        path, pattern = path.replace("\n", "\0"), pattern.replace("\n", "\0")
         # A folder's contents include the folder: removing it removes them.
         return glob.globmatch(path, [pattern, pattern.removesuffix("/**")], flags=flags)
 
