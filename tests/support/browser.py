@@ -18,7 +18,8 @@ def chromium():
     from playwright.sync_api import expect, sync_playwright
 
     expect.set_options(timeout=20_000)
-    names = ("chromium", "chromium-browser", "google-chrome")
+    # The shell first: it takes half the time of the whole browser.
+    names = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
     with sync_playwright() as playwright, _loop_hidden(asyncio.get_running_loop()):
         path = next(filter(None, map(shutil.which, names)), playwright.chromium.executable_path)
         if not Path(path).exists():
