@@ -11,6 +11,7 @@ import psycopg
 from tests.chaos.bank import turns
 from tests.support.anthropic_server import Turn, overloaded, use
 from tests.support.postgres import execute
+from tests.support.waiting import wait_until
 
 # Long enough for a frozen runner to lose its threads, and so to wake up a stranger to them.
 PAST_TAKEOVER = 9.0
@@ -101,9 +102,11 @@ class Schedule:
 
 def drop_connections(hub):
     others = "datname = current_database() AND pid != pg_backend_pid()"
-    execute(
-        hub.database_url, f"SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE {others}"
-    )
+    drop = f"SELECT pid, pg_terminate_backend(pid) FROM pg_stat_activity WHERE {others}"
+    pids = [pid for pid, _ in execute(hub.database_url, drop)]
+    # That only signals them, and a request that meets one as it dies rightly gets a 503.
+    left = "SELECT 1 FROM pg_stat_activity WHERE pid = ANY(%s)"
+    wait_until(lambda: not execute(hub.database_url, left, [pids]), "the connections to end")
 
 
 class UnreliableModel:
