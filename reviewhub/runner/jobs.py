@@ -35,6 +35,10 @@ _DELETE_ABANDONED = f"""
     )
 """
 
+# The jobs that this process has finished, until the next sweep. One statement for each would crowd
+# the worker's few connections in a burst, and a job whose statement failed would stay for good.
+finished: set[int] = set()
+
 
 def defer(thread_id: int, **_: object) -> None:
     """Add a job to the caller's transaction."""
@@ -42,10 +46,13 @@ def defer(thread_id: int, **_: object) -> None:
 
 
 def sweep() -> None:
-    """Give a job to every ready thread that lacks one, and delete those of vanished workers."""
+    """Give a job to every ready thread that lacks one, and delete finished and abandoned jobs."""
     with connection.cursor() as cursor:
         cursor.execute(_DEFER_MISSING)
         cursor.execute(
             "SELECT procrastinate_prune_stalled_workers_v1(%s)", [WORKER_SILENCE_SECONDS]
         )
         cursor.execute(_DELETE_ABANDONED)
+        if done := finished.copy():
+            cursor.execute("DELETE FROM procrastinate_jobs WHERE id = ANY(%s)", [list(done)])
+            finished.difference_update(done)

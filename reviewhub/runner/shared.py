@@ -8,7 +8,7 @@ import procrastinate
 import psycopg
 from django.db import connection
 from procrastinate.exceptions import ConnectorException
-from procrastinate.jobs import Job
+from procrastinate.jobs import Job, Status
 from procrastinate.manager import JobManager
 from psycopg_pool import AsyncConnectionPool
 
@@ -62,7 +62,7 @@ class _Worker:
     async def _work(self) -> None:
         """Procrastinate's worker ends at its first database error. The crew carries on."""
         app = procrastinate.App(connector=procrastinate.PsycopgConnector())
-        app.job_manager = _Attentive(app.connector)
+        app.job_manager = _Manager(app.connector)
         app.task(name=jobs.TASK, queue=jobs.QUEUE)(self._advance)
         pool: AsyncConnectionPool = AsyncConnectionPool(
             kwargs=self._params, min_size=1, max_size=3, timeout=1, configure=_configure, open=False
@@ -74,7 +74,6 @@ class _Worker:
             await app.run_worker_async(
                 queues=[jobs.QUEUE],
                 concurrency=self._crew.workers,
-                delete_jobs="always",
                 fetch_job_polling_interval=0.5,
                 abort_job_polling_interval=3600,
                 update_heartbeat_interval=jobs.WORKER_SILENCE_SECONDS / 6,
@@ -89,9 +88,8 @@ class _Worker:
         await asyncio.wrap_future(self._crew.offer(thread_id))
 
 
-class _Attentive(JobManager):
-    """The worker forgets a notification that comes while it is fetching, until its next poll."""
-
+class _Manager(JobManager):
+    # The worker forgets a notification that comes while it is fetching, until its next poll.
     _notified = False
 
     async def listen_for_jobs(self, *, on_notification: Any, queues: Any = None) -> None:
@@ -108,15 +106,19 @@ class _Attentive(JobManager):
             if job or not self._notified:
                 return job
 
+    async def finish_job(self, job: Job, status: Status, delete_job: bool) -> None:
+        assert job.id
+        jobs.finished.add(job.id)
+
 
 async def _configure(line: psycopg.AsyncConnection) -> None:
     await line.set_autocommit(True)
     line.prepare_threshold = 0
-    # Only fetching and deleting jobs happen here, and a crash that undoes either does no harm.
+    # Jobs are only fetched here, and a crash that undoes a fetch does no harm.
     await line.execute("SET synchronous_commit = off")
 
 
 def _unless_outage(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
-    """A job that could not be marked as finished is swept up later."""
+    """The worker's side tasks die of an outage too, which is logged once elsewhere."""
     if not isinstance(context.get("exception"), _OUTAGE):
         loop.default_exception_handler(context)
