@@ -10,7 +10,8 @@ from pathlib import Path
 
 from tests.support.hub import Hub
 
-_NEWS = "SELECT seq, thread, action, subject FROM audit_event WHERE seq > %s ORDER BY seq"
+_BATCH = 500
+_NEWS = "SELECT seq, thread, action, subject FROM audit_event WHERE seq > %s ORDER BY seq LIMIT %s"
 
 
 @contextmanager
@@ -46,12 +47,13 @@ class Driver:
     def _follow(self, topic):
         from reviewhub.core import sql
 
-        for seq, thread, action, subject in (
-            sql.fetch(_NEWS, [self._seq]) if topic == "trail" else ()
-        ):
+        events = sql.fetch(_NEWS, [self._seq, _BATCH]) if topic == "trail" else ()
+        for seq, thread, action, subject in events:
             if action in ("request.raised", "thread.done", "thread.failed"):
                 self._news[thread].put((action, subject))
             self._seq = seq
+        if len(events) == _BATCH:
+            self._follow(topic)
 
     def start(self, reads, push, timed=True):
         from reviewhub.core import db
