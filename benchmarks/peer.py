@@ -57,12 +57,22 @@ class Instant(BaseChatModel):
         return ChatResult(generations=[ChatGeneration(message=reply)])
 
 
+# Rare snapshots make steps quicker and the tables smaller. The default makes a resume quicker.
+RARELY = 10_000
+
+
 class DeltaState(AgentState):
+    messages: Annotated[list, DeltaChannel(_messages_delta_reducer, snapshot_frequency=RARELY)]
+
+
+class ResumableState(AgentState):
     messages: Annotated[list, DeltaChannel(_messages_delta_reducer)]
 
 
 class BareState(TypedDict):
-    messages: Annotated[list, DeltaChannel(lambda old, writes: sum(writes, old))]
+    messages: Annotated[
+        list, DeltaChannel(lambda old, writes: sum(writes, old), snapshot_frequency=RARELY)
+    ]
 
 
 class BareDefaultState(TypedDict):
@@ -91,7 +101,7 @@ class Peer:
         self.agent = create_agent(
             Instant(),
             [read, push],
-            state_schema=DeltaState if delta else None,
+            state_schema=(ResumableState if asks else DeltaState) if delta else None,
             middleware=[HumanInTheLoopMiddleware({"push": True})] if asks else [],
             checkpointer=self.saver,
         )
