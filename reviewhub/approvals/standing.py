@@ -17,17 +17,19 @@ from reviewhub.core import sql
 from reviewhub.runtime.gate import Proposal, Standing
 
 # Every call pays for this, so it is one plain query. Nothing is kept between calls but what is
-# compiled, so a change counts in every process from its commit. A halt is a row with version 0.
-_RULES_AND_HALTS = f"""
+# compiled, so a change counts in every process from its commit. A halt is a row with version 0,
+# and a row with id 0 says that the session has a grant to look at.
+_STANDING = f"""
     SELECT id, version, {", ".join(f'"{name}"' for name in SPEC_COLUMNS)}
     FROM approvals_rule WHERE enabled AND (team_id IS NULL OR team_id = %s)
     UNION ALL
     SELECT id, 0, reason{", NULL" * (len(SPEC_COLUMNS) - 1)}
     FROM approvals_halt WHERE agent IN ('', %s) AND (team_id IS NULL OR team_id = %s)
+    UNION ALL
+    SELECT 0, 0{", NULL" * len(SPEC_COLUMNS)} WHERE EXISTS (
+        SELECT 1 FROM approvals_grant WHERE session = %s AND scope = %s AND revoked_at IS NULL
+    )
     ORDER BY 1
-"""
-_ANY_GRANT = """
-    SELECT 1 FROM approvals_grant WHERE session = %s AND scope = %s AND revoked_at IS NULL LIMIT 1
 """
 
 
@@ -43,18 +45,23 @@ def standing(
 
     `place` is where an outside agent's paths start from. The hub's own agents use its workspace.
     """
-    rules, halt = in_force(team, agent)
+    rules, halt, granted = _read(team, agent, session, proposal.scope)
     call = proposal.arguments, agent, proposal.tool, team.slug, proposal.risk, proposal.read_only
     ruling = rule_on(rules, Facts(*call, place))
-    grant = _grant(team, session, proposal.scope, authors) if proposal.scope else None
+    grant = _grant(team, session, proposal.scope, authors) if granted and proposal.scope else None
     return Standing(ruling, grant.actor if grant else None, halt)
 
 
 def in_force(team: Team, agent: str = "") -> tuple[list[InForce], str]:
     """The team's rules and the hub's, and why this agent is halted, if it is."""
-    rows = sql.fetch(_RULES_AND_HALTS, [team.pk, agent, team.pk])
+    return _read(team, agent, "", "")[:2]
+
+
+def _read(team: Team, agent: str, session: str, scope: str) -> tuple[list[InForce], str, bool]:
+    found = sql.fetch(_STANDING, [team.pk, agent, team.pk, session, scope])
+    rows = [row for row in found if row[0]]
     halts = (f"An admin has halted calls with effects. {row[2]}" for row in rows if not row[1])
-    return [_rule(*row) for row in rows if row[1]], next(halts, "").strip()
+    return [_rule(*row) for row in rows if row[1]], next(halts, "").strip(), rows != found
 
 
 @lru_cache(maxsize=4096)
@@ -65,8 +72,6 @@ def _rule(pk: int, version: int, *columns: Any) -> InForce:
 
 
 def _grant(team: Team, session: str, scope: str, authors: Collection[int]) -> Grant | None:
-    if not sql.fetch(_ANY_GRANT, [session, scope]):  # as for most calls
-        return None
     # A grant lasts only while its giver could still make the same decision.
     grants = Grant.objects.active().filter(
         Q(granted_by__memberships__team=team) | Q(granted_by__is_superuser=True),

@@ -30,7 +30,7 @@ _COLUMNS = ("version", *Header._fields, "detail", "salt", "digest")
 _INSERT = "INSERT INTO audit_event (seq, hash, " + ", ".join(f'"{c}"' for c in _COLUMNS) + ")"
 _VALUES = ", ".join(["%s"] * len(_COLUMNS))
 
-# One round trip takes the head's lock, extends the chain as `chain.extend` does, and notifies.
+# One statement takes the head's lock, extends the chain as `chain.extend` does, and notifies.
 _APPEND_ON_POSTGRESQL = f"""
     WITH head AS (
         INSERT INTO audit_head AS old (id, seq, hash) VALUES (1, 1, %s)
@@ -141,23 +141,18 @@ _ENCODER = json.JSONEncoder(
 
 
 def _append(events: list[_Recorded]) -> None:
-    connection: Any = connections[DEFAULT_DB_ALIAS]
-    with connection.cursor() as cursor:
-        if connection.vendor == "sqlite":
+    connection = connections[DEFAULT_DB_ALIAS]
+    if connection.vendor == "sqlite":
+        with connection.cursor() as cursor:
             _append_on_sqlite(cursor, events)
-            return
-        append = f"EXECUTE {connection.prepared_name(_APPEND_ON_POSTGRESQL)} (%s, %s, {_VALUES})"
-        statements = [append] * len(events)
-        params: list[Any] = []
-        for header, detail, salt, digest in events:
-            body = chain.body_of(header, digest)
-            if_first = chain.extend(chain.START, body).hash
-            params += [if_first, body, chain.VERSION, *header, detail, salt, digest]
-        if len(connection.atomic_blocks) == 1 and connection.commit_on_exit:
-            # Every writer queues for the head. Sent together, its lock is let go without another
-            # word from this process, which may be slow or frozen. Django's commit is then a no-op.
-            statements.append("COMMIT")
-        cursor.execute(";".join(statements), params)
+        return
+    # Every writer queues for the head. These are sent with the commit, so its lock is let go
+    # without another word from this process, which may be slow or frozen.
+    for header, detail, salt, digest in events:
+        body = chain.body_of(header, digest)
+        if_first = chain.extend(chain.START, body).hash
+        params = [if_first, body, chain.VERSION, *header, detail, salt, digest]
+        sql.execute(_APPEND_ON_POSTGRESQL, params)
 
 
 def _append_on_sqlite(cursor: CursorWrapper, events: list[_Recorded]) -> None:

@@ -22,13 +22,16 @@ def fetch(statement: str, params: Sequence[Any] = ()) -> list[Any]:
 
 
 def execute(statement: str, params: Sequence[Any] = ()) -> None:
-    with _cursor() as cursor:
+    """On PostgreSQL it is sent, and may fail, with the transaction's next statement or commit."""
+    with _cursor(may_hold=True) as cursor:
         cursor.execute(statement, params)
 
 
-def _cursor() -> Any:
-    connection = connections[DEFAULT_DB_ALIAS]
-    return getattr(connection, "prepared_cursor", connection.cursor)()
+def _cursor(*, may_hold: bool = False) -> Any:
+    connection: Any = connections[DEFAULT_DB_ALIAS]
+    if connection.vendor == "postgresql":
+        return connection.prepared_cursor(may_hold=may_hold)
+    return connection.cursor()
 
 
 def locking() -> str:

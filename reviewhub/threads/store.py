@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 from django.db import connection
@@ -36,15 +36,8 @@ _CHECKPOINT = [
 _TOKENS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
 
 
-def _insert(table: str, columns: Sequence[str]) -> str:
-    columns = [*columns, "thread_id", "created_at"]
-    into = f"{table} ({sql.listed(columns)})"
-    return f"INSERT INTO {into} VALUES ({sql.listed(columns, '%s')}) RETURNING id"
-
-
-_ADD_CHECKPOINT = _insert("threads_checkpoint", [*_CHECKPOINT, "codec"])
+_ADDED = {"threads_checkpoint": [*_CHECKPOINT, "codec"], "threads_call": ledger.WRITTEN}
 _GET_CHECKPOINT = f"SELECT {sql.listed(_CHECKPOINT)} FROM threads_checkpoint WHERE id = %s"
-_ADD_CALL = _insert("threads_call", ledger.WRITTEN)
 _ASSIGN = '"{}" = %s'
 _SAVE_CALL = f"UPDATE threads_call SET {sql.listed(ledger.WRITTEN, _ASSIGN)} WHERE id = %s"
 _CALL = [*ledger.WRITTEN, "id", "late"]
@@ -69,6 +62,9 @@ _FENCE = (
     "SELECT wakes, pause_requested, branched, secret_values FROM threads_thread "
     "WHERE id = %s AND epoch = %s"
 )
+# An insert whose id is known need not wait for a reply. They are drawn once the row is locked, so a
+# thread's ids still rise.
+_NEXT_IDS = sql.listed(_ADDED, "nextval(pg_get_serial_sequence('{}', 'id'))")
 
 
 class ThreadStore:
@@ -87,6 +83,7 @@ class ThreadStore:
         )
         self._definitions: dict[str, dict[str, Any]] = {}
         self._frozen = dict(row.definitions)
+        self._next_ids: dict[str, int] = {}
 
     def guard(self) -> AbstractContextManager[None]:
         """Surrounds every use of the database."""
@@ -100,7 +97,10 @@ class ThreadStore:
     def transaction(self) -> Iterator[None]:
         with self.guard(), trail.action():
             self._fence()
-            yield
+            try:
+                yield
+            finally:
+                self._next_ids = {}
             self._save_thread()
 
     @contextmanager
@@ -113,10 +113,14 @@ class ThreadStore:
 
     def _fence(self) -> None:
         row, info = self.row, self.thread
-        found = sql.fetch(_FENCE + sql.locking(), [row.pk, row.epoch])
+        fence = _FENCE + sql.locking()
+        if connection.vendor == "postgresql":
+            fence = f"SELECT thread.*, {_NEXT_IDS} FROM ({fence}) thread"
+        found = sql.fetch(fence, [row.pk, row.epoch])
         if not found:
             raise Fenced(f"The thread {row.public_id} was cancelled or taken over.")
-        row.wakes, pause, row.branched, secrets = found[0]
+        row.wakes, pause, row.branched, secrets, *ids = found[0]
+        self._next_ids = dict(zip(_ADDED, ids, strict=False))
         if info.pause_requested == row.pause_requested:  # or else the runtime has just met it
             info.pause_requested = bool(pause)
         row.pause_requested, row.secret_values = bool(pause), codec.decode(secrets)
@@ -158,8 +162,15 @@ class ThreadStore:
     def add_checkpoint(self, checkpoint: Checkpoint) -> None:
         values = {name: getattr(checkpoint, name) for name in _CHECKPOINT}
         values["next"] = codec.encode(checkpoint.next)
-        params = [*values.values(), codec.CODEC, self.row.pk, _now()]
-        checkpoint.id = self.query(_ADD_CHECKPOINT, params)[0][0]
+        checkpoint.id = self._add("threads_checkpoint", [*values.values(), codec.CODEC])
+
+    def _add(self, table: str, values: Sequence[Any]) -> int:
+        params = [*values, self.row.pk, _now()]
+        with self.guard():
+            if id := self._next_ids.pop(table, 0):
+                sql.execute(_insertion(table, "id"), [*params, id])
+                return id
+            return int(sql.fetch(f"{_insertion(table)} RETURNING id", params)[0][0])
 
     def find_calls(self, where: str, params: Sequence[Any]) -> list[Call]:
         """Ledger entries, oldest first, by a condition on the table `c`."""
@@ -177,7 +188,7 @@ class ThreadStore:
             with self.guard():
                 sql.execute(_SAVE_CALL, [*values, call.id])
         else:
-            call.id = self.query(_ADD_CALL, [*values, self.row.pk, _now()])[0][0]
+            call.id = self._add("threads_call", values)
             call.thread = self.thread.id
 
     def save_late(self, call: Call, attempt: int, outcome: dict[str, Any]) -> None:
@@ -238,6 +249,12 @@ class ThreadStore:
             connection.close()
         else:
             db.release()
+
+
+@cache
+def _insertion(table: str, *more: str) -> str:
+    columns = [*_ADDED[table], "thread_id", "created_at", *more]
+    return f"INSERT INTO {table} ({sql.listed(columns)}) VALUES ({sql.listed(columns, '%s')})"
 
 
 def _now() -> Any:

@@ -8,6 +8,7 @@ from django.db import connection, transaction
 from reviewhub.audit import stored, trail
 from reviewhub.audit.models import AuditEvent
 from reviewhub.core import bus
+from reviewhub.core.postgresql import prepared
 from tests.audit.conftest import PERSON, write
 from tests.support.waiting import wait_until
 
@@ -108,18 +109,18 @@ def test_listeners_hear_of_an_append():
 
 @pytest.mark.postgres
 @pytest.mark.django_db(transaction=True)
-def test_the_head_is_let_go_without_another_word_from_a_writer_that_might_freeze():
-    still_open = []
-
-    def watch(execute, *statement):
-        result = execute(*statement)
-        still_open.append(bool(connection.connection.info.transaction_status))
-        return result
-
-    with connection.execute_wrapper(watch), trail.action():
+def test_the_head_is_let_go_without_another_word_from_a_writer_that_might_freeze(monkeypatch):
+    sent, send = [], prepared.send
+    monkeypatch.setattr(
+        prepared, "send", lambda line, batch: sent.append(batch.copy()) or send(line, batch)
+    )
+    with trail.action():
         trail.record(PERSON, "a")
         trail.record(PERSON, "b")
-    assert (still_open, trail.head().seq) == ([False], 2)
+    assert [[each.split()[0] for each in batch] for batch in sent] == [
+        [b"EXECUTE", b"EXECUTE", b"COMMIT"]
+    ]
+    assert trail.head().seq == 2
     with pytest.raises(ZeroDivisionError), transaction.atomic():
         write("inside a transaction that is not the trail's to commit")
         raise ZeroDivisionError

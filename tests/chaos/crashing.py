@@ -31,15 +31,10 @@ def arm(point, side):
 
     def statement(execute, sql, *rest):
         writes_alone = not connection.in_atomic_block and re.match(r"\s*(INSERT|UPDATE|DEL)", sql)
-        commits_itself = writes_alone or sql.endswith("COMMIT")
-        return (committing()(execute) if commits_itself else execute)(sql, *rest)
+        return (committing()(execute) if writes_alone else execute)(sql, *rest)
 
     def commit(plain=connection._commit):
-        line = connection.connection
-        is_open = (
-            line.in_transaction if connection.vendor == "sqlite" else line.info.transaction_status
-        )
-        return (committing()(plain) if is_open else plain)()
+        return committing()(plain)()
 
     connection.execute_wrappers.append(statement)
     connection._commit = commit

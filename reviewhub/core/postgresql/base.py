@@ -73,6 +73,7 @@ class DatabaseWrapper(base.DatabaseWrapper):
         if pool := settings_dict["OPTIONS"].get("pool"):
             pool["connection_class"] = _Explaining
         super().__init__(settings_dict, alias)
+        self._held: list[bytes] = []
 
     @cached_property
     def wrap_database_errors(self) -> DatabaseErrorWrapper:
@@ -102,15 +103,35 @@ class DatabaseWrapper(base.DatabaseWrapper):
             else:
                 return connection
 
-    def prepared_cursor(self) -> CursorWrapper:
+    def prepared_cursor(self, *, may_hold: bool = False) -> CursorWrapper:
+        """A write that is held goes with the transaction's next statement, or with its commit."""
         if self.connection is None:
             self.ensure_connection()
-        cursor: Any = prepared.PreparedCursor(self.connection)
+        # Not under a savepoint, whose maker may be waiting to catch this very statement's error.
+        hold = may_hold and self.in_atomic_block and not any(self.savepoint_ids)
+        cursor: Any = prepared.PreparedCursor(self.connection, self._held, hold=hold)
         return self.make_debug_cursor(cursor) if self.queries_logged else self.make_cursor(cursor)
 
-    def prepared_name(self, statement: str) -> str:
+    def create_cursor(self, name: str | None = None) -> Any:
+        if self._held:
+            prepared.send(self.connection, self._held)
+        return super().create_cursor(name)
+
+    def _commit(self) -> None:
+        if not self._held:
+            super()._commit()  # type: ignore[misc]
+            return
+        self._held.append(b"COMMIT")
         with self.wrap_database_errors:
-            return prepared.name_of(self.connection, statement)
+            prepared.send(self.connection, self._held)
+
+    def _rollback(self) -> None:
+        self._held.clear()
+        super()._rollback()  # type: ignore[misc]
+
+    def close(self) -> None:
+        self._held.clear()
+        super().close()
 
     def connect_promptly(self) -> None:
         self.patience = 1.5  # less than one of the pool's own waits
