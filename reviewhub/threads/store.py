@@ -64,7 +64,7 @@ _FENCE = (
 )
 # An insert whose id is known need not wait for a reply. They are drawn once the row is locked, so a
 # thread's ids still rise.
-_NEXT_IDS = sql.listed(_ADDED, "nextval(pg_get_serial_sequence('{}', 'id'))")
+_NEXT_IDS = sql.listed(_ADDED, "nextval('{}_id_seq')")
 
 
 class ThreadStore:
