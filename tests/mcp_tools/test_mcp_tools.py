@@ -129,6 +129,7 @@ def test_a_call_that_runs_out_of_time_is_an_unknown_outcome(server):
 def test_a_server_that_dies_mid_call_is_an_unknown_outcome(server):
     t = server.run(call("bank_pay", to="bo", then="die"), call("look")).pending[0].allow_once()
     assert [card.kind for card in t.pending] == ["unknown_outcome"]
+    server.stop()  # a dying process can hold its port a moment longer than its connections
     server.revive()
     t.pending[0].answer("It went through")
     assert (t.status, server.runs()) == ("done", ["bo"])
