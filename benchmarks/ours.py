@@ -11,7 +11,6 @@ from pathlib import Path
 from tests.support.hub import Hub
 
 _BATCH = 500
-_NEWS = "SELECT seq, thread, action, subject FROM audit_event WHERE seq > %s ORDER BY seq LIMIT %s"
 
 
 @contextmanager
@@ -45,13 +44,13 @@ class Driver:
         bus.Listener(self._follow).start()
 
     def _follow(self, topic):
-        from reviewhub.core import sql
+        from reviewhub.audit import trail
 
-        events = sql.fetch(_NEWS, [self._seq, _BATCH]) if topic == "trail" else ()
-        for seq, thread, action, subject in events:
-            if action in ("request.raised", "thread.done", "thread.failed"):
-                self._news[thread].put((action, subject))
-            self._seq = seq
+        events = trail.follow(self._seq, _BATCH) if topic == "trail" else ()
+        for event in events:
+            if event.action in ("request.raised", "thread.done", "thread.failed"):
+                self._news[event.thread].put((event.action, event.subject))
+            self._seq = event.seq
         if len(events) == _BATCH:
             self._follow(topic)
 
