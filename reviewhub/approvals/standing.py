@@ -52,12 +52,13 @@ def standing(
     return Standing(ruling, grant.actor if grant else None, halt)
 
 
-def in_force(team: Team, agent: str = "") -> tuple[list[InForce], str]:
-    """The team's rules and the hub's, and why this agent is halted, if it is."""
-    return _read(team, agent, "", "")[:2]
+def in_force(team: Team) -> list[InForce]:
+    """The team's rules and the hub's."""
+    return _read(team, "", "", "")[0]
 
 
 def _read(team: Team, agent: str, session: str, scope: str) -> tuple[list[InForce], str, bool]:
+    """The rules, why this agent is halted if it is, and whether there is a grant to look at."""
     found = sql.fetch(_STANDING, [team.pk, agent, team.pk, session, scope])
     rows = [row for row in found if row[0]]
     halts = (f"An admin has halted calls with effects. {row[2]}" for row in rows if not row[1])
