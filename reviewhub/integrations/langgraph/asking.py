@@ -1,7 +1,6 @@
 """A graph's interrupts as entries of the ledger, and the ledger's verdicts as their answers."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import astuple
 from typing import Any, cast
 
 from langgraph.types import Interrupt
@@ -155,7 +154,7 @@ class Asking:
     def _going_on(self, level: Level, question: Call) -> HostedCall:
         """What a node does with an answer may have effects, so it is a call of its own."""
         node = question.notes["node"]
-        author = list(astuple(question.author or RUNNER))
+        author = codec.fields(question.author or RUNNER)
         notes = {"resumes": True, "answered_by": author, "node": node}
         scope, arguments = level.scope(self.run, node), {"answer": question.result}
         return HostedCall(scope, f"{question.path}/0", question.name, arguments, None, notes)

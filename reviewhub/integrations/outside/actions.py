@@ -5,7 +5,7 @@ deactivation from crossing a new call.
 """
 
 import uuid
-from dataclasses import astuple, dataclass, field
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -264,7 +264,7 @@ def _end(
     call: OutsideCall, status: str, author: Actor | None, reason: str, at: datetime | None = None
 ) -> None:
     call.status, call.reason = status, reason
-    call.decided_by = list(astuple(author or _GATE))
+    call.decided_by = codec.fields(author or _GATE)
     call.decided_at = max(at or timezone.now(), call.created_at)  # machines' clocks differ
 
 
