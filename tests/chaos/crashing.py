@@ -33,11 +33,8 @@ def arm(point, side):
         writes_alone = not connection.in_atomic_block and re.match(r"\s*(INSERT|UPDATE|DEL)", sql)
         return (committing()(execute) if writes_alone else execute)(sql, *rest)
 
-    def commit(plain=connection._commit):
-        return committing()(plain)()
-
     connection.execute_wrappers.append(statement)
-    connection._commit = commit
+    connection._commit = committing()(connection._commit)
 
 
 def live(name):
