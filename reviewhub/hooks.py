@@ -12,11 +12,11 @@ import time
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
-from reviewhub.runtime.asking import confirm
-from reviewhub.runtime.context import Context
-from reviewhub.runtime.errors import DefinitionError, Stop
-from reviewhub.runtime.graph import Graph
-from reviewhub.runtime.tools import Tool
+from reviewhub.runtime.basics.errors import DefinitionError, Stop
+from reviewhub.runtime.definitions.context import Context
+from reviewhub.runtime.definitions.graph import Graph
+from reviewhub.runtime.definitions.tools import Tool
+from reviewhub.runtime.execution.asking import confirm
 
 __all__ = ["compaction", "result_cache", "token_budget", "turn_limit"]
 

@@ -8,7 +8,7 @@ import django_stubs_ext
 from reviewhub.accounts.settings import *  # noqa: F403
 from reviewhub.accounts.settings import ACCOUNT_APPS, ACCOUNT_MIDDLEWARE
 from reviewhub.core import environment as env
-from reviewhub.runtime.model import DEFAULT_MODEL
+from reviewhub.runtime.models.interface import DEFAULT_MODEL
 
 django_stubs_ext.monkeypatch()  # lets annotations such as ModelAdmin[Team] be evaluated
 

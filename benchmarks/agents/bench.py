@@ -5,7 +5,8 @@ import time
 
 from benchmarks.workload import prose
 from reviewhub import Agent, tool
-from reviewhub.runtime.model import Reply, Usage
+from reviewhub.runtime.basics.usage import Usage
+from reviewhub.runtime.models.interface import Reply
 
 _began = []
 

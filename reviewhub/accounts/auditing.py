@@ -10,6 +10,7 @@ from reviewhub.accounts.models import Role, User
 from reviewhub.audit import actions, query, trail
 from reviewhub.audit.models import AuditEvent
 from reviewhub.refusals import Forbidden, NotFound
+from reviewhub.runtime.basics.audit_actions import Action
 
 
 def audited_teams(user: User) -> list[str] | None:
@@ -53,4 +54,4 @@ def erase_detail(user: User, seq: int, reason: str) -> None:
 def note_export(user: User, team: str, detail: Mapping[str, Any]) -> None:
     """Record a download in each team whose events it may hold."""
     for slug in [team] if team else audited_teams(user) or [""]:
-        trail.record(user.actor, "audit.exported", team=slug, detail=detail)
+        trail.record(user.actor, Action.AUDIT_EXPORTED, team=slug, detail=detail)

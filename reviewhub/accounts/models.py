@@ -8,7 +8,7 @@ from django.db.models.functions import Lower
 from django.utils.timezone import now
 
 from reviewhub.accounts.zones import validate_zone
-from reviewhub.runtime.actors import Actor
+from reviewhub.runtime.basics.actors import Actor
 
 
 class Role(models.TextChoices):

@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field
 from reviewhub.api.common import Body, Caller, Listing, Lookup, Paging, answers, listing
 from reviewhub.approvals import access, actions
 from reviewhub.approvals.models import ApprovalRequest, Grant
-from reviewhub.runtime.actors import ActorKind
+from reviewhub.runtime.basics.actors import ActorKind
 
 router = Router(tags=["approvals"])
 

@@ -10,7 +10,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from reviewhub.accounts import tokens
 from reviewhub.accounts.models import User
-from reviewhub.runtime import codec
+from reviewhub.runtime.basics import codec
 
 Item = TypeVar("Item")
 Row = TypeVar("Row", bound=Model)

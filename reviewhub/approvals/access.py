@@ -6,7 +6,7 @@ from contextlib import suppress
 from django.db.models import Q, QuerySet
 
 from reviewhub.accounts import access
-from reviewhub.accounts.acting import By, require_admin, require_superuser
+from reviewhub.accounts.action_helpers import By, require_admin, require_superuser
 from reviewhub.accounts.models import Role, Team, User
 from reviewhub.approvals.models import ApprovalRequest, Grant, Halt, Kind
 from reviewhub.core import sql

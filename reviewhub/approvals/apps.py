@@ -13,8 +13,8 @@ class ApprovalsConfig(AppConfig):
 
 
 def _take_back(user: Any, actor: Any, **_: Any) -> None:
+    from reviewhub.approvals.actions.claims import release_claims_of
     from reviewhub.approvals.actions.grants import revoke_grants_of
-    from reviewhub.approvals.actions.together import release_claims_of
 
     revoke_grants_of(user, actor)
     release_claims_of(user, actor)

@@ -3,7 +3,7 @@
 from reviewhub.audit import chain, trail
 from reviewhub.audit.models import AuditEvent
 from reviewhub.refusals import Conflict, Invalid, NotFound
-from reviewhub.runtime.actors import Actor
+from reviewhub.runtime.basics.actors import Actor
 
 
 @trail.action()

@@ -7,7 +7,7 @@ from typing import Any, cast
 from django.db import models
 from django.db.backends.base.base import BaseDatabaseWrapper
 
-from reviewhub.runtime.actors import Actor, ActorKind
+from reviewhub.runtime.basics.actors import Actor, ActorKind
 
 # The other kinds of author are on every page of the trail.
 INDEXED_KINDS = ("program", "grant", "rule", "hook", "clock")

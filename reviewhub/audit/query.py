@@ -13,18 +13,19 @@ from django.db.models.lookups import GreaterThanOrEqual, In, LessThanOrEqual
 from reviewhub.audit.models import INDEXED_KINDS, AuditEvent, Stretch
 from reviewhub.audit.trail import storable
 from reviewhub.refusals import Invalid
-from reviewhub.runtime.actors import ActorKind
+from reviewhub.runtime.basics.actors import ActorKind
+from reviewhub.runtime.basics.audit_actions import Action
 
 ACTOR_KINDS: tuple[str, ...] = get_args(ActorKind)
 OUTCOMES = {
-    "allowed": ("request.allowed", "call.started"),
-    "denied": ("request.denied", "call.denied"),
-    "answered": ("request.answered",),
-    "expired": ("request.expired",),
-    "cancelled": ("request.cancelled", "thread.cancelled"),
-    "finished": ("call.finished", "thread.done"),
-    "failed": ("call.failed", "thread.failed"),
-    "unknown": ("call.unknown",),
+    "allowed": (Action.REQUEST_ALLOWED, Action.CALL_STARTED),
+    "denied": (Action.REQUEST_DENIED, Action.CALL_DENIED),
+    "answered": (Action.REQUEST_ANSWERED,),
+    "expired": (Action.REQUEST_EXPIRED,),
+    "cancelled": (Action.REQUEST_CANCELLED, Action.THREAD_CANCELLED),
+    "finished": (Action.CALL_FINISHED, Action.THREAD_DONE),
+    "failed": (Action.CALL_FAILED, Action.THREAD_FAILED),
+    "unknown": (Action.CALL_UNKNOWN,),
 }
 LAST_SEQ = 2**63 - 1
 # The order of numbers, spelt so that only a filter's own index gives it. Offered the primary key,

@@ -19,7 +19,7 @@ from reviewhub.audit import chain
 from reviewhub.audit.chain import Header, Link
 from reviewhub.audit.models import AuditEvent, ChainHead
 from reviewhub.core import bus, sql
-from reviewhub.runtime.actors import Actor
+from reviewhub.runtime.basics.actors import Actor
 
 # Longer text would not fit in a PostgreSQL index entry.
 _LONGEST_FIELD = 600

@@ -12,7 +12,7 @@ from typing import Any
 
 from django.db import connection
 
-from reviewhub.core.wires import CHANNEL, HINTS, TOPICS, wire
+from reviewhub.core.bus_backends import CHANNEL, HINTS, TOPICS, wire
 
 logger = logging.getLogger(__name__)
 

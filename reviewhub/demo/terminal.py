@@ -5,8 +5,8 @@ import unicodedata
 from typing import Any
 
 from reviewhub.approvals.models import ApprovalRequest
-from reviewhub.runtime.model import Message
-from reviewhub.runtime.transcript import blocks_of
+from reviewhub.runtime.models.interface import Message
+from reviewhub.runtime.models.transcript import blocks_of
 
 _HIDDEN = {"Cc", "Cf", "Cs", "Co", "Cn", "Zl", "Zp"}
 _RESULT_CHARACTERS = 2000

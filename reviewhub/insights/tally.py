@@ -6,13 +6,19 @@ from dataclasses import dataclass, field
 
 from reviewhub.audit.models import AuditEvent
 from reviewhub.insights import waits
+from reviewhub.runtime.basics.audit_actions import Action
 
 SEPARATOR = "\t"  # the trail's fields hold no control characters
 TOKENS = ("input", "output", "cache_read", "cache_write")
 AUTOMATIC = ("grant", "rule", "hook", "clock", "system")
 QUICK_SECONDS = 5
 
-_SETTLING = ("request.allowed", "request.denied", "request.answered", "request.expired")
+_SETTLING = (
+    Action.REQUEST_ALLOWED,
+    Action.REQUEST_DENIED,
+    Action.REQUEST_ANSWERED,
+    Action.REQUEST_EXPIRED,
+)
 _VOTES = {
     "allow_once": "allowed",
     "allow_session": "allowed",
@@ -40,7 +46,7 @@ class Counts:
 
     def add_event(self, event: AuditEvent, last_votes: dict[str, float]) -> None:
         noun, _, verb = event.action.partition(".")
-        if event.action == "request.raised":
+        if event.action == Action.REQUEST_RAISED:
             self.series["raised"] += 1
             if event.data.get("rule"):
                 self._add(event.agent, event.tool, "held")
@@ -48,9 +54,9 @@ class Counts:
             self._verdict(event, verb)
             if isinstance(waited := event.data.get("waited"), int | float):
                 self.series[str(waits.bucket(waited))] += 1
-        elif event.action == "call.started" and _is_first_verdict(event):
+        elif event.action == Action.CALL_STARTED and _is_first_verdict(event):
             self._verdict(event, "allowed")
-        elif event.action == "call.denied" and _is_first_verdict(event):
+        elif event.action == Action.CALL_DENIED and _is_first_verdict(event):
             self._verdict(event, "denied")
         if noun == "request" and event.actor_kind == "person" and event.data.get("decision"):
             self._vote(event, last_votes)

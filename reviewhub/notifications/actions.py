@@ -7,14 +7,15 @@ from typing import Any
 
 from django.utils import timezone
 
-from reviewhub.accounts import acting
-from reviewhub.accounts.acting import By
+from reviewhub.accounts import action_helpers
+from reviewhub.accounts.action_helpers import By
 from reviewhub.accounts.models import Team, User
 from reviewhub.audit.trail import action, record
 from reviewhub.notifications import addresses, outbox, wording
 from reviewhub.notifications.models import AllowedNetwork, Delivery, Endpoint, Occasion, Preference
 from reviewhub.refusals import Conflict, Invalid, TooMany
-from reviewhub.runtime.actors import Actor
+from reviewhub.runtime.basics.actors import Actor
+from reviewhub.runtime.basics.audit_actions import Action
 
 OUTBOX = Actor("system", "outbox", "the outbox")
 MOST_ENDPOINTS = 10
@@ -22,10 +23,10 @@ MOST_ENDPOINTS = 10
 
 @action()
 def choose_mail(by: By, user: User, occasions: Iterable[str]) -> None:
-    acting.require_self_or_manager(by, user)
+    action_helpers.require_self_or_manager(by, user)
     chosen = _known(occasions)
     Preference.objects.update_or_create(user=user, defaults={"occasions": chosen})
-    acting.record_about(user, by, "notification.mail_chosen", "", occasions=chosen)
+    action_helpers.record_about(user, by, "notification.mail_chosen", "", occasions=chosen)
 
 
 @action()
@@ -51,8 +52,8 @@ def add_endpoint(
     addresses.check_as_written(url)
     if kind == Endpoint.Kind.WEBHOOK:
         endpoint.secret = secret or "whsec_" + base64.b64encode(secrets.token_bytes(32)).decode()
-    acting.save_checked(endpoint)
-    _record(by, endpoint, "endpoint.added", occasions=endpoint.occasions)
+    action_helpers.save_checked(endpoint)
+    _record(by, endpoint, Action.ENDPOINT_ADDED, occasions=endpoint.occasions)
     return endpoint
 
 
@@ -61,7 +62,7 @@ def change_endpoint(by: By, endpoint: Endpoint, occasions: Iterable[str], *, act
     _require_owner(by, endpoint)
     chosen = _known(occasions)
     Endpoint.objects.filter(pk=endpoint.pk).update(occasions=chosen, is_active=active)
-    _record(by, endpoint, "endpoint.changed", occasions=chosen, active=active)
+    _record(by, endpoint, Action.ENDPOINT_CHANGED, occasions=chosen, active=active)
 
 
 @action()
@@ -69,13 +70,13 @@ def retire_endpoint(by: By, endpoint: Endpoint) -> None:
     """Switch it off, as a receiver asks by answering 410."""
     _require_owner(by, endpoint)
     if Endpoint.objects.filter(pk=endpoint.pk, is_active=True).update(is_active=False):
-        _record(by, endpoint, "endpoint.changed", active=False)
+        _record(by, endpoint, Action.ENDPOINT_CHANGED, active=False)
 
 
 @action()
 def remove_endpoint(by: By, endpoint: Endpoint) -> None:
     _require_owner(by, endpoint)
-    _record(by, endpoint, "endpoint.removed")
+    _record(by, endpoint, Action.ENDPOINT_REMOVED)
     endpoint.delete()
 
 
@@ -88,36 +89,39 @@ def send_test(by: By, endpoint: Endpoint) -> None:
     # One at a time, so that the button cannot be used to flood an address.
     endpoint.deliveries.filter(event=notice.event).delete()
     outbox.delivery_to(endpoint, notice, team=endpoint.team).save()
-    _record(by, endpoint, "endpoint.tested")
+    _record(by, endpoint, Action.ENDPOINT_TESTED)
 
 
 @action()
 def retry_delivery(by: By, delivery: Delivery) -> None:
     """Make a delivery that has not gone due now. One that was given up gets one more attempt."""
     if delivery.team:
-        acting.require_admin(by, delivery.team)
+        action_helpers.require_admin(by, delivery.team)
     else:
-        acting.require_superuser(by)
+        action_helpers.require_superuser(by)
     unsent = Delivery.objects.filter(pk=delivery.pk).exclude(status=Delivery.Status.SENT)
     if unsent.update(status=Delivery.Status.PENDING, due_at=timezone.now()):
         team = delivery.team.slug if delivery.team else ""
         record(
-            acting.actor_of(by), "delivery.retried", team=team, subject=f"delivery:{delivery.pk}"
+            action_helpers.actor_of(by),
+            Action.DELIVERY_RETRIED,
+            team=team,
+            subject=f"delivery:{delivery.pk}",
         )
 
 
 @action()
 def allow_network(by: By, network: str) -> AllowedNetwork:
-    acting.require_superuser(by)
-    acting.save_checked(row := AllowedNetwork(network=network))
-    record(acting.actor_of(by), "network.allowed", subject=f"network:{network}")
+    action_helpers.require_superuser(by)
+    action_helpers.save_checked(row := AllowedNetwork(network=network))
+    record(action_helpers.actor_of(by), Action.NETWORK_ALLOWED, subject=f"network:{network}")
     return row
 
 
 @action()
 def bar_network(by: By, row: AllowedNetwork) -> None:
-    acting.require_superuser(by)
-    record(acting.actor_of(by), "network.barred", subject=f"network:{row.network}")
+    action_helpers.require_superuser(by)
+    record(action_helpers.actor_of(by), Action.NETWORK_BARRED, subject=f"network:{row.network}")
     row.delete()
 
 
@@ -130,17 +134,23 @@ def _known(occasions: Iterable[str]) -> list[str]:
 
 def _require_owner(by: By, endpoint: Endpoint) -> None:
     if endpoint.team:
-        acting.require_admin(by, endpoint.team)
+        action_helpers.require_admin(by, endpoint.team)
     else:
         assert endpoint.user
-        acting.require_self_or_manager(by, endpoint.user)
+        action_helpers.require_self_or_manager(by, endpoint.user)
 
 
 def _record(by: By, endpoint: Endpoint, name: str, **detail: Any) -> None:
     subject = f"endpoint:{endpoint.pk}"
     detail |= {"kind": endpoint.kind, "host": endpoint.host}
     if endpoint.team:
-        record(acting.actor_of(by), name, team=endpoint.team.slug, subject=subject, detail=detail)
+        record(
+            action_helpers.actor_of(by),
+            name,
+            team=endpoint.team.slug,
+            subject=subject,
+            detail=detail,
+        )
     else:
         assert endpoint.user
-        acting.record_about(endpoint.user, by, name, subject, **detail)
+        action_helpers.record_about(endpoint.user, by, name, subject, **detail)

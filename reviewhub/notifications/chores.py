@@ -1,8 +1,8 @@
 from reviewhub.core.chores import chore
 from reviewhub.notifications import outbox
-from reviewhub.notifications.courier import Courier
+from reviewhub.notifications.dispatcher import Dispatcher
 
-_courier = Courier()
+_courier = Dispatcher()
 
 
 @chore(every=1)

@@ -12,6 +12,7 @@ from django.urls import reverse
 from reviewhub.approvals.models import ApprovalRequest, Kind
 from reviewhub.audit.models import AuditEvent
 from reviewhub.notifications.models import Occasion
+from reviewhub.runtime.basics.audit_actions import Action
 
 _MOST_ARGUMENTS = 6
 _SLACK_BLOCK = 3000
@@ -111,7 +112,9 @@ def about(request: ApprovalRequest, event: AuditEvent) -> Notice:
 
 def trial(at: datetime) -> Notice:
     lines = ["Notifications from ReviewHub reach this endpoint."]
-    return Notice("endpoint.tested", at, "This is a test", lines, link("notification-settings"), {})
+    return Notice(
+        Action.ENDPOINT_TESTED, at, "This is a test", lines, link("notification-settings"), {}
+    )
 
 
 def _what(request: ApprovalRequest) -> str:

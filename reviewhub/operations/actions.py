@@ -22,36 +22,40 @@ from reviewhub.accounts.models import User
 from reviewhub.audit import trail
 from reviewhub.audit.models import AuditEvent
 from reviewhub.core import environment
-from reviewhub.operations import archive, rows
+from reviewhub.operations import archive, table_dump
 from reviewhub.operations.health import is_migrated
 from reviewhub.operations.schema import make_tables
 from reviewhub.refusals import Conflict, Invalid, NotFound
-from reviewhub.runtime.actors import Actor
+from reviewhub.runtime.basics.actors import Actor
+from reviewhub.runtime.basics.audit_actions import Action
 from reviewhub.threads.models import Status
 
 
-def back_up(file: Path, watch: rows.Watch = iter) -> dict[str, Any]:
+def back_up(file: Path, watch: table_dump.Watch = iter) -> dict[str, Any]:
     """Write the hub as of one instant to `file`, and return its header. The hub may be running."""
     if not is_migrated():
         raise Conflict("The database is empty or out of date: check the settings, or `migrate`.")
     source = connections["default"]
-    with rows.snapshot(source):
+    with table_dump.snapshot(source):
         head = trail.head()
         header = {
             "made_at": timezone.now().isoformat(timespec="seconds"),
             "head": f"{head.seq} {head.hash.hex()}",
-            "migrations": rows.migrations(source),
+            "migrations": table_dump.migrations(source),
         }
         # A key that comes from the environment is already kept somewhere else.
         key = None if environment.text("REVIEWHUB_SECRET_KEY") else settings.SECRET_KEY
-        archive.write(file, {**header, "secret_key": key}, watch(rows.read(source)))
+        archive.write(file, {**header, "secret_key": key}, watch(table_dump.read(source)))
     return header
 
 
-def restore(actor: Actor, file: Path, watch: rows.Watch = iter) -> tuple[str, int]:
+def restore(actor: Actor, file: Path, watch: table_dump.Watch = iter) -> tuple[str, int]:
     """Fill an empty hub from a backup. Returns its time, and how many threads were paused."""
     header, batches = archive.read(file)
-    with _filling(actor, "hub.restored", header["migrations"], "The backup") as (schema, detail):
+    with _filling(actor, Action.HUB_RESTORED, header["migrations"], "The backup") as (
+        schema,
+        detail,
+    ):
         _fill(watch(batches), schema)
         # These went on after the backup was made, so what they would do next may be done already.
         threads = schema.get_model("threads", "Thread").objects
@@ -63,16 +67,16 @@ def restore(actor: Actor, file: Path, watch: rows.Watch = iter) -> tuple[str, in
     return header["made_at"], paused
 
 
-def move_to_postgres(actor: Actor, file: Path, watch: rows.Watch = iter) -> int:
+def move_to_postgres(actor: Actor, file: Path, watch: table_dump.Watch = iter) -> int:
     """Copy a stopped SQLite hub into the empty PostgreSQL one, and retire the file."""
     if connection.vendor != "postgresql":
         raise Invalid("Set DATABASE_URL to the PostgreSQL database that the hub is to move to.")
     if not (file.is_file() and file.stat().st_size):
         raise NotFound(f"There is no SQLite database at {file}.")
-    with closing(_open_alone(file)) as source, rows.snapshot(source):
-        migrations = rows.migrations(source)
-        with _filling(actor, "hub.moved", migrations, str(file)) as (schema, detail):
-            count = _fill(watch(rows.read(source, schema)), schema)
+    with closing(_open_alone(file)) as source, table_dump.snapshot(source):
+        migrations = table_dump.migrations(source)
+        with _filling(actor, Action.HUB_MOVED, migrations, str(file)) as (schema, detail):
+            count = _fill(watch(table_dump.read(source, schema)), schema)
             detail.update({"from": "sqlite", "to": "postgresql"})
         # Two live copies would each run a waiting call once.
         os.replace(file, environment.retired(file))
@@ -108,7 +112,7 @@ def _filling(
     current = is_migrated()
     detail: dict[str, Any] = {}
     with trail.action():
-        rows.allow_idling(connections["default"])
+        table_dump.allow_idling(connections["default"])
         _require_empty()
         yield schema, detail
         if current:
@@ -128,9 +132,9 @@ def _require_empty() -> None:
         )
 
 
-def _fill(batches: Iterable[rows.Batch], schema: Apps) -> int:
+def _fill(batches: Iterable[table_dump.Batch], schema: Apps) -> int:
     try:
-        return rows.replace_all(batches, schema)
+        return table_dump.replace_all(batches, schema)
     except (DataError, IntegrityError) as error:
         raise Invalid(f"A row was refused, so nothing was copied: {error}") from None
     finally:

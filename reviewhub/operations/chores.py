@@ -9,7 +9,7 @@ from django.utils import timezone
 from reviewhub.core import environment
 from reviewhub.core.chores import chore
 from reviewhub.operations.pruning import prune
-from reviewhub.runtime.actors import CLOCK
+from reviewhub.runtime.basics.actors import CLOCK
 
 RETENTION_DAYS = environment.number("REVIEWHUB_RETENTION_DAYS", 0, minimum=0)
 ARCHIVE = environment.text("REVIEWHUB_ARCHIVE")

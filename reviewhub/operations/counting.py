@@ -4,7 +4,7 @@ from django.db.models import F
 
 from reviewhub.core import db
 from reviewhub.operations.models import ModelErrorCount
-from reviewhub.runtime.model import ModelBusy
+from reviewhub.runtime.models.interface import ModelBusy
 
 
 def count_model_error(error: Exception, **_: object) -> None:

@@ -9,9 +9,9 @@ from django.core.serializers.json import DjangoJSONEncoder
 from django.db.models import QuerySet
 
 from reviewhub.approvals.models import ApprovalRequest
-from reviewhub.runtime import codec
-from reviewhub.runtime.records import Call
-from reviewhub.runtime.secrets import MASK
+from reviewhub.runtime.basics import codec
+from reviewhub.runtime.basics.secrets import MASK
+from reviewhub.runtime.storage.records import Call
 from reviewhub.threads import history
 from reviewhub.threads.models import Definition, Thread
 from reviewhub.threads.steps import describe_call, steps_at

@@ -13,7 +13,8 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from reviewhub.approvals.models import ApprovalRequest, Grant, RequestStatus
 from reviewhub.audit import trail
 from reviewhub.operations import exporting
-from reviewhub.runtime.actors import Actor
+from reviewhub.runtime.basics.actors import Actor
+from reviewhub.runtime.basics.audit_actions import Action
 from reviewhub.threads.models import ACTIVE, Thread
 
 # Small, because on SQLite every other writer waits for a batch.
@@ -88,7 +89,7 @@ def _delete_families(actor: Actor, seen: list[Thread], *, archived: bool) -> lis
     Thread.objects.filter(pk__in=[thread.pk for thread in doomed]).delete()
     for thread in doomed:
         detail = {"status": thread.status, "archived": archived}
-        trail.record(actor, "thread.pruned", **thread.about, detail=detail)
+        trail.record(actor, Action.THREAD_PRUNED, **thread.about, detail=detail)
     return doomed
 
 
@@ -106,7 +107,7 @@ def _delete_requests(actor: Actor, batch: QuerySet[ApprovalRequest], archived: b
     ApprovalRequest.objects.filter(pk__in=teams).delete()
     for team, count in Counter(teams.values()).items():
         detail = {"requests": count, "archived": archived}
-        trail.record(actor, "history.pruned", team=team, detail=detail)
+        trail.record(actor, Action.HISTORY_PRUNED, team=team, detail=detail)
     return len(teams)
 
 

@@ -4,7 +4,7 @@ from django.apps.registry import Apps
 from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
 
-from reviewhub.operations import rows
+from reviewhub.operations import table_dump
 from reviewhub.refusals import Conflict
 
 
@@ -17,7 +17,9 @@ def make_tables(migrations: list[str], what: str) -> Apps:
             f"{what} is from a later version of ReviewHub, or a hub with other apps: "
             f"this one has no migration {min(unknown)}. Upgrade first."
         )
-    if executor.loader.applied_migrations and set(rows.migrations(connection)) - set(migrations):
+    if executor.loader.applied_migrations and set(table_dump.migrations(connection)) - set(
+        migrations
+    ):
         raise Conflict(
             f"{what} is from an earlier version of ReviewHub, so it needs a database with no "
             "tables. Make a new one, and do not run `migrate` on it first."
@@ -28,6 +30,6 @@ def make_tables(migrations: list[str], what: str) -> Apps:
         (each, backwards)
         for each, backwards in executor.migration_plan(newest)
         # A copy holds no jobs, so their tables are made as this release has them.
-        if (each.app_label, each.name) in wanted or each.app_label == rows.LEFT_OUT
+        if (each.app_label, each.name) in wanted or each.app_label == table_dump.LEFT_OUT
     ]
     return executor.migrate(newest, plan).apps

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from django.db import InterfaceError, OperationalError
 from django.utils import timezone
 
-from reviewhub.approvals.gate import ThreadGate
+from reviewhub.approvals.desk import ThreadGate
 from reviewhub.core import bus, db, logs, sql
 from reviewhub.refusals import Refusal
 from reviewhub.runner.actions.ending import end_thread
@@ -16,11 +16,11 @@ from reviewhub.runner.catalog import agent_of
 from reviewhub.runner.clients import ThreadModels
 from reviewhub.runner.engines import engine_for
 from reviewhub.runner.lease import Lease, claim, reclaim
-from reviewhub.runtime import codec
-from reviewhub.runtime.actors import RUNNER
-from reviewhub.runtime.engine import Outcome
-from reviewhub.runtime.errors import Detached, StoreLost, describe
-from reviewhub.runtime.run import Run
+from reviewhub.runtime.basics import codec
+from reviewhub.runtime.basics.actors import RUNNER
+from reviewhub.runtime.basics.errors import Detached, StoreLost, describe
+from reviewhub.runtime.execution.engine import Outcome
+from reviewhub.runtime.execution.work import Run
 from reviewhub.threads.models import Status, Thread
 from reviewhub.threads.waking import enqueue
 

@@ -10,8 +10,8 @@ from django.conf import settings
 
 from reviewhub.refusals import Conflict, Invalid
 from reviewhub.runner import engines
-from reviewhub.runtime.loader import Catalog, Offered, load_folder
-from reviewhub.runtime.state import suggest
+from reviewhub.runtime.basics.names import suggest
+from reviewhub.runtime.definitions.loader import Catalog, Offered, load_folder
 from reviewhub.threads.models import Thread
 
 log = logging.getLogger(__name__)

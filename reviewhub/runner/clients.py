@@ -9,7 +9,7 @@ from django.utils.module_loading import import_string
 
 from reviewhub.core import bus
 from reviewhub.runner.signals import model_failed
-from reviewhub.runtime.model import Model, ModelError, Prompt, Reply
+from reviewhub.runtime.models.interface import Model, ModelError, Prompt, Reply
 from reviewhub.threads.models import Thread
 
 _lock = threading.Lock()
@@ -36,7 +36,7 @@ def claude() -> Model:
     where = (os.environ.get("ANTHROPIC_API_KEY"), os.environ.get("ANTHROPIC_BASE_URL"))
     with _lock:
         if where not in _claude:
-            from reviewhub.runtime.claude import Claude  # the SDK takes a second to import
+            from reviewhub.runtime.models.claude import Claude  # the SDK takes a second to import
 
             _claude[where] = Claude()
         return _claude[where]

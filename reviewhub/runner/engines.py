@@ -6,12 +6,13 @@ from typing import Any, Protocol
 from django.utils.module_loading import import_string
 
 from reviewhub.refusals import Conflict
-from reviewhub.runtime import moves, structure
-from reviewhub.runtime.agent import Agent
-from reviewhub.runtime.engine import Outcome, run_thread
-from reviewhub.runtime.loader import NATIVE, Offered
-from reviewhub.runtime.records import Call, Checkpoint
-from reviewhub.runtime.run import Run
+from reviewhub.runtime.definitions import structure
+from reviewhub.runtime.definitions.agent import Agent
+from reviewhub.runtime.definitions.loader import NATIVE, Offered
+from reviewhub.runtime.execution import history_edits
+from reviewhub.runtime.execution.engine import Outcome, run_thread
+from reviewhub.runtime.execution.work import Run
+from reviewhub.runtime.storage.records import Call, Checkpoint
 from reviewhub.threads.store import ThreadStore
 
 
@@ -60,13 +61,13 @@ class Native:
         return structure.outline(agent.target)
 
     def start(self, agent: Offered, store: ThreadStore, input: Any) -> None:
-        moves.start(store, agent.target, input)
+        history_edits.start(store, agent.target, input)
 
     def run(self, agent: Offered, run: Run) -> Outcome:
         return run_thread(agent.target, run)
 
     def abandon(self, agent: Offered, store: ThreadStore, why: str) -> None:
-        moves.abandon(store, agent.target, why)
+        history_edits.abandon(store, agent.target, why)
 
     def fork(
         self,
@@ -77,12 +78,12 @@ class Native:
         update: Any,
         replace: Any,
     ) -> None:
-        moves.fork(store, source, agent.target, at, update, replace)
+        history_edits.fork(store, source, agent.target, at, update, replace)
 
     def edit(
         self, agent: Offered, store: ThreadStore, hold: Call, update: Any, replace: Any
     ) -> None:
-        moves.edit(store, agent.target, hold, update, replace)
+        history_edits.edit(store, agent.target, hold, update, replace)
 
 
 _engines: dict[str, tuple[str, Callable[[Any], bool]]] = {}

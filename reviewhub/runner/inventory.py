@@ -11,12 +11,13 @@ from typing import Any
 
 from django.conf import settings
 
-from reviewhub.approvals.rules.inventory import Inventory, KnownTool, source
+from reviewhub.approvals.known_tools import source
 from reviewhub.runner.catalog import catalog
-from reviewhub.runtime.graph import Graph, Node
-from reviewhub.runtime.hooks import Hook
-from reviewhub.runtime.loader import NATIVE
-from reviewhub.runtime.tools import Tool
+from reviewhub.runtime.definitions.graph import Graph, Node
+from reviewhub.runtime.definitions.loader import NATIVE
+from reviewhub.runtime.definitions.tools import Tool
+from reviewhub.runtime.execution.hooks import Hook
+from reviewhub.runtime.gate.rules.inventory import Inventory, KnownTool
 
 
 @source

@@ -7,10 +7,10 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from django.db import connection
 
 from reviewhub.accounts.models import Team
-from reviewhub.approvals.gate import attach_requests
+from reviewhub.approvals.desk import attach_requests
 from reviewhub.core import bus, db, sql
-from reviewhub.runtime.errors import StoreLost
-from reviewhub.runtime.records import Call
+from reviewhub.runtime.basics.errors import StoreLost
+from reviewhub.runtime.storage.records import Call
 from reviewhub.threads.models import Thread
 from reviewhub.threads.store import ThreadStore
 

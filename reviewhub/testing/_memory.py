@@ -9,9 +9,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
-from reviewhub.runtime.actors import Actor
-from reviewhub.runtime.gate import Proposal, Ruling, Standing
-from reviewhub.runtime.records import Call, Card, Checkpoint, Request, ThreadInfo, key_holder
+from reviewhub.runtime.basics.actors import Actor
+from reviewhub.runtime.gate.cards import Card, Request
+from reviewhub.runtime.gate.judge import Proposal, Ruling, Standing
+from reviewhub.runtime.storage.records import Call, Checkpoint, ThreadInfo, key_holder
 
 
 @dataclass

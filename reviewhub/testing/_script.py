@@ -4,8 +4,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from reviewhub.runtime import codec
-from reviewhub.runtime.model import Block, ModelError, Prompt, Reply, Usage
+from reviewhub.runtime.basics import codec
+from reviewhub.runtime.basics.usage import Usage
+from reviewhub.runtime.models.interface import Block, ModelError, Prompt, Reply
 
 
 @dataclass(frozen=True)

@@ -8,16 +8,22 @@ from functools import partial
 from typing import Any
 
 from reviewhub.refusals import Conflict, NotFound
-from reviewhub.runtime import changes, codec, moves, structure
-from reviewhub.runtime.actors import Actor
-from reviewhub.runtime.answers import STATUS_AFTER, check_against, check_decision
-from reviewhub.runtime.engine import run_thread
-from reviewhub.runtime.frames import state_at
-from reviewhub.runtime.graph import Graph
-from reviewhub.runtime.model import DEFAULT_MODEL, Model, Prompt, Reply, Usage
-from reviewhub.runtime.records import Call, Card, Request
-from reviewhub.runtime.run import Run
-from reviewhub.runtime.state import visible
+from reviewhub.runtime.basics import codec
+from reviewhub.runtime.basics.actors import Actor
+from reviewhub.runtime.basics.schemas import check_against
+from reviewhub.runtime.basics.usage import Usage
+from reviewhub.runtime.definitions import structure
+from reviewhub.runtime.definitions.graph import Graph
+from reviewhub.runtime.execution import history_edits
+from reviewhub.runtime.execution.engine import run_thread
+from reviewhub.runtime.execution.work import Run
+from reviewhub.runtime.gate.cards import Card, Request
+from reviewhub.runtime.gate.decisions import STATUS_AFTER, check_decision
+from reviewhub.runtime.models.interface import DEFAULT_MODEL, Model, Prompt, Reply
+from reviewhub.runtime.storage import changes
+from reviewhub.runtime.storage.frames import state_at
+from reviewhub.runtime.storage.records import Call
+from reviewhub.runtime.storage.state import visible
 from reviewhub.testing._memory import Event, Family, MemoryGate, MemoryStore
 from reviewhub.testing._script import Script
 
@@ -31,7 +37,7 @@ def run(graph: Graph, input: Any, *, model: Turns = ()) -> "Thread":
     """Start a thread, and run it until it ends or waits for a person. Delays take no time."""
     structure.validate(graph)
     thread = Thread(graph, Family(), {}, model if callable(model) else Script(model))
-    moves.start(thread._store, graph, input)
+    history_edits.start(thread._store, graph, input)
     return thread._advance()
 
 
@@ -107,7 +113,7 @@ class Thread:
         """Give a finished thread another input."""
         if self.status == "waiting":
             raise Conflict("The thread is waiting, and takes no input until it has finished.")
-        moves.start(self._store, self._graph, input)
+        history_edits.start(self._store, self._graph, input)
         self._store.abandon_calls()
         return self._advance(model)
 
@@ -119,7 +125,7 @@ class Thread:
     def cancel(self) -> "Thread":
         if self.status == "done":
             raise Conflict("The thread has already finished.")
-        moves.abandon(self._store, self._graph, "The thread was cancelled.")
+        history_edits.abandon(self._store, self._graph, "The thread was cancelled.")
         return self._end("cancelled", "Cancelled by reviewer.")
 
     def fork(
@@ -143,7 +149,7 @@ class Thread:
         fork._store.definitions = dict(store.definitions)
         fork._store.thread.secrets = copy.deepcopy(store.thread.secrets)
         source = MemoryStore(store.family, store.family.owners[id], {})
-        moves.fork(fork._store, source, self._graph, store.checkpoint(id), update, replace)
+        history_edits.fork(fork._store, source, self._graph, store.checkpoint(id), update, replace)
         return fork._advance(model)
 
     def _advance(self, model: Turns | None = None) -> "Thread":
@@ -215,7 +221,7 @@ class Pending:
             raise Conflict("State can be changed only at a breakpoint.")
         store = self._thread._store
         hold = store.family.calls[self._call.id]
-        moves.edit(store, self._thread._graph, hold, update, replace)
+        history_edits.edit(store, self._thread._graph, hold, update, replace)
 
     def _decide(
         self, decision: str, reason: str = "", arguments: Any = None, answer: Any = None

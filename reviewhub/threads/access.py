@@ -3,7 +3,7 @@
 from reviewhub.accounts import access
 from reviewhub.accounts.models import Role, User
 from reviewhub.refusals import Forbidden, NotFound
-from reviewhub.runtime import codec
+from reviewhub.runtime.basics import codec
 from reviewhub.threads.models import Thread, ThreadQuerySet
 
 

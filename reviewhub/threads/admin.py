@@ -6,7 +6,7 @@ from django.contrib import admin
 from django.utils.html import format_html
 
 from reviewhub.accounts.admin_base import HubAdmin, OwnTeamsFilter, ReadOnlyAdmin
-from reviewhub.runtime import codec
+from reviewhub.runtime.basics import codec
 from reviewhub.threads.models import Call, Checkpoint, Definition, Thread
 from reviewhub.threads.store import ThreadStore
 

@@ -3,9 +3,10 @@
 from dataclasses import asdict
 from typing import Any
 
-from reviewhub.runtime import changes, codec, records
-from reviewhub.runtime.model import Usage
-from reviewhub.runtime.secrets import Secrets
+from reviewhub.runtime.basics import codec
+from reviewhub.runtime.basics.secrets import Secrets
+from reviewhub.runtime.basics.usage import Usage
+from reviewhub.runtime.storage import changes, records
 from reviewhub.threads import history
 from reviewhub.threads.models import Checkpoint, Thread
 from reviewhub.threads.steps import as_messages, describe_call, verdict_of, words_of

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 from django.db import models
 
-from reviewhub.runtime import codec
+from reviewhub.runtime.basics import codec
 
 if TYPE_CHECKING:
     _Field = models.Field[Any, Any]

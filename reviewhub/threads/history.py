@@ -8,10 +8,11 @@ from typing import Any
 from django.db.models import Q, QuerySet
 
 from reviewhub.refusals import NotFound
-from reviewhub.runtime import changes, codec, records
-from reviewhub.runtime.frames import state_at
-from reviewhub.runtime.secrets import Secrets
-from reviewhub.runtime.state import visible
+from reviewhub.runtime.basics import codec
+from reviewhub.runtime.basics.secrets import Secrets
+from reviewhub.runtime.storage import changes, records
+from reviewhub.runtime.storage.frames import state_at
+from reviewhub.runtime.storage.state import visible
 from reviewhub.threads.models import Call, Checkpoint, Thread
 from reviewhub.threads.store import ThreadStore
 

@@ -8,8 +8,8 @@ from django.db.models import Q
 from django.utils import timezone
 
 from reviewhub.accounts.models import Team
-from reviewhub.runtime.codec import CODEC
-from reviewhub.runtime.secrets import Secrets
+from reviewhub.runtime.basics.codec import CODEC
+from reviewhub.runtime.basics.secrets import Secrets
 from reviewhub.threads.fields import JSONText
 
 

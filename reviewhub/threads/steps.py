@@ -5,11 +5,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from reviewhub.runtime import codec, records, transcript
-from reviewhub.runtime.errors import StateError
-from reviewhub.runtime.model import Message
-from reviewhub.runtime.secrets import Secrets
-from reviewhub.runtime.state import visible
+from reviewhub.runtime.basics import codec
+from reviewhub.runtime.basics.errors import StateError
+from reviewhub.runtime.basics.secrets import Secrets
+from reviewhub.runtime.models import transcript
+from reviewhub.runtime.models.interface import Message
+from reviewhub.runtime.storage import records
+from reviewhub.runtime.storage.state import visible
 from reviewhub.threads import history
 from reviewhub.threads.models import Checkpoint, Thread
 

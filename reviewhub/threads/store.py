@@ -11,13 +11,14 @@ from django.utils import timezone
 
 from reviewhub.audit import trail
 from reviewhub.core import db, sql
-from reviewhub.runtime import codec
-from reviewhub.runtime.actors import RUNNER
-from reviewhub.runtime.errors import Fenced
-from reviewhub.runtime.model import Usage
-from reviewhub.runtime.records import Call, Checkpoint, ThreadInfo, key_holder
-from reviewhub.runtime.secrets import Secrets
-from reviewhub.threads import ledger
+from reviewhub.runtime.basics import codec
+from reviewhub.runtime.basics.actors import RUNNER
+from reviewhub.runtime.basics.audit_actions import Action
+from reviewhub.runtime.basics.errors import Fenced
+from reviewhub.runtime.basics.secrets import Secrets
+from reviewhub.runtime.basics.usage import Usage
+from reviewhub.runtime.storage.records import Call, Checkpoint, ThreadInfo, key_holder
+from reviewhub.threads import call_columns
 from reviewhub.threads.models import Definition, Thread
 
 _CHECKPOINT = [
@@ -36,11 +37,11 @@ _CHECKPOINT = [
 _TOKENS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
 
 
-_ADDED = {"threads_checkpoint": [*_CHECKPOINT, "codec"], "threads_call": ledger.WRITTEN}
+_ADDED = {"threads_checkpoint": [*_CHECKPOINT, "codec"], "threads_call": call_columns.WRITTEN}
 _GET_CHECKPOINT = f"SELECT {sql.listed(_CHECKPOINT)} FROM threads_checkpoint WHERE id = %s"
 _ASSIGN = '"{}" = %s'
-_SAVE_CALL = f"UPDATE threads_call SET {sql.listed(ledger.WRITTEN, _ASSIGN)} WHERE id = %s"
-_CALL = [*ledger.WRITTEN, "id", "late"]
+_SAVE_CALL = f"UPDATE threads_call SET {sql.listed(call_columns.WRITTEN, _ASSIGN)} WHERE id = %s"
+_CALL = [*call_columns.WRITTEN, "id", "late"]
 _OF_CALL = 'c."{}"'
 _GET_CALLS = (
     f"SELECT {sql.listed(_CALL, _OF_CALL)}, t.public_id "
@@ -176,14 +177,16 @@ class ThreadStore:
         """Ledger entries, oldest first, by a condition on the table `c`."""
         with self.guard():
             rows = self.query(f"{_GET_CALLS} {where} ORDER BY c.id", params)
-            return ledger.from_rows(dict(zip([*_CALL, "thread"], r, strict=True)) for r in rows)
+            return call_columns.from_rows(
+                dict(zip([*_CALL, "thread"], r, strict=True)) for r in rows
+            )
 
     def calls(self, checkpoint: int) -> dict[str, Call]:
         found = self.find_calls("c.thread_id = %s AND c.checkpoint = %s", [self.row.pk, checkpoint])
         return {call.path: call for call in found}
 
     def save_call(self, call: Call, beside: Checkpoint | None = None) -> None:
-        values = ledger.to_row(call, beside)
+        values = call_columns.to_row(call, beside)
         if call.id:
             with self.guard():
                 sql.execute(_SAVE_CALL, [*values, call.id])
@@ -204,7 +207,7 @@ class ThreadStore:
                     name: codec.shorten(self.thread.secrets.mask(outcome[name]), 4000)
                     for name in outcome.keys() & {"result", "error"}
                 }
-                trail.record(RUNNER, "call.late", **self.about(call), detail=shown)
+                trail.record(RUNNER, Action.CALL_LATE, **self.about(call), detail=shown)
 
     def about(self, call: Call) -> dict[str, str]:
         """The columns that tie an audit event to a call of this thread."""

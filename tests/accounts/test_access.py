@@ -9,7 +9,7 @@ from reviewhub.accounts.models import Membership, Role, Token, User
 from reviewhub.accounts.signals import user_deactivated
 from reviewhub.audit.models import AuditEvent
 from reviewhub.refusals import Conflict, Forbidden, Invalid
-from reviewhub.runtime.actors import CLOCK, COMMAND_LINE
+from reviewhub.runtime.basics.actors import CLOCK, COMMAND_LINE
 from tests.support.people import PASSWORD, token_for
 
 

@@ -2,7 +2,7 @@ import pytest
 
 from reviewhub.demo import scripts
 from reviewhub.demo.seed import write_samples
-from reviewhub.runtime.loader import load_folder
+from reviewhub.runtime.definitions.loader import load_folder
 from reviewhub.testing import run
 from tests.support.processes import ROOT
 

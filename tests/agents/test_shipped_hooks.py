@@ -3,8 +3,9 @@ import time
 import pytest
 
 from reviewhub import Agent, hooks, llm, tool
-from reviewhub.runtime.errors import DefinitionError
-from reviewhub.runtime.model import ModelBusy, Reply, Usage
+from reviewhub.runtime.basics.errors import DefinitionError
+from reviewhub.runtime.basics.usage import Usage
+from reviewhub.runtime.models.interface import ModelBusy, Reply
 from reviewhub.testing import call, run
 from tests.agents.helpers import results, runs
 

@@ -2,7 +2,7 @@ import pytest
 
 from tests.runner.conftest import ONE_PUSH, ops
 from tests.runtime.conftest import line
-from tests.runtime.test_graphs import State, note
+from tests.runtime.execution.test_graphs import State, note
 
 
 def test_a_program_starts_a_thread_a_reviewer_decides_and_a_lead_audits(

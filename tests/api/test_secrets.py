@@ -6,7 +6,7 @@ from typing import TypedDict
 import pytest
 
 from reviewhub import Agent, UnknownOutcome, tool
-from reviewhub.runtime.secrets import MASK
+from reviewhub.runtime.basics.secrets import MASK
 from reviewhub.testing import call
 from tests.runtime.conftest import line
 

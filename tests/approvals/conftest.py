@@ -3,9 +3,9 @@ import pytest
 from reviewhub import tool
 from reviewhub.approvals.actions import save_rule
 from reviewhub.approvals.models import Rule
-from reviewhub.approvals.rules.spec import Spec
 from reviewhub.audit.models import AuditEvent
-from reviewhub.runtime.actors import COMMAND_LINE
+from reviewhub.runtime.basics.actors import COMMAND_LINE
+from reviewhub.runtime.gate.rules.spec import Spec
 from tests.runner.conftest import ONE_PUSH, ops, waiting  # noqa: F401
 from tests.runtime.conftest import push, runs  # noqa: F401
 

@@ -7,9 +7,9 @@ from django.urls import reverse
 
 from reviewhub import ask_user
 from reviewhub.approvals import actions
+from reviewhub.approvals.dry_run import try_rule
 from reviewhub.approvals.models import ApprovalRequest, Claim, Comment, Decision, Grant, Halt, Rule
-from reviewhub.approvals.rules.replay import dry_run
-from reviewhub.approvals.rules.spec import Spec
+from reviewhub.runtime.gate.rules.spec import Spec
 from reviewhub.testing import call
 from tests.approvals.conftest import add_rule, events, ops
 from tests.approvals.test_files import SAMPLE
@@ -63,21 +63,21 @@ def test_a_dry_run_tells_of_a_failing_condition_even_where_the_tool_asks_anyway(
 def test_a_dry_run_of_a_change_counts_the_calls_that_the_rule_lets_go(team, team_admin, past):
     rule = add_rule("deny", tool="push")
     draft = Spec("r", "default", "ask", tool="login", approvals=2)
-    moves = dry_run(team_admin, team, draft, rule).summary
+    moves = try_rule(team_admin, team, draft, rule).summary
     assert moves == [("deny", "ask", 3), ("ask", "ask (2 approvers)", 1)]
 
 
 def test_a_dry_run_tells_nothing_of_a_secret_or_of_another_team(team, lead, stranger, past):
     for condition in ("args.password == '{}'", "args.exists(k, args[k].startsWith('{}'))"):
         right, wrong = (
-            dry_run(lead, team, Spec("r", "default", "deny", "", "login", condition.format(guess)))
+            try_rule(lead, team, Spec("r", "default", "deny", "", "login", condition.format(guess)))
             for guess in ("hunter22", "hunter23")
         )
         assert right == wrong
         assert (right.secret, right.changed) == (1, 0)
-    (change,) = dry_run(lead, team, Spec("r", "default", "deny", tool="login")).changes
+    (change,) = try_rule(lead, team, Spec("r", "default", "deny", tool="login")).changes
     assert "hunter22" not in change.arguments
-    assert dry_run(stranger, None, Spec("r", "", "deny")).calls == 0
+    assert try_rule(stranger, None, Spec("r", "", "deny")).calls == 0
 
 
 def test_a_lead_sees_a_suggestions_dry_run_and_an_admin_goes_on_to_the_form(

@@ -5,8 +5,8 @@ from django.core.management import CommandError, call_command
 
 from reviewhub.approvals.actions import import_rules
 from reviewhub.approvals.models import Rule
-from reviewhub.approvals.rules import files
 from reviewhub.refusals import Invalid
+from reviewhub.runtime.gate.rules import files
 from tests.approvals.conftest import add_rule, events
 
 SAMPLE = """\

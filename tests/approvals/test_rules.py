@@ -9,10 +9,10 @@ from reviewhub.accounts.models import Role, User
 from reviewhub.approvals.actions import decide, delete_rule, save_rule
 from reviewhub.approvals.chores import keep_deadlines
 from reviewhub.approvals.models import ApprovalRequest, Rule
-from reviewhub.approvals.rules.spec import Spec
-from reviewhub.approvals.standing import standing
+from reviewhub.approvals.policy import standing
 from reviewhub.refusals import Conflict, Forbidden, Invalid
-from reviewhub.runtime.gate import Proposal
+from reviewhub.runtime.gate.judge import Proposal
+from reviewhub.runtime.gate.rules.spec import Spec
 from reviewhub.testing import call
 from tests.approvals.conftest import ONE_PUSH, add_rule, events, ops
 from tests.runner.conftest import told

@@ -4,7 +4,7 @@ import pytest
 from django.core.management import call_command
 
 from reviewhub.audit import trail
-from reviewhub.runtime.actors import Actor
+from reviewhub.runtime.basics.actors import Actor
 
 PERSON = Actor("person", "1", "zoë")
 

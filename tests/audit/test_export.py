@@ -13,7 +13,7 @@ from django.core.management import CommandError, call_command
 
 from reviewhub.audit import stored, trail
 from reviewhub.core import progress
-from reviewhub.runtime.actors import Actor
+from reviewhub.runtime.basics.actors import Actor
 from tests.audit import outsider
 from tests.audit.conftest import PERSON, audit, write
 

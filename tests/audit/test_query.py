@@ -8,7 +8,7 @@ from reviewhub.audit import guards, query, trail
 from reviewhub.audit.models import AuditEvent
 from reviewhub.audit.query import Filters
 from reviewhub.refusals import Forbidden, Invalid, NotFound
-from reviewhub.runtime.actors import RUNNER, Actor
+from reviewhub.runtime.basics.actors import RUNNER, Actor
 from tests.audit.conftest import write
 
 

@@ -55,8 +55,8 @@ def live(name):
 def main():
     django.setup()
     from reviewhub.runner import actions, advance, catalog, clients  # noqa: F401
-    from reviewhub.runtime.claude import Claude
-    from reviewhub.runtime.model import DEFAULT_MODEL, Prompt
+    from reviewhub.runtime.models.claude import Claude
+    from reviewhub.runtime.models.interface import DEFAULT_MODEL, Prompt
 
     # Once, rather than in every life. The forks inherit no connection that they use.
     catalog.catalog()

@@ -16,10 +16,10 @@ def start(name, *steps, agent="worker"):
 def outside(name, tool="Bash", arguments=None, session="s-1", terms=None, **fields):
     """A request with no thread, as an outside agent's is. Returns its id."""
     from reviewhub.approvals.actions import raise_request
-    from reviewhub.runtime.actors import Actor
-    from reviewhub.runtime.gate import Ruling
-    from reviewhub.runtime.records import Card, Terms
-    from reviewhub.runtime.secrets import Secrets
+    from reviewhub.runtime.basics.actors import Actor
+    from reviewhub.runtime.basics.secrets import Secrets
+    from reviewhub.runtime.gate.cards import Card, Terms
+    from reviewhub.runtime.gate.judge import Ruling
 
     user = _user(name)
     fields = {"kind": "approval", "source": "gate", "offers": ("allow_once", "deny"), **fields}
@@ -82,8 +82,8 @@ def rest_of_the_hub(name, thread):
     from django.utils.http import urlsafe_base64_encode
 
     from reviewhub.approvals.actions import halt, save_rule
-    from reviewhub.approvals.rules.spec import Spec
     from reviewhub.runner.actions import fork_thread
+    from reviewhub.runtime.gate.rules.spec import Spec
     from reviewhub.threads.models import Thread
 
     change(name, is_superuser=True)

@@ -16,7 +16,7 @@ from reviewhub.audit import trail
 from reviewhub.insights import rollups, waits
 from reviewhub.insights.models import Position
 from reviewhub.insights.report import report
-from reviewhub.runtime.actors import CLOCK, Actor
+from reviewhub.runtime.basics.actors import CLOCK, Actor
 from reviewhub.testing import call
 from reviewhub.threads.models import Thread
 

@@ -6,9 +6,9 @@ from django.utils import timezone
 
 from reviewhub.approvals.models import ApprovalRequest
 from reviewhub.audit import trail
-from reviewhub.notifications import actions, courier, outbox, sending
+from reviewhub.notifications import actions, dispatcher, outbox, sending
 from reviewhub.notifications.models import AllowedNetwork, Delivery, Occasion
-from reviewhub.runtime.actors import CLOCK
+from reviewhub.runtime.basics.actors import CLOCK
 from tests.support.loopback import serving
 
 
@@ -66,7 +66,7 @@ def deliver():
     """What a runner does, on this thread."""
     outbox.fill()
     for endpoint in set(sending.due().values_list("endpoint", flat=True)):
-        courier.drain(endpoint)
+        dispatcher.drain(endpoint)
 
 
 def let_time_pass():

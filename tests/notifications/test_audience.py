@@ -10,7 +10,7 @@ from reviewhub.accounts import actions as accounts
 from reviewhub.approvals.models import ApprovalRequest, Decision
 from reviewhub.notifications import actions, outbox
 from reviewhub.notifications.models import Delivery, Occasion
-from reviewhub.runtime.actors import COMMAND_LINE
+from reviewhub.runtime.basics.actors import COMMAND_LINE
 from tests.notifications.conftest import announce, deliver
 
 

@@ -12,9 +12,9 @@ from django.utils import timezone
 
 from reviewhub.audit import trail
 from reviewhub.audit.models import AuditEvent
-from reviewhub.notifications import actions, courier, outbox, sending, transport
+from reviewhub.notifications import actions, dispatcher, outbox, sending, transport
 from reviewhub.notifications.models import Delivery, Endpoint, Occasion
-from reviewhub.runtime.actors import CLOCK
+from reviewhub.runtime.basics.actors import CLOCK
 from tests.notifications.conftest import announce, deliver, let_time_pass
 from tests.support.loopback import serving
 from tests.support.waiting import wait_until
@@ -161,7 +161,7 @@ def test_runners_that_race_send_each_message_once(ask, webhook, receiver):
 
 @pytest.mark.django_db(transaction=True)
 def test_a_stuck_endpoint_holds_up_nothing_else(ask, lead, webhook, receiver):
-    released, chore = threading.Event(), courier.Courier()
+    released, chore = threading.Event(), dispatcher.Dispatcher()
 
     def stuck(request):
         released.wait()

@@ -14,7 +14,7 @@ from reviewhub.approvals.actions import hand_over
 from reviewhub.notifications import actions
 from reviewhub.notifications.models import Delivery, Occasion
 from reviewhub.runner.actions import start_thread
-from reviewhub.runtime.actors import COMMAND_LINE
+from reviewhub.runtime.basics.actors import COMMAND_LINE
 from reviewhub.testing import call
 from tests.notifications.conftest import deliver, let_time_pass
 from tests.support.browser import sign_in

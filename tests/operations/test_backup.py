@@ -12,9 +12,9 @@ from reviewhub import END, START, Agent, Graph, tool
 from reviewhub.accounts import actions as accounts
 from reviewhub.accounts.models import Team, User
 from reviewhub.audit import stored, trail
-from reviewhub.operations import archive, rows
+from reviewhub.operations import archive, table_dump
 from reviewhub.runner.actions import start_thread
-from reviewhub.runtime.actors import COMMAND_LINE
+from reviewhub.runtime.basics.actors import COMMAND_LINE
 from reviewhub.testing import call
 from tests.operations.helpers import AGENTS, payments
 
@@ -79,10 +79,10 @@ def test_a_backup_sees_one_instant_and_holds_up_no_writer(transactional_db):
         accounts.ensure_team(COMMAND_LINE, "later")
         connection.close()
 
-    with rows.snapshot(connection), ThreadPoolExecutor() as elsewhere:
-        rows.migrations(connection)
+    with table_dump.snapshot(connection), ThreadPoolExecutor() as elsewhere:
+        table_dump.migrations(connection)
         elsewhere.submit(write).result()
-        tables = {batch["table"] for batch in rows.read(connection) if batch["rows"]}
+        tables = {batch["table"] for batch in table_dump.read(connection) if batch["rows"]}
     assert not tables & {"accounts_team", "audit_event"}
     assert Team.objects.get().slug == "later"
 

@@ -7,11 +7,11 @@ from django.db import connection
 
 from reviewhub.accounts import actions as accounts
 from reviewhub.accounts.models import User
-from reviewhub.approvals.gate import ThreadGate
+from reviewhub.approvals.desk import ThreadGate
 from reviewhub.approvals.models import ApprovalRequest
 from reviewhub.audit import guards, trail
-from reviewhub.runtime.actors import COMMAND_LINE
-from reviewhub.runtime.gate import Ruling, Standing
+from reviewhub.runtime.basics.actors import COMMAND_LINE
+from reviewhub.runtime.gate.judge import Ruling, Standing
 from reviewhub.threads.models import Thread
 from tests.operations.helpers import PAYER
 

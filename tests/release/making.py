@@ -16,7 +16,7 @@ from reviewhub.approvals.models import ApprovalRequest, Grant
 from reviewhub.cli import VERSION
 from reviewhub.integrations.outside.models import OutsideCall
 from reviewhub.notifications import actions as notifications
-from reviewhub.runtime.actors import COMMAND_LINE
+from reviewhub.runtime.basics.actors import COMMAND_LINE
 from reviewhub.threads.models import Checkpoint, Thread
 from tests.release.office import AGENTS, HUBS, command, model
 from tests.support.anthropic_server import AnthropicServer

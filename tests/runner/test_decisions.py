@@ -13,8 +13,8 @@ from reviewhub.approvals.models import ApprovalRequest, Grant
 from reviewhub.audit.models import AuditEvent
 from reviewhub.refusals import Conflict, Forbidden, Invalid
 from reviewhub.runner.actions import continue_thread, fork_thread
-from reviewhub.runtime.actors import COMMAND_LINE
-from reviewhub.runtime.secrets import MASK
+from reviewhub.runtime.basics.actors import COMMAND_LINE
+from reviewhub.runtime.basics.secrets import MASK
 from reviewhub.testing import call
 from reviewhub.threads import history
 from tests.runner.conftest import ONE_PUSH, ops, told

@@ -26,7 +26,7 @@ from reviewhub.runner.actions import (
     start_thread,
 )
 from reviewhub.runner.lease import Lease
-from reviewhub.runtime.errors import StoreLost
+from reviewhub.runtime.basics.errors import StoreLost
 from reviewhub.testing import call
 from reviewhub.threads import history
 from reviewhub.threads.models import Call, Checkpoint, Thread

@@ -21,16 +21,16 @@ from reviewhub.runner.actions import (
     start_thread,
 )
 from reviewhub.runner.chores import wake_due_threads
-from reviewhub.runtime import limits
-from reviewhub.runtime.model import ModelBusy
+from reviewhub.runtime.basics import limits
+from reviewhub.runtime.models.interface import ModelBusy
 from reviewhub.testing import call
 from reviewhub.threads import history
 from reviewhub.threads.models import Call, Checkpoint, Thread
 from reviewhub.threads.store import ThreadStore
 from tests.runner.conftest import ONE_PUSH, ops, told
 from tests.runtime.conftest import line
-from tests.runtime.test_graphs import State, note
-from tests.runtime.test_subgraphs import Inner
+from tests.runtime.execution.test_graphs import State, note
+from tests.runtime.execution.test_subgraphs import Inner
 
 
 def test_the_same_request_and_id_returns_the_same_thread(inline, reviewer, second_reviewer):

@@ -17,7 +17,7 @@ from reviewhub.audit.models import AuditEvent
 from reviewhub.runner import catalog, clients
 from reviewhub.runner.actions import start_thread
 from reviewhub.runner.advance import advance
-from reviewhub.runtime.loader import NATIVE, Catalog, Offered
+from reviewhub.runtime.definitions.loader import NATIVE, Catalog, Offered
 from reviewhub.testing._script import reply_with
 from reviewhub.threads import history
 from reviewhub.threads.models import Thread

@@ -10,13 +10,13 @@ from reviewhub import tool
 from reviewhub.accounts.models import Token
 from reviewhub.approvals import actions
 from reviewhub.approvals.models import Grant, Halt
-from reviewhub.approvals.rules.spec import Spec
 from reviewhub.audit.models import AuditEvent
 from reviewhub.notifications.actions import add_endpoint
+from reviewhub.runtime.gate.rules.spec import Spec
 from reviewhub.testing import call
 from tests.runner.conftest import ops
 from tests.runtime.conftest import line
-from tests.runtime.test_graphs import State
+from tests.runtime.execution.test_graphs import State
 from tests.support.people import member, token_for
 
 PRIVATE = "only-for-this-team"  # in every text of the team's, so that a leak shows

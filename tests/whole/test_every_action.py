@@ -15,16 +15,16 @@ import reviewhub
 from reviewhub.accounts import actions as accounts
 from reviewhub.approvals import actions as approvals
 from reviewhub.approvals.models import ApprovalRequest
-from reviewhub.approvals.rules.spec import Spec
 from reviewhub.audit import trail
 from reviewhub.integrations.aap import actions as aap
-from reviewhub.integrations.aap.wire import Setup
+from reviewhub.integrations.aap.protocol import Setup
 from reviewhub.integrations.outside import actions as outside
 from reviewhub.notifications import actions as notifications
 from reviewhub.notifications.models import AllowedNetwork, Delivery
-from reviewhub.runtime.actors import COMMAND_LINE
-from reviewhub.runtime.records import Card
-from reviewhub.runtime.secrets import Secrets
+from reviewhub.runtime.basics.actors import COMMAND_LINE
+from reviewhub.runtime.basics.secrets import Secrets
+from reviewhub.runtime.gate.cards import Card
+from reviewhub.runtime.gate.rules.spec import Spec
 from tests.whole.conftest import undone
 
 # Parts of actions, which run inside one that records the event.

@@ -1,7 +1,7 @@
 """Every page, route and admin view, as each role. A route that is not listed here fails the test.
 
 The socket is walked in tests/dashboard/test_sockets.py, and what outside agents call in
-tests/outside.
+tests/integrations/outside.
 """
 
 import json

@@ -2,7 +2,8 @@
 
 from benchmarks.workload import prose
 from reviewhub import Agent, Denied, tool
-from reviewhub.runtime.model import Reply, Usage
+from reviewhub.runtime.basics.usage import Usage
+from reviewhub.runtime.models.interface import Reply
 
 
 def named(name, **declared):

@@ -1,4 +1,4 @@
-from reviewhub.accounts.acting import (
+from reviewhub.accounts.action_helpers import (
     By,
     actor_of,
     apply_changes,
@@ -17,6 +17,7 @@ from reviewhub.accounts.models import Role, Team, User
 from reviewhub.accounts.signals import user_deactivated
 from reviewhub.audit.trail import action, record
 from reviewhub.refusals import Invalid
+from reviewhub.runtime.basics.audit_actions import Action
 
 
 def add_person(
@@ -53,7 +54,7 @@ def _add(by: By, user: User, team: Team, role: Role | str) -> User:
     require_admin(by, team)
     save_checked(user)
     detail = {"username": user.username, "program": user.is_program, "superuser": user.is_superuser}
-    record(actor_of(by), "user.created", team=team.slug, subject=user.subject, detail=detail)
+    record(actor_of(by), Action.USER_CREATED, team=team.slug, subject=user.subject, detail=detail)
     set_role(by, user, team, role)
     return user
 
@@ -77,7 +78,7 @@ def update_profile(
         "last_name": last_name,
     }
     if changes := apply_changes(user, fields):
-        record_about(user, by, "user.changed", **changes)
+        record_about(user, by, Action.USER_CHANGED, **changes)
     return user
 
 
@@ -90,7 +91,7 @@ def set_superuser(by: By, user: User, superuser: bool) -> None:
     if user.is_program and superuser:
         raise Invalid("A program cannot be a superuser.")
     if changes := apply_changes(user, {"is_superuser": superuser}):
-        record_about(user, by, "user.changed", **changes)
+        record_about(user, by, Action.USER_CHANGED, **changes)
 
 
 @action()
@@ -102,7 +103,7 @@ def deactivate(by: By, user: User) -> None:
     user = locked(user)
     if not apply_changes(user, {"is_active": False}):
         return
-    record_about(user, by, "user.deactivated")
+    record_about(user, by, Action.USER_DEACTIVATED)
     for token in user.tokens.filter(revoked_at=None):
         revoke_token(by, token)
     user_deactivated.send(User, user=user, actor=actor_of(by))
@@ -112,4 +113,4 @@ def deactivate(by: By, user: User) -> None:
 def reactivate(by: By, user: User) -> None:
     require_manager(by, user)
     if apply_changes(locked(user), {"is_active": True}):
-        record_about(user, by, "user.reactivated")
+        record_about(user, by, Action.USER_REACTIVATED)

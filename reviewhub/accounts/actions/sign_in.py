@@ -8,7 +8,7 @@ from axes.models import AccessAttempt
 from django.contrib import auth
 from django.http import HttpRequest
 
-from reviewhub.accounts.acting import (
+from reviewhub.accounts.action_helpers import (
     By,
     check_password,
     is_above_teams,
@@ -21,7 +21,8 @@ from reviewhub.accounts.acting import (
 from reviewhub.accounts.models import User
 from reviewhub.audit.trail import action, record
 from reviewhub.refusals import Conflict, Forbidden, Invalid
-from reviewhub.runtime.actors import Actor
+from reviewhub.runtime.basics.actors import Actor
+from reviewhub.runtime.basics.audit_actions import Action
 
 SIGN_IN_PAGE = Actor("system", "sign-in", "the sign-in page")
 BACKEND = "reviewhub.accounts.backends.PeopleBackend"
@@ -40,13 +41,15 @@ def sign_in(user: User, request: HttpRequest, method: str) -> None:
     if user.is_program or not user.is_active:
         raise Forbidden("This account cannot sign in. Ask an admin.")
     auth.login(request, user, BACKEND)
-    record_about(user, user, "user.signed_in", NO_SUBJECT, method=method, address=_address(request))
+    record_about(
+        user, user, Action.USER_SIGNED_IN, NO_SUBJECT, method=method, address=_address(request)
+    )
 
 
 @action()
 def sign_out(user: User, request: HttpRequest) -> None:
     auth.logout(request)
-    record_about(user, user, "user.signed_out")
+    record_about(user, user, Action.USER_SIGNED_OUT)
 
 
 @action()
@@ -55,10 +58,10 @@ def note_failed_sign_in(
 ) -> None:
     detail = {"method": method, "address": _address(request), "locked_out": locked_out}
     if user := User.objects.filter(username=name).first():
-        record_about(user, SIGN_IN_PAGE, "user.sign_in_failed", NO_SUBJECT, **detail)
+        record_about(user, SIGN_IN_PAGE, Action.USER_SIGN_IN_FAILED, NO_SUBJECT, **detail)
     else:
         # An unknown name is often a password typed in the wrong box, so it is not kept.
-        record(SIGN_IN_PAGE, "user.sign_in_failed", detail=detail)
+        record(SIGN_IN_PAGE, Action.USER_SIGN_IN_FAILED, detail=detail)
 
 
 @action()
@@ -66,7 +69,7 @@ def unlock(by: By, user: User) -> None:
     """Forget the account's failed sign-ins, so that it need not wait out its lock."""
     require_manager(by, user)
     _forget_failures(user)
-    record_about(user, by, "user.unlocked", NO_SUBJECT)
+    record_about(user, by, Action.USER_UNLOCKED, NO_SUBJECT)
 
 
 def _forget_failures(user: User) -> None:
@@ -76,7 +79,11 @@ def _forget_failures(user: User) -> None:
 @action()
 def note_reset_request(request: HttpRequest, user: User) -> None:
     record_about(
-        user, SIGN_IN_PAGE, "user.password_reset_requested", NO_SUBJECT, address=_address(request)
+        user,
+        SIGN_IN_PAGE,
+        Action.USER_PASSWORD_RESET_REQUESTED,
+        NO_SUBJECT,
+        address=_address(request),
     )
 
 
@@ -95,7 +102,9 @@ def set_password(by: By, user: User, password: str, *, reset: bool = False) -> N
     with action():
         user.save(update_fields=["password"])
         _forget_failures(user)
-        record_about(user, by, "user.password_reset" if reset else "user.password_changed")
+        record_about(
+            user, by, Action.USER_PASSWORD_RESET if reset else Action.USER_PASSWORD_CHANGED
+        )
 
 
 @action()
@@ -110,7 +119,7 @@ def admit_identity(identity: SocialAccount, name: str, email: str) -> User:
     user = User(username=free, email=email)
     user.set_unusable_password()
     save_checked(user)
-    record_about(user, SIGN_IN_PAGE, "user.created", program=False, superuser=False)
+    record_about(user, SIGN_IN_PAGE, Action.USER_CREATED, program=False, superuser=False)
     link_identity(user, identity)
     return user
 
@@ -125,11 +134,11 @@ def link_identity(user: User, identity: SocialAccount) -> None:
         return
     identity.user = user
     identity.save()
-    record_about(user, user, "user.identity_linked", NO_SUBJECT, identity=identity.uid)
+    record_about(user, user, Action.USER_IDENTITY_LINKED, NO_SUBJECT, identity=identity.uid)
 
 
 @action()
 def unlink_identity(by: By, identity: SocialAccount) -> None:
     require_superuser(by)  # a team's admin could go on to give the account a password
-    record_about(identity.user, by, "user.identity_unlinked", identity=identity.uid)
+    record_about(identity.user, by, Action.USER_IDENTITY_UNLINKED, identity=identity.uid)
     identity.delete()

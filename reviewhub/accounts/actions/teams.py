@@ -1,4 +1,4 @@
-from reviewhub.accounts.acting import (
+from reviewhub.accounts.action_helpers import (
     By,
     actor_of,
     apply_changes,
@@ -10,6 +10,7 @@ from reviewhub.accounts.acting import (
 from reviewhub.accounts.models import Membership, Role, Team, User
 from reviewhub.audit.trail import action, record
 from reviewhub.refusals import Invalid
+from reviewhub.runtime.basics.audit_actions import Action
 
 
 @action()
@@ -24,7 +25,7 @@ def create_team(
     }
     team = Team(slug=slug, **fields)
     save_checked(team)
-    record(actor_of(by), "team.created", team=slug, subject=f"team:{slug}", detail=fields)
+    record(actor_of(by), Action.TEAM_CREATED, team=slug, subject=f"team:{slug}", detail=fields)
     return team
 
 
@@ -47,7 +48,7 @@ def update_team(
     fields = {"name": name, "allow_self_approval": allow_self_approval, "grant_hours": grant_hours}
     if changes := apply_changes(team, fields):
         subject = f"team:{team.slug}"
-        record(actor_of(by), "team.changed", team=team.slug, subject=subject, detail=changes)
+        record(actor_of(by), Action.TEAM_CHANGED, team=team.slug, subject=subject, detail=changes)
     return team
 
 
@@ -69,7 +70,7 @@ def set_role(by: By, user: User, team: Team, role: Role | str) -> Membership:
         save_checked(membership)
         record(
             actor_of(by),
-            "membership.changed" if before else "membership.added",
+            Action.MEMBERSHIP_CHANGED if before else Action.MEMBERSHIP_ADDED,
             team=team.slug,
             subject=user.subject,
             detail={"username": user.username, "from": before, "to": str(role)},
@@ -84,5 +85,9 @@ def remove_member(by: By, user: User, team: Team) -> None:
         detail = {"username": user.username, "from": membership.role, "to": None}
         membership.delete()
         record(
-            actor_of(by), "membership.removed", team=team.slug, subject=user.subject, detail=detail
+            actor_of(by),
+            Action.MEMBERSHIP_REMOVED,
+            team=team.slug,
+            subject=user.subject,
+            detail=detail,
         )

@@ -3,7 +3,7 @@ from datetime import datetime
 from django.utils import timezone
 
 from reviewhub.accounts import tokens
-from reviewhub.accounts.acting import (
+from reviewhub.accounts.action_helpers import (
     By,
     locked,
     record_about,
@@ -13,6 +13,7 @@ from reviewhub.accounts.acting import (
 from reviewhub.accounts.models import Token, User
 from reviewhub.audit.trail import action
 from reviewhub.refusals import Conflict, Forbidden, Invalid
+from reviewhub.runtime.basics.audit_actions import Action
 
 
 @action()
@@ -32,7 +33,7 @@ def issue_token(by: By, user: User, name: str, *, expires_at: datetime | None = 
     )
     save_checked(token)
     expires = expires_at and expires_at.isoformat()
-    record_about(user, by, "token.issued", f"token:{token.pk}", name=name, expires_at=expires)
+    record_about(user, by, Action.TOKEN_ISSUED, f"token:{token.pk}", name=name, expires_at=expires)
     return raw
 
 
@@ -40,4 +41,4 @@ def issue_token(by: By, user: User, name: str, *, expires_at: datetime | None = 
 def revoke_token(by: By, token: Token) -> None:
     require_self_or_manager(by, token.user)
     if Token.objects.filter(pk=token.pk, revoked_at=None).update(revoked_at=timezone.now()):
-        record_about(token.user, by, "token.revoked", f"token:{token.pk}", name=token.name)
+        record_about(token.user, by, Action.TOKEN_REVOKED, f"token:{token.pk}", name=token.name)

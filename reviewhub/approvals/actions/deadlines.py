@@ -6,7 +6,7 @@ from reviewhub.approvals.actions.requests import locked, summary
 from reviewhub.approvals.models import ApprovalRequest
 from reviewhub.approvals.models.requests import CHASES
 from reviewhub.audit import trail
-from reviewhub.runtime.actors import CLOCK
+from reviewhub.runtime.basics.actors import CLOCK
 
 
 @trail.action()

@@ -18,9 +18,11 @@ from reviewhub.approvals.models import ApprovalRequest, Claim, Decision, Request
 from reviewhub.audit import trail
 from reviewhub.core import sql
 from reviewhub.refusals import Conflict, Forbidden, Invalid, Refusal
-from reviewhub.runtime import codec
-from reviewhub.runtime.answers import STATUS_AFTER, check_against, check_decision
-from reviewhub.runtime.secrets import Secrets
+from reviewhub.runtime.basics import codec
+from reviewhub.runtime.basics.audit_actions import Action
+from reviewhub.runtime.basics.schemas import check_against
+from reviewhub.runtime.basics.secrets import Secrets
+from reviewhub.runtime.gate.decisions import STATUS_AFTER, check_decision
 from reviewhub.threads.waking import wake
 
 
@@ -56,7 +58,7 @@ def decide(
                 status = RequestStatus.CANCELLED
             elif len(approvers) < request.approvals_needed:
                 detail = {**summary(request), "decision": decision, "reason": reason}
-                trail.record(user.actor, "request.voted", **request.about, detail=detail)
+                trail.record(user.actor, Action.REQUEST_VOTED, **request.about, detail=detail)
                 Claim.objects.filter(request=request, user=user).delete()  # their part is done
                 return request
             detail["approvers"] = approvers

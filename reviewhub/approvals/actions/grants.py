@@ -9,7 +9,8 @@ from reviewhub.accounts.models import Role, User
 from reviewhub.approvals.actions.requests import settle
 from reviewhub.approvals.models import ApprovalRequest, Grant, RequestStatus
 from reviewhub.audit import trail
-from reviewhub.runtime.actors import Actor
+from reviewhub.runtime.basics.actors import Actor
+from reviewhub.runtime.basics.audit_actions import Action
 from reviewhub.threads.models import Thread
 
 
@@ -32,7 +33,7 @@ def give_grant(user: User, request: ApprovalRequest) -> Grant:
         "scope": grant.scope_values,
         "expires_at": grant.expires_at,
     }
-    trail.record(user.actor, "grant.given", **grant.about, detail=detail)
+    trail.record(user.actor, Action.GRANT_GIVEN, **grant.about, detail=detail)
     covered = ApprovalRequest.objects.filter(
         team=request.team, session=grant.session, scope=grant.scope, status=RequestStatus.PENDING
     )
@@ -67,4 +68,4 @@ def _revoke(actor: Actor, grant: Grant) -> None:
     if Grant.objects.filter(pk=grant.pk, revoked_at=None).update(revoked_at=now):
         grant.revoked_at = now
         detail = {"granted_by": grant.granted_by.username, "scope": grant.scope_values}
-        trail.record(actor, "grant.revoked", **grant.about, detail=detail)
+        trail.record(actor, Action.GRANT_REVOKED, **grant.about, detail=detail)

@@ -5,13 +5,14 @@ from difflib import get_close_matches
 from django.db import IntegrityError, transaction
 
 from reviewhub.accounts.models import Team, User
+from reviewhub.approvals import known_tools
 from reviewhub.approvals.access import require_admin_of
 from reviewhub.approvals.models import Halt
-from reviewhub.approvals.rules import inventory
 from reviewhub.audit import trail
 from reviewhub.audit.models import AuditEvent
 from reviewhub.refusals import Conflict, Invalid
-from reviewhub.runtime import codec
+from reviewhub.runtime.basics import codec
+from reviewhub.runtime.basics.audit_actions import Action
 from reviewhub.threads.models import Thread
 from reviewhub.threads.waking import wake
 
@@ -31,13 +32,13 @@ def halt(user: User, team: Team | None, agent: str = "", reason: str = "") -> Ha
             row.save()
     except IntegrityError:
         raise Conflict(f"There is already a halt on {row}.") from None
-    trail.record(user.actor, "halt.set", **row.about, detail={"reason": reason})
+    trail.record(user.actor, Action.HALT_SET, **row.about, detail={"reason": reason})
     return row
 
 
 def _refuse_a_typo(agent: str) -> None:
     """A misspelt halt would hold nothing. An outside agent is known by the trail it has left."""
-    known = inventory.take().agents
+    known = known_tools.take().agents
     close = [] if agent in known else get_close_matches(agent.lower(), known, n=1, cutoff=0.75)
     if close and not AuditEvent.objects.filter(agent=agent).exists():
         raise Invalid(f"There is no agent {agent!r}. Did you mean {close[0]!r}?")
@@ -48,7 +49,7 @@ def lift_halt(user: User, halt: Halt) -> None:
     require_admin_of(user, halt.team)
     if not Halt.objects.filter(pk=halt.pk).delete()[0]:
         raise Conflict("This halt has already been lifted.")
-    trail.record(user.actor, "halt.lifted", **halt.about, detail={"reason": halt.reason})
+    trail.record(user.actor, Action.HALT_LIFTED, **halt.about, detail={"reason": halt.reason})
     # A held thread sleeps on a timer. One that sleeps for another reason only parks again.
     held = Thread.objects.filter(wake_at__isnull=False)
     held = held.filter(team=halt.team) if halt.team else held

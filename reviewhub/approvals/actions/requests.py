@@ -11,11 +11,12 @@ from reviewhub.approvals.models import ApprovalRequest, RequestStatus
 from reviewhub.audit import trail
 from reviewhub.core import sql
 from reviewhub.refusals import Conflict, NotFound
-from reviewhub.runtime import codec
-from reviewhub.runtime.actors import CLOCK, Actor
-from reviewhub.runtime.gate import Ruling
-from reviewhub.runtime.records import Card
-from reviewhub.runtime.secrets import Secrets
+from reviewhub.runtime.basics import codec
+from reviewhub.runtime.basics.actors import CLOCK, Actor
+from reviewhub.runtime.basics.audit_actions import Action
+from reviewhub.runtime.basics.secrets import Secrets
+from reviewhub.runtime.gate.cards import Card
+from reviewhub.runtime.gate.judge import Ruling
 from reviewhub.threads.models import Thread
 from reviewhub.threads.waking import wake
 
@@ -45,7 +46,7 @@ def raise_request(
             request.expires_at = min(due, request.expires_at or due)
     request.plan_chase()
     sql.insert(request)
-    trail.record(actor, "request.raised", **request.about, detail=_as_shown(request, shown))
+    trail.record(actor, Action.REQUEST_RAISED, **request.about, detail=_as_shown(request, shown))
     return request
 
 

@@ -4,16 +4,18 @@ from dataclasses import dataclass, field, replace
 
 from django.db import IntegrityError, transaction
 
-from reviewhub.accounts.acting import By, actor_of
+from reviewhub.accounts.action_helpers import By, actor_of
 from reviewhub.accounts.models import Team
+from reviewhub.approvals import known_tools
 from reviewhub.approvals.access import require_admin_of
 from reviewhub.approvals.models import Rule, RuleVersion
 from reviewhub.approvals.models.rules import SPEC_COLUMNS
-from reviewhub.approvals.rules import files, inventory
-from reviewhub.approvals.rules.checks import check
-from reviewhub.approvals.rules.spec import BadRule, Spec
 from reviewhub.audit import trail
 from reviewhub.refusals import Conflict, Forbidden
+from reviewhub.runtime.basics.audit_actions import Action
+from reviewhub.runtime.gate.rules import files
+from reviewhub.runtime.gate.rules.checks import check
+from reviewhub.runtime.gate.rules.spec import BadRule, Spec
 
 
 @dataclass
@@ -33,7 +35,7 @@ def save_rule(by: By, spec: Spec, rule: Rule | None = None) -> Rule:
     require_admin_of(by, team)
     if spec.team != (team.slug if team else ""):
         raise BadRule("team", "A rule stays in its team. Add one to the other team instead.")
-    check(spec, inventory.take())
+    check(spec, known_tools.take())
     with trail.action():
         return _write(by, spec, _current(rule) if rule else Rule(team=team))
 
@@ -43,7 +45,7 @@ def delete_rule(by: By, rule: Rule) -> None:
     require_admin_of(by, rule.team)
     rule = _current(rule)
     detail = {**rule.spec.as_written(), "version": rule.version}
-    trail.record(actor_of(by), "rule.deleted", **rule.about, detail=detail)
+    trail.record(actor_of(by), Action.RULE_DELETED, **rule.about, detail=detail)
     rule.delete()
 
 
@@ -61,7 +63,7 @@ def import_rules(
     `team` takes the rules that name none. `prune` deletes the other rules of the file's teams.
     `keep` leaves a rule that exists as it is, which is how a starter set is installed.
     """
-    entries, known = files.load(content), inventory.take()
+    entries, known = files.load(content), known_tools.take()
     result, problems = Imported(), []
     teams: dict[str, Team | None] = {team.slug: team} if team else {}
     seen: dict[tuple[str, str], int] = {}
@@ -140,5 +142,7 @@ def _write(by: By, spec: Spec, rule: Rule) -> Rule:
     actor, body = actor_of(by), spec.as_written()
     RuleVersion.objects.create(rule=rule, version=rule.version, body=body, saved_by=actor.name)
     detail = {**body, "version": rule.version, **({"was": before.as_written()} if before else {})}
-    trail.record(actor, "rule.changed" if before else "rule.added", **rule.about, detail=detail)
+    trail.record(
+        actor, Action.RULE_CHANGED if before else Action.RULE_ADDED, **rule.about, detail=detail
+    )
     return rule

@@ -3,11 +3,11 @@ from typing import Any
 from django import forms
 
 from reviewhub.accounts.models import Team
+from reviewhub.approvals import known_tools
 from reviewhub.approvals.models import Rule
 from reviewhub.approvals.models.rules import SPEC_COLUMNS
-from reviewhub.approvals.rules import inventory
-from reviewhub.approvals.rules.checks import MOST_APPROVALS, check
-from reviewhub.approvals.rules.spec import BadRule, Spec, read_duration, write_duration
+from reviewhub.runtime.gate.rules.checks import MOST_APPROVALS, check
+from reviewhub.runtime.gate.rules.spec import BadRule, Spec, read_duration, write_duration
 
 _NAMES = "Names with commas between; * is a wildcard. Empty for all."
 
@@ -82,7 +82,7 @@ class RuleForm(forms.ModelForm):
         self.rule_team = team = self.instance.team if self.instance.pk else values["team"]
         self.spec = Spec(team=team.slug if team else "", **{n: values[n] for n in SPEC_COLUMNS})
         try:
-            check(self.spec, inventory.take())
+            check(self.spec, known_tools.take())
         except BadRule as mistake:
             self.add_error(mistake.field, mistake.problem)
         others = Rule.objects.filter(team=team).exclude(pk=self.instance.pk)

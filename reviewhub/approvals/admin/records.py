@@ -9,7 +9,7 @@ from django.utils.html import format_html
 from reviewhub.accounts.admin_base import OwnTeamsFilter, ReadOnlyAdmin, TeamScopedAdmin, acting
 from reviewhub.approvals import actions
 from reviewhub.approvals.models import ApprovalRequest, Claim, Comment, Decision, Grant, Halt
-from reviewhub.runtime import codec
+from reviewhub.runtime.basics import codec
 
 
 @admin.register(ApprovalRequest)

@@ -15,10 +15,10 @@ from reviewhub.accounts.admin_base import OwnTeamsFilter, TeamScopedAdmin, actin
 from reviewhub.accounts.models import Role
 from reviewhub.approvals import actions
 from reviewhub.approvals.admin.forms import ImportForm, RuleForm
+from reviewhub.approvals.dry_run import try_rule
 from reviewhub.approvals.models import Rule
-from reviewhub.approvals.rules import files
-from reviewhub.approvals.rules.replay import dry_run
 from reviewhub.refusals import Refusal
+from reviewhub.runtime.gate.rules import files
 
 
 @admin.register(Rule)
@@ -92,7 +92,7 @@ class RuleAdmin(TeamScopedAdmin):
         form = context["adminform"].form if "adminform" in context else None
         if form is not None and form.trying and not form.errors:
             saved = Rule.objects.filter(pk=form.instance.pk).first()
-            context["report"] = dry_run(acting(request), form.rule_team, form.spec, saved)
+            context["report"] = try_rule(acting(request), form.rule_team, form.spec, saved)
         return response
 
     def get_urls(self) -> list[Any]:

@@ -1,8 +1,8 @@
+from reviewhub.approvals.models.claims import Claim, Comment
 from reviewhub.approvals.models.grants import Grant
 from reviewhub.approvals.models.halts import Halt
 from reviewhub.approvals.models.requests import ApprovalRequest, Decision, Kind, RequestStatus
 from reviewhub.approvals.models.rules import Rule, RuleVersion
-from reviewhub.approvals.models.together import Claim, Comment
 
 __all__ = [
     "ApprovalRequest",

@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from reviewhub.accounts.models import Team
 from reviewhub.approvals.models.requests import ApprovalRequest
-from reviewhub.runtime.actors import Actor
+from reviewhub.runtime.basics.actors import Actor
 from reviewhub.threads.fields import JSONText
 from reviewhub.threads.models import Thread
 

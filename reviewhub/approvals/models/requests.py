@@ -7,12 +7,13 @@ from django.db.models import Q
 from django.utils import timezone
 
 from reviewhub.accounts.models import Team
-from reviewhub.runtime.actors import Actor
+from reviewhub.runtime.basics.actors import Actor
+from reviewhub.runtime.basics.audit_actions import Action
 from reviewhub.threads.fields import JSONText
 from reviewhub.threads.models import Call, Thread
 
 # What the clock does before a deadline, and after what share of the time allowed.
-CHASES = (("request.reminded", 0.5), ("request.escalated", 0.75))
+CHASES = ((Action.REQUEST_REMINDED, 0.5), (Action.REQUEST_ESCALATED, 0.75))
 
 
 class Kind(models.TextChoices):

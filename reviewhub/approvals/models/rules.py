@@ -6,7 +6,7 @@ from django.db.models import Q
 from django.utils import timezone
 
 from reviewhub.accounts.models import Team
-from reviewhub.approvals.rules.spec import EFFECTS, Spec
+from reviewhub.runtime.gate.rules.spec import EFFECTS, Spec
 from reviewhub.threads.fields import JSONText
 
 # Every field of a Spec but its team, in order.

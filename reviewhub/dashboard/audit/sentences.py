@@ -10,7 +10,7 @@ from django.utils.safestring import SafeString
 
 from reviewhub.audit.models import AuditEvent
 from reviewhub.dashboard.display.text import visible
-from reviewhub.runtime.codec import as_text
+from reviewhub.runtime.basics.codec import as_text
 
 _REMARKS = ("reason", "error", "question", "text")
 _REMARK_LENGTH = 200

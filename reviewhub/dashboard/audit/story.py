@@ -17,6 +17,7 @@ from reviewhub.dashboard.display.times import duration
 from reviewhub.dashboard.inbox.choices import choices
 from reviewhub.dashboard.inbox.layouts import lay_out
 from reviewhub.refusals import NotFound
+from reviewhub.runtime.basics.audit_actions import Action
 
 MOST_EVENTS = 500
 
@@ -30,19 +31,19 @@ _CARD_FIELDS = {field.name for field in ApprovalRequest._meta.fields if not fiel
     "supersedes",
 }
 _LABELS = {"expires_at": "Expires", "text": "Comment", "cwd": "Working folder"}
-_STATUSES = {
-    "request.raised": "pending",
-    "request.allowed": "allowed",
-    "request.denied": "denied",
-    "request.answered": "answered",
-    "request.expired": "expired",
-    "request.cancelled": "cancelled",
-    "call.started": "started",
-    "call.finished": "returned",
-    "call.reused": "reused",
-    "call.failed": "failed",
-    "call.denied": "denied",
-    "call.unknown": "unknown",
+_STATUSES: dict[str, str] = {
+    Action.REQUEST_RAISED: "pending",
+    Action.REQUEST_ALLOWED: "allowed",
+    Action.REQUEST_DENIED: "denied",
+    Action.REQUEST_ANSWERED: "answered",
+    Action.REQUEST_EXPIRED: "expired",
+    Action.REQUEST_CANCELLED: "cancelled",
+    Action.CALL_STARTED: "started",
+    Action.CALL_FINISHED: "returned",
+    Action.CALL_REUSED: "reused",
+    Action.CALL_FAILED: "failed",
+    Action.CALL_DENIED: "denied",
+    Action.CALL_UNKNOWN: "unknown",
 }
 
 
@@ -125,12 +126,12 @@ def of(user: User, call: str) -> Story:
 
 
 def _origin(grant: str, team: str) -> Line | None:
-    given = AuditEvent.objects.filter(action="grant.given", subject=f"grant:{grant}")
+    given = AuditEvent.objects.filter(action=Action.GRANT_GIVEN, subject=f"grant:{grant}")
     return next((Line(event) for event in given if event.team == team), None)
 
 
 def _step(event: AuditEvent, shown: dict[str, Any] | None) -> Step:
-    if event.action == "request.raised":
+    if event.action == Action.REQUEST_RAISED:
         return Step(Line(event), card=None if event.erased else Card(event))
     waited = event.data.get("waited", 0)
     step = Step(Line(event), waited=duration(waited) if waited >= 1 else "")

@@ -16,7 +16,7 @@ from reviewhub.audit import trail
 from reviewhub.dashboard.pages import PageRequest, page
 from reviewhub.integrations.claude_code import setup
 from reviewhub.refusals import Forbidden, Invalid
-from reviewhub.runtime import codec
+from reviewhub.runtime.basics import codec
 
 
 @require_safe

@@ -16,6 +16,7 @@ from reviewhub.approvals.models import Grant
 from reviewhub.audit.models import AuditEvent
 from reviewhub.dashboard.grants import halts
 from reviewhub.dashboard.pages import PageRequest, cursor, page
+from reviewhub.runtime.basics.audit_actions import Action
 
 PAGE_SIZE = 25
 Row = TypeVar("Row", bound=Model)
@@ -65,7 +66,7 @@ def _described(grants: QuerySet[Grant]) -> QuerySet[Grant]:
 def _calls(grants: Sequence[Grant]) -> QuerySet[AuditEvent]:
     """The events of the calls that these grants allowed."""
     return AuditEvent.objects.filter(
-        action="call.started",
+        action=Action.CALL_STARTED,
         actor_kind="grant",
         actor_id__in=[str(grant.public_id) for grant in grants],
     )

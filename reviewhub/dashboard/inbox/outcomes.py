@@ -6,14 +6,15 @@ from typing import Any
 
 from reviewhub.approvals.models import ApprovalRequest, Kind, RequestStatus
 from reviewhub.audit.models import AuditEvent
+from reviewhub.runtime.basics.audit_actions import Action
 
-_LABELS = {
-    "call.started": "The call has started…",
-    "call.finished": "The call finished",
-    "call.failed": "The call failed",
-    "call.denied": "The call was denied after all",
-    "call.unknown": "The call’s outcome is unknown",
-    "call.reused": "An earlier result was reused",
+_LABELS: dict[str, str] = {
+    Action.CALL_STARTED: "The call has started…",
+    Action.CALL_FINISHED: "The call finished",
+    Action.CALL_FAILED: "The call failed",
+    Action.CALL_DENIED: "The call was denied after all",
+    Action.CALL_UNKNOWN: "The call’s outcome is unknown",
+    Action.CALL_REUSED: "An earlier result was reused",
 }
 
 
@@ -43,6 +44,10 @@ def of(requests: Iterable[ApprovalRequest]) -> dict[int, Outcome]:
         event = latest.get((request.team.slug, request.story))
         if event and request.settled_at and event.at >= request.settled_at:
             told = (event.data[key] for key in ("result", "error", "reason") if key in event.data)
-            went_wrong = event.action in ("call.failed", "call.denied", "call.unknown")
+            went_wrong = event.action in (
+                Action.CALL_FAILED,
+                Action.CALL_DENIED,
+                Action.CALL_UNKNOWN,
+            )
             outcomes[request.pk] = Outcome(_LABELS[event.action], next(told, None), went_wrong)
     return outcomes

@@ -1,19 +1,19 @@
 from django.urls import include, path
 
-from reviewhub.dashboard.inbox import deciding, together, views
+from reviewhub.dashboard.inbox import collaboration, deciding, views
 
 _one_request = [
     path("", views.request_page, name="request"),
     path("decide/", deciding.decide, name="decide"),
     path("edit/", deciding.editor, name="edit-arguments"),
-    path("claim/", together.claim, name="claim"),
-    path("release/", together.release, name="release"),
-    path("hand-over/", together.hand_over, name="hand-over"),
-    path("comment/", together.comment, name="comment"),
+    path("claim/", collaboration.claim, name="claim"),
+    path("release/", collaboration.release, name="release"),
+    path("hand-over/", collaboration.hand_over, name="hand-over"),
+    path("comment/", collaboration.comment, name="comment"),
 ]
 urlpatterns = [
     path("", views.inbox, name="inbox"),
     path("requests/cards/", views.some_cards, name="cards"),
-    path("requests/decide/", together.decide_many, name="decide-many"),
+    path("requests/decide/", collaboration.decide_many, name="decide-many"),
     path("requests/<uuid:request_id>/", include(_one_request)),
 ]

@@ -37,7 +37,7 @@ class Follower:
         self._started = threading.Lock()
         self._stale = threading.Event()
         self._peers: set[Peer] = set()
-        self._presence = presence.Presence()
+        self._presence = presence.Heartbeat()
         self._seq = 0
         self._beat_at = time.monotonic() + BEAT_SECONDS
 

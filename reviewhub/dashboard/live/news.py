@@ -10,6 +10,7 @@ from reviewhub.audit.models import AuditEvent
 from reviewhub.dashboard.display.text import plain
 from reviewhub.dashboard.inbox import cards, queries
 from reviewhub.dashboard.live.peers import Delivery, Peer, encode
+from reviewhub.runtime.basics.audit_actions import Action
 
 # A larger card is announced without its HTML, and the pages that show it fetch it.
 LARGEST_PUSHED = 48 * 1024
@@ -23,7 +24,7 @@ def touched_requests(events: Sequence[AuditEvent]) -> set[str]:
     subjects = {event.subject for event in events}
     # A call's later events name the call alone; its request is found where it was raised.
     if calls := {event.call for event in events if event.action.startswith("call.") and event.call}:
-        raised = AuditEvent.objects.filter(call__in=calls, action="request.raised")
+        raised = AuditEvent.objects.filter(call__in=calls, action=Action.REQUEST_RAISED)
         subjects.update(raised.values_list("subject", flat=True))
     return {each.removeprefix(_REQUEST) for each in subjects if each.startswith(_REQUEST)}
 
@@ -33,7 +34,7 @@ def card_news(
 ) -> Iterator[Delivery]:
     """Each card is rendered and encoded once for each audience, not for each socket."""
     teams = {team for peer in peers for team in peer.reader.roles}
-    raised = {event.subject for event in events if event.action == "request.raised"}
+    raised = {event.subject for event in events if event.action == Action.REQUEST_RAISED}
     wanted = ApprovalRequest.objects.filter(public_id__in=ids, team__in=teams).order_by("pk")
     loaded = cards.load(wanted)
     counts = queries.pending_counts({card.request.team_id for card in loaded})

@@ -20,7 +20,7 @@ class Viewing:
     name: str
 
 
-class Presence:
+class Heartbeat:
     def __init__(self) -> None:
         self._ours: dict[str, Viewing] = {}
         self._heard: dict[str, tuple[Viewing, float]] = {}

@@ -8,11 +8,12 @@ from django.urls import reverse
 
 from reviewhub.accounts import access
 from reviewhub.accounts.models import Role
-from reviewhub.approvals.rules import inventory, replay
-from reviewhub.approvals.rules.checks import check
-from reviewhub.approvals.rules.spec import BadRule, Spec
+from reviewhub.approvals import known_tools
+from reviewhub.approvals.dry_run import try_rule
 from reviewhub.dashboard.pages import PageRequest, page
 from reviewhub.refusals import Forbidden
+from reviewhub.runtime.gate.rules.checks import check
+from reviewhub.runtime.gate.rules.spec import BadRule, Spec
 
 
 @page
@@ -25,13 +26,13 @@ def dry_run(request: PageRequest) -> HttpResponse:
     effect = request.GET.get("effect", "allow")
     name = f"{effect.capitalize()} {tool or 'every tool'} for {agent or 'every agent'}"
     draft = Spec(name[:100], team.slug, effect, agent, tool)
-    known = inventory.take()
+    known = known_tools.take()
     try:
         check(draft, known)
     except BadRule:
         draft = replace(draft, outside=True)  # its names come from the trail, not from a typist
         check(draft, known)
-    context = {"team": team, "draft": draft, "report": replay.dry_run(request.user, team, draft)}
+    context = {"team": team, "draft": draft, "report": try_rule(request.user, team, draft)}
     if access.holds(request.user, team, Role.ADMIN):
         filled = draft.as_written() | {"team": team.pk}
         context["add_url"] = reverse("admin:approvals_rule_add", query=filled)

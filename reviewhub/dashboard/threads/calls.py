@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from reviewhub.approvals.models import ApprovalRequest
-from reviewhub.runtime import codec
-from reviewhub.runtime.actors import Actor
-from reviewhub.runtime.records import Call
-from reviewhub.runtime.secrets import Secrets
+from reviewhub.runtime.basics import codec
+from reviewhub.runtime.basics.actors import Actor
+from reviewhub.runtime.basics.secrets import Secrets
+from reviewhub.runtime.storage.records import Call
 from reviewhub.threads.steps import verdict_of
 
 _GLANCE = 110

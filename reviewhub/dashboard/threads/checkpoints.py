@@ -5,10 +5,11 @@ from typing import Any
 
 from reviewhub.dashboard.display.text import counted
 from reviewhub.dashboard.threads.calls import glance
-from reviewhub.runtime import transcript
-from reviewhub.runtime.frames import state_at
-from reviewhub.runtime.model import Message, Usage
-from reviewhub.runtime.state import visible
+from reviewhub.runtime.basics.usage import Usage
+from reviewhub.runtime.models import transcript
+from reviewhub.runtime.models.interface import Message
+from reviewhub.runtime.storage.frames import state_at
+from reviewhub.runtime.storage.state import visible
 from reviewhub.threads.models import Checkpoint, Definition, Thread
 from reviewhub.threads.steps import Step, as_messages
 from reviewhub.threads.store import ThreadStore

@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 from reviewhub.audit.models import AuditEvent
 from reviewhub.dashboard.threads.calls import Line, Lines, glance, status_words
 from reviewhub.dashboard.threads.checkpoints import FieldChange, changes_in
-from reviewhub.runtime import transcript
-from reviewhub.runtime.model import Block, Message
-from reviewhub.runtime.records import Call
+from reviewhub.runtime.basics.audit_actions import Action
+from reviewhub.runtime.models import transcript
+from reviewhub.runtime.models.interface import Block, Message
+from reviewhub.runtime.storage.records import Call
 from reviewhub.threads import history
 from reviewhub.threads.models import Checkpoint, Thread
 from reviewhub.threads.steps import Step, steps_at, words_of
@@ -98,7 +99,7 @@ def _writers(thread: Thread, checkpoints: list[Checkpoint]) -> dict[int, str]:
     if later:
         events = AuditEvent.objects.filter(
             thread__in={owners[each.thread_id].public_id for each in later},
-            action__in=("thread.continued", "thread.edited"),
+            action__in=(Action.THREAD_CONTINUED, Action.THREAD_EDITED),
             at__gte=later[0].created_at,
         )
         told = {event.data.get("checkpoint"): event.actor_name for event in events}

@@ -12,8 +12,8 @@ from reviewhub.dashboard.threads.calls import Line, Lines, glance
 from reviewhub.dashboard.threads.checkpoints import whole_state
 from reviewhub.dashboard.threads.forms import StateForm
 from reviewhub.refusals import Invalid
-from reviewhub.runtime import transcript
-from reviewhub.runtime.model import Message
+from reviewhub.runtime.models import transcript
+from reviewhub.runtime.models.interface import Message
 from reviewhub.threads import history
 from reviewhub.threads.models import Call, Checkpoint, Thread
 from reviewhub.threads.steps import Step, as_messages, words_of

@@ -12,9 +12,9 @@ from reviewhub.dashboard.inbox.forms import text_of
 from reviewhub.dashboard.threads.calls import glance
 from reviewhub.refusals import Invalid
 from reviewhub.runner.engines import engine_for
-from reviewhub.runtime import codec
-from reviewhub.runtime.loader import NATIVE, Offered
-from reviewhub.runtime.secrets import Secrets
+from reviewhub.runtime.basics import codec
+from reviewhub.runtime.basics.secrets import Secrets
+from reviewhub.runtime.definitions.loader import NATIVE, Offered
 
 LONGEST_EDITED = 40_000  # characters of one field
 _TYPES = {bool: "boolean", int: "integer", float: "number"}

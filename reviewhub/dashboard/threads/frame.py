@@ -14,7 +14,7 @@ from reviewhub.approvals.models import ApprovalRequest, Kind, RequestStatus
 from reviewhub.dashboard.pages import PageRequest, is_partial
 from reviewhub.refusals import Conflict
 from reviewhub.runner.catalog import agent_of
-from reviewhub.runtime.loader import Offered
+from reviewhub.runtime.definitions.loader import Offered
 from reviewhub.threads.access import thread_for
 from reviewhub.threads.models import Status, Thread
 

@@ -17,7 +17,7 @@ from reviewhub.dashboard.threads.frame import go_to, title_of
 from reviewhub.runner import clients
 from reviewhub.runner.actions import start_thread
 from reviewhub.runner.catalog import agent_named, catalog
-from reviewhub.runtime import codec
+from reviewhub.runtime.basics import codec
 from reviewhub.threads.models import Status, Thread
 
 PAGE_SIZE = 50

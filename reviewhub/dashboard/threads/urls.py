@@ -1,6 +1,6 @@
 from django.urls import path
 
-from reviewhub.dashboard.threads import listing, travel, views
+from reviewhub.dashboard.threads import history_pages, listing, views
 
 urlpatterns = [
     path("threads/", listing.threads, name="threads"),
@@ -13,9 +13,9 @@ urlpatterns = [
     path("threads/<id>/export/", views.export, name="thread-export"),
     path("threads/<id>/follow-up/", views.follow_up, name="thread-follow-up"),
     path("threads/<id>/control/", views.control, name="thread-control"),
-    path("threads/<id>/timeline/", travel.timeline, name="thread-timeline"),
-    path("threads/<id>/timeline/<checkpoint>/", travel.timeline, name="thread-checkpoint"),
-    path("threads/<id>/timeline/<checkpoint>/fork/", travel.fork, name="thread-fork"),
-    path("threads/<id>/forks/", travel.forks, name="thread-forks"),
-    path("threads/<id>/compare/<other>/", travel.comparison, name="thread-compare"),
+    path("threads/<id>/timeline/", history_pages.timeline, name="thread-timeline"),
+    path("threads/<id>/timeline/<checkpoint>/", history_pages.timeline, name="thread-checkpoint"),
+    path("threads/<id>/timeline/<checkpoint>/fork/", history_pages.fork, name="thread-fork"),
+    path("threads/<id>/forks/", history_pages.forks, name="thread-forks"),
+    path("threads/<id>/compare/<other>/", history_pages.comparison, name="thread-compare"),
 ]

@@ -10,7 +10,7 @@ from collections.abc import Callable
 
 from reviewhub.demo.scripts import ops, travel, writing
 from reviewhub.demo.scripts.play import replay
-from reviewhub.runtime.model import Block, Model, ModelError, Prompt, Reply
+from reviewhub.runtime.models.interface import Block, Model, ModelError, Prompt, Reply
 
 SECONDS_PER_WORD = 0.015
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Generator
 from dataclasses import dataclass
 from typing import Any
 
-from reviewhub.runtime.model import Block, Prompt
+from reviewhub.runtime.models.interface import Block, Prompt
 
 
 @dataclass(frozen=True)

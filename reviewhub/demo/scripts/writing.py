@@ -8,7 +8,7 @@ import json
 import re
 
 from reviewhub.demo.scripts.play import say, text_of
-from reviewhub.runtime.model import Block, Prompt
+from reviewhub.runtime.models.interface import Block, Prompt
 
 
 def answer(prompt: Prompt) -> list[Block]:

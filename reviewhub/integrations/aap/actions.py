@@ -6,50 +6,53 @@ from typing import Any
 
 from django.utils import timezone
 
-from reviewhub.accounts import acting
+from reviewhub.accounts import action_helpers
 from reviewhub.accounts.actions import add_program, deactivate, issue_token
 from reviewhub.accounts.models import Team, User
 from reviewhub.audit import trail
-from reviewhub.integrations.aap import wire
+from reviewhub.integrations.aap import protocol
 from reviewhub.integrations.aap.access import instance_for
 from reviewhub.integrations.aap.models import Instance
 from reviewhub.notifications import actions as notifications
 from reviewhub.notifications.models import Endpoint
 from reviewhub.refusals import Invalid
+from reviewhub.runtime.basics.audit_actions import Action
 
 
 @trail.action()
 def provision(
-    user: User, team: Team, public_id: uuid.UUID, setup: wire.Setup
+    user: User, team: Team, public_id: uuid.UUID, setup: protocol.Setup
 ) -> tuple[Instance, str]:
     """Returns its token too. Any receiver has been verified."""
     name = setup.instance_name or f"instance-{public_id.hex[:8]}"
     program = add_program(user, _username(name, public_id), team=team)
     instance = Instance(public_id=public_id, team=team, program=program)
-    _apply(user, instance, name, setup, "instance.provisioned")
+    _apply(user, instance, name, setup, Action.INSTANCE_PROVISIONED)
     return instance, issue_token(user, program, "Instance credential")
 
 
 @trail.action()
-def update(user: User, instance: Instance, setup: wire.Setup) -> Instance:
+def update(user: User, instance: Instance, setup: protocol.Setup) -> Instance:
     """The account keeps its name, so that a rename cannot slip an agent past its rules."""
-    acting.locked(instance.program)
+    action_helpers.locked(instance.program)
     instance = instance_for(user, str(instance.public_id))
-    _apply(user, instance, setup.instance_name or instance.name, setup, "instance.changed")
+    _apply(user, instance, setup.instance_name or instance.name, setup, Action.INSTANCE_CHANGED)
     return instance
 
 
 @trail.action()
 def delete(user: User, instance: Instance) -> None:
-    acting.locked(instance.program)
+    action_helpers.locked(instance.program)
     instance = instance_for(user, str(instance.public_id), deleted=True)
     if instance.deleted_at is None:
         instance.deleted_at = timezone.now()
-        _apply(user, instance, instance.name, wire.Setup(delivery=None), "instance.deleted")
+        _apply(
+            user, instance, instance.name, protocol.Setup(delivery=None), Action.INSTANCE_DELETED
+        )
         deactivate(user, instance.program)  # which revokes its tokens and withdraws its calls
 
 
-def _apply(user: User, instance: Instance, name: str, setup: wire.Setup, event: str) -> None:
+def _apply(user: User, instance: Instance, name: str, setup: protocol.Setup, event: str) -> None:
     if not name.isprintable():
         raise Invalid("instance_name: it must be printable text on one line.")
     instance.name = name
@@ -63,7 +66,7 @@ def _apply(user: User, instance: Instance, name: str, setup: wire.Setup, event: 
     trail.record(user.actor, event, team=instance.team.slug, subject=subject, detail=detail)
 
 
-def _set_receiver(user: User, instance: Instance, delivery: wire.Delivery | None) -> None:
+def _set_receiver(user: User, instance: Instance, delivery: protocol.Delivery | None) -> None:
     old, instance.endpoint = instance.endpoint, None
     instance.registration_id = delivery.registration_id if delivery else ""
     if delivery and old:

@@ -13,12 +13,12 @@ from django.db.models import Sum
 from django.utils import timezone
 from django.utils.crypto import salted_hmac
 
-from reviewhub.accounts import acting
+from reviewhub.accounts import action_helpers
 from reviewhub.accounts.models import User
 from reviewhub.integrations.aap.models import Receipt
 from reviewhub.integrations.outside.refusals import Clash, key_reused
 from reviewhub.refusals import TooMany
-from reviewhub.runtime import codec
+from reviewhub.runtime.basics import codec
 
 PER_MINUTE = 120  # for one provisioner, and for one receiver's host
 _LEASE = timedelta(minutes=1)
@@ -34,7 +34,7 @@ class Attempt:
     def claim(self, host: str, instance_id: uuid.UUID) -> Receipt | None:
         """The receipt, with its answer or for this attempt to fill. None while another has it."""
         with transaction.atomic():
-            acting.locked(self.provisioner)
+            action_helpers.locked(self.provisioner)
             fingerprint = codec.digest(self.body).hex()
             receipt, _ = Receipt.objects.get_or_create(
                 provisioner=self.provisioner,

@@ -13,7 +13,7 @@ from typing import Any
 from django.db import InterfaceError, OperationalError
 
 from reviewhub.audit import trail
-from reviewhub.integrations.aap import actions, receipts, webhooks, wire
+from reviewhub.integrations.aap import actions, protocol, receipts, webhooks
 from reviewhub.integrations.aap.access import instance_for, team_for
 from reviewhub.integrations.aap.models import Instance, Receipt
 from reviewhub.integrations.outside import access, waiting
@@ -87,20 +87,20 @@ def _error(exchange: str, status: int, code: str, message: str) -> Answer:
 
 
 def create(request: Incoming, path: Path) -> Answer:
-    call, new = calls.propose(access.program(request.token), wire.submission(request))
-    return Answer(201 if new else 200, wire.request_text(call))
+    call, new = calls.propose(access.program(request.token), protocol.submission(request))
+    return Answer(201 if new else 200, protocol.request_text(call))
 
 
 async def retrieve(request: Incoming, path: Path) -> Answer:
     call = await work(_call, request, path)
-    wait = wire.seconds("wait", request.query["wait"]) if "wait" in request.query else 0
+    wait = protocol.seconds("wait", request.query["wait"]) if "wait" in request.query else 0
     if wait and call.pending:
         call = await waiting.decision(call, min(wait, LONGEST_POLL), request.gone)
         if not call.pending:
             await work(access.program, request.token)  # it may have been revoked meanwhile
     else:
         call = await work(calls.review, call)
-    return Answer(200, wire.request_text(call))
+    return Answer(200, protocol.request_text(call))
 
 
 def cancel(request: Incoming, path: Path) -> Answer:
@@ -108,35 +108,37 @@ def cancel(request: Incoming, path: Path) -> Answer:
     call = calls.withdraw(call.program.actor, call, "The agent withdrew the request.")
     if call.status != "cancelled":
         raise Clash("already_terminal", "The request was settled before it could be cancelled.")
-    return Answer(200, wire.request_text(call))
+    return Answer(200, protocol.request_text(call))
 
 
 def consume(request: Incoming, path: Path) -> Answer:
-    call = calls.start(_call(request, path), wire.idempotency_key(request))
-    return Answer(200, wire.request_text(call))
+    call = calls.start(_call(request, path), protocol.idempotency_key(request))
+    return Answer(200, protocol.request_text(call))
 
 
 def report(request: Incoming, path: Path) -> Answer:
-    call, outcome = _call(request, path), wire.read(wire.Outcome, request.json())
+    call, outcome = _call(request, path), protocol.read(protocol.Outcome, request.json())
     call = calls.report(call, outcome.status == "succeeded", outcome.note or None)
-    return Answer(200, wire.request_text(call))
+    return Answer(200, protocol.request_text(call))
 
 
 def _call(request: Incoming, path: Path) -> OutsideCall:
-    return access.call_for(access.program(request.token), wire.PROTOCOL, path.id)
+    return access.call_for(access.program(request.token), protocol.PROTOCOL, path.id)
 
 
 async def provision(request: Incoming, path: Path) -> Answer:
     user = await work(access.account, request.token)
     team = await work(team_for, user, path.team)
     body = await work(request.json)
-    attempt = receipts.Attempt(user, f"provision {team.slug}", wire.idempotency_key(request), body)
+    attempt = receipts.Attempt(
+        user, f"provision {team.slug}", protocol.idempotency_key(request), body
+    )
     if body.get("delivery", "") is None:
         raise Invalid("delivery: leave it out, rather than sending null.")
 
-    def make(setup: wire.Setup, public_id: uuid.UUID) -> dict[str, Any]:
+    def make(setup: protocol.Setup, public_id: uuid.UUID) -> dict[str, Any]:
         instance, token = actions.provision(user, team, public_id, setup)
-        return {"instance": wire.instance_object(instance), "credential": {"token": token}}
+        return {"instance": protocol.instance_object(instance), "credential": {"token": token}}
 
     answer, new = await _once(attempt, uuid.uuid4(), make)
     deleted = Instance.objects.filter(public_id=answer["instance"]["id"]).exclude(deleted_at=None)
@@ -147,7 +149,7 @@ async def provision(request: Incoming, path: Path) -> Answer:
 
 def show(request: Incoming, path: Path) -> Answer:
     instance = instance_for(access.account(request.token), path.id, path.team)
-    return Answer(200, json.dumps(wire.instance_object(instance)))
+    return Answer(200, json.dumps(protocol.instance_object(instance)))
 
 
 async def update(request: Incoming, path: Path) -> Answer:
@@ -157,9 +159,9 @@ async def update(request: Incoming, path: Path) -> Answer:
         raise Invalid("Send instance_name, delivery or both.")
     operation = f"update {instance.public_id}"
     answer, _ = await _once(
-        receipts.Attempt(user, operation, wire.idempotency_key(request), body),
+        receipts.Attempt(user, operation, protocol.idempotency_key(request), body),
         instance.public_id,
-        lambda setup, _: wire.instance_object(actions.update(user, instance, setup)),
+        lambda setup, _: protocol.instance_object(actions.update(user, instance, setup)),
     )
     return Answer(200, json.dumps(answer))
 
@@ -173,10 +175,10 @@ def delete(request: Incoming, path: Path) -> Answer:
 async def _once(
     attempt: receipts.Attempt,
     instance_id: uuid.UUID,
-    change: Callable[[wire.Setup, uuid.UUID], dict[str, Any]],
+    change: Callable[[protocol.Setup, uuid.UUID], dict[str, Any]],
 ) -> tuple[dict[str, Any], bool]:
     """Verify the receiver and make the change, or repeat the answer that this key has had."""
-    setup = await work(wire.read, wire.Setup, attempt.body)
+    setup = await work(protocol.read, protocol.Setup, attempt.body)
     host = await work(webhooks.host_of, setup.delivery) if setup.delivery else ""
     while (receipt := await work(attempt.claim, host, instance_id)) is None:
         await asyncio.sleep(0.2)

@@ -20,7 +20,7 @@ from reviewhub.integrations.outside.models import OutsideCall
 from reviewhub.integrations.outside.refusals import Clash
 from reviewhub.integrations.outside.serving import Answer, Incoming, work
 from reviewhub.refusals import Invalid, Refusal
-from reviewhub.runtime import codec
+from reviewhub.runtime.basics import codec
 
 log = logging.getLogger(__name__)
 

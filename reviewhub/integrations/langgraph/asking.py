@@ -5,15 +5,17 @@ from typing import Any, cast
 
 from langgraph.types import Interrupt
 
-from reviewhub.approvals.gate import attach_requests
+from reviewhub.approvals.desk import attach_requests
 from reviewhub.integrations.langgraph import graphs, interrupts, messages
 from reviewhub.integrations.langgraph.calls import HostedCall, path_for
-from reviewhub.integrations.langgraph.mirror import Level, Mirror
-from reviewhub.runtime import codec, ledger
-from reviewhub.runtime.actors import RUNNER
-from reviewhub.runtime.asking import wait_for_person
-from reviewhub.runtime.errors import Pause
-from reviewhub.runtime.records import Call, Card
+from reviewhub.integrations.langgraph.checkpoint_copies import Level, Mirror
+from reviewhub.runtime.basics import codec
+from reviewhub.runtime.basics.actors import RUNNER
+from reviewhub.runtime.basics.errors import Pause
+from reviewhub.runtime.execution import ledger
+from reviewhub.runtime.execution.asking import wait_for_person
+from reviewhub.runtime.gate.cards import Card
+from reviewhub.runtime.storage.records import Call
 from reviewhub.threads.store import ThreadStore
 
 Entry = tuple[Level, Call]

@@ -20,16 +20,18 @@ from typing import Any, NoReturn, cast
 from langchain_core.tools import BaseTool
 from pydantic import BaseModel, PydanticUserError
 
-from reviewhub.runtime import attempts, codec, ledger
-from reviewhub.runtime.actors import Actor
-from reviewhub.runtime.calls import ToolCall
-from reviewhub.runtime.errors import DefinitionError, Pause, Signal, ToolError
-from reviewhub.runtime.gate import Ruling, judge
-from reviewhub.runtime.parameters import Parameters
-from reviewhub.runtime.records import Call, Card, Request
-from reviewhub.runtime.scope import Scope
-from reviewhub.runtime.store import Gate
-from reviewhub.runtime.tools import Tool, ToolOptions
+from reviewhub.runtime.basics import codec
+from reviewhub.runtime.basics.actors import Actor
+from reviewhub.runtime.basics.errors import DefinitionError, Pause, Signal, ToolError
+from reviewhub.runtime.definitions.parameters import Parameters
+from reviewhub.runtime.definitions.tools import Tool, ToolOptions
+from reviewhub.runtime.execution import attempts, ledger
+from reviewhub.runtime.execution.caller import Scope
+from reviewhub.runtime.execution.tool_calls import ToolCall
+from reviewhub.runtime.gate.cards import Card, Request
+from reviewhub.runtime.gate.judge import Ruling, judge
+from reviewhub.runtime.storage.records import Call
+from reviewhub.runtime.storage.store import Gate
 
 _OPTIONS = {"read_only", "idempotent", "risk", "secret", "session", "session_scope"}
 

@@ -3,14 +3,14 @@
 import re
 from typing import Any
 
-from reviewhub.integrations.langgraph import graphs, moves
+from reviewhub.integrations.langgraph import graphs, history_edits
 from reviewhub.integrations.langgraph.host import Host
-from reviewhub.runtime.actors import RUNNER
-from reviewhub.runtime.engine import Outcome, explain
-from reviewhub.runtime.errors import Denied, Failure, Pause, Stop, describe
-from reviewhub.runtime.loader import Offered
-from reviewhub.runtime.records import Call, Checkpoint
-from reviewhub.runtime.run import Run
+from reviewhub.runtime.basics.actors import RUNNER
+from reviewhub.runtime.basics.errors import Denied, Failure, Pause, Stop, describe
+from reviewhub.runtime.definitions.loader import Offered
+from reviewhub.runtime.execution.engine import Outcome, explain
+from reviewhub.runtime.execution.work import Run
+from reviewhub.runtime.storage.records import Call, Checkpoint
 from reviewhub.threads.store import ThreadStore
 
 
@@ -25,7 +25,7 @@ class LangGraph:
         return graphs.outline(agent.target, agent.name)
 
     def start(self, agent: Offered, store: ThreadStore, input: Any) -> None:
-        moves.start(store, agent.target, input)
+        history_edits.start(store, agent.target, input)
 
     def run(self, agent: Offered, run: Run) -> Outcome:
         try:
@@ -35,7 +35,7 @@ class LangGraph:
         except (Stop, Denied) as stop:
             run.flush()
             with run.writing():
-                moves.abandon(run.store, "The thread was stopped.")  # type: ignore[arg-type]
+                history_edits.abandon(run.store, "The thread was stopped.")  # type: ignore[arg-type]
             return Outcome("cancelled", describe(stop), author=stop._by or RUNNER)
         except Failure as failure:
             return Outcome("failed", str(failure))
@@ -45,7 +45,7 @@ class LangGraph:
         return Outcome("done")
 
     def abandon(self, agent: Offered, store: ThreadStore, why: str) -> None:
-        moves.abandon(store, why)
+        history_edits.abandon(store, why)
 
     def fork(
         self,
@@ -56,12 +56,12 @@ class LangGraph:
         update: Any,
         replace: Any,
     ) -> None:
-        moves.fork(store, source, agent.target, at, update, replace)
+        history_edits.fork(store, source, agent.target, at, update, replace)
 
     def edit(
         self, agent: Offered, store: ThreadStore, hold: Call, update: Any, replace: Any
     ) -> None:
-        moves.edit(store, agent.target, hold, update, replace)
+        history_edits.edit(store, agent.target, hold, update, replace)
 
 
 def _blame(error: Exception) -> str:

@@ -14,9 +14,9 @@ from langgraph.prebuilt import ToolNode
 from langgraph.pregel import Pregel
 
 from reviewhub.integrations.langgraph import messages
-from reviewhub.runtime import codec
-from reviewhub.runtime.changes import State
-from reviewhub.runtime.state import StateSchema
+from reviewhub.runtime.basics import codec
+from reviewhub.runtime.storage.changes import State
+from reviewhub.runtime.storage.state import StateSchema
 
 Graph = Pregel[Any, Any, Any, Any]
 

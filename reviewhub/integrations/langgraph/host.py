@@ -14,20 +14,20 @@ from langgraph.errors import GraphDrained
 from langgraph.runtime import RunControl
 from langgraph.types import Command, Interrupt
 
-from reviewhub.integrations.langgraph import graphs, moves
+from reviewhub.integrations.langgraph import graphs, history_edits
 from reviewhub.integrations.langgraph.asking import Asking
 from reviewhub.integrations.langgraph.calls import Offering
-from reviewhub.integrations.langgraph.guard import HELD, guarded
-from reviewhub.integrations.langgraph.mirror import Level, Mirror, link_of
-from reviewhub.integrations.langgraph.relay import Relay
+from reviewhub.integrations.langgraph.checkpoint_copies import Level, Mirror, link_of
+from reviewhub.integrations.langgraph.runner_thread import Relay
 from reviewhub.integrations.langgraph.saver import DjangoSaver, address, forget
-from reviewhub.runtime import attempts
-from reviewhub.runtime.asking import wait_for_person
-from reviewhub.runtime.engine import BREAKPOINT
-from reviewhub.runtime.errors import Failure, Pause, describe
-from reviewhub.runtime.model import Usage
-from reviewhub.runtime.records import Card
-from reviewhub.runtime.run import Run
+from reviewhub.integrations.langgraph.tool_node import HELD, guarded
+from reviewhub.runtime.basics.errors import Failure, Pause, describe
+from reviewhub.runtime.basics.usage import Usage
+from reviewhub.runtime.execution import attempts
+from reviewhub.runtime.execution.asking import wait_for_person
+from reviewhub.runtime.execution.engine import BREAKPOINT
+from reviewhub.runtime.execution.work import Run
+from reviewhub.runtime.gate.cards import Card
 from reviewhub.threads.store import ThreadStore
 
 T = TypeVar("T")
@@ -132,8 +132,8 @@ class Host:
         if not link.get("moves"):
             return None
         with self.run.writing():  # whatever an earlier try at this had stored
-            forget(moves.saved_after(self.run.thread.id, link["last"]))
-        input = self.relay.serve(lambda: moves.make(self.graph, self.run.thread.id, link))
+            forget(history_edits.saved_after(self.run.thread.id, link["last"]))
+        input = self.relay.serve(lambda: history_edits.make(self.graph, self.run.thread.id, link))
         if input is None:
             self._catch_up(link["namespace"])
         return input

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from reviewhub.runtime import codec, ledger
-from reviewhub.runtime.records import Call
+from reviewhub.runtime.basics import codec
+from reviewhub.runtime.execution import ledger
+from reviewhub.runtime.storage.records import Call
 
 _INBOX = {"approve": "accept", "edit": "edit", "respond": "respond", "reject": "ignore"}
 

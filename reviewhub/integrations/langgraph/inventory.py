@@ -2,10 +2,11 @@
 
 from dataclasses import replace
 
-from reviewhub.approvals.rules.inventory import Inventory, source
+from reviewhub.approvals.known_tools import source
 from reviewhub.runner.catalog import catalog
 from reviewhub.runner.inventory import _known
-from reviewhub.runtime.errors import DefinitionError
+from reviewhub.runtime.basics.errors import DefinitionError
+from reviewhub.runtime.gate.rules.inventory import Inventory
 
 
 @source

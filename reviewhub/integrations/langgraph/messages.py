@@ -11,9 +11,10 @@ from langchain_core.messages import (
 )
 
 from reviewhub.refusals import Invalid
-from reviewhub.runtime import codec, transcript
-from reviewhub.runtime.errors import StateError, describe
-from reviewhub.runtime.model import Block, Message
+from reviewhub.runtime.basics import codec
+from reviewhub.runtime.basics.errors import StateError, describe
+from reviewhub.runtime.models import transcript
+from reviewhub.runtime.models.interface import Block, Message
 
 
 def shown(message: BaseMessage) -> Message:

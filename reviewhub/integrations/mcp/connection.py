@@ -18,7 +18,7 @@ from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import MCPError
 
-from reviewhub.runtime.errors import ToolError, UnknownOutcome
+from reviewhub.runtime.basics.errors import ToolError, UnknownOutcome
 
 T = TypeVar("T")
 Transport = Callable[[], AbstractAsyncContextManager[Any]]

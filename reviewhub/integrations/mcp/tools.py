@@ -10,11 +10,11 @@ from urllib.parse import urlsplit
 from mcp import StdioServerParameters, types
 
 from reviewhub.integrations.mcp.connection import Connection, Transport, over_http, over_stdio
-from reviewhub.runtime import codec
-from reviewhub.runtime.answers import json_schema
-from reviewhub.runtime.errors import DefinitionError, ToolError
-from reviewhub.runtime.state import suggest
-from reviewhub.runtime.tools import Preview, Tool, ToolOptions
+from reviewhub.runtime.basics import codec
+from reviewhub.runtime.basics.errors import DefinitionError, ToolError
+from reviewhub.runtime.basics.names import suggest
+from reviewhub.runtime.basics.schemas import json_schema
+from reviewhub.runtime.definitions.tools import Preview, Tool, ToolOptions
 
 # By the server's settings, so that reloading an agent's file starts no second process.
 _shared: dict[str, Connection] = {}

@@ -12,7 +12,7 @@ from typing import Any
 from django.dispatch import Signal
 from django.utils import timezone
 
-from reviewhub.accounts import acting
+from reviewhub.accounts import action_helpers
 from reviewhub.accounts.models import User
 from reviewhub.approvals.actions import cancel_requests, expire_request, raise_request
 from reviewhub.approvals.models import ApprovalRequest
@@ -23,10 +23,11 @@ from reviewhub.integrations.outside.masking import mask_beside
 from reviewhub.integrations.outside.models import OutsideCall, digest
 from reviewhub.integrations.outside.refusals import Clash, key_reused
 from reviewhub.refusals import Invalid, TooMany
-from reviewhub.runtime import codec
-from reviewhub.runtime.actors import CLOCK, Actor
-from reviewhub.runtime.gate import Verdict, judge
-from reviewhub.runtime.secrets import Secrets
+from reviewhub.runtime.basics import codec
+from reviewhub.runtime.basics.actors import CLOCK, Actor
+from reviewhub.runtime.basics.audit_actions import Action
+from reviewhub.runtime.basics.secrets import Secrets
+from reviewhub.runtime.gate.judge import Verdict, judge
 
 CALLS_PER_MINUTE = 6000
 MOST_PENDING = 2000
@@ -63,7 +64,7 @@ def propose(program: User, sent: Submission, *, afresh: bool = False) -> tuple[O
 
     With `afresh`, a key finds only the same call while it waits; anything else is a new one.
     """
-    team = access.team_of(acting.locked(program))
+    team = access.team_of(action_helpers.locked(program))
     if known := access.call_by_key(program, sent.protocol, sent.key):
         same = known.fingerprint == sent.fingerprint
         if same and (known.pending or not afresh):
@@ -153,7 +154,12 @@ def report(call: OutsideCall, succeeded: bool, result: Any = None) -> OutsideCal
     if result is not None:
         shown = codec.shorten(mask_beside(call.arguments, result), _TRAIL_CHARACTERS)
         detail["result" if succeeded else "error"] = shown
-    _record(call, call.program.actor, "call.finished" if succeeded else "call.failed", **detail)
+    _record(
+        call,
+        call.program.actor,
+        Action.CALL_FINISHED if succeeded else Action.CALL_FAILED,
+        **detail,
+    )
     return call
 
 
@@ -218,7 +224,7 @@ def _follow(call: OutsideCall, verdict: Verdict) -> None:
         _end(call, Status.ALLOWED, verdict.author, request.reason if request else "", at)
         if call.starts_later and not request:
             # Otherwise an agent that never came back would hold a yes that the trail lacks.
-            _record(call, verdict.author or _GATE, "call.allowed", **gate.facts(call))
+            _record(call, verdict.author or _GATE, Action.CALL_ALLOWED, **gate.facts(call))
     else:
         call.held = False
         call.request = raise_request(
@@ -247,17 +253,19 @@ def _begin(call: OutsideCall, attempt: str) -> None:
     verdict = judge(gate.proposal(call), gate.standing_of(call), allowed_by=allowed_by)
     if verdict.effect == "allow":
         call.started_at, call.attempt = max(now, call.decided_at), attempt
-        _record(call, verdict.author or call.author, "call.started", **gate.facts(call), attempt=1)
+        _record(
+            call, verdict.author or call.author, Action.CALL_STARTED, **gate.facts(call), attempt=1
+        )
     else:
         call.barred = _words(call, verdict.reason) or "The rules have changed. Ask again."
         author = verdict.author if verdict.effect != "hold" else None
-        _record(call, author or _GATE, "call.denied", **gate.facts(call), reason=call.barred)
+        _record(call, author or _GATE, Action.CALL_DENIED, **gate.facts(call), reason=call.barred)
     call.save(update_fields=["started_at", "attempt", "barred"])
 
 
 def _deny(call: OutsideCall, author: Actor, reason: str, status: str = Status.DENIED) -> None:
     _end(call, status, author, _words(call, reason))
-    _record(call, author, "call.denied", **gate.facts(call), reason=call.reason)
+    _record(call, author, Action.CALL_DENIED, **gate.facts(call), reason=call.reason)
 
 
 def _end(

@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from reviewhub.approvals.rules.paths import Place
-from reviewhub.approvals.standing import standing
+from reviewhub.approvals.policy import standing
 from reviewhub.integrations.outside.masking import mask, mask_beside
 from reviewhub.integrations.outside.models import OutsideCall
-from reviewhub.runtime import codec
-from reviewhub.runtime.gate import Proposal, Standing, Verdict
-from reviewhub.runtime.records import Card
+from reviewhub.runtime.basics import codec
+from reviewhub.runtime.gate.cards import Card
+from reviewhub.runtime.gate.judge import Proposal, Standing, Verdict
+from reviewhub.runtime.gate.rules.paths import Place
 
 _SHELLS = frozenset({"Bash", "PowerShell", "Monitor"})
 _COMMANDS = frozenset({"command", "commands", "cmd", "script"})

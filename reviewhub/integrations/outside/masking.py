@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from reviewhub.runtime.secrets import MASK, Secrets
+from reviewhub.runtime.basics.secrets import MASK, Secrets
 
 _NAME = re.compile(
     r"(pass(word|wd|phrase)|secret|authorization|(api|secret|private|access)[_-]?key"

@@ -8,8 +8,8 @@ from django.utils import timezone
 
 from reviewhub.accounts.models import Team, User
 from reviewhub.approvals.models import ApprovalRequest, Halt, RequestStatus
-from reviewhub.runtime import codec
-from reviewhub.runtime.actors import Actor
+from reviewhub.runtime.basics import codec
+from reviewhub.runtime.basics.actors import Actor
 from reviewhub.threads.fields import JSONText
 
 # Long enough for a suspended agent to be woken. The gate looks again as the call starts.

@@ -10,7 +10,7 @@ from reviewhub.audit import stored, trail
 from reviewhub.audit.verify import Broken
 from reviewhub.core.environment import INSTALLED
 from reviewhub.core.progress import LongCommand
-from reviewhub.operations.rows import Watch
+from reviewhub.operations.table_dump import Watch
 
 
 class OperatorCommand(AccountCommand, LongCommand):

@@ -12,9 +12,10 @@ from reviewhub.core import sql
 from reviewhub.refusals import Conflict, NotFound
 from reviewhub.runner.catalog import agent_of
 from reviewhub.runner.engines import engine_for
-from reviewhub.runtime.actors import Actor
-from reviewhub.runtime.errors import StateError
-from reviewhub.runtime.records import FINISHED
+from reviewhub.runtime.basics.actors import Actor
+from reviewhub.runtime.basics.audit_actions import Action
+from reviewhub.runtime.basics.errors import StateError
+from reviewhub.runtime.storage.records import FINISHED
 from reviewhub.threads.access import require_member
 from reviewhub.threads.models import Status, Thread
 from reviewhub.threads.store import ThreadStore
@@ -79,7 +80,7 @@ def pause_thread(user: User, thread: Thread) -> Thread:
     if not thread.pause_requested:
         thread.pause_requested = True
         thread.save(update_fields=["pause_requested"])
-        trail.record(user.actor, "thread.paused", **thread.about)
+        trail.record(user.actor, Action.THREAD_PAUSED, **thread.about)
     return thread
 
 
@@ -90,7 +91,7 @@ def retry_thread(user: User, thread: Thread) -> Thread:
     if thread.status != Status.FAILED:
         raise Conflict(f"Only a failed thread can be retried, and this one is {thread.status}.")
     requeue(thread)
-    trail.record(user.actor, "thread.retried", **thread.about)
+    trail.record(user.actor, Action.THREAD_RETRIED, **thread.about)
     return thread
 
 

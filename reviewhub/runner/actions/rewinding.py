@@ -13,7 +13,8 @@ from reviewhub.runner.actions.ending import locked
 from reviewhub.runner.actions.starting import create
 from reviewhub.runner.catalog import agent_of
 from reviewhub.runner.engines import engine_for
-from reviewhub.runtime import codec
+from reviewhub.runtime.basics import codec
+from reviewhub.runtime.basics.audit_actions import Action
 from reviewhub.threads.history import checkpoint_of
 from reviewhub.threads.models import Status, Thread
 from reviewhub.threads.store import ThreadStore
@@ -62,7 +63,7 @@ def fork_thread(
         engine_for(agent).fork(agent, store, owner, store.checkpoint(at.pk), update, replace)
         detail = {"from": source.public_id, "checkpoint": str(at.pk), "node": at.node}
         detail |= _change(store, update, replace)
-        trail.record(user.actor, "thread.forked", **thread.about, detail=detail)
+        trail.record(user.actor, Action.THREAD_FORKED, **thread.about, detail=detail)
 
     return create(user, thread, public_id, [source.pk, at.pk, update, replace], begin)
 
@@ -86,7 +87,7 @@ def edit_state(user: User, thread: Thread, update: Any = None, replace: Any = No
         thread.authors = sorted({*thread.authors, user.pk})
         thread.save(update_fields=["authors"])
         detail = {"checkpoint": str(thread.tip), **_change(store, update, replace)}
-        trail.record(user.actor, "thread.edited", **thread.about, detail=detail)
+        trail.record(user.actor, Action.THREAD_EDITED, **thread.about, detail=detail)
     return thread
 
 

@@ -19,8 +19,9 @@ from reviewhub.runner.actions.ending import abandon_calls, locked, requeue
 from reviewhub.runner.catalog import agent_named, agent_of
 from reviewhub.runner.clients import will_be_scripted
 from reviewhub.runner.engines import engine_for
-from reviewhub.runtime import codec
-from reviewhub.runtime.agent import Agent
+from reviewhub.runtime.basics import codec
+from reviewhub.runtime.basics.audit_actions import Action
+from reviewhub.runtime.definitions.agent import Agent
 from reviewhub.threads.models import Thread
 from reviewhub.threads.store import ThreadStore
 from reviewhub.threads.waking import enqueue
@@ -56,7 +57,7 @@ def start_thread(
             store.definition(offered.name, offered.target._definition(settings.REVIEWHUB_MODEL))
         # Not the input: it may hold a secret that is not known to be one until a tool takes it.
         detail = {"agent_version": offered.version, "scripted": thread.scripted}
-        trail.record(user.actor, "thread.started", **thread.about, detail=detail)
+        trail.record(user.actor, Action.THREAD_STARTED, **thread.about, detail=detail)
 
     return create(user, thread, public_id, [offered.name, team.pk, input], begin)
 
@@ -139,5 +140,5 @@ def continue_thread(user: User, thread: Thread, input: Any) -> Thread:
         abandon_calls(thread)
         requeue(thread, author=user)
         detail = {"checkpoint": str(thread.tip)}
-        trail.record(user.actor, "thread.continued", detail=detail, **thread.about)
+        trail.record(user.actor, Action.THREAD_CONTINUED, detail=detail, **thread.about)
     return thread

@@ -8,7 +8,7 @@ from reviewhub.accounts.management import passwords
 from reviewhub.accounts.management.base import AccountCommand, find
 from reviewhub.accounts.models import Role, User
 from reviewhub.audit.trail import action
-from reviewhub.runtime.actors import COMMAND_LINE
+from reviewhub.runtime.basics.actors import COMMAND_LINE
 
 
 class Command(AccountCommand):

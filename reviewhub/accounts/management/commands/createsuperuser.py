@@ -5,7 +5,7 @@ from typing import Any
 
 from reviewhub.accounts import actions
 from reviewhub.accounts.management.base import AccountCommand, person
-from reviewhub.runtime.actors import COMMAND_LINE
+from reviewhub.runtime.basics.actors import COMMAND_LINE
 
 
 class Command(AccountCommand):

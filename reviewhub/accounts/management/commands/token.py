@@ -7,7 +7,7 @@ from reviewhub.accounts import actions
 from reviewhub.accounts.management.base import AccountCommand, find, person
 from reviewhub.accounts.models import Role, User
 from reviewhub.audit.trail import action
-from reviewhub.runtime.actors import COMMAND_LINE
+from reviewhub.runtime.basics.actors import COMMAND_LINE
 
 
 class Command(AccountCommand):

@@ -9,9 +9,9 @@ from reviewhub.accounts.management.base import AccountCommand
 from reviewhub.accounts.models import Team
 from reviewhub.approvals.actions import import_rules
 from reviewhub.approvals.models import Rule
-from reviewhub.approvals.rules import files
 from reviewhub.refusals import Refusal
-from reviewhub.runtime.actors import COMMAND_LINE
+from reviewhub.runtime.basics.actors import COMMAND_LINE
+from reviewhub.runtime.gate.rules import files
 
 
 class Command(AccountCommand):

@@ -13,7 +13,7 @@ from reviewhub.audit.export import FORMATS
 from reviewhub.audit.verify import Broken, verify
 from reviewhub.core.progress import LongCommand
 from reviewhub.refusals import Invalid, Refusal
-from reviewhub.runtime.actors import COMMAND_LINE
+from reviewhub.runtime.basics.actors import COMMAND_LINE
 
 
 class Command(LongCommand):

@@ -17,8 +17,8 @@ from reviewhub.demo.terminal import safe, say, show
 from reviewhub.refusals import Invalid, Refusal
 from reviewhub.runner.actions import continue_thread, start_thread
 from reviewhub.runner.catalog import agent_named
-from reviewhub.runtime import codec
-from reviewhub.runtime.agent import Agent
+from reviewhub.runtime.basics import codec
+from reviewhub.runtime.definitions.agent import Agent
 from reviewhub.threads import history
 from reviewhub.threads.access import thread_for
 from reviewhub.threads.models import Status, Thread

@@ -5,7 +5,7 @@ from django.core.management.base import CommandError
 
 from reviewhub.operations.exporting import export_thread
 from reviewhub.operations.management.base import OperatorCommand
-from reviewhub.runtime import codec
+from reviewhub.runtime.basics import codec
 from reviewhub.threads.models import Thread
 
 

@@ -7,7 +7,7 @@ from django.conf import settings
 from reviewhub.core import environment
 from reviewhub.operations import actions
 from reviewhub.operations.management.base import OperatorCommand
-from reviewhub.runtime.actors import COMMAND_LINE
+from reviewhub.runtime.basics.actors import COMMAND_LINE
 
 
 class Command(OperatorCommand):

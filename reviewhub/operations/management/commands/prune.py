@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from reviewhub.operations.management.base import OperatorCommand
 from reviewhub.operations.pruning import Pruned, prune
-from reviewhub.runtime.actors import COMMAND_LINE
+from reviewhub.runtime.basics.actors import COMMAND_LINE
 
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400, "": 86400}
 _LONGEST = timedelta(days=365_000)

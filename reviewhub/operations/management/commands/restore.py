@@ -4,7 +4,7 @@ from typing import Any
 
 from reviewhub.operations import actions
 from reviewhub.operations.management.base import OperatorCommand
-from reviewhub.runtime.actors import COMMAND_LINE
+from reviewhub.runtime.basics.actors import COMMAND_LINE
 
 
 class Command(OperatorCommand):

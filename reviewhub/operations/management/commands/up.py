@@ -20,7 +20,7 @@ from reviewhub.demo.seed import seed
 from reviewhub.operations.health import is_migrated
 from reviewhub.operations.management.base import OperatorCommand, program
 from reviewhub.operations.supervisor import KeepsCrashing, Supervisor
-from reviewhub.runtime.actors import COMMAND_LINE
+from reviewhub.runtime.basics.actors import COMMAND_LINE
 
 FIRST_ADMIN = "admin"
 

@@ -12,9 +12,9 @@ from django.core.management.base import BaseCommand, CommandError
 from django.db import connection
 
 from reviewhub.core import chores, db
-from reviewhub.runner import clients, local
+from reviewhub.runner import clients, sqlite_queue
 from reviewhub.runner.catalog import catalog
-from reviewhub.runner.crew import Crew
+from reviewhub.runner.workers import WorkerPool
 
 log = logging.getLogger("reviewhub.runner")
 
@@ -46,13 +46,13 @@ class Command(BaseCommand):
         threading.Thread(target=_warm_up, daemon=True).start()
         db.release()  # an agent's file may have used the database
         chores.start(stopping)
-        crew = Crew(name, workers, stopping)
+        crew = WorkerPool(name, workers, stopping)
         if connection.vendor == "postgresql":
-            from reviewhub.runner import shared  # slow to import, and of no use on SQLite
+            from reviewhub.runner import postgres_queue  # slow to import, and of no use on SQLite
 
-            shared.serve(crew)
+            postgres_queue.serve(crew)
         else:
-            local.serve(crew)
+            sqlite_queue.serve(crew)
 
 
 def _warm_up() -> None:

@@ -1,0 +1,190 @@
+"""A dry run: what a draft rule would have changed among the calls in the trail.
+
+It reads the trail and never the ledger. The trail holds secret arguments masked, so no condition,
+however it is worded, can learn anything of a secret here.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import timedelta
+from time import monotonic
+from typing import Any
+
+from django.db.models import Q
+from django.utils import timezone
+
+from reviewhub.accounts import access
+from reviewhub.accounts.models import Role, Team, User
+from reviewhub.approvals import known_tools
+from reviewhub.approvals.models import Rule
+from reviewhub.approvals.policy import in_force, workspace
+from reviewhub.audit.models import AuditEvent
+from reviewhub.runtime.basics import codec
+from reviewhub.runtime.basics.audit_actions import Action
+from reviewhub.runtime.basics.secrets import MASK
+from reviewhub.runtime.gate.judge import Ruling
+from reviewhub.runtime.gate.rules.checks import Outline
+from reviewhub.runtime.gate.rules.conditions import Facts
+from reviewhub.runtime.gate.rules.inventory import KnownTool
+from reviewhub.runtime.gate.rules.paths import Place
+from reviewhub.runtime.gate.rules.ruling import UNCHECKED, InForce, rule_on
+from reviewhub.runtime.gate.rules.spec import Spec, names_in, write_duration
+
+DAYS = 90
+_MOST_EVENTS, _MOST_SECONDS, _MOST_SHOWN = 10_000, 10, 50
+_ACTIONS = (Action.REQUEST_RAISED, Action.REQUEST_DENIED, Action.CALL_STARTED, Action.CALL_DENIED)
+
+
+@dataclass
+class PastCall:
+    event: AuditEvent  # the newest that holds its arguments
+    card: dict[str, Any] | None = None  # if the gate asked
+    refused: bool = False  # by a person
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        return dict(self.event.data["arguments"])
+
+    @property
+    def happened(self) -> str:
+        if self.refused:
+            return "Denied by a person"
+        if self.event.action == Action.REQUEST_RAISED:
+            return "Asked"
+        verb = "Allowed" if self.event.action == Action.CALL_STARTED else "Denied"
+        return f"{verb} by {self.event.actor_name}"
+
+
+@dataclass(frozen=True)
+class Change:
+    call: PastCall
+    before: str
+    after: str
+    note: str
+
+    @property
+    def arguments(self) -> str:
+        return str(codec.shorten(codec.as_text(self.call.arguments), 400))
+
+
+@dataclass
+class Report:
+    days: int = DAYS
+    calls: int = 0
+    cut_short: bool = False
+    secret: int = 0  # calls in which the condition reads a masked value
+    failed: int = 0  # calls on which the draft's condition fails, whether or not that changes them
+    failure: str = ""
+    overruled: int = 0  # calls that a person denied and the draft would allow
+    moves: Counter[tuple[str, str]] = field(default_factory=Counter)
+    changes: list[Change] = field(default_factory=list)
+
+    @property
+    def changed(self) -> int:
+        return self.moves.total()
+
+    @property
+    def summary(self) -> list[tuple[str, str, int]]:
+        return [(*move, count) for move, count in self.moves.most_common()]
+
+
+def try_rule(user: User, team: Team | None, draft: Spec, replacing: Rule | None = None) -> Report:
+    """Compare the rules as they are with the rules as they would be. It changes nothing."""
+    if team:
+        access.require(user, team, Role.LEAD)
+    teams = {each.slug: each for each in ([team] if team else access.teams_of(user, Role.LEAD))}
+    specs = [draft, *([replacing.spec] if replacing else [])]
+    tools = {(a, t.name): t for a, known in known_tools.take().agents.items() for t in known}
+    now = {slug: in_force(each) for slug, each in teams.items()}
+    new = [InForce(0, replacing.version + 1 if replacing else 1, draft)] if draft.enabled else []
+    outlines = [Outline(spec.condition) for spec in specs]
+    report, stop = Report(), monotonic() + _MOST_SECONDS
+    for call in _past_calls(list(teams), specs, report):
+        if monotonic() > stop:
+            report.cut_short = True
+            break
+        report.calls += 1
+        if any(_reads_a_secret(outline, call.arguments) for outline in outlines):
+            report.secret += 1
+            continue
+        tool = tools.get((call.event.agent, call.event.tool))
+        facts, rules = _facts(call, tool), now[call.event.team]
+        if (alone := rule_on(new, facts)) and UNCHECKED in alone.reason:
+            report.failed, report.failure = report.failed + 1, alone.reason
+        kept = [rule for rule in rules if not (replacing and rule.id == replacing.pk)]
+        after = rule_on(kept + new, facts)
+        move = _outcome(rule_on(rules, facts), call, tool), _outcome(after, call, tool)
+        if move[0] != move[1]:
+            report.moves[move] += 1
+            report.overruled += call.refused and move[1] == "allow"
+            report.changes.append(Change(call, *move, after.reason if after else ""))
+    report.changes.sort(key=lambda change: not (change.call.refused and change.after == "allow"))
+    del report.changes[_MOST_SHOWN:]
+    return report
+
+
+def _past_calls(teams: list[str], specs: list[Spec], report: Report) -> Iterator[PastCall]:
+    """Newest first, each once."""
+    events = AuditEvent.objects.filter(
+        _may_cover(specs, "agent") & _may_cover(specs, "tool"),
+        team__in=teams,
+        action__in=_ACTIONS,
+        at__gte=timezone.now() - timedelta(days=DAYS),
+    ).exclude(tool="")
+    calls: dict[str, PastCall] = {}
+    refused: set[str] = set()
+    for count, event in enumerate(events.order_by("-seq")[:_MOST_EVENTS].iterator(200), 1):
+        report.cut_short = count == _MOST_EVENTS
+        data = event.data
+        if data.get("kind", "approval") != "approval" or data.get("source") == "confirm":
+            continue  # asked by the tool's body or after a crash, which no rule decides
+        if event.action == Action.REQUEST_DENIED:
+            refused.add(event.call)
+        elif isinstance(data.get("arguments"), dict):
+            call = calls.setdefault(event.call, PastCall(event, refused=event.call in refused))
+            if event.action == Action.REQUEST_RAISED:
+                call.card = call.card or data
+    return (c for c in calls.values() if any(s.covers(c.event.agent, c.event.tool) for s in specs))
+
+
+def _may_cover(specs: list[Spec], column: str) -> Q:
+    """Narrows the search by what stands before any wildcard."""
+    found = Q()
+    for spec in specs:
+        for name in names_in(getattr(spec, column)) or [""]:
+            found |= Q(**{f"{column}__startswith": re.split(r"[*?\[]", name)[0]})
+    return found
+
+
+def _reads_a_secret(outline: Outline, arguments: dict[str, Any]) -> bool:
+    read = arguments if outline.reads_any_argument else [*map(arguments.get, outline.arguments)]
+    return MASK in codec.as_text(read)
+
+
+def _facts(call: PastCall, tool: KnownTool | None) -> Facts:
+    event = call.event
+    told = {**(call.card or {}), **event.data}
+    details = told["details"] if isinstance(told.get("details"), dict) else {}
+    cwd = told.get("cwd") or details.get("cwd")
+    place = workspace() if event.thread else Place(cwd if isinstance(cwd, str) else "")
+    risk = tool.risk if tool else told.get("risk", "medium")
+    read_only = tool.read_only if tool else told.get("read_only", False)
+    return Facts(call.arguments, event.agent, event.tool, event.team, risk, read_only, place)
+
+
+def _outcome(ruling: Ruling | None, call: PastCall, tool: KnownTool | None) -> str:
+    """In words, so that two outcomes differ exactly if they read differently."""
+    if ruling is None:
+        asks = tool.asks if tool else call.event.actor_kind != "tool"
+        return "ask" if asks and call.event.actor_kind != "grant" else "allow"
+    terms = ruling.terms
+    needs = [
+        f"{terms.approvals} approvers" if terms.approvals > 1 else "",
+        terms.role and f"{terms.role} role",
+        "a reason" if terms.reason else "",
+        f"within {write_duration(int(terms.deadline))}" if terms.deadline else "",
+    ]
+    listed = ", ".join(filter(None, needs))
+    return f"{ruling.effect} ({listed})" if listed else ruling.effect

@@ -1,0 +1,188 @@
+"""Time travel: the timeline, forking, the tree of forks, and two threads side by side."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from difflib import SequenceMatcher
+from itertools import zip_longest
+from typing import Any
+
+from django.http import HttpResponse
+from django.views.decorators.http import require_http_methods, require_safe
+
+from reviewhub.accounts import access
+from reviewhub.accounts.models import Role
+from reviewhub.dashboard.pages import PageRequest, cursor, is_partial, page
+from reviewhub.dashboard.threads import checkpoints, drawing, entries, forking
+from reviewhub.dashboard.threads.calls import Line, Lines, glance, status_words, verdict_words
+from reviewhub.dashboard.threads.frame import Visit, go_to
+from reviewhub.runner.actions import fork_thread
+from reviewhub.runtime.basics import codec
+from reviewhub.runtime.basics.actors import Actor
+from reviewhub.threads import history
+from reviewhub.threads.access import thread_for
+from reviewhub.threads.compare import compare
+from reviewhub.threads.models import Checkpoint, Thread
+from reviewhub.threads.steps import Step, steps_at, words_of
+
+PAGE_SIZE = 40
+_MOST_FORKS = 200
+
+
+@page
+@require_safe
+def timeline(request: PageRequest, id: str, checkpoint: str = "") -> HttpResponse:
+    visit = Visit.of(request, id)
+    thread = visit.thread
+    before = cursor(request, "before")
+    if not checkpoint:
+        nearest = history.checkpoints_of(thread, before=before or None, limit=1)
+        checkpoint = str(nearest[0].pk if nearest else thread.tip)
+    at = history.checkpoint_of(thread, checkpoint)
+    # The list stays as it was while one clicks about in it, and otherwise centres on the choice.
+    later = history.checkpoints_after(thread, before - 1 if before else at.pk, limit=PAGE_SIZE)
+    if not before:
+        centred = len(later) == PAGE_SIZE
+        before = later[PAGE_SIZE // 2].pk if centred else thread.tip + 1
+        later = later[PAGE_SIZE // 2 :] if centred else []
+    found = history.checkpoints_of(thread, before=before, limit=PAGE_SIZE + 1)
+    listed = steps_at(thread, found[:PAGE_SIZE])
+    step = next((s for s in listed if s.checkpoint == at), None) or steps_at(thread, [at])[0]
+    state, whole = checkpoints.whole_state(thread, at), "whole" in request.GET
+    return visit.render(
+        "timeline",
+        at=at,
+        label=checkpoints.label_of(at),
+        rows=[_row(thread, each) for each in listed],
+        before=before,
+        older=listed[-1].checkpoint.pk if len(found) > PAGE_SIZE else None,
+        newer=later[-1].pk + 1 if later else None,
+        changes=checkpoints.changes_in(thread, step),
+        lines=Lines(step.calls, thread.secrets).of(step.calls),
+        sent=checkpoints.sent_to_model(thread, step, state, whole=whole),
+        fields=checkpoints.fields_of(thread, state, whole=whole),
+        drawings=drawing.drawings(thread, visit.agent, at),
+    )
+
+
+def _row(thread: Thread, step: Step) -> dict[str, Any]:
+    tools = [call for call in step.calls if call.kind == "tool"]
+    said = next(filter(None, map(words_of, reversed(step.messages))), "")
+    blocks = (b for m in step.messages if isinstance(m["content"], list) for b in m["content"])
+    uses = ", ".join(block["name"] for block in blocks if block["type"] == "tool_use")
+    written = (key for name, part in step.change.items() if name != "drop" for key in part)
+    keys = ", ".join(dict.fromkeys(written))
+    summary = ", ".join(call.name for call in tools) or said or (uses and f"Calls {uses}") or keys
+    return {
+        "checkpoint": step.checkpoint,
+        "label": checkpoints.label_of(step.checkpoint),
+        "depth": entries.depth_of(step.checkpoint),
+        "summary": glance(thread.mask(summary)),
+        "trouble": next((c.status for c in step.calls if c.status in ("failed", "denied")), ""),
+    }
+
+
+@page
+@require_http_methods(["GET", "HEAD", "POST"])
+def fork(request: PageRequest, id: str, checkpoint: str) -> HttpResponse:
+    visit = Visit.of(request, id)
+    thread = visit.thread
+    access.require(request.user, thread.team, Role.LEAD)
+    at = history.checkpoint_of(thread, checkpoint)
+    if request.method == "POST":
+        start, update, replace = forking.read(thread, at, request.POST)
+        new_id = request.POST.get("id", "").strip() or None
+        return go_to(request, fork_thread(request.user, thread, start, update, replace, new_id))
+    chosen = request.GET["way"] if request.GET.get("way") in forking.WAYS else "replay"
+    fields = forking.fields_for(thread, at, chosen)
+    if is_partial(request):
+        return visit.render("fork_fields", way=chosen, **fields)
+    here, elsewhere = forking.decisions(thread, at)
+    return visit.render(
+        "fork",
+        at=at,
+        label=checkpoints.label_of(at),
+        ways=forking.WAYS,
+        chosen=chosen,
+        effects=forking.effects(thread, at),
+        decided_here=here,
+        decided_elsewhere=elsewhere,
+        **fields,
+    )
+
+
+@dataclass
+class Branch:
+    thread: Thread
+    left_at: str = ""
+    rails: list[bool] = field(default_factory=list)  # per level: whether a later sibling follows
+
+
+@page
+@require_safe
+def forks(request: PageRequest, id: str) -> HttpResponse:
+    visit = Visit.of(request, id)
+    rows = Thread.objects.filter(family=visit.thread.family).select_related("starter")
+    family = list(rows.order_by("pk")[: _MOST_FORKS + 1])
+    shown = family[:_MOST_FORKS]
+    points = Checkpoint.objects.defer("change", "snapshot").in_bulk(
+        [thread.forked_at for thread in shown if thread.forked_at]
+    )
+    children = defaultdict(list)
+    for thread in shown:
+        left_at = checkpoints.label_of(points[thread.forked_at]) if thread.forked_at else ""
+        children[thread.forked_from_id].append(Branch(thread, left_at))
+    branches, ahead = [], children[None]
+    while ahead:
+        branches.append(branch := ahead.pop(0))
+        below = children[branch.thread.pk]
+        for child in below:
+            child.rails = [*branch.rails, child is not below[-1]]
+        ahead[:0] = below
+    return visit.render("forks", branches=branches, cut=len(family) > len(shown))
+
+
+@page
+@require_safe
+def comparison(request: PageRequest, id: str, other: str) -> HttpResponse:
+    visit = Visit.of(request, id)
+    found = compare(visit.thread, thread_for(request.user, other))
+    sides = [found["a"], found["b"]]
+    for side in sides:
+        side["answer_is_text"] = isinstance(side["answer"], str)
+        side["decisions"] = [_decision_line(decision) for decision in side["decisions"]]
+    for difference in found["state"]:
+        difference["sides"] = [
+            (name in difference, value, checkpoints.laid_out(value))
+            for name in "ab"
+            for value in [difference.get(name)]
+        ]
+    calls = _paired(sides[0]["calls"], sides[1]["calls"])
+    return visit.render("compare", found=found, sides=sides, calls=calls)
+
+
+def _paired(a: list[dict[str, Any]], b: list[dict[str, Any]]) -> list[tuple[bool, list[Any]]]:
+    """Calls in rows, like beside like, and whether the two in a row differ."""
+
+    def gist(call: dict[str, Any] | None) -> Any:
+        return call and codec.digest([call[k] for k in ("name", "arguments", "status", "result")])
+
+    ours, theirs = ([call["name"] for call in side] for side in (a, b))
+    return [
+        (gist(left) != gist(right), [call and _call_line(call) for call in (left, right)])
+        for _, i, j, k, m in SequenceMatcher(None, ours, theirs, autojunk=False).get_opcodes()
+        for left, right in zip_longest(a[i:j], b[k:m])
+    ]
+
+
+def _call_line(call: dict[str, Any]) -> Line:
+    line = Line("", call["name"], glance=glance(call["arguments"]))
+    line.status, line.tone = status_words(call["status"])
+    line.reason = "" if call["result"] is None else glance(call["result"])
+    line.parts = [("Arguments", call["arguments"]), ("Result", call["result"])]
+    return line
+
+
+def _decision_line(decision: dict[str, Any]) -> dict[str, Any]:
+    how = " with edits" if decision["edited"] else ""
+    words = verdict_words(decision["verdict"], Actor(**decision["author"]), how)
+    return {**decision, "words": words}

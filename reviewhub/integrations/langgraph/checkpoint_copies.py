@@ -1,0 +1,174 @@
+"""Each of LangGraph's checkpoints, as one of the hub's own.
+
+A mirrored checkpoint's change has one more part, `langgraph`:
+
+    namespace  LangGraph's name for this run of the graph or subgraph
+    last       the newest of LangGraph's checkpoints at the time, at any depth
+    ran        the nodes that led here
+    moves      a person's input or changes, which the runner has yet to give to the graph
+"""
+
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+from langgraph.checkpoint.base import CheckpointTuple
+from langgraph.constants import START
+
+from reviewhub.integrations.langgraph import graphs, messages
+from reviewhub.runtime.basics import codec
+from reviewhub.runtime.execution.caller import Scope, Step
+from reviewhub.runtime.execution.work import Run
+from reviewhub.runtime.storage import changes
+from reviewhub.runtime.storage.frames import Frame, add_checkpoint
+from reviewhub.runtime.storage.records import Call, Checkpoint, CheckpointKind
+from reviewhub.runtime.storage.state import StateSchema
+
+LINK = "langgraph"
+
+
+def link_of(checkpoint: Checkpoint) -> dict[str, Any]:
+    link: dict[str, Any] = codec.decode(checkpoint.change)[LINK]
+    return link
+
+
+def change_to(old: changes.State, new: changes.State, link: dict[str, Any]) -> changes.Change:
+    """LangGraph keeps no record of who wrote what, so the writes are what has changed."""
+    change = changes.difference(old, new)
+    for key in new:
+        if key in change.get("append", ()) and isinstance(new[key], list):
+            change.setdefault("writes", {})[key] = "+"
+        elif any(key in change.get(part, ()) for part in ("set", "append", "merge")):
+            change.setdefault("writes", {})[key] = "="
+    return {**change, LINK: link}
+
+
+@dataclass(eq=False)
+class Level:
+    """A graph or subgraph that is under way, with its part of the ledger."""
+
+    namespace: str
+    frame: Frame
+    calls: dict[str, Call] = field(default_factory=dict)
+    entry: Call | None = None  # in a subgraph: the call that keeps its place
+
+    def scope(self, run: Run, node: str = "") -> Scope:
+        head = self.frame.head
+        path = head.prefix + (node or ", ".join(head.next))
+        # With no hooks to fire, nothing reads the step's graph.
+        return Scope(Step(run, None, self.frame, path, [], self.calls, None))  # type: ignore[arg-type]
+
+
+class Mirror:
+    def __init__(self, run: Run, graph: graphs.Graph) -> None:
+        self.run, self.graph = run, graph
+        self.levels: dict[str, Level] = {}
+        self.root = self._open("", run.thread.head)
+
+    def _open(self, namespace: str, head: int, entry: Call | None = None) -> Level:
+        store = self.run.store
+        frame = Frame(store, StateSchema(), store.checkpoint(head))
+        level = self.levels[namespace] = Level(namespace, frame, store.calls(head), entry)
+        for call in level.calls.values():
+            if call.kind == "graph" and not call.finished:
+                self._open(call.notes["namespace"], call.notes["head"], call)
+        return level
+
+    def around(self, namespace: str) -> Level:
+        """The innermost level that encloses a task or a subgraph."""
+        while namespace := namespace.rpartition("|")[0]:
+            # A subgraph with a memory of its own leaves the tasks' ids out of its namespace.
+            for name in (namespace, re.sub(r":[^|]*", "", namespace)):
+                if name in self.levels:
+                    return self.levels[name]
+        return self.root
+
+    def add(self, saved: CheckpointTuple, kind: CheckpointKind | None = None) -> None:
+        """Mirror a checkpoint, inside the transaction that stores it."""
+        namespace = saved.config["configurable"]["checkpoint_ns"]
+        state, following = self._read(saved, namespace)
+        if following == [START] and kind is None:
+            return  # it holds only the input, which the next has as state
+        link = {"namespace": namespace, "last": saved.checkpoint["id"], "ran": [START]}
+        if (level := self.levels.get(namespace)) is None:
+            self._enter(namespace, state, following, link)
+            return
+        frame = level.frame
+        head, place = frame.head, {}
+        if saved.metadata.get("source") == "input":
+            kind, state = "route", frame.state
+        elif kind or head.next == [START]:
+            kind, link["ran"] = "route", link_of(head)["ran"]
+        else:
+            link["ran"] = head.next
+            place = {"node": head.prefix + ", ".join(head.next), "step": head.step + 1}
+        change = change_to(frame.state, state, link)
+        checkpoint = frame.draft(kind or "node", change, state, next=following, **place)
+        frame.append(checkpoint, state)
+        self._move_on(level)
+
+    def _read(self, saved: CheckpointTuple, namespace: str) -> tuple[changes.State, list[str]]:
+        values = saved.checkpoint["channel_values"]
+        graph = graphs.graph_in(self.graph, namespace)
+        if graph is None:
+            return graphs.view(values), list(dict.fromkeys(graphs.next_in(values)))
+        # Asked of the graph, since a delta channel's value is not in the checkpoint.
+        found = self.graph.get_state(saved.config)
+        state = graphs.view(found.values, chat=graphs.is_chat(graph))
+        return state, list(dict.fromkeys(task.name for task in found.tasks))
+
+    def _enter(
+        self, namespace: str, state: changes.State, following: list[str], link: dict[str, Any]
+    ) -> None:
+        outer, names = self.around(namespace), graphs.path_of(namespace)
+        anchor = outer.frame.head.id
+        # A mounted graph starts from its parent's state, which need not be stored again.
+        mounted = graphs.graph_in(self.graph, namespace) is not None
+        change = change_to(outer.frame.state if mounted else {}, state, link)
+        checkpoint = Checkpoint(
+            "enter",
+            "/".join([*names, START]),
+            following,
+            codec.encode(change),
+            base=anchor if mounted else None,
+            anchor=anchor,
+            slot=f"graph.{codec.digest(namespace).hex()}",
+            graph=names[-1],
+        )
+        add_checkpoint(self.run.store, checkpoint)
+        arguments = {} if mounted else {"graph": names[-1]}
+        entry = Call(anchor, checkpoint.slot, "graph", names[-1], arguments, "running")
+        entry.notes = {"namespace": namespace, "head": checkpoint.id}
+        outer.calls[entry.path] = entry
+        self.run.save(entry)
+        frame = Frame(self.run.store, StateSchema(), checkpoint)
+        self.levels[namespace] = Level(namespace, frame, entry=entry)
+
+    def _move_on(self, level: Level) -> None:
+        """A call that is asked about in one step runs in a later one, so it follows the head."""
+        head = level.frame.head
+        to_come = {use["id"] for use in messages.open_uses(level.frame.state)} if head.next else ()
+        for call in list(level.calls.values()):
+            follows = call.notes.get("ref") in to_come
+            if follows or (call.kind == "breakpoint" and head.kind == "route"):
+                call.checkpoint = head.id
+                call.notes.pop("interrupt", None)
+                self.run.save(call)
+            else:
+                self._leave(level.calls.pop(call.path))
+        if level.entry:
+            level.entry.notes["head"] = head.id
+            self.run.save(level.entry)
+
+    def _leave(self, call: Call) -> None:
+        run = self.run
+        if spent := call.notes.keys() & {"interrupt", "output"}:
+            call.notes = {key: note for key, note in call.notes.items() if key not in spent}
+            run.save(call)
+        if call.kind == "graph" and (inner := self.levels.pop(call.notes["namespace"], None)):
+            run.finish(call, "done", None)
+            for each in inner.calls.values():
+                self._leave(each)
+        elif not call.finished and call.status not in ("running", "unknown"):
+            run.withdraw(call, "Its node went on without it.")
+            run.finish(call, "cancelled", call.result)

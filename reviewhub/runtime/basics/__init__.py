@@ -1,0 +1,1 @@
+"""What every other part of the runtime uses: errors, JSON, secrets and limits."""

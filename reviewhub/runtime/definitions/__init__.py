@@ -1,0 +1,1 @@
+"""What an author writes: tools, graphs, agents and hooks."""

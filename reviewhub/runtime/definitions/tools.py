@@ -1,0 +1,240 @@
+"""`@tool`: a function that agents may call, and what it declares about itself."""
+
+import functools
+import inspect
+import re
+from collections.abc import Callable, Coroutine, Generator, Sequence
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any, Literal, NoReturn, TypedDict, Unpack, overload
+
+from reviewhub.runtime.basics import codec
+from reviewhub.runtime.basics.errors import DefinitionError
+from reviewhub.runtime.basics.names import suggest
+from reviewhub.runtime.basics.secrets import Secrets
+from reviewhub.runtime.definitions.context import Context, is_context
+from reviewhub.runtime.definitions.parameters import Parameters, SignatureParameters
+from reviewhub.runtime.definitions.retry import Retry, check_retry
+from reviewhub.runtime.execution.bodies import from_body, in_event_loop
+from reviewhub.runtime.gate.cards import RISKS
+from reviewhub.runtime.gate.judge import Proposal
+
+_NAME = re.compile(r"[a-zA-Z0-9_-]{1,128}")
+
+
+@dataclass(frozen=True)
+class Preview:
+    """What a card says of a call: what it will do, how to undo it, and a unified diff."""
+
+    impact: str
+    rollback: str | None = None
+    diff: str | None = None
+
+
+class ToolOptions(TypedDict, total=False):
+    read_only: bool
+    ask: bool
+    risk: Literal["low", "medium", "high"]
+    session: bool
+    session_scope: Sequence[str]
+    secret: Sequence[str]
+    timeout: float | None
+    retry: Retry | None
+    idempotent: bool
+    key: Sequence[str]
+    preview: Callable[..., Preview] | None
+
+
+@dataclass(frozen=True)
+class Declaration:
+    read_only: bool
+    ask: bool
+    risk: str
+    session: bool = True
+    session_scope: Sequence[str] = ()
+    secret: Sequence[str] = ()
+    timeout: float | None = None
+    retry: Retry | None = None
+    idempotent: bool = False
+    key: Sequence[str] = ()
+    preview: Callable[..., Preview] | None = None
+
+    @property
+    def may_repeat(self) -> bool:
+        return self.read_only or self.idempotent
+
+    @classmethod
+    def read(cls, options: dict[str, Any], parameters: list[str]) -> "Declaration":
+        known = [each.name for each in fields(cls)]
+        for name, value in options.items():
+            if name not in known:
+                raise DefinitionError(f"there is no option {name!r}. {suggest(name, known)}")
+            if name in ("read_only", "ask", "session", "idempotent") and type(value) is not bool:
+                raise DefinitionError(f"{name} must be True or False, not {value!r}.")
+            if name in ("session_scope", "secret", "key"):
+                _check_names(name, value, parameters)
+        read_only = options.get("read_only", False)
+        risk = "low" if read_only else "medium"
+        implied: dict[str, Any] = {"read_only": False, "ask": not read_only, "risk": risk}
+        declared = cls(**(implied | options))
+        if declared.risk not in RISKS:
+            raise DefinitionError(f"there is no risk {declared.risk!r}. Known: low, medium, high.")
+        timeout = declared.timeout
+        if timeout is not None and not (isinstance(timeout, int | float) and timeout > 0):
+            raise DefinitionError(f"timeout must be above 0 seconds, not {timeout!r}.")
+        if declared.session_scope and not declared.session:
+            raise DefinitionError("session_scope narrows a grant that session=False forbids.")
+        check_retry(declared.retry)
+        return declared
+
+
+def _check_names(option: str, names: object, parameters: list[str]) -> None:
+    if not isinstance(names, list | tuple):
+        raise DefinitionError(f"{option} must be a list of parameter names, not {names!r}.")
+    for name in names:
+        if name not in parameters:
+            raise DefinitionError(
+                f"{option} names {name!r}, which is no parameter. {suggest(name, parameters)}"
+            )
+
+
+class Tool:
+    """Calling it from a node, tool or hook goes through the gate. `fn` is the plain function."""
+
+    def __init__(
+        self, name: str, fn: Callable[..., Any], parameters: Parameters, options: ToolOptions
+    ) -> None:
+        functools.update_wrapper(self, fn, updated=())
+        self.name = name
+        self.fn = fn
+        self._parameters = parameters
+        try:
+            if not _NAME.fullmatch(name):
+                raise DefinitionError("a name is 1 to 128 ASCII letters, digits, _ and -.")
+            self._declared = Declaration.read(dict(options), parameters.names)
+            self._preview = _adapt_preview(self._declared.preview, parameters.names)
+        except DefinitionError as error:
+            raise DefinitionError(f"In the tool {name}: {error}") from None
+        # Keeps a grant from covering a namesake, such as a sub-agent's from another file.
+        code = getattr(inspect.unwrap(fn), "__code__", None)
+        self._origin = f"{Path(code.co_filename).stem}.{code.co_qualname}" if code else ""
+
+    @classmethod
+    def from_schema(
+        cls,
+        name: str,
+        description: str,
+        schema: dict[str, Any],
+        fn: Callable[..., Any],
+        **options: Unpack[ToolOptions],
+    ) -> "Tool":
+        """A tool whose parameters are given as JSON Schema. `fn` takes them by keyword."""
+        return cls(name, fn, Parameters(schema, description), options)
+
+    def __repr__(self) -> str:
+        return f"<Tool {self.name}>"
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        from reviewhub.runtime.execution.tool_calls import call_from_code
+
+        names = self._parameters.names
+        args = tuple(each for each in args if not isinstance(each, Context))
+        kwargs.pop(self._parameters.context or "", None)
+        if len(args) > len(names) or any(name in kwargs for name in names[: len(args)]):
+            raise TypeError(f"{self.name} takes each of these once: {', '.join(names)}.")
+        given = dict(zip(names, args, strict=False)) | kwargs
+        result = from_body(self.name, lambda scope, path: call_from_code(scope, path, self, given))
+        if inspect.iscoroutinefunction(self.fn) and in_event_loop():
+            return _Ready(result)
+        return result
+
+    def _definition(self) -> dict[str, Any]:
+        """What the model is told."""
+        described = self._parameters.description
+        about = {"description": described} if described else {}
+        return {"name": self.name, **about, "input_schema": self._parameters.schema}
+
+    def _learn_secrets(self, secrets: Secrets, arguments: dict[str, Any]) -> None:
+        for name in self._declared.secret:
+            secrets.add(name, codec.clean(arguments.get(name)))
+
+    def _proposal(self, arguments: dict[str, Any], family: str) -> Proposal:
+        declared = self._declared
+        values = {name: arguments.get(name) for name in declared.session_scope}
+        scope = codec.digest(family, self._origin, self.name, values).hex()
+        return Proposal(
+            self.name,
+            arguments,
+            declared.risk,
+            declared.read_only,
+            declared.ask,
+            scope if declared.session else "",
+        )
+
+
+class _Ready(Coroutine[Any, Any, Any]):
+    """A result to await. A real coroutine would warn when a pause left it unawaited."""
+
+    def __init__(self, value: Any) -> None:
+        self._value = value
+
+    def send(self, _: Any, /) -> NoReturn:
+        raise StopIteration(self._value)
+
+    def throw(self, error: Any, /, *_: Any) -> NoReturn:
+        raise error
+
+    def close(self) -> None:
+        pass
+
+    def __await__(self) -> Generator[Any, None, Any]:
+        yield from ()
+        return self._value
+
+
+def _adapt_preview(
+    fn: Callable[..., Preview] | None, names: list[str]
+) -> Callable[[dict[str, Any], Any], Any] | None:
+    """A preview takes any of the tool's arguments by name, or all of them as one dict."""
+    if fn is None:
+        return None
+    if not callable(fn):
+        raise DefinitionError(f"preview must be a function, not {fn!r}.")
+    parameters = inspect.signature(fn).parameters.values()
+    contexts = [each.name for each in parameters if is_context(each)]
+    rest = [each for each in parameters if not is_context(each)]
+    takes_all = any(each.kind is each.VAR_KEYWORD for each in rest)
+    wanted = [each.name for each in rest if each.name in names]
+    unknown = [
+        each.name
+        for each in rest
+        if each.name not in names and each.default is each.empty and each.kind < each.VAR_POSITIONAL
+    ]
+    whole = len(rest) == 1 and bool(unknown)
+    if not whole:
+        _check_names("preview", unknown, names)
+
+    def preview(values: dict[str, Any], ctx: Any) -> Any:
+        extra = dict.fromkeys(contexts, ctx)
+        if whole:
+            return fn(values, **extra)
+        return fn(**{k: v for k, v in values.items() if takes_all or k in wanted}, **extra)
+
+    return preview
+
+
+@overload
+def tool(fn: Callable[..., Any], /) -> Tool: ...
+@overload
+def tool(**options: Unpack[ToolOptions]) -> Callable[[Callable[..., Any]], Tool]: ...
+def tool(fn: Callable[..., Any] | None = None, /, **options: Unpack[ToolOptions]) -> Any:
+    """Make a function a tool. Unless its options say otherwise, every call asks a person."""
+
+    def make(fn: Callable[..., Any]) -> Tool:
+        if not callable(fn) or not hasattr(fn, "__name__"):
+            raise DefinitionError(f"@tool goes on a function and takes keywords, not {fn!r}.")
+        if inspect.isgeneratorfunction(fn) or inspect.isasyncgenfunction(fn):
+            raise DefinitionError(f"The tool {fn.__name__} must return its result, not yield it.")
+        return Tool(fn.__name__, fn, SignatureParameters(fn), options)
+
+    return make if fn is None else make(fn)

@@ -1,0 +1,1 @@
+"""Runs a thread: its nodes, tool calls, model calls and questions."""

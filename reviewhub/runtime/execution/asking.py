@@ -1,0 +1,124 @@
+"""Pausing for a person: `confirm`, `ask`, `interrupt` and `ask_user`."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, Literal
+
+from reviewhub.refusals import Invalid
+from reviewhub.runtime.basics import codec
+from reviewhub.runtime.basics.errors import Pause, ToolError
+from reviewhub.runtime.basics.schemas import as_declared, json_schema
+from reviewhub.runtime.definitions.tools import tool
+from reviewhub.runtime.execution import ledger
+from reviewhub.runtime.execution.bodies import from_body
+from reviewhub.runtime.execution.caller import Scope
+from reviewhub.runtime.gate.cards import Card
+from reviewhub.runtime.storage.records import Call, CallKind
+
+Mode = Literal["single", "multiple", "text"]
+
+
+def confirm(details: Any) -> None:
+    """Show these details to a person. Returns if they allow, and raises Denied if not."""
+    _pause("confirm", Card("approval", "confirm", ("allow_once", "deny"), details=details))
+
+
+def ask(
+    question: str, mode: Mode = "text", options: Sequence[str] = (), other: bool = False
+) -> Any:
+    """Ask a person. Returns text, or a list of texts if the mode is `multiple`."""
+    if mode not in ("single", "multiple", "text"):
+        raise ToolError(f"The mode must be single, multiple or text, not {mode!r}.")
+    if not isinstance(question, str) or not question.strip():
+        raise ToolError("The question must be text, and not blank.")
+    if isinstance(options, str) or not all(isinstance(o, str) and o.strip() for o in options):
+        raise ToolError("The options must be a list of texts, none of them blank.")
+    if (mode == "text") == bool(options):
+        raise ToolError("The modes single and multiple need options, and the mode text takes none.")
+    card = Card(
+        "question",
+        "ask",
+        ("answer", "deny"),
+        question=codec.clean_text(question),
+        mode=mode,
+        options=tuple(dict.fromkeys(map(codec.clean_text, options))),
+        other=bool(other),
+    )
+    return _pause("question", card)
+
+
+def interrupt(payload: Any, schema: Any = None) -> Any:
+    """Show a payload and return the person's answer, which fits `schema` if there is one."""
+    card = Card(
+        "question",
+        "interrupt",
+        ("answer", "deny"),
+        details=payload,
+        mode="form",
+        schema=None if schema is None else json_schema(schema),
+    )
+    while True:
+        # A pydantic model can refuse more than its JSON Schema says. Each asking is a new call.
+        answer = _pause("question", card)
+        try:
+            return as_declared(schema, answer)
+        except Invalid as refusal:
+            card = replace(card, note=f"The last answer could not be used. {refusal.message}")
+
+
+@tool(read_only=True)
+def ask_user(
+    question: str, mode: Mode | None = None, options: Sequence[str] = (), other: bool = False
+) -> Any:
+    """Ask the person who is reviewing this thread, and wait for their answer.
+
+    Args:
+        question: One clear question.
+        mode: single to pick one option, multiple to pick several, text for a free answer.
+        options: The choices, for single and multiple.
+        other: Whether they may write a choice of their own.
+    """
+    return ask(question, mode or ("single" if options else "text"), options, other)
+
+
+def _pause(kind: CallKind, card: Card) -> Any:
+    card = replace(card, details=codec.clean(card.details))
+    codec.check_input(card.details, "The details")
+    return from_body(card.source, lambda scope, path: _put(scope, path, kind, card))
+
+
+def _put(scope: Scope, path: str, kind: CallKind, card: Card) -> Any:
+    around = scope.call
+    card = replace(card, node=scope.step.node, tool=scope.step.node)
+    if around:
+        card = replace(card, tool=around.name, arguments=around.arguments, **scope.about)
+    # Everything on the card is part of the entry, so that an answer never fits another card.
+    shown = {
+        "arguments": card.arguments,
+        "details": card.details,
+        "form": [card.question, card.mode, list(card.options), card.other, card.schema],
+    }
+    call = scope.entry(path, kind, card.tool, {"card": codec.digest(shown).hex()})
+    if call.notes.pop("ask", False):
+        card = replace(card, note="The details have changed since this was last asked.")
+    return wait_for_person(scope, call, card)
+
+
+def wait_for_person(scope: Scope, call: Call, card: Card) -> Any:
+    """Raise the card once, pause while it is pending, and then return its answer."""
+    run, request = scope.run, call.request
+    if not call.finished:
+        if call.status == "new" or request is None or request.status == "cancelled":
+            call.status = "waiting"
+            if scope.call:
+                run.save(scope.call)
+            run.ask(call, card, story=scope.call)
+            raise Pause
+        if request.status == "pending":
+            raise Pause
+        if request.status in ("denied", "expired"):
+            ledger.deny(run, call, ledger.refusal(request))
+        else:
+            call.author = request.author
+            run.finish(call, "done", request.answer)
+    return ledger.result_of(call)

@@ -1,0 +1,132 @@
+"""A graph inside a node: mounted, sharing keys with its parent, or invoked with an input."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from reviewhub.runtime.basics import codec
+from reviewhub.runtime.basics.errors import Denied, Failure
+from reviewhub.runtime.definitions import structure
+from reviewhub.runtime.definitions.agent import Agent
+from reviewhub.runtime.definitions.graph import START, Graph
+from reviewhub.runtime.execution import ledger
+from reviewhub.runtime.execution.caller import Scope
+from reviewhub.runtime.execution.engine import Walk, explain
+from reviewhub.runtime.execution.routing import first_nodes
+from reviewhub.runtime.models import transcript
+from reviewhub.runtime.storage import changes
+from reviewhub.runtime.storage.changes import State
+from reviewhub.runtime.storage.frames import Frame, state_at
+from reviewhub.runtime.storage.records import Call, Checkpoint, Writes
+from reviewhub.runtime.storage.state import MEMORY, StateSchema
+
+_DEEPEST = 48  # a graph that invokes itself without end would overflow Python's stack
+
+
+def run_mounted(scope: Scope, graph: Graph) -> None:
+    call = scope.entry("0", "graph", graph.name, {})
+    _run(scope, call, graph, f"{scope.step.node}/", None)
+
+
+def invoke(scope: Scope, path: str, graph: Graph, input: Any) -> dict[str, Any]:
+    structure.validate(graph)
+    if isinstance(graph, Agent) and not isinstance(input, dict):
+        writes = graph._input(input)
+    else:
+        graph._schema.check(input)
+        writes = codec.copy(input)
+    codec.check(writes, f"The input of {graph.name}")
+    graph._check_writes([writes])
+    call = scope.entry(path, "graph", graph.name, {"input": codec.digest(writes).hex()})
+    if call.status in ("failed", "denied"):
+        ledger.result_of(call)
+    try:
+        state = _run(scope, call, graph, f"{scope.step.node}/{graph.name}/", writes)
+    except Denied as denial:
+        ledger.deny(scope.run, call, denial)
+        raise
+    except Exception as error:
+        scope.run.finish(call, "failed", codec.clean_text(explain(error)))
+        ledger.result_of(call, error)
+    return {key: codec.copy(value) for key, value in state.items() if key in graph._schema.types}
+
+
+def _run(scope: Scope, call: Call, graph: Graph, prefix: str, input: Writes | None) -> State:
+    step, run = scope.step, scope.run
+    if _depth(scope) > _DEEPEST:
+        raise Failure(f"{graph.name} is nested more than {_DEEPEST} graphs deep.")
+    outer = step.frame.schema
+    # Inherited hooks read and write their own graph's keys, so those travel down and back.
+    schema = graph._schema.over(outer) if step.hooks else graph._schema
+    carried = {MEMORY, *(key for key in schema.types if key not in graph._schema.types)}
+    shared = carried if input is not None else {MEMORY, *(schema.types.keys() & outer.types)}
+    if "head" not in call.notes:
+        _enter(scope, call, graph, schema, prefix, shared, input)
+    frame = Frame(run.store, schema, run.store.checkpoint(call.notes["head"]))
+    if not call.finished:
+        hooks = [*step.hooks, *(hook.under(prefix) for hook in graph._hooks)]
+        walk = Walk(run, graph, frame, hooks, scope)
+        walk.entry = call
+        walk.to_end()
+        run.finish(call, "done", None)
+    scope.updates.extend(_handed_back(frame, outer, shared))
+    return frame.state
+
+
+def _enter(
+    scope: Scope,
+    call: Call,
+    graph: Graph,
+    schema: StateSchema,
+    prefix: str,
+    shared: set[str],
+    input: Writes | None,
+) -> None:
+    parent = scope.step.frame
+    state = schema.initial | {key: value for key, value in scope.state.items() if key in shared}
+    state = schema.reduce(state, [input] if input else [])
+    if input is None and isinstance(graph, Agent):
+        transcript.check_messages(state["messages"], exact=False)
+    # Stored as a change to the parent's state, so that a shared transcript is not copied.
+    draft = parent.draft("enter", changes.difference(parent.state, state))
+    checkpoint = replace(
+        draft,
+        node=prefix + START,
+        next=first_nodes(graph),
+        step=0,
+        anchor=parent.head.id,
+        slot=call.path,
+        graph=graph.name,
+    )
+    with scope.run.writing():
+        Frame(scope.run.store, schema, parent.head).append(checkpoint)
+        call.status, call.notes["head"] = "running", checkpoint.id
+        scope.run.save(call)
+
+
+def _handed_back(frame: Frame, outer: StateSchema, shared: set[str]) -> list[Writes]:
+    """What the subgraph wrote to shared keys: each write for a reducer, or else the last value."""
+    steps: list[Checkpoint] = []
+    checkpoint = frame.head
+    while checkpoint.kind != "enter" and checkpoint.base is not None:
+        steps.append(checkpoint)
+        checkpoint = frame.store.checkpoint(checkpoint.base)
+    writes: list[Writes] = []
+    overwritten: dict[str, None] = {}
+    replaced: dict[str, None] = {}
+    for step in reversed(steps):
+        change = codec.decode(step.change)
+        notes = {key: note for key, note in change.get("writes", {}).items() if key in shared}
+        replaced |= {key: None for key in change.get("replaced", ()) if key in shared}
+        overwritten |= {key: None for key in notes if key not in outer.reducers}
+        change["writes"] = {key: note for key, note in notes.items() if key in outer.reducers}
+        writes += changes.writes_in(change, partial(state_at, frame.store, step.id))
+    writes += [{key: frame.state[key]} for key in overwritten]
+    if replaced:
+        writes = [write for write in writes if replaced.keys().isdisjoint(write)]
+        writes.append({changes.REPLACE: {key: frame.state[key] for key in replaced}})
+    return writes
+
+
+def _depth(scope: Scope | None) -> int:
+    return 0 if scope is None else 1 + _depth(scope.step.outer)

@@ -1,0 +1,186 @@
+"""Rules as YAML. Every value is read as text first, so that `no` or `1:30` means what it says."""
+
+import codecs
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, fields
+from typing import Any
+
+import yaml
+
+from reviewhub.refusals import Invalid, TooLarge
+from reviewhub.runtime.basics.names import suggest
+from reviewhub.runtime.gate.rules.spec import BadRule, Spec, read_duration
+
+MOST_BYTES = 1_000_000
+_DEEPEST = 10
+_KEYS = [each.name for each in fields(Spec)]
+_FLAGS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+_QUOTE = "A value that starts with ! * or a quote, or holds ': ', goes in quotes or after `|`."
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A rule, and where it stands in its file."""
+
+    spec: Spec
+    line: int
+    lines: dict[str, int]
+
+    def locate(self, mistake: BadRule) -> str:
+        return _located(self.lines.get(mistake.field, self.line), self.spec.name, mistake.message)
+
+
+def dump(specs: Iterable[Spec]) -> str:
+    """In a fixed order, and with nothing that differs between hubs, so that diffs stay small."""
+    rules = [spec.as_written() for spec in sorted(specs, key=lambda s: (s.team, s.name))]
+    return as_yaml({"rules": rules})
+
+
+def as_yaml(value: Any) -> str:
+    return yaml.dump(value, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=4000)
+
+
+class _Dumper(yaml.SafeDumper):
+    def increase_indent(self, flow: bool = False, indentless: bool = False) -> None:
+        super().increase_indent(flow, False)
+
+    def represent_scalar(self, tag: str, value: Any, style: str | None = None) -> yaml.ScalarNode:
+        return super().represent_scalar(tag, value, "|" if "\n" in value else style)
+
+
+def load(content: bytes) -> list[Entry]:
+    """Raises Invalid, with a line for each rule that cannot be read."""
+    entries, problems = [], []
+    for node in _rule_nodes(_decode(content)):
+        try:
+            entries.append(_entry(node))
+        except Invalid as refusal:
+            problems.append(refusal.message)
+    refuse_if_any(problems)
+    return entries
+
+
+def refuse_if_any(problems: list[str]) -> None:
+    if problems:
+        more = [f"And {len(problems) - 20} more."] if len(problems) > 20 else []
+        raise Invalid("\n".join(problems[:20] + more))
+
+
+def _decode(content: bytes) -> str:
+    if len(content) > MOST_BYTES:
+        raise TooLarge(f"A file of rules may have {MOST_BYTES:,} bytes.")
+    encoding = next((name for mark, name in _MARKS if content.startswith(mark)), "utf-8-sig")
+    try:
+        text = content.decode(encoding)
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise Invalid(f"Line {line}: this is not UTF-8. Save the file as UTF-8.") from None
+    if "\0" in text:
+        raise Invalid("The file holds NUL bytes, as UTF-16 does. Save it as UTF-8.")
+    text = re.sub(r"\r\r?\n?", "\n", text).removesuffix("\x1a")
+    text = "\n".join(line.rstrip(" \t") for line in text.split("\n"))
+    if text.lstrip().startswith("```"):
+        raise Invalid("The file starts with a Markdown fence. Remove the lines of backquotes.")
+    if odd := re.search(r"(?m)^[ -]*(?:\w+:)?\xa0", text):
+        line = text.count("\n", 0, odd.start()) + 1
+        raise Invalid(f"Line {line}: it has a no-break space, where YAML needs a plain one.")
+    return text
+
+
+def _rule_nodes(text: str) -> list[yaml.Node]:
+    depth = 0
+    try:
+        for token in yaml.scan(text, yaml.BaseLoader):
+            kind = type(token).__name__
+            depth += kind.endswith("StartToken") - kind.endswith("EndToken")
+            if depth > _DEEPEST:
+                raise Invalid("The file is nested too deeply to be a list of rules.")
+            # YAML would take the ! of `condition: ! x` for a tag, and drop it in silence.
+            if isinstance(token, yaml.TagToken):
+                raise Invalid(f"Line {token.start_mark.line + 1}: YAML reads ! as a tag. {_QUOTE}")
+        documents = [d for d in yaml.compose_all(text, yaml.BaseLoader) if d.value != ""]
+    except yaml.MarkedYAMLError as error:
+        mark = error.problem_mark or error.context_mark
+        where = f"Line {mark.line + 1}, column {mark.column + 1}" if mark else "The file"
+        hint = "Use spaces, not tabs." if "'\\t'" in str(error.problem) else _QUOTE
+        raise Invalid(f"{where}: this is not YAML: {error.problem}. {hint}") from None
+    except yaml.reader.ReaderError as error:
+        line = text.count("\n", 0, error.position) + 1
+        raise Invalid(f"Line {line}: YAML cannot hold U+{error.character:04X}.") from None
+    if not documents:
+        raise Invalid("The file is empty. One with no rules says `rules: []`.")
+    return [node for document in documents for node in _listed(document)]
+
+
+def _listed(node: yaml.Node) -> list[yaml.Node]:
+    if isinstance(node, yaml.MappingNode) and node.value:
+        for index, (key, _) in enumerate(node.value):
+            if index or key.value != "rules":
+                problem = f"the one key at the top is `rules`, and here is {str(key.value)[:40]!r}"
+                raise Invalid(f"Line {_line(key)}: {problem}.")
+        node = node.value[0][1]
+    if not isinstance(node, yaml.SequenceNode):
+        raise Invalid(f"Line {_line(node)}: expected `rules:` and a list, each rule after a dash.")
+    return list(node.value)
+
+
+def _entry(node: yaml.Node) -> Entry:
+    if not isinstance(node, yaml.MappingNode):
+        raise Invalid(f"Line {_line(node)}: a rule has keys, such as name and effect.")
+    values: dict[str, Any] = {}
+    lines: dict[str, int] = {}
+    for key, value in node.value:
+        name = key.value[:40] if isinstance(key, yaml.ScalarNode) else "?"
+        try:
+            if name not in _KEYS:
+                raise BadRule(name, f"A rule has no such key. {suggest(name, _KEYS)}")
+            if name in values:
+                raise BadRule(name, f"It is also on line {lines[name]}. Is a dash missing?")
+            values[name], lines[name] = _value(name, value), _line(key)
+        except BadRule as mistake:
+            raise Invalid(_located(_line(key), values.get("name", ""), mistake.message)) from None
+    return Entry(Spec(**values), _line(node), lines)
+
+
+def _value(key: str, node: yaml.Node) -> Any:
+    if isinstance(node, yaml.SequenceNode) and key in ("agent", "tool") and node.value:
+        return ", ".join(_text(key, each) for each in node.value)
+    text = _text(key, node)
+    if key in ("needs_reason", "outside", "enabled"):
+        if text.lower() not in _FLAGS:
+            raise BadRule(key, f"It must be true or false, not {text[:40]!r}.")
+        return _FLAGS[text.lower()]
+    if key == "approvals":
+        if not re.fullmatch(r"[0-9]{1,4}", text):
+            raise BadRule(key, f"It must be a whole number, not {text[:40]!r}.")
+        return int(text)
+    if key in ("effect", "role"):
+        return "" if (key, text.lower()) == ("role", "reviewer") else text.lower()
+    if key == "message":
+        return text.replace("\n", " ")
+    return read_duration(text) if key == "deadline" else text
+
+
+def _text(key: str, node: yaml.Node) -> str:
+    if not isinstance(node, yaml.ScalarNode):
+        raise BadRule(key, "It takes one value. Put the value in quotes if it has brackets.")
+    text: str = node.value.strip()
+    # To read a missing condition as "always" would turn a slip into a wider rule.
+    if not text or (node.style is None and text.lower() in ("~", "null")):
+        raise BadRule(key, "It has no value. Give it one, or remove the key.")
+    return text
+
+
+def _line(node: yaml.Node) -> int:
+    return int(node.start_mark.line) + 1
+
+
+def _located(line: int, name: str, problem: str) -> str:
+    return f"Line {line}{f', in the rule {name[:100]!r}' if name else ''}: {problem}"

@@ -1,0 +1,18 @@
+"""The agents and tools against which the names in a rule are checked."""
+
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class KnownTool:
+    name: str
+    arguments: tuple[str, ...] | None  # None if it takes any
+    risk: str
+    read_only: bool
+    asks: bool
+
+
+@dataclass
+class Inventory:
+    agents: dict[str, list[KnownTool]] = field(default_factory=dict)
+    problems: list[str] = field(default_factory=list)  # why an agent may be missing

@@ -1,0 +1,1 @@
+"""Prompts, replies and transcripts, and the client for Claude."""

@@ -1,0 +1,52 @@
+"""What the runtime sends to a model and what it expects back."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from reviewhub.runtime.basics.usage import Usage
+
+DEFAULT_MODEL = "claude-sonnet-5-6"
+
+Block = dict[str, Any]
+Message = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Prompt:
+    """One request. `messages` is the whole stored transcript and must not be changed."""
+
+    agent: str  # the agent or graph that is asking; for a subgraph, its own name
+    model: str
+    messages: Sequence[Message]
+    system: str | None = None
+    tools: Sequence[dict[str, Any]] = ()
+    schema: dict[str, Any] | None = None  # the reply's text must be JSON of this shape
+    compact: bool = False  # asks for a summary of the transcript instead of a turn
+
+
+@dataclass(frozen=True)
+class Reply:
+    """A response as it came. The runtime, not the client, acts on `stop_reason`."""
+
+    content: list[Block]
+    stop_reason: str | None
+    usage: Usage = field(default_factory=Usage)
+    explanation: str = ""  # the API's own words on a refusal
+
+
+class Model(Protocol):
+    def __call__(self, prompt: Prompt, on_text: Callable[[str], None], /) -> Reply:
+        """Answer once, passing each piece of text to `on_text`. Never retries or sleeps."""
+
+
+class ModelError(Exception):
+    """The model could not answer, and asking again would not help."""
+
+
+class ModelBusy(ModelError):
+    """The model could not answer now. `retry_after` is the server's advice, in seconds."""
+
+    def __init__(self, message: str, retry_after: float | None = None) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after

@@ -1,0 +1,121 @@
+"""Keeps an agent's messages in a shape that the model's API accepts."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from reviewhub.runtime.basics import codec
+from reviewhub.runtime.basics.errors import StateError
+from reviewhub.runtime.models.interface import Block, Message
+from reviewhub.runtime.storage.changes import shared_start
+from reviewhub.runtime.storage.records import Call, Writes
+
+THINKING = ("thinking", "redacted_thinking")
+_NEEDS: dict[str, dict[str, type]] = {
+    "text": {"text": str},
+    "tool_use": {"id": str, "name": str, "input": dict},
+    "tool_result": {"tool_use_id": str},
+}
+
+
+def blocks_of(message: Message) -> list[Block]:
+    content = message["content"]
+    return [{"type": "text", "text": content}] if isinstance(content, str) else content
+
+
+def text_of(blocks: Sequence[Block]) -> str:
+    return "".join(block["text"] for block in blocks if block["type"] == "text")
+
+
+def usable(blocks: list[Block], *, with_calls: bool) -> list[Block]:
+    """A reply without blank text, and without calls unless the model stopped to make them."""
+    return [
+        block
+        for block in blocks
+        if (block["type"] != "text" or block["text"].strip())
+        and (block["type"] != "tool_use" or with_calls)
+    ]
+
+
+def check_messages(messages: Any, *, exact: bool = True) -> None:
+    """Unless `exact`, a message may carry more, such as the id that a parent's reducer gave it."""
+    if not isinstance(messages, list):
+        raise StateError("The state field 'messages' takes a list of messages.")
+    for message in messages:
+        keys = set(message) if isinstance(message, dict) else set()
+        if not keys >= {"role", "content"} or (exact and len(keys) > 2):
+            raise StateError("Each of 'messages' must have a role and content, and nothing else.")
+        if message["role"] not in ("user", "assistant"):
+            raise StateError(f"A message's role is user or assistant, not {message['role']!r}.")
+        if not isinstance(message["content"], str | list):
+            raise StateError("A message's content must be text or a list of blocks.")
+        for block in blocks_of(message):
+            if not isinstance(block, dict) or not isinstance(block.get("type"), str):
+                raise StateError("Each block of a message must be an object with a type.")
+            for name, kind in _NEEDS.get(block["type"], {}).items():
+                if not isinstance(block.get(name), kind):
+                    raise StateError(f"A {block['type']} block needs {name}, a {kind.__name__}.")
+
+
+def open_calls(messages: Sequence[Message]) -> list[Block]:
+    """The last assistant message's calls that have no result yet."""
+    answered: set[str] = set()
+    for message in reversed(messages):
+        blocks = blocks_of(message)
+        if message["role"] == "assistant":
+            return [b for b in blocks if b["type"] == "tool_use" and b["id"] not in answered]
+        answered.update(b["tool_use_id"] for b in blocks if b["type"] == "tool_result")
+    return []
+
+
+def result_block(use: Block, call: Call | None, abandoned: str = "") -> Block:
+    """What the model is told of a call. `abandoned` says why, if it has not finished."""
+    if call and call.finished:
+        text = codec.as_text(call.result)
+        text = text if text.strip() else "(no output)"
+        if changed := call.notes.get("edited"):
+            shown = codec.encode({name: call.arguments.get(name) for name in changed})
+            text = f"A reviewer edited this call. These arguments replaced yours: {shown}\n\n{text}"
+    elif call and call.attempts and call.status != "paused":
+        text = f"{abandoned} This call had started, and may or may not have taken effect."
+    else:
+        text = f"{abandoned} This call was not carried out."
+    failed = {} if call and call.status == "done" else {"is_error": True}
+    return {"type": "tool_result", "tool_use_id": use["id"], "content": text, **failed}
+
+
+def closing(uses: list[Block], calls: Mapping[str, Call], why: str) -> list[Message]:
+    """The message that gives each of these calls a result, if there are any."""
+    by_ref = {call.notes.get("ref"): call for call in calls.values()}
+    results = [result_block(use, by_ref.get(use["id"]), why) for use in uses]
+    return [{"role": "user", "content": results}] if results else []
+
+
+def closing_writes(uses: list[Block], calls: Mapping[str, Call], why: str) -> list[Writes]:
+    """The writes that end a turn early, keeping those of the calls that did finish."""
+    done = [call for call in calls.values() if call.status == "done" and "ref" in call.notes]
+    done.sort(key=lambda call: call.notes.get("order", 0))
+    updates = [write for call in done for write in call.notes.get("updates", ())]
+    return [{"messages": closing(uses, calls, why)}, *updates] if uses else []
+
+
+def mend(old: list[Message], new: list[Message], why: str) -> list[Message]:
+    """A person's version of a transcript, made fit to send.
+
+    Calls that it talks past get error results. Thinking is bound to all that came before it, so
+    it is dropped from the first changed message on.
+    """
+    kept = shared_start(old, new)
+    mended = new[:kept]
+    for message in new[kept:]:
+        blocks = blocks_of(message)
+        if any(block["type"] in THINKING for block in blocks):
+            blocks = [block for block in blocks if block["type"] not in THINKING]
+            if not blocks:
+                continue
+            message = {**message, "content": blocks}
+        waiting = {use["id"]: use for use in open_calls(mended)}
+        for block in blocks:
+            if block["type"] == "tool_result" and not waiting.pop(block["tool_use_id"], None):
+                raise StateError(f"The result for {block['tool_use_id']!r} follows no such call.")
+        mended += [*closing(list(waiting.values()), {}, why), message]
+    return mended

@@ -1,0 +1,1 @@
+"""What is stored of a thread, and the interface to whoever stores it."""

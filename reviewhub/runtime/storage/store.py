@@ -1,0 +1,75 @@
+"""What the runtime needs from its host. The hub and `reviewhub.testing` each supply both."""
+
+from contextlib import AbstractContextManager
+from typing import Any, Protocol
+
+from reviewhub.runtime.basics.actors import Actor
+from reviewhub.runtime.gate.cards import Card, Request
+from reviewhub.runtime.gate.judge import Proposal, Ruling, Standing
+from reviewhub.runtime.models.interface import Model
+from reviewhub.runtime.storage.records import Call, Checkpoint, ThreadInfo
+
+
+class Store(Protocol):
+    """One thread's storage. Writes happen only inside `transaction`."""
+
+    thread: ThreadInfo
+
+    def transaction(self) -> AbstractContextManager[None]:
+        """Commit together, with `thread` as it then stands, or raise Fenced or StoreLost."""
+
+    def checkpoint(self, id: int) -> Checkpoint: ...
+
+    def chain(self, id: int) -> tuple[str | None, list[str]]:
+        """The nearest snapshot along the base links, and the changes since, oldest first."""
+
+    def add_checkpoint(self, checkpoint: Checkpoint) -> None:
+        """Store it and give it an id."""
+
+    def calls(self, checkpoint: int) -> dict[str, Call]:
+        """This thread's ledger entries under a checkpoint, by path."""
+
+    def save_call(self, call: Call, beside: Checkpoint | None = None) -> None:
+        """`beside` is a checkpoint of this transaction that may already hold the result."""
+
+    def save_late(self, call: Call, attempt: int, outcome: dict[str, Any]) -> None:
+        """Note how an attempt ended. Needs no transaction, and works when fenced."""
+
+    def repeats(self, effect: bytes) -> list[Call]:
+        """Calls with this effect that have started on other branches of the family."""
+
+    def keyed(self, key: bytes) -> Call | None:
+        """The `key_holder` among this branch's calls with this key."""
+
+    def definition(self, agent: str, current: dict[str, Any]) -> dict[str, Any]:
+        """The agent's definition as this thread first saw it."""
+
+    def now(self) -> float: ...
+
+    def sleep(self, seconds: float) -> None: ...
+
+    def release(self, *, exiting: bool = False) -> None:
+        """Let go of whatever the calling OS thread holds."""
+
+
+class Gate(Protocol):
+    """People, rules and the trail. All but `standing` are called inside a transaction."""
+
+    def standing(self, proposal: Proposal) -> Standing: ...
+
+    def ask(self, call: Call, card: Card, ruling: Ruling | None, story: Call) -> Request:
+        """Raise a request for `call`. The trail files it under `story`."""
+
+    def withdraw(self, call: Call, reason: str) -> None:
+        """Cancel the call's request, if it is still pending."""
+
+    def report(self, action: str, call: Call, actor: Actor, detail: dict[str, Any]) -> None: ...
+
+
+class Models(Protocol):
+    default: str
+
+    def client(self, agent: str) -> Model: ...
+
+    def on_text(self, text: str, offset: int) -> None:
+        """A piece of the reply that is streaming in."""

@@ -1,0 +1,1 @@
+from tests.agents.conftest import bundled, demo, workspace  # noqa: F401
