@@ -1,31 +1,32 @@
-"""The runtime's gate on the hub's tables, for one thread."""
+"""A thread's way to the hub's policy, reviewers and audit trail."""
 
 from typing import Any
 
-from reviewhub.accounts.models import User
 from reviewhub.approvals.actions import cancel_requests, raise_request
 from reviewhub.approvals.models import ApprovalRequest
-from reviewhub.approvals.policy import standing
+from reviewhub.approvals.policy import policy_for, workspace
 from reviewhub.audit import trail
-from reviewhub.core import sql
 from reviewhub.runtime.basics.actors import RUNNER, Actor
-from reviewhub.runtime.gate.cards import Card, Request, Terms
-from reviewhub.runtime.gate.judge import Proposal, Ruling, Standing
+from reviewhub.runtime.basics.audit_actions import Action
+from reviewhub.runtime.gate.cards import Card, Request
+from reviewhub.runtime.gate.judge import Policy
+from reviewhub.runtime.gate.rules.ruling import Ruling
 from reviewhub.runtime.storage.records import Call
 from reviewhub.threads.store import ThreadStore
 
 
-class ThreadGate:
-    """See `runtime.store.Gate`."""
+class ThreadDesk:
+    """See `runtime.storage.store.Desk`."""
 
     def __init__(self, store: ThreadStore) -> None:
         self.store = store
         self.row = store.row
+        self._place = workspace()
 
-    def standing(self, proposal: Proposal) -> Standing:
+    def policy(self) -> Policy:
         row = self.row
         with self.store.guard():
-            return standing(row.team, row.agent, row.session, proposal, row.authors)
+            return policy_for(row.team, row.agent, row.session, row.authors, self._place)
 
     def ask(self, call: Call, card: Card, ruling: Ruling | None, story: Call) -> Request:
         row = self.row
@@ -35,7 +36,7 @@ class ThreadGate:
             ruling,
             secrets=self.store.thread.secrets,
             team=row.team,
-            requester=sql.select(User, "id = %s", [row.starter_id])[0],
+            requester=row.starter,
             session=row.session,
             thread=row,
             call_id=call.id,
@@ -45,35 +46,15 @@ class ThreadGate:
             agent_version=row.agent_version,
             scripted=row.scripted,
         )
-        return _as_record(request)
+        return request.as_record()
 
     def withdraw(self, call: Call, reason: str) -> None:
         cancel_requests(RUNNER, ApprovalRequest.objects.filter(call_id=call.id), reason)
 
-    def report(self, action: str, call: Call, actor: Actor, detail: dict[str, Any]) -> None:
+    def report(self, action: Action, call: Call, actor: Actor, detail: dict[str, Any]) -> None:
         detail = self.store.thread.secrets.mask(detail)
         if "arguments" in detail:
             detail = {**detail, "agent_version": self.row.agent_version}
         if call.request:
             detail = {**detail, "request": call.request.id}
         trail.record(actor, action, **self.store.about(call), detail=detail)
-
-
-def attach_requests(calls: list[Call]) -> None:
-    """Give each of these ledger entries its newest request."""
-    by_id = {call.id: call for call in calls}
-    condition = f"call_id IN ({', '.join(['%s'] * len(calls))}) ORDER BY id"
-    for request in sql.select(ApprovalRequest, condition, list(by_id)) if calls else ():
-        by_id[request.call_id or 0].request = _as_record(request)
-
-
-def _as_record(request: ApprovalRequest) -> Request:
-    return Request(
-        str(request.public_id),
-        request.status,
-        Terms(request.approvals_needed, request.role_needed, request.reason_needed),
-        request.author,
-        request.reason,
-        request.answer,
-        request.edited,
-    )

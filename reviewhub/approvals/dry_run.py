@@ -7,7 +7,7 @@ however it is worded, can learn anything of a secret here.
 import re
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from time import monotonic
 from typing import Any
@@ -19,22 +19,22 @@ from reviewhub.accounts import access
 from reviewhub.accounts.models import Role, Team, User
 from reviewhub.approvals import known_tools
 from reviewhub.approvals.models import Rule
-from reviewhub.approvals.policy import in_force, workspace
+from reviewhub.approvals.policy import policy_for, workspace
 from reviewhub.audit.models import AuditEvent
 from reviewhub.runtime.basics import codec
-from reviewhub.runtime.basics.audit_actions import Action
+from reviewhub.runtime.basics.audit_actions import ALLOWED, DENIED, Action
 from reviewhub.runtime.basics.secrets import MASK
-from reviewhub.runtime.gate.judge import Ruling
+from reviewhub.runtime.gate.cards import Terms
+from reviewhub.runtime.gate.judge import Ask, Deny, Policy, Proposal, Verdict, judge
 from reviewhub.runtime.gate.rules.checks import Outline
-from reviewhub.runtime.gate.rules.conditions import Facts
 from reviewhub.runtime.gate.rules.inventory import KnownTool
 from reviewhub.runtime.gate.rules.paths import Place
-from reviewhub.runtime.gate.rules.ruling import UNCHECKED, InForce, rule_on
+from reviewhub.runtime.gate.rules.ruling import UNCHECKED, ActiveRule, rule_on
 from reviewhub.runtime.gate.rules.spec import Spec, names_in, write_duration
 
 DAYS = 90
 _MOST_EVENTS, _MOST_SECONDS, _MOST_SHOWN = 10_000, 10, 50
-_ACTIONS = (Action.REQUEST_RAISED, Action.REQUEST_DENIED, Action.CALL_STARTED, Action.CALL_DENIED)
+_ACTIONS = (Action.REQUEST_RAISED, Action.CALL_ALLOWED, Action.CALL_STARTED, *DENIED)
 
 
 @dataclass
@@ -53,7 +53,7 @@ class PastCall:
             return "Denied by a person"
         if self.event.action == Action.REQUEST_RAISED:
             return "Asked"
-        verb = "Allowed" if self.event.action == Action.CALL_STARTED else "Denied"
+        verb = "Allowed" if self.event.action in ALLOWED else "Denied"
         return f"{verb} by {self.event.actor_name}"
 
 
@@ -78,16 +78,16 @@ class Report:
     failed: int = 0  # calls on which the draft's condition fails, whether or not that changes them
     failure: str = ""
     overruled: int = 0  # calls that a person denied and the draft would allow
-    moves: Counter[tuple[str, str]] = field(default_factory=Counter)
+    shifts: Counter[tuple[str, str]] = field(default_factory=Counter)
     changes: list[Change] = field(default_factory=list)
 
     @property
     def changed(self) -> int:
-        return self.moves.total()
+        return self.shifts.total()
 
     @property
     def summary(self) -> list[tuple[str, str, int]]:
-        return [(*move, count) for move, count in self.moves.most_common()]
+        return [(*shift, count) for shift, count in self.shifts.most_common()]
 
 
 def try_rule(user: User, team: Team | None, draft: Spec, replacing: Rule | None = None) -> Report:
@@ -97,8 +97,9 @@ def try_rule(user: User, team: Team | None, draft: Spec, replacing: Rule | None 
     teams = {each.slug: each for each in ([team] if team else access.teams_of(user, Role.LEAD))}
     specs = [draft, *([replacing.spec] if replacing else [])]
     tools = {(a, t.name): t for a, known in known_tools.take().agents.items() for t in known}
-    now = {slug: in_force(each) for slug, each in teams.items()}
-    new = [InForce(0, replacing.version + 1 if replacing else 1, draft)] if draft.enabled else []
+    today = {slug: policy_for(each, "", "", (), Place()).rules for slug, each in teams.items()}
+    version = replacing.version + 1 if replacing else 1
+    new = (ActiveRule(0, version, draft),) if draft.enabled else ()
     outlines = [Outline(spec.condition) for spec in specs]
     report, stop = Report(), monotonic() + _MOST_SECONDS
     for call in _past_calls(list(teams), specs, report):
@@ -109,17 +110,17 @@ def try_rule(user: User, team: Team | None, draft: Spec, replacing: Rule | None 
         if any(_reads_a_secret(outline, call.arguments) for outline in outlines):
             report.secret += 1
             continue
-        tool = tools.get((call.event.agent, call.event.tool))
-        facts, rules = _facts(call, tool), now[call.event.team]
-        if (alone := rule_on(new, facts)) and UNCHECKED in alone.reason:
+        proposal, policy = _as_proposed(call, tools.get((call.event.agent, call.event.tool)))
+        if (alone := rule_on(new, policy.facts(proposal))) and UNCHECKED in alone.reason:
             report.failed, report.failure = report.failed + 1, alone.reason
-        kept = [rule for rule in rules if not (replacing and rule.id == replacing.pk)]
-        after = rule_on(kept + new, facts)
-        move = _outcome(rule_on(rules, facts), call, tool), _outcome(after, call, tool)
-        if move[0] != move[1]:
-            report.moves[move] += 1
-            report.overruled += call.refused and move[1] == "allow"
-            report.changes.append(Change(call, *move, after.reason if after else ""))
+        rules = today[call.event.team]
+        kept = tuple(rule for rule in rules if not (replacing and rule.id == replacing.pk))
+        before, _ = _in_words(judge(proposal, replace(policy, rules=rules)))
+        after, why = _in_words(judge(proposal, replace(policy, rules=kept + new)))
+        if before != after:
+            report.shifts[before, after] += 1
+            report.overruled += call.refused and after == "allow"
+            report.changes.append(Change(call, before, after, why))
     report.changes.sort(key=lambda change: not (change.call.refused and change.after == "allow"))
     del report.changes[_MOST_SHOWN:]
     return report
@@ -163,23 +164,28 @@ def _reads_a_secret(outline: Outline, arguments: dict[str, Any]) -> bool:
     return MASK in codec.as_text(read)
 
 
-def _facts(call: PastCall, tool: KnownTool | None) -> Facts:
+def _as_proposed(call: PastCall, tool: KnownTool | None) -> tuple[Proposal, Policy]:
+    """The call as the gate would see it, with the grant that it had, and with no rules yet."""
     event = call.event
     told = {**(call.card or {}), **event.data}
     details = told["details"] if isinstance(told.get("details"), dict) else {}
     cwd = told.get("cwd") or details.get("cwd")
     place = workspace() if event.thread else Place(cwd if isinstance(cwd, str) else "")
-    risk = tool.risk if tool else told.get("risk", "medium")
-    read_only = tool.read_only if tool else told.get("read_only", False)
-    return Facts(call.arguments, event.agent, event.tool, event.team, risk, read_only, place)
+    if tool is None or not event.thread:  # an outside agent may share a name with one of ours
+        asks = event.actor_kind != "tool"
+        tool = KnownTool(
+            event.tool, None, told.get("risk", "medium"), told.get("read_only", False), asks
+        )
+    proposal = Proposal(event.tool, call.arguments, tool.risk, tool.read_only, tool.asks, "scope")
+    grants = {proposal.scope: event.actor} if event.actor_kind == "grant" else {}
+    return proposal, Policy(event.agent, event.team, place, grants=grants)
 
 
-def _outcome(ruling: Ruling | None, call: PastCall, tool: KnownTool | None) -> str:
-    """In words, so that two outcomes differ exactly if they read differently."""
-    if ruling is None:
-        asks = tool.asks if tool else call.event.actor_kind != "tool"
-        return "ask" if asks and call.event.actor_kind != "grant" else "allow"
-    terms = ruling.terms
+def _in_words(verdict: Verdict) -> tuple[str, str]:
+    """The verdict and its reason. Two verdicts count as different if they read differently."""
+    if not isinstance(verdict, Ask):
+        return ("deny", verdict.reason) if isinstance(verdict, Deny) else ("allow", "")
+    terms = verdict.ruling.terms if verdict.ruling else Terms()
     needs = [
         f"{terms.approvals} approvers" if terms.approvals > 1 else "",
         terms.role and f"{terms.role} role",
@@ -187,4 +193,4 @@ def _outcome(ruling: Ruling | None, call: PastCall, tool: KnownTool | None) -> s
         f"within {write_duration(int(terms.deadline))}" if terms.deadline else "",
     ]
     listed = ", ".join(filter(None, needs))
-    return f"{ruling.effect} ({listed})" if listed else ruling.effect
+    return f"ask ({listed})" if listed else "ask", verdict.note

@@ -12,7 +12,7 @@ from reviewhub.demo.prompts import read_choice
 from reviewhub.demo.terminal import say, show, show_card, show_message
 from reviewhub.refusals import Refusal
 from reviewhub.runner.actions import edit_state
-from reviewhub.runner.advance import work
+from reviewhub.runner.advance import run_claimed
 from reviewhub.runner.chores import wake_due_threads
 from reviewhub.runner.lease import claim
 from reviewhub.runner.models import Runner
@@ -66,7 +66,7 @@ class Chat:
         # KeyboardInterrupt inside a tool would fail the thread. This lets its node finish.
         previous = signal.signal(signal.SIGINT, stop)
         try:
-            work(claimed, draining)
+            run_claimed(claimed, draining)
         finally:
             signal.signal(signal.SIGINT, previous)
         if draining.is_set():

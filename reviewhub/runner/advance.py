@@ -3,31 +3,27 @@
 import logging
 import threading
 import time
-from datetime import UTC, datetime
+from collections import Counter
 
 from django.db import InterfaceError, OperationalError
-from django.utils import timezone
 
-from reviewhub.approvals.desk import ThreadGate
-from reviewhub.core import bus, db, logs, sql
+from reviewhub.approvals.desk import ThreadDesk
+from reviewhub.core import bus, db, logs
 from reviewhub.refusals import Refusal
-from reviewhub.runner.actions.ending import end_thread
 from reviewhub.runner.catalog import agent_of
 from reviewhub.runner.clients import ThreadModels
 from reviewhub.runner.engines import engine_for
 from reviewhub.runner.lease import Lease, claim, reclaim
-from reviewhub.runtime.basics import codec
-from reviewhub.runtime.basics.actors import RUNNER
 from reviewhub.runtime.basics.errors import Detached, StoreLost, describe
-from reviewhub.runtime.execution.engine import Outcome
-from reviewhub.runtime.execution.work import Run
+from reviewhub.runtime.execution.work import ThreadWork
+from reviewhub.runtime.storage.records import Outcome
 from reviewhub.threads.models import Status, Thread
-from reviewhub.threads.waking import enqueue
 
 log = logging.getLogger(__name__)
 
 _OUTAGE = (OperationalError, InterfaceError)
 _RECONNECT_SECONDS = 0.25
+_MOST_TRIES = 8  # at one step, with the database answering in between; about a minute in all
 
 
 def advance(thread_id: int, runner: str = "", draining: threading.Event | None = None) -> None:
@@ -36,90 +32,70 @@ def advance(thread_id: int, runner: str = "", draining: threading.Event | None =
         thread = claim(thread_id, runner, by_force=True)
     finally:
         db.release()
-    if thread:
-        work(thread, draining or threading.Event())
+    run_claimed(thread, draining or threading.Event())
 
 
-def work(thread: Thread | None, draining: threading.Event) -> None:
+def run_claimed(thread: Thread | None, draining: threading.Event) -> None:
     """Run a claimed thread until it is parked or no longer ours, through any database outage."""
-    fault = ""
-    while thread is not None:
-        lease = Lease(thread)
-        run = Run(lease, ThreadGate(lease), ThreadModels(thread), draining)
-        with logs.about(thread=thread.public_id, agent=thread.agent, mask=run.thread.secrets.mask):
+    tries: Counter[int] = Counter()  # by the checkpoint that the failing step runs from
+    given_up = ""
+    while thread is not None and thread.status == Status.RUNNING:
+        lease = Lease(thread, draining)
+        work = ThreadWork(lease, ThreadDesk(lease), ThreadModels(thread), draining)
+        with logs.about(thread=thread.public_id, agent=thread.agent, mask=work.thread.secrets.mask):
             try:
-                if _stretch(lease, run, fault):
-                    return
+                bus.hint(thread.public_id, "moved")
+                outcome = Outcome("failed", given_up) if given_up else _run(thread, work)
+                if thread.status == Status.RUNNING:
+                    work.park(outcome)
+                    work.flush()
             except Detached as lost:
-                if isinstance(lost, StoreLost) and not isinstance(lost.__cause__, _OUTAGE):
-                    log.exception("A step could not be stored")
-                    if fault:
-                        return
-                    fault = f"The step could not be stored. {lost}"
-                else:
-                    log.warning("Interrupted: %s", lost)
-                thread = _recover(lease, run, draining)
+                tip = thread.tip
+                cause = lost.__cause__ if isinstance(lost, StoreLost) else None
+                is_bug = cause is not None and not isinstance(cause, _OUTAGE)
+                log.warning("Interrupted: %s", lost, exc_info=is_bug)
+                if is_bug and given_up:
+                    return  # not even its failure can be stored
+                if cause is not None and not _is_disk_full(cause):
+                    tries[tip] += 1
+                if is_bug or tries[tip] >= _MOST_TRIES:
+                    given_up = f"The step could not be stored. {lost}"
+                if thread := _recover(lease, work, draining):
+                    draining.wait(_RECONNECT_SECONDS * 2 ** min(tries[tip] - 1, _MOST_TRIES - 1))
 
 
-def _stretch(lease: Lease, run: Run, fault: str) -> bool:
-    """False if the thread was woken meanwhile, and needs another look."""
-    thread, wakes = lease.row, lease.row.wakes
-    bus.hint(thread.public_id, "moved")
-    run.when_done = lambda: end_thread(RUNNER, thread, Status.DONE, "")
-    outcome = Outcome("failed", fault) if fault else _run(thread, run)
-    if thread.status == Status.RUNNING:
-        run.flush_with(lambda: _park(lease, outcome, woken=thread.wakes != wakes, run=run))
-    return thread.status != Status.RUNNING
-
-
-def _run(thread: Thread, run: Run) -> Outcome:
+def _run(thread: Thread, work: ThreadWork) -> Outcome:
     try:
         agent = agent_of(thread)
         thread.agent_version = agent.version
-        return engine_for(agent).run(agent, run)
+        return engine_for(agent).run(agent.target, work)
     except Refusal as refusal:
         return Outcome("failed", refusal.message)
     except Detached:
         raise
     except BaseException as error:
-        run.log_failure("The engine", error)
+        work.log_failure("The engine", error)
         return Outcome("failed", describe(error))
 
 
-def _park(lease: Lease, outcome: Outcome, *, woken: bool, run: Run) -> None:
-    thread = lease.row
-    message = codec.column_text(lease.thread.secrets.mask(outcome.message))
-    if outcome.status not in ("waiting", "queued"):
-        end_thread(outcome.author, thread, outcome.status, message)
-        return
-    if woken and not run.draining.is_set():
-        return
-    due = woken or (outcome.wake_at is not None and outcome.wake_at <= time.time())
-    thread.status, thread.note = Status.QUEUED if due else outcome.status, message
-    if outcome.wake_at and not due:
-        thread.wake_at = datetime.fromtimestamp(outcome.wake_at, UTC)
-    thread.updated_at = timezone.now()
-    sql.update(thread, "status", "note", "wake_at", "updated_at", "agent_version")
-    if due:
-        enqueue(thread.pk)
-
-
-def _recover(lease: Lease, run: Run, draining: threading.Event) -> Thread | None:
-    """Say how any attempt of ours ended, and take the thread back if it is still ours."""
+def _recover(lease: Lease, work: ThreadWork, draining: threading.Event) -> Thread | None:
+    """Store how any attempt of ours ended, and take the thread back if it is still ours."""
     while True:
         try:
-            for call, outcome in list(run.outcomes.items()):
+            for call, outcome in list(work.outcomes.items()):
                 lease.save_late(call, call.attempts, outcome)
-                del run.outcomes[call]
+                del work.outcomes[call]
             with lease.guard():
-                found = reclaim(lease.row)
-            time.sleep(_RECONNECT_SECONDS if found else 0)  # the fault may well come again
-            return found
+                return reclaim(lease.row)
         except StoreLost as lost:
             if not isinstance(lost.__cause__, _OUTAGE):
                 log.exception("A late result could not be stored")
-                run.outcomes.clear()
-            elif draining.wait(_RECONNECT_SECONDS) and not run.outcomes:
+                work.outcomes.clear()
+            elif draining.is_set() and not work.outcomes:
                 return None
-            elif draining.is_set():
-                time.sleep(_RECONNECT_SECONDS)
+            time.sleep(_RECONNECT_SECONDS)
+
+
+def _is_disk_full(error: BaseException) -> bool:
+    """A step waits for room, however long that takes: the fault is not its own."""
+    return "disk is full" in str(error) or "No space left" in str(error)

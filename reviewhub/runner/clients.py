@@ -5,7 +5,6 @@ import threading
 from collections.abc import Callable
 
 from django.conf import settings
-from django.utils.module_loading import import_string
 
 from reviewhub.core import bus
 from reviewhub.runner.signals import model_failed
@@ -15,6 +14,9 @@ from reviewhub.threads.models import Thread
 _lock = threading.Lock()
 _claude: dict[tuple[str | None, str | None], Model] = {}
 
+# The scripted model for an agent, if it has one. The demo, a layer above this, fills it in.
+demo_script: Callable[[str], Model | None] = lambda _: None  # noqa: E731
+
 
 def has_key() -> bool:
     return bool(os.environ.get("ANTHROPIC_API_KEY", "").strip())
@@ -22,13 +24,7 @@ def has_key() -> bool:
 
 def will_be_scripted(agent: str) -> bool:
     """Whether a thread that started now would run on the demo's script."""
-    return settings.REVIEWHUB_DEMO and not has_key() and _script(agent) is not None
-
-
-def _script(agent: str) -> Model | None:
-    # By name: the demo builds on the runner, so the runner cannot import it.
-    script: Model | None = import_string("reviewhub.demo.scripts.script_for")(agent)
-    return script
+    return settings.REVIEWHUB_DEMO and not has_key() and demo_script(agent) is not None
 
 
 def claude() -> Model:
@@ -43,18 +39,15 @@ def claude() -> Model:
 
 
 class ThreadModels:
-    """See `runtime.store.Models`."""
+    """See `runtime.models.interface.Models`."""
 
     def __init__(self, thread: Thread) -> None:
         self.thread = thread
         self.default: str = settings.REVIEWHUB_MODEL
 
-    def client(self, agent: str) -> Model:
-        return self._answer
-
-    def _answer(self, prompt: Prompt, on_text: Callable[[str], None], /) -> Reply:
+    def answer(self, prompt: Prompt, on_text: Callable[[str], None], /) -> Reply:
         try:
-            model = _script(prompt.agent) if self.thread.scripted else claude()
+            model = demo_script(prompt.agent) if self.thread.scripted else claude()
             if model is None:
                 raise ModelError(
                     f"The demo has no script for {prompt.agent}. Set ANTHROPIC_API_KEY."

@@ -3,16 +3,13 @@
 from collections.abc import Callable
 from typing import Any, Protocol
 
-from django.utils.module_loading import import_string
-
-from reviewhub.refusals import Conflict
 from reviewhub.runtime.definitions import structure
 from reviewhub.runtime.definitions.agent import Agent
 from reviewhub.runtime.definitions.loader import NATIVE, Offered
 from reviewhub.runtime.execution import history_edits
-from reviewhub.runtime.execution.engine import Outcome, run_thread
-from reviewhub.runtime.execution.work import Run
-from reviewhub.runtime.storage.records import Call, Checkpoint
+from reviewhub.runtime.execution.engine import run_thread
+from reviewhub.runtime.execution.work import ThreadWork
+from reviewhub.runtime.storage.records import Call, Checkpoint, Outcome
 from reviewhub.threads.store import ThreadStore
 
 
@@ -26,28 +23,31 @@ class Engine(Protocol):
         """The keys that an object input may have, with their types."""
 
     def outline(self, agent: Offered) -> dict[str, Any]:
-        """See `runtime.structure.outline`."""
+        """See `runtime.definitions.structure.outline`."""
 
     def start(self, agent: Offered, store: ThreadStore, input: Any) -> None:
         """Take a thread's first or next input, as a checkpoint."""
 
-    def run(self, agent: Offered, run: Run) -> Outcome: ...
+    def run(self, graph: Any, work: ThreadWork, /) -> Outcome: ...
 
-    def abandon(self, agent: Offered, store: ThreadStore, why: str) -> None: ...
+    def abandon(self, store: ThreadStore, graph: Any, why: str, /) -> None:
+        """Give the calls that are still open their results."""
 
     def fork(
         self,
-        agent: Offered,
         store: ThreadStore,
         source: ThreadStore,
+        graph: Any,
         at: Checkpoint,
         update: Any,
         replace: Any,
+        /,
     ) -> None: ...
 
     def edit(
-        self, agent: Offered, store: ThreadStore, hold: Call, update: Any, replace: Any
-    ) -> None: ...
+        self, store: ThreadStore, graph: Any, hold: Call, update: Any, replace: Any, /
+    ) -> None:
+        """Change the state at the breakpoint `hold`."""
 
 
 class Native:
@@ -63,35 +63,18 @@ class Native:
     def start(self, agent: Offered, store: ThreadStore, input: Any) -> None:
         history_edits.start(store, agent.target, input)
 
-    def run(self, agent: Offered, run: Run) -> Outcome:
-        return run_thread(agent.target, run)
-
-    def abandon(self, agent: Offered, store: ThreadStore, why: str) -> None:
-        history_edits.abandon(store, agent.target, why)
-
-    def fork(
-        self,
-        agent: Offered,
-        store: ThreadStore,
-        source: ThreadStore,
-        at: Checkpoint,
-        update: Any,
-        replace: Any,
-    ) -> None:
-        history_edits.fork(store, source, agent.target, at, update, replace)
-
-    def edit(
-        self, agent: Offered, store: ThreadStore, hold: Call, update: Any, replace: Any
-    ) -> None:
-        history_edits.edit(store, agent.target, hold, update, replace)
+    run = staticmethod(run_thread)
+    abandon = staticmethod(history_edits.abandon)
+    fork = staticmethod(history_edits.fork)
+    edit = staticmethod(history_edits.edit)
 
 
-_engines: dict[str, tuple[str, Callable[[Any], bool]]] = {}
+_engines: dict[str, tuple[Callable[[], Engine], Callable[[Any], bool]]] = {}
 
 
-def register(name: str, engine: str, recognizes: Callable[[Any], bool]) -> None:
-    """Add an engine by its class's dotted path, so that nothing is imported until it is needed."""
-    _engines[name] = (engine, recognizes)
+def register(name: str, load: Callable[[], Engine], recognizes: Callable[[Any], bool]) -> None:
+    """Add an engine. `load` is called only once an agent needs it, since it may import a lot."""
+    _engines[name] = (load, recognizes)
 
 
 def recognize(value: Any) -> str | None:
@@ -99,9 +82,4 @@ def recognize(value: Any) -> str | None:
 
 
 def engine_for(agent: Offered) -> Engine:
-    if agent.engine == NATIVE:
-        return Native()
-    if agent.engine not in _engines:
-        raise Conflict(f"The engine {agent.engine!r} is not installed.")
-    engine: Engine = import_string(_engines[agent.engine][0])()
-    return engine
+    return Native() if agent.engine == NATIVE else _engines[agent.engine][0]()

@@ -14,9 +14,9 @@ from django.conf import settings
 from reviewhub.approvals.known_tools import source
 from reviewhub.runner.catalog import catalog
 from reviewhub.runtime.definitions.graph import Graph, Node
+from reviewhub.runtime.definitions.hooks import Hook
 from reviewhub.runtime.definitions.loader import NATIVE
 from reviewhub.runtime.definitions.tools import Tool
-from reviewhub.runtime.execution.hooks import Hook
 from reviewhub.runtime.gate.rules.inventory import Inventory, KnownTool
 
 

@@ -1,18 +1,25 @@
 """A runner's hold on a thread. It lasts until someone else raises the thread's epoch."""
 
 import threading
-from collections.abc import Iterator
+import time
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from datetime import UTC, datetime
+from typing import Any
 
 from django.db import connection
+from django.utils import timezone
 
 from reviewhub.accounts.models import Team
-from reviewhub.approvals.desk import attach_requests
+from reviewhub.approvals.models import ApprovalRequest
 from reviewhub.core import bus, db, sql
+from reviewhub.runner.actions.ending import end_thread
+from reviewhub.runtime.basics import codec
 from reviewhub.runtime.basics.errors import StoreLost
-from reviewhub.runtime.storage.records import Call
-from reviewhub.threads.models import Thread
+from reviewhub.runtime.storage.records import Call, Outcome
+from reviewhub.threads.models import Status, Thread
 from reviewhub.threads.store import ThreadStore
+from reviewhub.threads.waking import enqueue
 
 _CLAIM = f"""
     UPDATE threads_thread SET epoch = epoch + 1, status = 'running', runner = %s, note = ''
@@ -50,7 +57,12 @@ def _turn_to_write() -> AbstractContextManager[object]:
 
 
 class Lease(ThreadStore):
-    """Holds no connection between one use of the database and the next."""
+    """A runner's store for a claimed thread. It holds no connection between two uses."""
+
+    def __init__(self, row: Thread, draining: threading.Event) -> None:
+        super().__init__(row)
+        self._draining = draining
+        self._wakes = row.wakes
 
     @contextmanager
     def guard(self) -> Iterator[None]:
@@ -68,8 +80,31 @@ class Lease(ThreadStore):
             yield
         bus.hint(self.thread.id, "moved")
 
-    def calls(self, checkpoint: int) -> dict[str, Call]:
-        calls = super().calls(checkpoint)
+    def find_calls(self, where: str, params: Sequence[Any]) -> list[Call]:
+        """Each with its newest request."""
+        calls = super().find_calls(where, params)
+        asked = {call.id: call for call in calls if call.kind != "model"}
+        among = f"call_id IN ({', '.join(['%s'] * len(asked))}) ORDER BY id"
         with self.guard():
-            attach_requests([call for call in calls.values() if call.kind != "model"])
+            for request in sql.select(ApprovalRequest, among, list(asked)) if asked else ():
+                asked[request.call_id or 0].request = request.as_record()
         return calls
+
+    def park(self, outcome: Outcome) -> None:
+        """If the thread was woken meanwhile, it stays running, so that the runner looks again."""
+        row = self.row
+        message = codec.column_text(self.thread.secrets.mask(outcome.message))
+        if outcome.status not in ("waiting", "queued"):
+            end_thread(outcome.author, row, outcome.status, message)
+            return
+        woken = row.wakes != self._wakes
+        if woken and not self._draining.is_set():
+            return
+        due = woken or (outcome.wake_at is not None and outcome.wake_at <= time.time())
+        row.status, row.note = Status.QUEUED if due else outcome.status, message
+        if outcome.wake_at and not due:
+            row.wake_at = datetime.fromtimestamp(outcome.wake_at, UTC)
+        row.updated_at = timezone.now()
+        sql.update(row, "status", "note", "wake_at", "updated_at", "agent_version")
+        if due:
+            enqueue(row.pk)

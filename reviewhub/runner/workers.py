@@ -1,4 +1,4 @@
-"""The worker threads of one runner, and which agent threads they have in hand."""
+"""The pool of OS threads in one runner, and which of the hub's threads it is running."""
 
 import logging
 import threading
@@ -7,7 +7,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from django.db import InterfaceError, OperationalError
 
 from reviewhub.core import db
-from reviewhub.runner.advance import work
+from reviewhub.runner.advance import run_claimed
 from reviewhub.runner.lease import claim
 from reviewhub.threads.models import Thread
 
@@ -40,12 +40,12 @@ class WorkerPool:
         return self._pool.submit(self._claim_and_work, thread_id)
 
     def drain(self) -> None:
-        """Wait until every thread in hand is parked."""
+        """Wait until every thread that it is running is parked."""
         self._pool.shutdown(cancel_futures=True)
 
     def _claim(self, thread_id: int) -> Thread | None:
         thread = None
-        self._held.append(thread_id)  # first, or the claim could be seen and taken for a stray
+        self._held.append(thread_id)  # first, or the heartbeat could see the claim and requeue it
         try:
             thread = None if self.stopping.is_set() else claim(thread_id, self.name)
         finally:
@@ -63,7 +63,7 @@ class WorkerPool:
 
     def _work(self, thread: Thread) -> None:
         try:
-            work(thread, self.stopping)
+            run_claimed(thread, self.stopping)
         except BaseException:
             log.exception("The thread %s was dropped, and will be queued again", thread.public_id)
         finally:

@@ -1,4 +1,4 @@
-"""Run an agent in memory, on the hub's own runtime and gate logic, with a scripted model.
+"""Run an agent in memory, on the hub's own runtime and gate, with a scripted model.
 
 t = run(ops, "deploy", model=[call("push_config", service="api", change="..."), "done"])
 t.pending[0].allow_once()

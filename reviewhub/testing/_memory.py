@@ -1,4 +1,4 @@
-"""The runtime's storage and gate, kept in memory."""
+"""The runtime's `Store` and `Desk`, kept in memory."""
 
 import copy
 import itertools
@@ -10,9 +10,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from reviewhub.runtime.basics.actors import Actor
-from reviewhub.runtime.gate.cards import Card, Request
-from reviewhub.runtime.gate.judge import Proposal, Ruling, Standing
-from reviewhub.runtime.storage.records import Call, Checkpoint, ThreadInfo, key_holder
+from reviewhub.runtime.basics.audit_actions import Action
+from reviewhub.runtime.gate.cards import Card, Request, Terms
+from reviewhub.runtime.gate.judge import Policy
+from reviewhub.runtime.gate.rules.ruling import Ruling
+from reviewhub.runtime.storage.records import Call, Checkpoint, Outcome, ThreadInfo, key_holder
 
 
 @dataclass
@@ -42,6 +44,7 @@ class MemoryStore:
         self.thread = ThreadInfo(id, family.id)
         self.definitions: dict[str, dict[str, Any]] = {}
         self.requests: dict[int, Request] = {}  # each call's newest
+        self.outcome = Outcome("queued")
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
@@ -101,6 +104,9 @@ class MemoryStore:
     def definition(self, agent: str, current: dict[str, Any]) -> dict[str, Any]:
         return self.definitions.setdefault(agent, current)
 
+    def park(self, outcome: Outcome) -> None:
+        self.outcome = outcome
+
     def now(self) -> float:
         return time.time() + self.family.skipped
 
@@ -111,21 +117,28 @@ class MemoryStore:
         pass
 
 
-class MemoryGate:
-    """Grants and requests, and no rules: those belong to a hub's admins."""
+@dataclass
+class RaisedCard:
+    card: Card
+    terms: Terms
+    request: Request
+    call: Call
 
-    def __init__(self, store: MemoryStore) -> None:
+
+class MemoryDesk:
+    def __init__(self, store: MemoryStore, policy: Policy) -> None:
         self.store = store
-        self.cards: list[tuple[Card, Request, Call]] = []
-        self.grants: dict[str, Actor] = {}
+        self.in_force = policy
+        self.cards: list[RaisedCard] = []
         self.events: list[Event] = []
 
-    def standing(self, proposal: Proposal) -> Standing:
-        return Standing(grant=self.grants.get(proposal.scope))
+    def policy(self) -> Policy:
+        return self.in_force
 
     def ask(self, call: Call, card: Card, ruling: Ruling | None, story: Call) -> Request:
         request = self.store.requests[call.id] = Request(uuid.uuid4().hex)
-        self.cards.append((copy.deepcopy(card), request, call))
+        terms = ruling.terms if ruling else Terms()
+        self.cards.append(RaisedCard(copy.deepcopy(card), terms, request, call))
         return copy.copy(request)
 
     def withdraw(self, call: Call, reason: str) -> None:
@@ -133,5 +146,7 @@ class MemoryGate:
         if request.status == "pending":
             request.status, request.reason = "cancelled", reason
 
-    def report(self, action: str, call: Call, actor: Actor, detail: dict[str, Any]) -> None:
-        self.events.append(Event(action, actor, call.name, self.store.thread.secrets.mask(detail)))
+    def report(self, action: Action, call: Call, actor: Actor, detail: dict[str, Any]) -> None:
+        self.events.append(
+            Event(action.value, actor, call.name, self.store.thread.secrets.mask(detail))
+        )

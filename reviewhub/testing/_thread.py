@@ -1,42 +1,54 @@
 """A thread in memory, with the test in the reviewer's seat."""
 
 import copy
+import dataclasses
 import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from reviewhub.refusals import Conflict, NotFound
+from reviewhub.refusals import Conflict, Forbidden, Invalid, NotFound
 from reviewhub.runtime.basics import codec
 from reviewhub.runtime.basics.actors import Actor
-from reviewhub.runtime.basics.schemas import check_against
+from reviewhub.runtime.basics.names import suggest
 from reviewhub.runtime.basics.usage import Usage
 from reviewhub.runtime.definitions import structure
 from reviewhub.runtime.definitions.graph import Graph
 from reviewhub.runtime.execution import history_edits
 from reviewhub.runtime.execution.engine import run_thread
-from reviewhub.runtime.execution.work import Run
-from reviewhub.runtime.gate.cards import Card, Request
-from reviewhub.runtime.gate.decisions import STATUS_AFTER, check_decision
+from reviewhub.runtime.execution.work import ThreadWork
+from reviewhub.runtime.gate.cards import ROLES, Approver
+from reviewhub.runtime.gate.decisions import (
+    check_decision,
+    count_vote,
+    read_edit,
+    role_problem,
+)
+from reviewhub.runtime.gate.judge import Policy
 from reviewhub.runtime.models.interface import DEFAULT_MODEL, Model, Prompt, Reply
 from reviewhub.runtime.storage import changes
 from reviewhub.runtime.storage.frames import state_at
-from reviewhub.runtime.storage.records import Call
 from reviewhub.runtime.storage.state import visible
-from reviewhub.testing._memory import Event, Family, MemoryGate, MemoryStore
+from reviewhub.testing._memory import Event, Family, MemoryDesk, MemoryStore, RaisedCard
+from reviewhub.testing._rules import Rules, policy_from
 from reviewhub.testing._script import Script
 
-_REVIEWER = Actor("person", "reviewer", "reviewer")
 _numbers = itertools.count(1)
 
 Turns = Sequence[Any] | Model
 
 
-def run(graph: Graph, input: Any, *, model: Turns = ()) -> "Thread":
-    """Start a thread, and run it until it ends or waits for a person. Delays take no time."""
+def run(
+    graph: Graph, input: Any, *, model: Turns = (), rules: Rules = (), team: str | None = None
+) -> "Thread":
+    """Start a thread, and run it until it ends or waits for a person. Delays take no time.
+
+    `rules` is the path of a rule file, its YAML text, or a list of dicts with the same keys.
+    """
     structure.validate(graph)
-    thread = Thread(graph, Family(), {}, model if callable(model) else Script(model))
+    policy = policy_from(rules, graph.name, team)
+    thread = Thread(graph, Family(), {}, model if callable(model) else Script(model), policy)
     history_edits.start(thread._store, graph, input)
     return thread._advance()
 
@@ -61,14 +73,16 @@ class Checkpoint:
 class Thread:
     """Every method runs the thread on until it next ends or waits."""
 
-    def __init__(self, graph: Graph, family: Family, past: dict[str, int], model: Model) -> None:
+    def __init__(
+        self, graph: Graph, family: Family, past: dict[str, int], model: Model, policy: Policy
+    ) -> None:
         self.id = f"test-{next(_numbers)}"
         self.status = "queued"
         self.error: str | None = None
         self.prompts: list[Prompt] = []  # what the model was sent
         self._graph = graph
         self._store = MemoryStore(family, self.id, past)
-        self._gate = MemoryGate(self._store)
+        self._desk = MemoryDesk(self._store, policy)
         self._model = model
 
     def __repr__(self) -> str:
@@ -89,13 +103,14 @@ class Thread:
     @property
     def pending(self) -> list["Pending"]:
         """The requests that wait for a decision, oldest first."""
-        cards = self._gate.cards
-        return [Pending(self, *each) for each in cards if each[1].status == "pending"]
+        return [
+            Pending(self, each) for each in self._desk.cards if each.request.status == "pending"
+        ]
 
     @property
     def events(self) -> list[Event]:
         """What the audit trail would say of its calls: `action`, `actor`, `tool`, `detail`."""
-        return list(self._gate.events)
+        return list(self._desk.events)
 
     @property
     def checkpoints(self) -> list[Checkpoint]:
@@ -145,7 +160,13 @@ class Thread:
         if isinstance(script, Script):
             calls = [c for c in store.family.calls.values() if c.kind == "model"]
             script = Script(script.turns, sum(c.attempts for c in calls if c.on_branch("", past)))
-        fork = Thread(self._graph, store.family, past, script)
+        fork = Thread(
+            self._graph,
+            store.family,
+            past,
+            script,
+            dataclasses.replace(self._desk.in_force, grants={}),
+        )
         fork._store.definitions = dict(store.definitions)
         fork._store.thread.secrets = copy.deepcopy(store.thread.secrets)
         source = MemoryStore(store.family, store.family.owners[id], {})
@@ -156,16 +177,17 @@ class Thread:
         if model is not None:
             self._model = model if callable(model) else Script(model)
         while True:
-            work = Run(self._store, self._gate, _Models(self))
-            outcome = run_thread(self._graph, work)
+            work = ThreadWork(self._store, self._desk, _Models(self))
+            work.park(run_thread(self._graph, work))
             work.flush()
-            if outcome.wake_at is None:
+            outcome = self._store.outcome
+            if outcome.wake_at is None or self._desk.in_force.halt:
                 return self._end(outcome.status, outcome.message)
             self._store.sleep(outcome.wake_at - self._store.now())
 
     def _end(self, status: str, message: str) -> "Thread":
         self.status, self.error = status, self._store.thread.secrets.mask(message) or None
-        for each in self.pending if status != "waiting" else ():
+        for each in self.pending if status not in ("waiting", "queued") else ():
             each._request.status = "cancelled"
         return self
 
@@ -176,10 +198,7 @@ class _Models:
     def __init__(self, thread: Thread) -> None:
         self._thread = thread
 
-    def client(self, agent: str) -> Model:
-        return self._answer
-
-    def _answer(self, prompt: Prompt, on_text: Callable[[str], None], /) -> Reply:
+    def answer(self, prompt: Prompt, on_text: Callable[[str], None], /) -> Reply:
         self._thread.prompts.append(prompt)
         return self._thread._model(prompt, on_text)
 
@@ -190,8 +209,14 @@ class _Models:
 class Pending:
     """A request, as a reviewer would see it."""
 
-    def __init__(self, thread: Thread, card: Card, request: Request, call: Call) -> None:
-        self._thread, self._card, self._request, self._call = thread, card, request, call
+    def __init__(self, thread: Thread, raised: RaisedCard) -> None:
+        self._thread, self._request, self._call = thread, raised.request, raised.call
+        card, terms = self._card, self._terms = raised.card, raised.terms
+        self.approvals, self.role, self.needs_reason = (
+            terms.approvals,
+            terms.role or "reviewer",
+            terms.reason,
+        )
         mask = thread._store.thread.secrets.mask
         self.kind, self.tool, self.risk, self.node = card.kind, card.tool, card.risk, card.node
         self.arguments, self.details = mask(card.arguments), mask(card.details)
@@ -201,8 +226,16 @@ class Pending:
     def __repr__(self) -> str:
         return f"<Pending {self.kind} {self.tool} {self.arguments}>"
 
-    def allow_once(self, arguments: dict[str, Any] | None = None) -> Thread:
-        return self._decide("allow_once", arguments=arguments)
+    def allow_once(
+        self,
+        arguments: dict[str, Any] | None = None,
+        *,
+        by: str = "reviewer",
+        role: str = "reviewer",
+        reason: str = "",
+    ) -> Thread:
+        """`by`, `role` and `reason` are for a rule that asks for more than one reviewer's click."""
+        return self._decide("allow_once", reason, arguments, by=by, role=role)
 
     def allow_session(self) -> Thread:
         return self._decide("allow_session")
@@ -224,22 +257,36 @@ class Pending:
         history_edits.edit(store, self._thread._graph, hold, update, replace)
 
     def _decide(
-        self, decision: str, reason: str = "", arguments: Any = None, answer: Any = None
+        self,
+        decision: str,
+        reason: str = "",
+        arguments: Any = None,
+        answer: Any = None,
+        by: str = "reviewer",
+        role: str = "reviewer",
     ) -> Thread:
-        thread, request, card = self._thread, self._request, self._card
+        thread, request = self._thread, self._request
+        card, terms, desk = self._card, self._terms, thread._desk
+        if role not in ROLES:
+            raise Invalid(f"There is no role {role!r}. {suggest(role, ROLES)}")
+        if problem := role_problem(terms, role, decision):
+            raise Forbidden(problem)
         if request.status != "pending":
             raise Conflict(f"This request is already {request.status}.")
-        check_decision(card, decision, reason, arguments, answer)
-        if arguments is not None:
-            edited = thread._store.thread.secrets.restore(arguments, card.arguments)
-            if codec.digest(edited) != codec.digest(card.arguments):
-                check_against(card.schema or {}, edited, "The edited arguments")
-                request.edited = edited
-        request.status, request.author = STATUS_AFTER[decision], _REVIEWER
-        request.reason, request.answer = reason, answer
+        check_decision(card, terms, decision, reason, arguments, answer)
+        edited = read_edit(card, decision, arguments, card.arguments, thread._store.thread.secrets)
+        voter = Approver(by, role, bool(reason.strip()))
+        request.status, request.approvers = count_vote(
+            terms, request.approvers, voter, decision, edited=edited is not None
+        )
+        if request.status == "pending":
+            return thread
+        request.author = Actor("person", by, by)
+        request.reason, request.answer, request.edited = reason, answer, edited
         if decision == "allow_session":
-            grant = Actor("grant", request.id, "reviewer's session grant")
-            thread._gate.grants[card.scope] = grant
+            grant = Actor("grant", request.id, f"{by}'s session grant")
+            grants = {**desk.in_force.grants, card.scope: grant}
+            desk.in_force = dataclasses.replace(desk.in_force, grants=grants)
             for other in thread.pending:
                 if other._card.scope == card.scope:
                     other._request.status, other._request.author = "allowed", grant

@@ -1,6 +1,6 @@
 """Ledger rows as the runtime's records, and back.
 
-A result that a checkpoint already holds is not stored again. Its column then reads
+A tool's result is stored once, in the checkpoint. The ledger row then points to it with
 `@checkpoint:start:length`, or `@@...` if the checkpoint holds it as the text of its JSON.
 """
 
@@ -11,6 +11,7 @@ from reviewhub.runtime.basics import codec
 from reviewhub.runtime.basics.actors import Actor
 from reviewhub.runtime.basics.usage import Usage
 from reviewhub.runtime.storage import records
+from reviewhub.runtime.storage.notes import Notes
 from reviewhub.threads.models import Checkpoint
 
 _WORTH_SHARING = 120
@@ -48,7 +49,7 @@ def to_row(call: records.Call, beside: records.Checkpoint | None) -> list[Any]:
         call.effect,
         call.key,
         call.finished_after,
-        codec.encode(call.notes),
+        codec.encode(call.notes.to_json()),
     ]
 
 
@@ -71,6 +72,7 @@ def from_rows(rows: Iterable[dict[str, Any]]) -> list[records.Call]:
         for name in ("effect", "key"):
             values[name] = values[name] and bytes(values[name])
         values["author"] = values["author"] and Actor(*values["author"])
+        values["notes"] = Notes.from_json(values["notes"])
         values["usage"] = Usage(*values["usage"] or ())
         calls.append(records.Call(**values))
     _read_results(calls)

@@ -6,7 +6,7 @@ from typing import Any
 from reviewhub.runtime.basics import codec
 from reviewhub.runtime.basics.secrets import Secrets
 from reviewhub.runtime.basics.usage import Usage
-from reviewhub.runtime.storage import changes, records
+from reviewhub.runtime.storage import records
 from reviewhub.threads import history
 from reviewhub.threads.models import Checkpoint, Thread
 from reviewhub.threads.steps import as_messages, describe_call, verdict_of, words_of
@@ -82,8 +82,8 @@ def _decision(call: records.Call, question: str | None, secrets: Secrets) -> dic
         **{name: described[name] for name in ("kind", "name", "verdict", "author")},
         "question": secrets.mask(question) or None,
         "answer": described["result"] if described["verdict"] == "answered" else None,
-        "reason": secrets.mask(call.notes.get("reason")) or None,
-        "edited": call.notes.get("edited", []),
+        "reason": secrets.mask(call.notes.reason) or None,
+        "edited": list(call.notes.edited),
     }
 
 
@@ -106,7 +106,7 @@ def _differences(a: dict[str, Any], b: dict[str, Any]) -> list[dict[str, Any]]:
             continue
         shared = left_out = 0
         if type(a.get(key)) is list and type(b.get(key)) is list:
-            shared = changes.shared_start(a[key], b[key])
+            shared = codec.shared_start(a[key], b[key])
             left_out = sum(len(items[shared + MOST_ITEMS :]) for items in sides.values())
             sides = {name: items[shared : shared + MOST_ITEMS] for name, items in sides.items()}
         found.append({"field": key, "shared_items": shared, "items_left_out": left_out, **sides})

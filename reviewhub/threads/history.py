@@ -103,8 +103,8 @@ def _calls_from(
             for call in store.find_calls(where, [owner, *bases]):
                 key = places[owner, call.checkpoint]
                 found[key].append(call)
-                if "head" in call.notes and call.status != "done":  # a subgraph that stopped short
-                    deeper[owner, call.notes["head"]] = key
+                if call.notes.head and call.status != "done":  # a subgraph that stopped short
+                    deeper[owner, call.notes.head] = key
         places = deeper
     return found
 

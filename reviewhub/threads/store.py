@@ -17,7 +17,7 @@ from reviewhub.runtime.basics.audit_actions import Action
 from reviewhub.runtime.basics.errors import Fenced
 from reviewhub.runtime.basics.secrets import Secrets
 from reviewhub.runtime.basics.usage import Usage
-from reviewhub.runtime.storage.records import Call, Checkpoint, ThreadInfo, key_holder
+from reviewhub.runtime.storage.records import Call, Checkpoint, Outcome, ThreadInfo, key_holder
 from reviewhub.threads import call_columns
 from reviewhub.threads.models import Definition, Thread
 
@@ -240,6 +240,9 @@ class ThreadStore:
                     current = Definition.objects.get(pk=self._frozen[agent]).body
             self._definitions[agent] = current
         return self._definitions[agent]
+
+    def park(self, outcome: Outcome) -> None:
+        raise NotImplementedError("Only a runner's lease on a thread can park it.")
 
     def now(self) -> float:
         return time.time()

@@ -9,9 +9,10 @@ from reviewhub.accounts.models import Role, User
 from reviewhub.approvals.actions import decide, delete_rule, save_rule
 from reviewhub.approvals.chores import keep_deadlines
 from reviewhub.approvals.models import ApprovalRequest, Rule
-from reviewhub.approvals.policy import standing
+from reviewhub.approvals.policy import policy_for, workspace
 from reviewhub.refusals import Conflict, Forbidden, Invalid
 from reviewhub.runtime.gate.judge import Proposal
+from reviewhub.runtime.gate.rules.ruling import rule_on
 from reviewhub.runtime.gate.rules.spec import Spec
 from reviewhub.testing import call
 from tests.approvals.conftest import ONE_PUSH, add_rule, events, ops
@@ -23,7 +24,8 @@ PUSH = Proposal("push", {"service": "api"}, "medium", read_only=False, asks=True
 
 
 def ruling(team):
-    return standing(team, "ops", "session", PUSH).ruling
+    policy = policy_for(team, "ops", "session", (), workspace())
+    return rule_on(policy.rules, policy.facts(PUSH))
 
 
 def test_deny_beats_ask_beats_allow_and_only_rules_that_cover_the_call_count(team, other_team):

@@ -19,7 +19,7 @@ def outside(name, tool="Bash", arguments=None, session="s-1", terms=None, **fiel
     from reviewhub.runtime.basics.actors import Actor
     from reviewhub.runtime.basics.secrets import Secrets
     from reviewhub.runtime.gate.cards import Card, Terms
-    from reviewhub.runtime.gate.judge import Ruling
+    from reviewhub.runtime.gate.rules.ruling import Ruling
 
     user = _user(name)
     fields = {"kind": "approval", "source": "gate", "offers": ("allow_once", "deny"), **fields}

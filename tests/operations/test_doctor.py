@@ -11,7 +11,8 @@ from reviewhub.approvals.desk import ThreadGate
 from reviewhub.approvals.models import ApprovalRequest
 from reviewhub.audit import guards, trail
 from reviewhub.runtime.basics.actors import COMMAND_LINE
-from reviewhub.runtime.gate.judge import Ruling, Standing
+from reviewhub.runtime.gate.judge import Standing
+from reviewhub.runtime.gate.rules.ruling import Ruling
 from reviewhub.threads.models import Thread
 from tests.operations.helpers import PAYER
 

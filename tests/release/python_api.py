@@ -5,7 +5,7 @@ import typing
 from importlib import import_module
 
 from reviewhub import Agent, Denied, Graph, Preview, Retry, Stop, ToolError, UnknownOutcome, tool
-from reviewhub.runtime.execution.hooks import EVENTS
+from reviewhub.runtime.definitions.hooks import EVENTS
 from reviewhub.testing import Refusal, call, run
 
 MODULES = ("reviewhub", "reviewhub.hooks", "reviewhub.testing", "reviewhub.integrations.mcp")

@@ -107,7 +107,7 @@ def test_a_draining_runner_finishes_its_node_and_hands_the_thread_on(inline, rev
         draining.set()
 
     thread = start_thread(reviewer, inline.offer(ops(push), [call(push, service="a"), "ok"]), "go")
-    advancing.work(claim(thread.pk, "old"), draining)
+    advancing.run_claimed(claim(thread.pk, "old"), draining)
     assert (inline.status(thread), thread.wake_at) == ("queued", None)
     inline.run()
     assert (inline.status(thread), runs) == ("done", [1])

@@ -16,13 +16,12 @@ from reviewhub.approvals.actions.requests import (
 )
 from reviewhub.approvals.models import ApprovalRequest, Claim, Decision, RequestStatus
 from reviewhub.audit import trail
-from reviewhub.core import sql
-from reviewhub.refusals import Conflict, Forbidden, Invalid, Refusal
+from reviewhub.refusals import Forbidden, Invalid, Refusal
 from reviewhub.runtime.basics import codec
 from reviewhub.runtime.basics.audit_actions import Action
-from reviewhub.runtime.basics.schemas import check_against
 from reviewhub.runtime.basics.secrets import Secrets
-from reviewhub.runtime.gate.decisions import STATUS_AFTER, check_decision
+from reviewhub.runtime.gate.cards import Approver
+from reviewhub.runtime.gate.decisions import check_decision, count_vote, read_edit
 from reviewhub.threads.waking import wake
 
 
@@ -39,33 +38,32 @@ def decide(
         expire_request(request)  # committed by itself, since the refusal below rolls back
     with trail.action():
         request = locked(request)
-        if problem := why_not(request, user.pk, role_in(user, request.team), decision):
+        role = role_in(user, request.team)
+        if problem := why_not(request, user.pk, role, decision):
             raise Forbidden(problem)
         require_pending(request)
-        check_decision(request, decision, reason, arguments, answer)
+        check_decision(request, request.terms, decision, reason, arguments, answer)
         secrets = request.thread.secrets if request.thread else Secrets()
         edited = None if arguments is None else _edit(request, decision, arguments, secrets)
         reason = codec.column_text(secrets.mask(reason)).strip()
-        allows = STATUS_AFTER[decision] == RequestStatus.ALLOWED
-        if allows and request.reason_needed and not reason:
-            raise Invalid("A rule asks for a reason with this decision.")
+        voter = Approver(user.username, str(role), bool(reason))
+        status, approvers = count_vote(
+            request.terms, _earlier_approvers(request), voter, decision, edited=edited is not None
+        )
         detail = {} if edited is None else {"arguments": secrets.mask(edited)}
-        approvers = _vote(user, request, decision, reason, detail.get("arguments"))
-        status = STATUS_AFTER[decision]
-        if allows and request.approvals_needed > 1:
-            if edited is not None:
-                # The others must see the edit, so the runner asks again in this one's place.
-                status = RequestStatus.CANCELLED
-            elif len(approvers) < request.approvals_needed:
-                detail = {**summary(request), "decision": decision, "reason": reason}
-                trail.record(user.actor, Action.REQUEST_VOTED, **request.about, detail=detail)
-                Claim.objects.filter(request=request, user=user).delete()  # their part is done
-                return request
-            detail["approvers"] = approvers
+        _store_vote(user, request, decision, reason, detail.get("arguments"))
+        if status == RequestStatus.PENDING:
+            detail = {**summary(request), "decision": decision, "reason": reason}
+            trail.record(user.actor, Action.REQUEST_VOTED, **request.about, detail=detail)
+            Claim.objects.filter(request=request, user=user).delete()  # their part is done
+            return request
+        if request.approvals_needed > 1 and decision.startswith("allow"):
+            detail["approvers"] = [each.name for each in approvers or (voter,)]
         if answer is not None:
             detail["answer"] = secrets.mask(answer)
         request.decision, request.reason = decision, reason
         request.answer, request.edited = answer, edited
+        request.approvers = [codec.fields(each) for each in approvers]
         settle(request, status, user.actor, **detail)
         if decision == "allow_session":
             give_grant(user, request)
@@ -95,50 +93,32 @@ def decide_many(
 def _edit(
     request: ApprovalRequest, decision: str, arguments: dict[str, Any], secrets: Secrets
 ) -> dict[str, Any] | None:
-    """The arguments as edited, secrets restored; None if they are the card's own after all."""
     original = request.call.arguments if request.call else request.arguments
-    edited: dict[str, Any] = secrets.restore(arguments, original)
-    if codec.digest(edited) == codec.digest(original):
-        return None
-    for name in request.secret_arguments:
-        secrets.add(name, edited.get(name))
-    try:
-        check_against(request.schema, edited, "The edited arguments")
-    except Invalid as refusal:
-        raise Invalid(secrets.mask(refusal.message)) from None
-    if decision == "allow_session" and any(
-        edited.get(name) != original.get(name) for name in request.scope_arguments
-    ):
-        raise Invalid(
-            "This edit changes what the session grant would cover. Allow it once instead."
-        )
-    if request.thread and request.secret_arguments:
-        request.thread.secret_values = secrets.pairs
+    edited = read_edit(request, decision, arguments, original, secrets)
+    if edited is not None and request.thread and request.secret_arguments:
+        request.thread.secret_values = secrets.pairs  # the edit may have added one
         request.thread.save(update_fields=["secret_values"])
     return edited
 
 
-def _vote(
-    user: User, request: ApprovalRequest, decision: str, reason: str, arguments: Any
-) -> list[str]:
-    """Store the vote, and return whose votes count. Someone who allowed may change their mind."""
-    votes = []
-    if request.approvals_needed > 1:
-        votes = list(request.decisions.select_related("user").order_by("pk"))
-    vote = next((each for each in votes if each.user_id == user.pk), None)
-    if vote is None:
-        votes.append(vote := Decision(request=request, user=user))
-    elif decision.startswith("allow") and arguments is None:
-        raise Conflict("You have already allowed this request. It needs someone else as well.")
-    vote.decision, vote.reason, vote.arguments = decision, reason, arguments
-    if vote.pk:
-        vote.save()
-    else:
-        sql.insert(vote)
-    # An earlier yes counts only while its giver could still give it.
+def _earlier_approvers(request: ApprovalRequest) -> list[Approver]:
+    """An earlier yes counts only while its giver could still give it."""
+    if request.approvals_needed == 1:
+        return []
+    votes = request.decisions.select_related("user").order_by("pk")
     return [
-        each.user.username
-        for each in votes
-        if each is vote
-        or not why_not(request, each.user_id, role_in(each.user, request.team), each.decision)
+        Approver(vote.user.username, str(role), bool(vote.reason))
+        for vote in votes
+        if not why_not(
+            request, vote.user_id, role := role_in(vote.user, request.team), "allow_once"
+        )
     ]
+
+
+def _store_vote(
+    user: User, request: ApprovalRequest, decision: str, reason: str, arguments: Any
+) -> None:
+    """One of several approvers may change their mind, which replaces their vote."""
+    vote: dict[str, Any] = {"decision": decision, "reason": reason, "arguments": arguments}
+    if request.approvals_needed == 1 or not request.decisions.filter(user=user).update(**vote):
+        Decision.objects.create(request=request, user=user, **vote)

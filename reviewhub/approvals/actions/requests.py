@@ -6,17 +6,15 @@ from typing import Any
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from reviewhub.accounts.models import Team
 from reviewhub.approvals.models import ApprovalRequest, RequestStatus
 from reviewhub.audit import trail
-from reviewhub.core import sql
 from reviewhub.refusals import Conflict, NotFound
 from reviewhub.runtime.basics import codec
 from reviewhub.runtime.basics.actors import CLOCK, Actor
 from reviewhub.runtime.basics.audit_actions import Action
 from reviewhub.runtime.basics.secrets import Secrets
 from reviewhub.runtime.gate.cards import Card
-from reviewhub.runtime.gate.judge import Ruling
+from reviewhub.runtime.gate.rules.ruling import Ruling
 from reviewhub.threads.models import Thread
 from reviewhub.threads.waking import wake
 
@@ -45,7 +43,7 @@ def raise_request(
             due = request.created_at + timedelta(seconds=terms.deadline)
             request.expires_at = min(due, request.expires_at or due)
     request.plan_chase()
-    sql.insert(request)
+    request.save(force_insert=True)
     trail.record(actor, Action.REQUEST_RAISED, **request.about, detail=_as_shown(request, shown))
     return request
 
@@ -72,11 +70,11 @@ def _as_shown(request: ApprovalRequest, card: dict[str, Any]) -> dict[str, Any]:
 
 def locked(request: ApprovalRequest) -> ApprovalRequest:
     """The request as it stands, locked after its thread: the order that every writer keeps."""
-    by_id = f"id = %s{sql.locking()}"
-    threads = sql.select(Thread, by_id, [request.thread_id]) if request.thread_id else []
-    for fresh in sql.select(ApprovalRequest, by_id, [request.pk]):
-        fresh.thread = threads[0] if threads else None
-        (fresh.team,) = sql.select(Team, "id = %s", [fresh.team_id])
+    threads = Thread.objects.select_for_update(no_key=True).filter(pk=request.thread_id or 0)
+    thread = next(iter(threads), None) if request.thread_id else None
+    rows = ApprovalRequest.objects.select_for_update(no_key=True, of=["self"])
+    for fresh in rows.select_related("team").filter(pk=request.pk):
+        fresh.thread = thread
         return fresh
     raise NotFound("This request has just been pruned.")
 
@@ -93,10 +91,10 @@ def settle(request: ApprovalRequest, status: str, actor: Actor, **detail: Any) -
     """End a locked, pending request. `detail` adds to its event, and is already masked."""
     request.status, request.settled_by = status, codec.fields(actor)
     request.settled_at = timezone.now()
-    fields = ["status", "settled_by", "settled_at", "decision", "reason", "answer", "edited"]
-    sql.update(request, *fields)
+    decided = ("decision", "reason", "answer", "edited", "approvers")
+    request.save(update_fields=["status", "settled_by", "settled_at", *decided])
     detail = {**summary(request), "decision": request.decision, "reason": request.reason, **detail}
-    trail.record(actor, f"request.{status}", **request.about, detail=detail)
+    trail.record(actor, Action(f"request.{status}"), **request.about, detail=detail)
 
 
 def summary(request: ApprovalRequest) -> dict[str, Any]:

@@ -9,6 +9,7 @@ from django.utils import timezone
 from reviewhub.accounts.models import Team
 from reviewhub.runtime.basics.actors import Actor
 from reviewhub.runtime.basics.audit_actions import Action
+from reviewhub.runtime.gate.cards import Approver, Request, Terms
 from reviewhub.threads.fields import JSONText
 from reviewhub.threads.models import Call, Thread
 
@@ -53,7 +54,7 @@ class ApprovalRequest(models.Model):
     agent_version = models.CharField(max_length=64, blank=True)
     scripted = models.BooleanField(default=False)
 
-    # The card: see `runtime.records.Card`.
+    # The card: see `runtime.gate.cards.Card`.
     kind = models.CharField(max_length=16, choices=Kind)
     source = models.CharField(max_length=32)
     offers = JSONText(default=list)
@@ -87,6 +88,9 @@ class ApprovalRequest(models.Model):
     reason = models.TextField(blank=True)
     answer = JSONText(null=True)
     edited = JSONText(null=True, editable=False)
+    approvers = JSONText(
+        null=True, help_text="Whose yes counted: name, role, and if with a reason."
+    )
     chased = models.PositiveSmallIntegerField(default=0, help_text="How many of CHASES are done.")
     chase_at = models.DateTimeField(null=True, blank=True, help_text="When the next is due.")
 
@@ -141,6 +145,21 @@ class ApprovalRequest(models.Model):
     def author(self) -> Actor | None:
         """Who or what settled it."""
         return Actor(*self.settled_by) if self.settled_by else None
+
+    @property
+    def terms(self) -> Terms:
+        return Terms(self.approvals_needed, self.role_needed, self.reason_needed)
+
+    def as_record(self) -> Request:
+        """Where it stands, as the gate needs to know it."""
+        approvers = tuple(Approver(*each) for each in self.approvers or ())
+        if self.approvers is None and self.author:
+            # Version 0.1 kept no such list, but whoever allowed a request had met its terms.
+            reasoned = self.reason_needed or (bool(self.reason) and self.approvals_needed == 1)
+            each = Approver(self.author.name, self.role_needed or "reviewer", reasoned)
+            approvers = (each,) * self.approvals_needed
+        answered = self.author, approvers, self.reason, self.answer, self.edited
+        return Request(str(self.public_id), self.status, *answered)
 
     @property
     def scope_values(self) -> dict[str, Any]:

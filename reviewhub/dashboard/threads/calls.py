@@ -91,24 +91,33 @@ class Lines:
     def of(self, calls: Iterable[Call]) -> list[Line]:
         shown = [call for call in calls if worth_showing(call)]
         by_path = {(call.checkpoint, call.path): call for call in shown}
+        unasked = {call.id for call in shown if call.author and call.author.kind == "tool"}
 
         def ancestry(call: Call) -> list[int]:
             steps = call.path.split("/")
             paths = ("/".join(steps[: n + 1]) for n in range(len(steps)))
             return [by_path[at].id for path in paths if (at := (call.checkpoint, path)) in by_path]
 
-        return [self.line(c, nested=len(ancestry(c)) > 1) for c in sorted(shown, key=ancestry)]
+        lines = {
+            c.id: self.line(c, nested=len(ancestry(c)) > 1) for c in sorted(shown, key=ancestry)
+        }
+        for call in shown:
+            # A tool that asks from inside its body has the answer that it got for its verdict.
+            for outer in ancestry(call)[-2:-1] if call.kind in ("confirm", "question") else ():
+                if outer in unasked:
+                    lines[outer].verdict = lines[call.id].verdict
+        return list(lines.values())
 
     def line(self, call: Call, *, nested: bool = False) -> Line:
         request = self.requests.get(call.id)
-        how = " with edits" if call.notes.get("edited") else ""
+        how = " with edits" if call.notes.edited else ""
         if request and request.decision == "allow_session":
             how = " for the session"
         verdict = verdict_of(call)
         line = Line(call.id, self.mask(call.name), _ICONS.get(call.kind, "check"), nested=nested)
         line.status, line.tone = status_words(call.status)
         line.verdict = verdict_words(verdict, call.author, how if verdict == "allowed" else "")
-        line.reason = self.mask(call.notes.get("reason") or (request.reason if request else ""))
+        line.reason = self.mask(call.notes.reason or (request.reason if request else ""))
         line.story = request.story if request else str(call.id) if call.kind == "tool" else ""
         line.from_model = call.kind == "model" and call.author is None
         if call.kind in ("tool", "model"):

@@ -134,14 +134,14 @@ def sent_to_model(thread: Thread, step: Step, state: dict[str, Any], *, whole: b
         if call.kind != "model" or not call.attempts:
             continue
         if call.name == "llm":
-            asked = call.notes.get("sent", call.arguments)
+            asked = call.notes.sent or call.arguments
             messages = [{"role": "user", "content": asked.get("prompt", "")}]
             (shown,) = fields_of(thread, {"messages": messages})
             system, schema = thread.mask([asked.get("system"), asked.get("schema")])
             found.append(Sent(call.usage, shown, system, schema=schema))
             continue
         messages = as_messages(state.get("messages"))
-        count = call.notes.get("messages", len(messages) - len(step.messages))
+        count = call.notes.messages or len(messages) - len(step.messages)
         (shown,) = fields_of(thread, {"messages": messages[:count]}, whole=whole)
         digest = thread.definitions.get(step.checkpoint.graph or thread.agent)
         frozen = Definition.objects.filter(pk=digest).values_list("body", flat=True).first() or {}

@@ -65,7 +65,7 @@ def stretch(
     writers = _writers(thread, [step.checkpoint for step in steps])
     entries = (_entry(thread, step, lines, uses, writers.get(step.checkpoint.pk)) for step in steps)
     asked = transcript.open_calls(Step(tip, []).messages) if tip and thread.active else []
-    begun = {call.notes.get("ref") for call in open_calls if tip and call.checkpoint == tip.pk}
+    begun = {call.notes.ref for call in open_calls if tip and call.checkpoint == tip.pk}
     coming = [_asked_for(thread, use, "new") for use in asked if use["id"] not in begun]
     return Stretch(
         [e for e in entries if e.heading or e.speeches or e.lines or e.changes],
@@ -171,7 +171,7 @@ def _unrun(
     thread: Thread, calls: list[Call], messages: list[Message], uses: dict[str, Block]
 ) -> Iterator[Line]:
     """Calls that the model asked for and that were closed before they reached the ledger."""
-    known = {call.notes.get("ref") for call in calls}
+    known = {call.notes.ref for call in calls}
     for result in _blocks(messages, "tool_result"):
         if result["tool_use_id"] not in known:
             use = uses.get(result["tool_use_id"], {"name": "A call", "input": {}})

@@ -1,4 +1,5 @@
 import sys
+from typing import Any
 
 from django.apps import AppConfig
 
@@ -10,7 +11,13 @@ class LangGraphConfig(AppConfig):
     def ready(self) -> None:
         from reviewhub.runner import engines
 
-        engines.register("langgraph", f"{self.name}.engine.LangGraph", _is_graph)
+        engines.register("langgraph", _load_engine, _is_graph)
+
+
+def _load_engine() -> Any:
+    from reviewhub.integrations.langgraph.engine import LangGraph
+
+    return LangGraph()
 
 
 def _is_graph(value: object) -> bool:

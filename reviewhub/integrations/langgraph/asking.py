@@ -1,24 +1,23 @@
 """A graph's interrupts as entries of the ledger, and the ledger's verdicts as their answers."""
 
-from collections.abc import Callable, Iterable
 from typing import Any, cast
 
 from langgraph.types import Interrupt
 
-from reviewhub.approvals.desk import attach_requests
 from reviewhub.integrations.langgraph import graphs, interrupts, messages
-from reviewhub.integrations.langgraph.calls import HostedCall, path_for
-from reviewhub.integrations.langgraph.checkpoint_copies import Level, Mirror
+from reviewhub.integrations.langgraph.calls import HostedCall, entry_for, path_for
+from reviewhub.integrations.langgraph.checkpoint_copies import CheckpointCopier, RunningGraph
 from reviewhub.runtime.basics import codec
 from reviewhub.runtime.basics.actors import RUNNER
 from reviewhub.runtime.basics.errors import Pause
 from reviewhub.runtime.execution import ledger
 from reviewhub.runtime.execution.asking import wait_for_person
 from reviewhub.runtime.gate.cards import Card
+from reviewhub.runtime.storage.notes import InterruptPlace
 from reviewhub.runtime.storage.records import Call
 from reviewhub.threads.store import ThreadStore
 
-Entry = tuple[Level, Call]
+Entry = tuple[RunningGraph, Call]
 
 _IN_DOUBT = ("running", "unknown")
 
@@ -27,45 +26,40 @@ def open_resumes(store: ThreadStore) -> list[Call]:
     """The approved resumes whose end nobody has seen. They stay at the step that asked."""
     where = "c.thread_id = %s AND c.status IN ('running', 'paused', 'unknown', 'waiting')"
     found = store.find_calls(where, [store.row.pk])
-    return [call for call in found if call.notes.get("resumes") and call.attempts]
+    return [call for call in found if call.notes.resumes and call.attempts]
 
 
-class Asking:
-    def __init__(self, mirror: Mirror) -> None:
-        self.mirror, self.run = mirror, mirror.run
-        self.tools = graphs.tools_in(mirror.graph)
+class InterruptDesk:
+    def __init__(self, copier: CheckpointCopier) -> None:
+        self.copier, self.work = copier, copier.work
+        self.tools = graphs.tools_in(copier.graph)
         self.answers: dict[str, Any] = {}  # by interrupt, for the next time that the graph runs
-        self.pauses: list[Pause] = []
         self._started: list[HostedCall] = []
-        store = cast(ThreadStore, self.run.store)
+        store = cast(ThreadStore, self.work.store)
         here = {call.id: call for _, call in self._entries()}
         self._resumes = [here.get(call.id, call) for call in open_resumes(store)]
-        with store.guard():
-            attach_requests(self._resumes)
 
     def _entries(self) -> list[Entry]:
-        levels = self.mirror.levels.values()
+        levels = self.copier.levels.values()
         return [(level, call) for level in levels for call in level.calls.values()]
 
-    def _hosted(self, level: Level, call: Call) -> HostedCall:
+    def _hosted(self, level: RunningGraph, call: Call) -> HostedCall:
         if level.calls.get(call.path) is not call:  # the graph has moved on from its step
-            level = Level(level.namespace, level.frame, {call.path: call})
-        scope = level.scope(self.run, call.notes.get("node", ""))
-        source = self.tools.get(call.name)
-        return HostedCall(scope, call.path, call.name, call.arguments, source, call.notes)
+            level = RunningGraph(level.namespace, level.frame, {call.path: call})
+        return HostedCall(level.caller(self.work, call.notes.node), call, self.tools.get(call.name))
 
-    def note(self, level: Level, task: str, node: str, interrupt: Interrupt[Any]) -> None:
+    def note(self, level: RunningGraph, task: str, node: str, interrupt: Interrupt[Any]) -> None:
         """Enter an interrupt in the ledger, one entry for each call that it asks about."""
         value, schema = codec.clean(interrupt.value), codec.clean(interrupt.response_schema)
         shape, actions = interrupts.read(value, schema)
-        place = {"id": interrupt.id, "task": task, "shape": shape}
-        scope = level.scope(self.run, node)
+        place = InterruptPlace(id=interrupt.id, task=task, shape=shape)
+        caller = level.caller(self.work, node)
         if shape == "general":
             codec.check_input(value, "The interrupt's value")
             asked = {"card": codec.digest(value, schema).hex()}
-            call = scope.entry(f"ask.{interrupt.id}", "question", scope.step.node, asked)
-            call.notes |= {"interrupt": place, "node": node, "asks": [value, schema]}
-            self.run.save(call)
+            call = caller.entry(f"ask.{interrupt.id}", "question", caller.step.node, asked)
+            call.notes.interrupt, call.notes.node, call.notes.asks = place, node, [value, schema]
+            self.work.save(call)
         by_tool_node = shape == "per_call" or (shape == "batched" and node.endswith(".after_model"))
         uses = messages.open_uses(level.frame.state) if by_tool_node else []
         for position, action in enumerate(actions):
@@ -73,72 +67,66 @@ class Asking:
             if not action.ref and (use := next(same, None)):
                 action.ref = use["id"]
                 uses.remove(use)
-            notes: dict[str, Any] = {"allows": action.allows, "node": node}
-            notes["description"] = action.description
-            notes |= {"interrupt": {**place, "position": position}, "schema": action.schema}
-            notes |= {"ref": action.ref} if action.ref else {"resumes": True}
-            if not {"approve", "edit"} & set(action.allows):
-                notes["ask"] = True  # it takes no yes, so an allow rule has none to give
             path = path_for(action.ref or f"{interrupt.id}.{position}")
             source = self.tools.get(action.name)
-            hosted = HostedCall(scope, path, action.name, action.arguments, source, notes)
-            self.run.save(hosted.call)
+            call = entry_for(caller, path, action.name, action.arguments, source, action.ref)
+            notes = call.notes
+            notes.allows, notes.schema, notes.node = action.allows, action.schema, node
+            notes.interrupt, notes.description = {**place, "position": position}, action.description
+            notes.resumes = not action.ref
+            # If it takes no yes, an allow rule has none to give.
+            notes.has_asked |= not {"approve", "edit"} & set(action.allows)
+            HostedCall(caller, call, source)  # which learns its secrets before it is stored
+            self.work.save(call)
 
-    def gather(self) -> None:
+    def collect_answers(self) -> None:
         """Raise the cards that are due, and collect the answers that are complete.
 
         Raises Pause if the graph may not run at all, and Denied if it may never run again.
         """
-        self.answers, self.pauses = {}, []
-        freed = any(call.status != "paused" for call in self._resumes)  # if it gets past the look
-        resumed = [self._hosted(self.mirror.root, call) for call in self._resumes]
-        if not self._all(each.look for each in resumed):
-            raise Pause.of(self.pauses)
+        self.answers = {}
+        # Whether the graph has a call to get on with, even if it gets no new answer.
+        can_go_on = any(call.status != "paused" for call in self._resumes)
+        resumed = [self._hosted(self.copier.root, call) for call in self._resumes]
+        if not _none_waits(resumed):
+            raise Pause
         for each in resumed:
             if each.call.finished:
-                ledger.result_of(each.call)
+                ledger.result_of(self.work, each.call)
         groups: dict[str, list[Entry]] = {}
         for level, call in self._entries():
-            if "interrupt" in call.notes:
-                groups.setdefault(call.notes["interrupt"]["id"], []).append((level, call))
-            elif call.notes.get("held") or ("ref" in call.notes and call.status in _IN_DOUBT):
-                call.notes["held"] = True
-                if self._all([self._hosted(level, call).look]):
-                    freed = bool(call.notes.pop("held"))
-                    self.run.save(call)
+            if call.notes.interrupt:
+                groups.setdefault(call.notes.interrupt["id"], []).append((level, call))
+            elif call.notes.held or (call.notes.ref and call.status in _IN_DOUBT):
+                call.notes.held = True
+                if _none_waits([self._hosted(level, call)]):
+                    call.notes.held, can_go_on = False, True
+                    self.work.save(call)
         ready = {id: found for id, group in groups.items() if (found := self._ready(group))}
         for id, hosted in ready.items():  # one that must stop the thread does so before any starts
             self.answers[id] = self._answer(groups[id], hosted)
-        if self.pauses and not (self.answers or freed):
-            raise Pause.of(self.pauses)
+        if self.work.waits and not (self.answers or can_go_on):
+            raise Pause
         due = {each.call: each for found in (resumed, *ready.values()) for each in found}
-        self._start([each for call, each in due.items() if call.notes.get("resumes")])
-
-    def _all(self, steps: Iterable[Callable[[], object]]) -> bool:
-        """Take each step, whether or not another must wait. True if none must."""
-        before = len(self.pauses)
-        for step in steps:
-            try:
-                step()
-            except Pause as pause:
-                self.pauses.append(pause)
-        return len(self.pauses) == before
+        self._start([each for call, each in due.items() if call.notes.resumes])
 
     def _ready(self, group: list[Entry]) -> list[HostedCall]:
         """The calls behind an interrupt, in its order, once none of them has to wait."""
         level, first = group[0]
         if first.kind == "question":
-            if not self._all([lambda: self._put_question(level, first)]):
+            try:
+                self._put_question(level, first)
+            except Pause:
                 return []
-            hosted = [self._going_on(level, first)]
+            hosted = [self._resume_after(level, first)]
         else:
-            group.sort(key=lambda entry: entry[1].notes["interrupt"]["position"])
+            group.sort(key=lambda entry: _place(entry[1])["position"])
             hosted = [self._hosted(*entry) for entry in group]
-        return hosted if self._all(each.look for each in hosted) else []
+        return hosted if _none_waits(hosted) else []
 
-    def _put_question(self, level: Level, call: Call) -> None:
-        scope = level.scope(self.run, call.notes["node"])
-        value, schema = call.notes["asks"]
+    def _put_question(self, level: RunningGraph, call: Call) -> None:
+        caller = level.caller(self.work, call.notes.node)
+        value, schema = call.notes.asks
         words = value if isinstance(value, str) else ""
         card = Card(
             "question",
@@ -146,27 +134,29 @@ class Asking:
             ("answer", "deny"),
             call.name,
             details={} if words else value,
-            node=scope.step.node,
+            node=caller.step.node,
             question=words,
             mode="form",
             schema=schema if isinstance(schema, dict) else None,
         )
-        wait_for_person(scope, call, card)
+        wait_for_person(caller, call, card)
 
-    def _going_on(self, level: Level, question: Call) -> HostedCall:
+    def _resume_after(self, level: RunningGraph, question: Call) -> HostedCall:
         """What a node does with an answer may have effects, so it is a call of its own."""
-        node = question.notes["node"]
-        author = codec.fields(question.author or RUNNER)
-        notes = {"resumes": True, "answered_by": author, "node": node}
-        scope, arguments = level.scope(self.run, node), {"answer": question.result}
-        return HostedCall(scope, f"{question.path}/0", question.name, arguments, None, notes)
+        caller = level.caller(self.work, question.notes.node)
+        call = caller.entry(
+            f"{question.path}/0", "tool", question.name[:128], {"answer": question.result}
+        )
+        call.notes.resumes, call.notes.node = True, question.notes.node
+        call.notes.answered_by = codec.fields(question.author or RUNNER)
+        return HostedCall(caller, call, None)
 
     def _answer(self, group: list[Entry], hosted: list[HostedCall]) -> Any:
         first = group[0][1]
         if first.kind != "question":
-            return interrupts.answer(first.notes["interrupt"]["shape"], [h.call for h in hosted])
+            return interrupts.answer(self.work, _place(first)["shape"], [h.call for h in hosted])
         if hosted[0].call.finished:
-            ledger.result_of(hosted[0].call)
+            ledger.result_of(self.work, hosted[0].call)
         return codec.copy(first.result)
 
     def _start(self, due: list[HostedCall]) -> None:
@@ -174,41 +164,59 @@ class Asking:
             if hosted.call.finished:
                 continue
             try:
-                if not hosted.start():  # the gate has just changed its mind, so look again
-                    raise Pause(until=self.run.store.now())
+                if not hosted.admit():  # the gate has just changed its mind, so look again
+                    raise self.work.pause(hosted.call, self.work.store.now())
             except Pause:
-                self.came_to_rest({"paused": True})
+                self.conclude_resumes({"paused": True})
                 raise
             self._started.append(hosted)
 
-    def hand_over(self, level: Level, path: str, name: str, arguments: dict[str, Any]) -> bool:
+    def hand_over(
+        self, level: RunningGraph, path: str, name: str, received: dict[str, Any]
+    ) -> bool:
         """If an approved resume has led to a ToolNode making that very call, they are one entry."""
         for hosted in self._started:
             call = hosted.call
-            if (call.name, call.arguments) == (name, hosted._validated(arguments)):
+            if codec.digest(call.name, call.arguments) == codec.digest(name, received):
                 self._started.remove(hosted)
-                for each in self.mirror.levels.values():
+                for each in self.copier.levels.values():
                     each.calls.pop(call.path, None)
-                del call.notes["resumes"]
+                call.notes.resumes = False
                 call.checkpoint, call.path = level.frame.head.id, path
                 level.calls[path] = call
-                self.run.save(call)
+                self.work.save(call)
                 return True
         return False
 
     def taken(self, task: str) -> None:
         """A task is past its interrupt. Given again, the answer would fit its next one too."""
         for _, call in self._entries():
-            place = call.notes.get("interrupt")
+            place = call.notes.interrupt
             if place and place["task"] == task and place["id"] in self.answers:
-                del call.notes["interrupt"]
-                self.run.save(call)
+                call.notes.interrupt = None
+                self.work.save(call)
 
-    def came_to_rest(self, outcome: dict[str, Any]) -> None:
+    def conclude_resumes(self, outcome: dict[str, Any]) -> None:
         """End the attempts that were opened for the resume."""
         for hosted in self._started:
             hosted.conclude(outcome)
             if "error" in outcome:
-                hosted.doubt()
+                ledger.reopen(self.work, hosted.call)  # it may have had effects, so a retry asks
         self._resumes = [hosted.call for hosted in self._started if not hosted.call.finished]
         self._started = []
+
+
+def _none_waits(calls: list[HostedCall]) -> bool:
+    """Put each call to the gate without starting it, whether or not an earlier one must wait."""
+    waits = False
+    for each in calls:
+        try:
+            each.admit(begin=False)
+        except Pause:
+            waits = True
+    return not waits
+
+
+def _place(call: Call) -> InterruptPlace:
+    assert call.notes.interrupt is not None
+    return call.notes.interrupt

@@ -17,10 +17,11 @@ from langgraph.constants import START
 
 from reviewhub.integrations.langgraph import graphs, messages
 from reviewhub.runtime.basics import codec
-from reviewhub.runtime.execution.caller import Scope, Step
-from reviewhub.runtime.execution.work import Run
+from reviewhub.runtime.execution.caller import Caller, Step
+from reviewhub.runtime.execution.work import ThreadWork
 from reviewhub.runtime.storage import changes
 from reviewhub.runtime.storage.frames import Frame, add_checkpoint
+from reviewhub.runtime.storage.notes import Notes
 from reviewhub.runtime.storage.records import Call, Checkpoint, CheckpointKind
 from reviewhub.runtime.storage.state import StateSchema
 
@@ -44,7 +45,7 @@ def change_to(old: changes.State, new: changes.State, link: dict[str, Any]) -> c
 
 
 @dataclass(eq=False)
-class Level:
+class RunningGraph:
     """A graph or subgraph that is under way, with its part of the ledger."""
 
     namespace: str
@@ -52,29 +53,29 @@ class Level:
     calls: dict[str, Call] = field(default_factory=dict)
     entry: Call | None = None  # in a subgraph: the call that keeps its place
 
-    def scope(self, run: Run, node: str = "") -> Scope:
+    def caller(self, work: ThreadWork, node: str = "") -> Caller:
         head = self.frame.head
         path = head.prefix + (node or ", ".join(head.next))
         # With no hooks to fire, nothing reads the step's graph.
-        return Scope(Step(run, None, self.frame, path, [], self.calls, None))  # type: ignore[arg-type]
+        return Caller(Step(work, None, self.frame, path, [], self.calls, None))  # type: ignore[arg-type]
 
 
-class Mirror:
-    def __init__(self, run: Run, graph: graphs.Graph) -> None:
-        self.run, self.graph = run, graph
-        self.levels: dict[str, Level] = {}
-        self.root = self._open("", run.thread.head)
+class CheckpointCopier:
+    def __init__(self, work: ThreadWork, graph: graphs.Graph) -> None:
+        self.work, self.graph = work, graph
+        self.levels: dict[str, RunningGraph] = {}
+        self.root = self._open("", work.thread.head)
 
-    def _open(self, namespace: str, head: int, entry: Call | None = None) -> Level:
-        store = self.run.store
+    def _open(self, namespace: str, head: int, entry: Call | None = None) -> RunningGraph:
+        store = self.work.store
         frame = Frame(store, StateSchema(), store.checkpoint(head))
-        level = self.levels[namespace] = Level(namespace, frame, store.calls(head), entry)
+        level = self.levels[namespace] = RunningGraph(namespace, frame, store.calls(head), entry)
         for call in level.calls.values():
             if call.kind == "graph" and not call.finished:
-                self._open(call.notes["namespace"], call.notes["head"], call)
+                self._open(call.notes.namespace, call.notes.head, call)
         return level
 
-    def around(self, namespace: str) -> Level:
+    def around(self, namespace: str) -> RunningGraph:
         """The innermost level that encloses a task or a subgraph."""
         while namespace := namespace.rpartition("|")[0]:
             # A subgraph with a memory of its own leaves the tasks' ids out of its namespace.
@@ -84,7 +85,7 @@ class Mirror:
         return self.root
 
     def add(self, saved: CheckpointTuple, kind: CheckpointKind | None = None) -> None:
-        """Mirror a checkpoint, inside the transaction that stores it."""
+        """CheckpointCopier a checkpoint, inside the transaction that stores it."""
         namespace = saved.config["configurable"]["checkpoint_ns"]
         state, following = self._read(saved, namespace)
         if following == [START] and kind is None:
@@ -135,40 +136,40 @@ class Mirror:
             slot=f"graph.{codec.digest(namespace).hex()}",
             graph=names[-1],
         )
-        add_checkpoint(self.run.store, checkpoint)
+        add_checkpoint(self.work.store, checkpoint)
         arguments = {} if mounted else {"graph": names[-1]}
         entry = Call(anchor, checkpoint.slot, "graph", names[-1], arguments, "running")
-        entry.notes = {"namespace": namespace, "head": checkpoint.id}
+        entry.notes = Notes(namespace=namespace, head=checkpoint.id)
         outer.calls[entry.path] = entry
-        self.run.save(entry)
-        frame = Frame(self.run.store, StateSchema(), checkpoint)
-        self.levels[namespace] = Level(namespace, frame, entry=entry)
+        self.work.save(entry)
+        frame = Frame(self.work.store, StateSchema(), checkpoint)
+        self.levels[namespace] = RunningGraph(namespace, frame, entry=entry)
 
-    def _move_on(self, level: Level) -> None:
+    def _move_on(self, level: RunningGraph) -> None:
         """A call that is asked about in one step runs in a later one, so it follows the head."""
         head = level.frame.head
         to_come = {use["id"] for use in messages.open_uses(level.frame.state)} if head.next else ()
         for call in list(level.calls.values()):
-            follows = call.notes.get("ref") in to_come
+            follows = bool(call.notes.ref) and call.notes.ref in to_come
             if follows or (call.kind == "breakpoint" and head.kind == "route"):
                 call.checkpoint = head.id
-                call.notes.pop("interrupt", None)
-                self.run.save(call)
+                call.notes.interrupt = None
+                self.work.save(call)
             else:
                 self._leave(level.calls.pop(call.path))
         if level.entry:
-            level.entry.notes["head"] = head.id
-            self.run.save(level.entry)
+            level.entry.notes.head = head.id
+            self.work.save(level.entry)
 
     def _leave(self, call: Call) -> None:
-        run = self.run
-        if spent := call.notes.keys() & {"interrupt", "output"}:
-            call.notes = {key: note for key, note in call.notes.items() if key not in spent}
-            run.save(call)
-        if call.kind == "graph" and (inner := self.levels.pop(call.notes["namespace"], None)):
-            run.finish(call, "done", None)
+        work = self.work
+        if call.notes.interrupt or call.notes.output:
+            call.notes.interrupt, call.notes.output = None, ()
+            work.save(call)
+        if call.kind == "graph" and (inner := self.levels.pop(call.notes.namespace, None)):
+            work.finish(call, "done", None)
             for each in inner.calls.values():
                 self._leave(each)
         elif not call.finished and call.status not in ("running", "unknown"):
-            run.withdraw(call, "Its node went on without it.")
-            run.finish(call, "cancelled", call.result)
+            work.withdraw(call, "Its node went on without it.")
+            work.finish(call, "cancelled", call.result)

@@ -24,9 +24,9 @@ from reviewhub.refusals import Conflict, Invalid
 from reviewhub.runtime.basics import codec
 from reviewhub.runtime.basics.errors import StateError
 from reviewhub.runtime.models import transcript
-from reviewhub.runtime.storage import changes
 from reviewhub.runtime.storage.changes import State
 from reviewhub.runtime.storage.frames import Frame, add_checkpoint
+from reviewhub.runtime.storage.notes import Notes
 from reviewhub.runtime.storage.records import Call, Checkpoint, CheckpointKind
 from reviewhub.runtime.storage.state import StateSchema
 from reviewhub.threads.store import ThreadStore
@@ -95,7 +95,7 @@ def _last_results(state: State) -> list[Any]:
 def abandon(store: ThreadStore, why: str) -> None:
     """Show the open calls as closed. The graph is told with its next input."""
     for call in open_resumes(store):
-        del call.notes["resumes"]
+        call.notes.resumes = False
         store.save_call(call)
     frame = _frame(store, store.thread.head)
     if not frame.head.next:
@@ -136,7 +136,7 @@ def fork(
     inner = checkpoint
     while inner.anchor is not None:  # each enclosing graph must find its way back in
         outer = store.checkpoint(inner.anchor)
-        notes = {"namespace": link_of(inner)["namespace"], "head": inner.id}
+        notes = Notes(namespace=link_of(inner)["namespace"], head=inner.id)
         store.save_call(
             Call(outer.id, inner.slot, "graph", inner.graph, {}, "running", notes=notes)
         )
@@ -149,8 +149,8 @@ def _ask_afresh(store: ThreadStore, source: ThreadStore, at: Checkpoint, head: C
     for use in messages.open_uses(_frame(store, at.id).state):
         where = "c.thread_id = %s AND c.path = %s AND c.checkpoint >= %s"
         for call in source.find_calls(where, [source.row.pk, path_for(use["id"]), at.id])[:1]:
-            if "allows" in call.notes:
-                notes = {key: call.notes.get(key) for key in ("allows", "schema", "ref")}
+            if call.notes.allows:
+                notes = Notes(call.notes.ref, allows=call.notes.allows, schema=call.notes.schema)
                 store.save_call(
                     Call(head.id, call.path, "tool", call.name, use["input"], notes=notes)
                 )
@@ -168,7 +168,7 @@ def edit(store: ThreadStore, graph: Graph, hold: Call, update: Any, new: Any) ->
         store.save_call(replace(call, checkpoint=checkpoint.id))
     if at.anchor is not None:
         entry = store.calls(at.anchor)[at.slot]
-        entry.notes["head"] = checkpoint.id
+        entry.notes.head = checkpoint.id
         store.save_call(entry)
 
 
@@ -200,7 +200,7 @@ def _changed(
         if graphs.is_chat(graph) and "messages" in update | new:
             before = old.get("messages", [])
             after = state["messages"] = transcript.mend(before, state["messages"], "It was edited.")
-            kept = changes.shared_start(before, after)
+            kept = codec.shared_start(before, after)
             move["messages"] = {"kept": kept, "added": after[kept:]}
             for values in (update, new):
                 values.pop("messages", None)

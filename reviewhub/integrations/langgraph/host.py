@@ -4,6 +4,7 @@ import asyncio
 from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any, TypeVar, cast
 from weakref import WeakSet
 
@@ -15,19 +16,21 @@ from langgraph.runtime import RunControl
 from langgraph.types import Command, Interrupt
 
 from reviewhub.integrations.langgraph import graphs, history_edits
-from reviewhub.integrations.langgraph.asking import Asking
-from reviewhub.integrations.langgraph.calls import Offering
-from reviewhub.integrations.langgraph.checkpoint_copies import Level, Mirror, link_of
-from reviewhub.integrations.langgraph.runner_thread import Relay
+from reviewhub.integrations.langgraph.asking import InterruptDesk
+from reviewhub.integrations.langgraph.checkpoint_copies import (
+    CheckpointCopier,
+    RunningGraph,
+    link_of,
+)
+from reviewhub.integrations.langgraph.node_calls import HELD, GatedNodeCall
+from reviewhub.integrations.langgraph.runner_thread import RunnerThread
 from reviewhub.integrations.langgraph.saver import DjangoSaver, address, forget
-from reviewhub.integrations.langgraph.tool_node import HELD, guarded
-from reviewhub.runtime.basics.errors import Failure, Pause, describe
+from reviewhub.integrations.langgraph.tool_node import intercepted, prove_wrapped
+from reviewhub.runtime.basics.errors import Failure, describe
 from reviewhub.runtime.basics.usage import Usage
 from reviewhub.runtime.execution import attempts
-from reviewhub.runtime.execution.asking import wait_for_person
-from reviewhub.runtime.execution.engine import BREAKPOINT
-from reviewhub.runtime.execution.work import Run
-from reviewhub.runtime.gate.cards import Card
+from reviewhub.runtime.execution.breakpoints import BREAKPOINT, stop_at_breakpoint
+from reviewhub.runtime.execution.work import ThreadWork
 from reviewhub.threads.store import ThreadStore
 
 T = TypeVar("T")
@@ -45,29 +48,29 @@ class HostedSaver(DjangoSaver):
         self.host, self.owner_id = host, host.store.row.pk
 
     def _read(self, work: Callable[[], T]) -> T:
-        def errand() -> T:
+        def job() -> T:
             with self.host.store.guard():
                 return work()
 
-        return self.host.relay.call(errand)
+        return self.host.runner_thread.call(job)
 
     def _write(self, work: Callable[[], T]) -> T:
-        def errand() -> T:
-            with self.host.run.writing():
+        def job() -> T:
+            with self.host.work.transaction():
                 return work()
 
-        return self.host.relay.call(errand)
+        return self.host.runner_thread.call(job)
 
     async def _soon(self, method: Callable[..., T], *args: Any, **kwargs: Any) -> T:
         return await asyncio.to_thread(method, *args, **kwargs)
 
     def _stored(self, saved: CheckpointTuple) -> None:
-        host, run = self.host, self.host.run
+        host, work = self.host, self.host.work
         # A change of state is mirrored once all of it is made, so that a crash begins it afresh.
-        ours = saved.config["configurable"]["thread_id"] == run.thread.id
+        ours = saved.config["configurable"]["thread_id"] == work.thread.id
         if ours and saved.metadata.get("source") != "update":
-            host.mirror.add(saved)
-            if run.thread.pause_requested or run.draining.is_set():
+            host.copier.add(saved)
+            if work.thread.pause_requested or work.draining.is_set():
                 host.control.request_drain()
 
     def _written(self, task_id: str, channels: Sequence[str]) -> None:
@@ -90,75 +93,72 @@ class Meter(BaseCallbackHandler):
 
     def _count(self, usage: Usage) -> None:
         def add() -> None:
-            self.host.run.thread.usage += usage
+            self.host.work.thread.usage += usage
 
-        self.host.relay.call(add)
+        self.host.runner_thread.call(add)
 
 
 class Host:
-    def __init__(self, source: graphs.Graph, run: Run) -> None:
-        self.source, self.run, self.store = source, run, cast(ThreadStore, run.store)
-        run.gate = Offering(run.gate)
-        self.relay, self.control = Relay(), RunControl()
+    def __init__(self, source: graphs.Graph, work: ThreadWork) -> None:
+        self.source, self.work, self.store = source, work, cast(ThreadStore, work.store)
+        self.runner_thread, self.control = RunnerThread(), RunControl()
         self.saver = HostedSaver(self)
         self.graph = source.copy({"checkpointer": self.saver})
-        self.mirror = Mirror(run, self.graph)
-        self.asking = Asking(self.mirror)
+        self.copier = CheckpointCopier(work, self.graph)
+        self.asking = InterruptDesk(self.copier)
 
     def to_end(self) -> None:
+        prove_wrapped()
         offers: Counter[tuple[Any, ...]] = Counter()
         while True:
-            input = self._make_moves()
+            self.work.waits.clear()  # whatever still waits says so again below
+            input = self._apply_changes()
             if input is None:
-                for level in list(self.mirror.levels.values()):
-                    self._hold(level)
-                if not self.mirror.root.frame.head.next:
-                    self.asking.gather()
-                    self.asking.came_to_rest({"result": "The graph ran to its end."})
+                for level in list(self.copier.levels.values()):
+                    self._stop_at_breakpoint(level)
+                if not self.copier.root.frame.head.next:
+                    self.asking.collect_answers()
+                    self.asking.conclude_resumes({"result": "The graph ran to its end."})
                     return
-            if self.run.draining.is_set():
-                raise Pause("Its runner is shutting down.", until=self.store.now())
-            self.asking.gather()
+            if self.work.draining.is_set():
+                raise self.work.pause(None, self.store.now(), "Its runner is shutting down.")
+            self.asking.collect_answers()
             answers = self.asking.answers
-            offers[offer := (self.run.thread.tip, *answers)] += bool(answers)
+            offers[offer := (self.work.thread.tip, *answers)] += bool(answers)
             if offers[offer] > _MOST_OFFERS:
                 raise Failure("The graph does not take the answer to its interrupt.")
-            self._go(input if input is not None else Command(resume=answers) if answers else None)
+            self._run_graph(
+                input if input is not None else Command(resume=answers) if answers else None
+            )
 
-    def _make_moves(self) -> Any:
+    def _apply_changes(self) -> Any:
         """Give the graph a person's changes. Returns their input, if that is all there is."""
-        tip = self.store.checkpoint(self.run.thread.tip)
+        tip = self.store.checkpoint(self.work.thread.tip)
         link = link_of(tip)
         if not link.get("moves"):
             return None
-        with self.run.writing():  # whatever an earlier try at this had stored
-            forget(history_edits.saved_after(self.run.thread.id, link["last"]))
-        input = self.relay.serve(lambda: history_edits.make(self.graph, self.run.thread.id, link))
+        with self.work.transaction():  # whatever an earlier try at this had stored
+            forget(history_edits.saved_after(self.work.thread.id, link["last"]))
+        input = self.runner_thread.serve(
+            lambda: history_edits.make(self.graph, self.work.thread.id, link)
+        )
         if input is None:
             self._catch_up(link["namespace"])
         return input
 
     def _catch_up(self, namespace: str) -> None:
-        if saved := self.saver.get_tuple(address(self.run.thread.id, namespace)):
-            with self.run.writing():
-                self.mirror.add(saved, "route")
+        if saved := self.saver.get_tuple(address(self.work.thread.id, namespace)):
+            with self.work.transaction():
+                self.copier.add(saved, "route")
 
-    def _hold(self, level: Level, why: str = "") -> None:
+    def _stop_at_breakpoint(self, level: RunningGraph, why: str = "") -> None:
         """Checked here, since LangGraph passes a breakpoint whenever it is resumed at one."""
-        held, head = level.calls.get(BREAKPOINT), level.frame.head
-        why = held.arguments["why"] if held else why or self._reason_to_hold(level)
-        if not why:
-            return
-        scope = level.scope(self.run)
-        call = scope.entry(BREAKPOINT, "breakpoint", "", {"why": why})
-        if call.status == "new":
-            self.run.thread.pause_requested = False
-        details = {"after": head.node, "next": [head.prefix + name for name in head.next]}
-        about: Any = {"details": details, "node": scope.step.node, "note": why}
-        card = Card("breakpoint", "breakpoint", ("allow_once", "deny"), **about)
-        wait_for_person(scope, call, card)
+        held = level.calls.get(BREAKPOINT)
+        why = held.arguments["why"] if held else why or self._breakpoint_reason(level)
+        if why:
+            stop_at_breakpoint(level.caller(self.work), why)
 
-    def _reason_to_hold(self, level: Level) -> str:
+    def _breakpoint_reason(self, level: RunningGraph) -> str:
         head = level.frame.head
         upcoming = head.prefix + ", ".join(head.next)
         if graph := graphs.graph_in(self.graph, level.namespace):
@@ -166,39 +166,39 @@ class Host:
                 return f"Stopped after {head.node}."
             if _among(head.next, graph.interrupt_before_nodes):
                 return f"Stopped before {upcoming}."
-        begun = any(c.kind == "graph" or "interrupt" in c.notes for c in level.calls.values())
-        if head.next and self.run.thread.pause_requested and not begun:
+        begun = any(c.kind == "graph" or c.notes.interrupt for c in level.calls.values())
+        if head.next and self.work.thread.pause_requested and not begun:
             return f"Paused before {upcoming}."
         return ""
 
-    def _go(self, input: Any) -> None:
+    def _run_graph(self, input: Any) -> None:
         """Run the graph until it stops of itself, and enter what it stopped for."""
-        self.control, tip = RunControl(), self.run.thread.tip
-        self.run.flush()
+        self.control, tip = RunControl(), self.work.thread.tip
+        self.work.flush()
         try:
-            raised = self.relay.serve(lambda: self._invoke(input))
+            raised = self.runner_thread.serve(lambda: self._invoke(input))
         except Exception as error:
             if self.source not in _only_sync and _needs_sync(error):
                 _only_sync.add(self.source)
-                self.asking.came_to_rest({"paused": True})
+                self.asking.conclude_resumes({"paused": True})
                 return
-            self.asking.came_to_rest({"error": attempts.storable(describe(error))})
+            self.asking.conclude_resumes({"error": attempts.storable(describe(error))})
             raise
-        if input is not None and not isinstance(input, Command) and tip == self.run.thread.tip:
+        if input is not None and not isinstance(input, Command) and tip == self.work.thread.tip:
             self._catch_up("")  # it stopped before its first node, and has its input
         asked = {each.id: each for each in raised if each.id != HELD}
-        if not self.mirror.root.frame.head.next:
-            self.asking.came_to_rest({"result": "The graph ran to its end."})
+        if not self.copier.root.frame.head.next:
+            self.asking.conclude_resumes({"result": "The graph ran to its end."})
         elif asked:
-            self.asking.came_to_rest({"result": "The graph ran to its next interrupt."})
+            self.asking.conclude_resumes({"result": "The graph ran to its next interrupt."})
             self._note(asked)
         else:
-            self.asking.came_to_rest({"paused": True})
+            self.asking.conclude_resumes({"paused": True})
             if not raised and not self.control.drain_requested:
                 self._at_breakpoint()
 
     def _invoke(self, input: Any) -> list[Interrupt[Any]]:
-        config = {**address(self.run.thread.id), "callbacks": [Meter(self)]}
+        config = {**address(self.work.thread.id), "callbacks": [Meter(self)]}
         options: Any = {"stream_mode": "updates", "durability": "sync", "control": self.control}
         raised: list[Interrupt[Any]] = []
 
@@ -209,8 +209,9 @@ class Host:
             async for update in self.graph.astream(input, config, **options):  # type: ignore[call-overload]
                 see(update)
 
+        gated = partial(GatedNodeCall, self.asking, self.runner_thread, self.saver.serde)
         try:
-            with guarded(self), suppress(GraphDrained):
+            with intercepted(gated), suppress(GraphDrained):
                 if self.source in _only_sync:
                     for update in self.graph.stream(input, config, **options):  # type: ignore[call-overload]
                         see(update)
@@ -225,10 +226,10 @@ class Host:
     def _note(self, asked: dict[str, Interrupt[Any]]) -> None:
         if asked.keys() & self.asking.answers.keys():
             raise Failure("The graph was given an answer and raised the same interrupt again.")
-        thread = self.run.thread.id
+        thread = self.work.thread.id
         names = {task.id: task.name for task in self.graph.get_state(address(thread)).tasks}
         # Innermost first: each enclosing task stores a subgraph's interrupt as its own too.
-        for level in reversed(list(self.mirror.levels.values())):
+        for level in reversed(list(self.copier.levels.values())):
             saved = self.saver.get_tuple(address(thread, level.namespace))
             for task, channel, value in (saved.pending_writes or ()) if saved else ():
                 for each in value if channel == _INTERRUPT else ():
@@ -240,12 +241,14 @@ class Host:
 
     def _at_breakpoint(self) -> None:
         """One in a graph that a node's own code invoked is known only once it has stopped there."""
-        levels = list(self.mirror.levels.values())
-        if not any(BREAKPOINT not in each.calls and self._reason_to_hold(each) for each in levels):
+        levels = list(self.copier.levels.values())
+        if not any(
+            BREAKPOINT not in each.calls and self._breakpoint_reason(each) for each in levels
+        ):
             level = next((each for each in reversed(levels) if each.frame.head.next), levels[-1])
             if BREAKPOINT in level.calls:
                 raise Failure("The graph stopped without an interrupt, and does not go on.")
-            self._hold(level, f"Stopped after {level.frame.head.node}.")
+            self._stop_at_breakpoint(level, f"Stopped after {level.frame.head.node}.")
 
 
 def _among(names: list[str], marked: Any) -> bool:

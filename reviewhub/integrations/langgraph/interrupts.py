@@ -6,6 +6,7 @@ from typing import Any
 
 from reviewhub.runtime.basics import codec
 from reviewhub.runtime.execution import ledger
+from reviewhub.runtime.execution.work import ThreadWork
 from reviewhub.runtime.storage.records import Call
 
 _INBOX = {"approve": "accept", "edit": "edit", "respond": "respond", "reject": "ignore"}
@@ -69,26 +70,26 @@ def _inbox(value: Any, _: Any) -> Iterator[Action]:
         yield Action(request["action"], request["args"], allows, asked.get("description"))
 
 
-def answer(shape: str, calls: list[Call]) -> Any:
+def answer(work: ThreadWork, shape: str, calls: list[Call]) -> Any:
     """The value to resume with. Raises Denied for a refusal that the interrupt cannot carry."""
-    decisions = [_decision(call) for call in calls]
+    decisions = [_decision(work, call) for call in calls]
     if shape == "inbox":
         return [_for_inbox(decision) for decision in decisions]
     return {"decisions": decisions} if shape == "batched" else decisions[0]
 
 
-def _decision(call: Call) -> dict[str, Any]:
-    allows = call.notes["allows"]
+def _decision(work: ThreadWork, call: Call) -> dict[str, Any]:
+    allows = call.notes.allows or []
     # A per-call interrupt is raised again if its task is run again. The ledger has the ending.
-    if not call.finished or ("ref" in call.notes and call.attempts):
-        if "approve" in allows and "given" not in call.notes:
+    if not call.finished or (call.notes.ref and call.attempts):
+        if "approve" in allows and call.notes.given is None:
             return {"type": "approve"}
         return {"type": "edit", "edited_action": {"name": call.name, "args": call.arguments}}
     if call.status != "done" and "reject" in allows:
         return {"type": "reject", "message": call.result}
     if "respond" in allows:
         return {"type": "respond", "message": codec.as_text(call.result)}
-    ledger.result_of(call)
+    ledger.result_of(work, call)
     return {"type": "approve"}  # it has an earlier result, which it gets in place of running
 
 

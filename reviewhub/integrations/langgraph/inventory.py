@@ -7,6 +7,7 @@ from reviewhub.runner.catalog import catalog
 from reviewhub.runner.inventory import _known
 from reviewhub.runtime.basics.errors import DefinitionError
 from reviewhub.runtime.gate.rules.inventory import Inventory
+from reviewhub.runtime.storage.notes import Notes
 
 
 @source
@@ -19,7 +20,7 @@ def add_graphs(inventory: Inventory) -> None:
             known = inventory.agents[name] = []
             try:
                 for tool in graphs.tools_in(offered.target).values():
-                    declared = _known(calls.declare(tool.name, tool, {}, tool.run))
+                    declared = _known(calls.declare(tool.name, tool, Notes()))
                     known.append(replace(declared, asks=tool.name in reviewed))
             except DefinitionError as error:
                 inventory.problems.append(f"{offered.file}: {error}")

@@ -18,27 +18,27 @@ class Unwind(GraphBubbleUp):
     """Carries a signal out through the graph, past its retries and error handlers."""
 
 
-class Relay:
+class RunnerThread:
     """So a run has one connection and one writer, however many branches the graph has."""
 
     def __init__(self) -> None:
-        self._home = threading.current_thread()
-        self._errands: queue.SimpleQueue[Any] | None = None
+        self._thread = threading.current_thread()
+        self._jobs: queue.SimpleQueue[Any] | None = None
         self._closing = threading.Lock()
 
     def call(self, work: Callable[[], T]) -> T:
-        if threading.current_thread() is self._home:
+        if threading.current_thread() is self._thread:
             return work()
         future: Future[T] = Future()
         with self._closing:
-            if self._errands is None:
+            if self._jobs is None:
                 raise Unwind("The graph's run is over.")
-            self._errands.put((work, future))
+            self._jobs.put((work, future))
         return future.result()
 
     def serve(self, body: Callable[[], T]) -> T:
-        """Run `body` elsewhere and its errands here. A signal stands, even if it was swallowed."""
-        errands = self._errands = queue.SimpleQueue()
+        """Run `body` elsewhere and its jobs here. A signal stands, even if it was swallowed."""
+        jobs = self._jobs = queue.SimpleQueue()
         ending: Future[T] = Future()
 
         def away() -> None:
@@ -47,12 +47,12 @@ class Relay:
             except BaseException as error:
                 ending.set_exception(error)
             with self._closing:
-                self._errands = None
-                errands.put(None)
+                self._jobs = None
+                jobs.put(None)
 
         threading.Thread(target=contextvars.copy_context().run, args=[away], daemon=True).start()
         signal: Signal | None = None
-        for work, future in iter(errands.get, None):
+        for work, future in iter(jobs.get, None):
             try:
                 future.set_result(work())
             except Signal as raised:

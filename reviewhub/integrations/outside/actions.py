@@ -1,7 +1,7 @@
 """An outside call from its proposal to its outcome.
 
-Locks go program, call, request. The first makes a program's limits exact, and keeps its
-deactivation from crossing a new call.
+Locks are taken in the order program, call, request. Locking the program makes its limits exact,
+and keeps a new call from slipping in while it is being deactivated.
 """
 
 import uuid
@@ -27,7 +27,7 @@ from reviewhub.runtime.basics import codec
 from reviewhub.runtime.basics.actors import CLOCK, Actor
 from reviewhub.runtime.basics.audit_actions import Action
 from reviewhub.runtime.basics.secrets import Secrets
-from reviewhub.runtime.gate.judge import Verdict, judge
+from reviewhub.runtime.gate.judge import Ask, Deny, Hold, Policy, Start, Verdict, judge
 
 CALLS_PER_MINUTE = 6000
 MOST_PENDING = 2000
@@ -58,23 +58,14 @@ class Submission:
     text: str = ""
 
 
-@trail.action()
 def propose(program: User, sent: Submission, *, afresh: bool = False) -> tuple[OutsideCall, bool]:
     """Put a call to the gate, or find it again by its key. True if it is new.
 
     With `afresh`, a key finds only the same call while it waits; anything else is a new one.
     """
-    team = access.team_of(action_helpers.locked(program))
-    if known := access.call_by_key(program, sent.protocol, sent.key):
-        same = known.fingerprint == sent.fingerprint
-        if same and (known.pending or not afresh):
-            return review(known), False
-        if not afresh:
-            raise key_reused()
-        OutsideCall.objects.filter(pk=known.pk).update(key=None)
-    _check(program, sent)
+    _check_input(sent)
     call = OutsideCall(
-        team=team,
+        team=access.team_of(program),
         program=program,
         protocol=sent.protocol,
         key=digest(sent.protocol, sent.key),
@@ -92,48 +83,63 @@ def propose(program: User, sent: Submission, *, afresh: bool = False) -> tuple[O
         grantable=bool(sent.session),
     )
     call.deadline = call.created_at + min(timedelta(seconds=sent.seconds), LONGEST_WAIT)
-    _follow(call, judge(gate.proposal(call), gate.standing_of(call)))
-    if call.request and call.request.expires_at:
-        call.deadline = call.request.expires_at  # a rule may have shortened it
-    _save(call)
-    return call, True
+    while True:
+        policy, verdict = _judge(call)
+        with trail.action():
+            call.team = access.team_of(action_helpers.locked(program))
+            if known := access.call_by_key(program, sent.protocol, sent.key):
+                if known.fingerprint == sent.fingerprint and (known.pending or not afresh):
+                    break
+                if not afresh:
+                    raise key_reused()
+                OutsideCall.objects.filter(pk=known.pk).update(key=None)
+            _check_pace(program)
+            if gate.policy(call) == policy:
+                _follow(call, verdict)
+                if call.request and call.request.expires_at:
+                    call.deadline = call.request.expires_at  # a rule may have shortened it
+                _save(call)
+                return call, True
+    return review(known), False
 
 
 def review(call: OutsideCall) -> OutsideCall:
     """Bring a waiting call up to date with its card, the halts and the clock."""
-    if not call.pending:
-        return call
-    # Every poll comes this way, so the usual answers take one light query and no lock.
     row = OutsideCall.objects.filter(pk=call.pk)
-    status, held, card, until = row.values_list(
-        "status", "held", "request__status", "request__expires_at"
-    )[0]
-    if card == Status.PENDING and until and until > timezone.now():
-        return call
-    if status != Status.PENDING or (held and not row.due().exists()):
-        return row.get()
-    with trail.action():
-        call = _locked(call)
-        if call.pending:
-            _advance(call)
-            _save(call)
+    while call.pending:
+        # Every poll comes this way, so the usual answers take one light query and no lock.
+        status, held, card, until = row.values_list(
+            "status", "held", "request__status", "request__expires_at"
+        )[0]
+        if card == Status.PENDING and until and until > timezone.now():
+            break
+        if status != Status.PENDING or (held and not row.due().exists()):
+            return row.get()
+        call = row.select_related("team", "program", "request").get()
+        if call.request and call.request.overdue:
+            call.request = expire_request(call.request)
+        if call.request and call.request.pending:
+            break  # another process has just raised a new card for it
+        if call.pending and _pass_on(call):
+            break
     return call
 
 
 def start(call: OutsideCall, attempt: str) -> OutsideCall:
-    """Hand the approval to one attempt, after a last look at rules, grants and halts."""
-    attempt = digest(attempt)
-    call = review(call)
-    with trail.action():
-        call = _locked(call)
-        if not call.allowed:
-            raise Clash("not_approved", f"The request is {call.status}.")
-        if call.started_at and call.attempt != attempt:
-            raise Clash("already_consumed", "Another attempt has used this approval.")
-        if not call.started_at and not call.barred:
-            _begin(call, attempt)
-    if call.barred:  # raised out here, so that the denial's event is kept
+    """Hand the approval to one attempt, if the gate still lets the call start."""
+    attempt, call = digest(attempt), review(call)
+    if not call.allowed:
+        raise Clash("not_approved", f"The request is {call.status}.")
+    while not (call.started_at or call.barred):
+        policy, verdict = _judge(call)
+        with trail.action():
+            call = _locked(call)
+            if not (call.started_at or call.barred) and gate.policy(call) == policy:
+                _begin(call, attempt, verdict)
+    if call.barred:
         raise Clash("not_approved", call.barred)
+    if call.attempt != attempt:
+        raise Clash("already_consumed", "Another attempt has used this approval.")
     return call
 
 
@@ -163,17 +169,15 @@ def report(call: OutsideCall, succeeded: bool, result: Any = None) -> OutsideCal
     return call
 
 
-@trail.action()
 def withdraw(actor: Actor, call: OutsideCall, reason: str) -> OutsideCall:
     """Cancel it if it still waits. A decision that came first stands."""
-    call = _locked(call)
-    while call.pending:  # twice at most, if bringing it up to date raises another card
-        cancel_requests(actor, ApprovalRequest.objects.filter(pk=call.request_id or 0), reason)
-        _advance(call)
-        if call.pending and call.held:
-            _deny(call, actor, reason, Status.CANCELLED)
-        if not call.pending:
-            _save(call)
+    while (call := review(call)).pending:
+        with trail.action():
+            call = _locked(call)
+            cancel_requests(actor, ApprovalRequest.objects.filter(pk=call.request_id or 0), reason)
+            if call.pending and call.held:
+                _deny(call, actor, reason, Status.CANCELLED)
+                _save(call)
     return call
 
 
@@ -182,49 +186,47 @@ def withdraw_all(user: User, actor: Actor, **_: Any) -> None:
         withdraw(actor, call, "The program was deactivated.")
 
 
-def _advance(call: OutsideCall) -> None:
-    request = ApprovalRequest.objects.filter(pk=call.request_id or 0).first()
-    if request and request.overdue:
-        request = expire_request(request)
-    if request and request.pending:
-        return
-    call.request = request
-    if request and request.status != Status.ALLOWED and request.edited is None:
-        _end(call, request.status, request.author, request.reason, request.settled_at)
-    elif (call.held or not request) and call.deadline <= timezone.now():
-        _deny(call, CLOCK, "A halt held this call until its deadline.", Status.EXPIRED)
-    else:
-        _follow(call, _look_again(call, request))
+def _judge(call: OutsideCall) -> tuple[Policy, Verdict]:
+    """The verdict, and the policy that must still be in force when the verdict is committed."""
+    policy = gate.policy(call)
+    return policy, judge(gate.proposal(call), policy, gate.consent(call))
 
 
-def _look_again(call: OutsideCall, request: ApprovalRequest | None) -> Verdict:
-    if request is None:
-        return judge(gate.proposal(call), gate.standing_of(call))
-    if request.edited is not None:
+def _pass_on(call: OutsideCall) -> bool:
+    """Act on a settled card or a lifted halt. False if something else changed the call first."""
+    request = call.request
+    if request and request.edited is not None:
         call.arguments, call.edited = request.edited, True
-    standing, allowed_by = gate.standing_of(call), request.author
-    if request.edited is not None:
-        ruling = standing.ruling
-        rule = [ruling.author.id, ruling.author.name] if ruling and ruling.effect == "ask" else None
-        # Other approvers have yet to see the edit, or it has met a rule that the card did not.
-        if request.status != Status.ALLOWED or rule not in (None, request.rule):
-            allowed_by = None
-    return judge(gate.proposal(call), standing, allowed_by=allowed_by, ask=True)
+    policy, verdict = _judge(call)
+    with trail.action():
+        now = _locked(call)
+        unmoved = now.pending and (now.request_id, now.held) == (call.request_id, call.held)
+        if not unmoved or gate.policy(call) != policy:
+            return False
+        if request and request.status != Status.ALLOWED and request.edited is None:
+            _end(call, request.status, request.author, request.reason, request.settled_at)
+        elif (call.held or not request) and call.deadline <= timezone.now():
+            _deny(call, CLOCK, "A halt held this call until its deadline.", Status.EXPIRED)
+        else:
+            _follow(call, verdict)
+        call.key = now.key  # which a later call may have taken over
+        _save(call)
+    return True
 
 
 def _follow(call: OutsideCall, verdict: Verdict) -> None:
     request = call.request
-    if verdict.effect == "deny":
-        _deny(call, verdict.author or _GATE, verdict.reason)
-    elif verdict.effect == "hold":
+    if isinstance(verdict, Deny):
+        _deny(call, verdict.author, verdict.reason)
+    elif isinstance(verdict, Hold):
         call.held = True
-    elif verdict.effect == "allow":
+    elif isinstance(verdict, Start):
         # A yes dates from the click, however long the hub took to pass it on.
         at = request.settled_at if request and not call.held else None
         _end(call, Status.ALLOWED, verdict.author, request.reason if request else "", at)
         if call.starts_later and not request:
             # Otherwise an agent that never came back would hold a yes that the trail lacks.
-            _record(call, verdict.author or _GATE, Action.CALL_ALLOWED, **gate.facts(call))
+            _record(call, verdict.author, Action.CALL_ALLOWED, **gate.facts(call))
     else:
         call.held = False
         call.request = raise_request(
@@ -243,28 +245,24 @@ def _follow(call: OutsideCall, verdict: Verdict) -> None:
         )
 
 
-def _begin(call: OutsideCall, attempt: str) -> None:
+def _begin(call: OutsideCall, attempt: str, verdict: Verdict) -> None:
+    """The agent has been told yes, and no protocol can take that back to wait. It must ask anew."""
     now = timezone.now()
     if now >= call.start_by:
         raise Clash("approval_expired", "The approval has expired. Ask again.")
-    assert call.decided_at and call.author
-    # What no card showed is judged afresh, so that it stops with the rule that allowed it.
-    allowed_by = None if call.author.kind == "rule" else call.author
-    verdict = judge(gate.proposal(call), gate.standing_of(call), allowed_by=allowed_by)
-    if verdict.effect == "allow":
-        call.started_at, call.attempt = max(now, call.decided_at), attempt
-        _record(
-            call, verdict.author or call.author, Action.CALL_STARTED, **gate.facts(call), attempt=1
-        )
+    if isinstance(verdict, Start):
+        call.started_at, call.attempt = max(now, call.decided_at or now), attempt
+        _record(call, verdict.author, Action.CALL_STARTED, **gate.facts(call), attempt=1)
     else:
-        call.barred = _words(call, verdict.reason) or "The rules have changed. Ask again."
-        author = verdict.author if verdict.effect != "hold" else None
-        _record(call, author or _GATE, Action.CALL_DENIED, **gate.facts(call), reason=call.barred)
+        why = f"{verdict.note} Ask again." if isinstance(verdict, Ask) else verdict.reason
+        call.barred = _masked(call, why.strip())
+        author = verdict.author if isinstance(verdict, Deny) else _GATE
+        _record(call, author, Action.CALL_DENIED, **gate.facts(call), reason=call.barred)
     call.save(update_fields=["started_at", "attempt", "barred"])
 
 
 def _deny(call: OutsideCall, author: Actor, reason: str, status: str = Status.DENIED) -> None:
-    _end(call, status, author, _words(call, reason))
+    _end(call, status, author, _masked(call, reason))
     _record(call, author, Action.CALL_DENIED, **gate.facts(call), reason=call.reason)
 
 
@@ -282,7 +280,7 @@ def _save(call: OutsideCall) -> None:
         decided.send(OutsideCall, call=call)
 
 
-def _record(call: OutsideCall, actor: Actor, action: str, **detail: Any) -> None:
+def _record(call: OutsideCall, actor: Actor, action: Action, **detail: Any) -> None:
     if call.request:
         detail["request"] = call.request.public_id
     trail.record(actor, action, **call.about, detail=detail)
@@ -294,11 +292,14 @@ def _locked(call: OutsideCall) -> OutsideCall:
     return rows.select_related("team", "program").get(pk=call.pk)
 
 
-def _check(program: User, sent: Submission) -> None:
+def _check_input(sent: Submission) -> None:
     if not 0 < len(sent.tool) <= 256 or not sent.tool.isprintable():
         raise Invalid("A tool's name must be 1 to 256 printable characters.")
     codec.check_input(sent.arguments, "The call's input")
     codec.check_input([sent.details, sent.agent_reason], "The call's context")
+
+
+def _check_pace(program: User) -> None:
     calls = OutsideCall.objects.filter(program=program)
     minute = calls.filter(created_at__gt=timezone.now() - timedelta(minutes=1))
     if minute.count() >= CALLS_PER_MINUTE:
@@ -313,5 +314,5 @@ def _session(program: User, name: str) -> str:
     return f"{program.username}/{fit}" if name else program.username
 
 
-def _words(call: OutsideCall, text: str) -> str:
+def _masked(call: OutsideCall, text: str) -> str:
     return codec.column_text(mask_beside(call.arguments, text))

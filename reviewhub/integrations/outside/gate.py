@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from reviewhub.approvals.policy import standing
+from reviewhub.approvals.policy import policy_for
 from reviewhub.integrations.outside.masking import mask, mask_beside
 from reviewhub.integrations.outside.models import OutsideCall
 from reviewhub.runtime.basics import codec
 from reviewhub.runtime.gate.cards import Card
-from reviewhub.runtime.gate.judge import Proposal, Standing, Verdict
+from reviewhub.runtime.gate.judge import Ask, Consent, Policy, Proposal
 from reviewhub.runtime.gate.rules.paths import Place
 
 _SHELLS = frozenset({"Bash", "PowerShell", "Monitor"})
@@ -21,17 +21,24 @@ def proposal(call: OutsideCall) -> Proposal:
     values = {name: call.arguments[name] for name in _scope_arguments(call)}
     scope = codec.digest(call.program_id, call.details.get("server"), call.tool, values).hex()
     risk = "low" if call.read_only else "high" if _is_shell(call) else "medium"
-    return Proposal(
-        call.tool, call.arguments, risk, call.read_only, True, scope if call.grantable else ""
-    )
+    scope = scope if call.grantable else ""
+    has_asked = call.request_id is not None
+    return Proposal(call.tool, call.arguments, risk, call.read_only, True, scope, has_asked)
 
 
-def standing_of(call: OutsideCall) -> Standing:
-    place = Place(_cwd(call))
-    return standing(call.team, call.agent, call.session, proposal(call), [call.program_id], place)
+def policy(call: OutsideCall) -> Policy:
+    return policy_for(call.team, call.agent, call.session, [call.program_id], Place(_cwd(call)))
 
 
-def card(call: OutsideCall, verdict: Verdict) -> Card:
+def consent(call: OutsideCall) -> Consent | None:
+    """It has no preview, and only an edit on its card changes it, so a yes always covers it."""
+    request = call.request.as_record() if call.request else None
+    if request and request.status == "allowed" and request.author:
+        return Consent(request.author, request.approvers)
+    return Consent(call.author) if call.allowed and call.author else None
+
+
+def card(call: OutsideCall, verdict: Ask) -> Card:
     proposed, shown = proposal(call), mask(call.arguments)
     scope = "" if verdict.ruling else proposed.scope
     return Card(
@@ -43,7 +50,7 @@ def card(call: OutsideCall, verdict: Verdict) -> Card:
         mask(call.details),
         proposed.risk,
         agent_reason=call.agent_reason,
-        note=mask_beside(call.arguments, verdict.reason),
+        note=mask_beside(call.arguments, verdict.note),
         # An edit starts from what is shown, and would send the mask on in the secret's place.
         schema=_schema(shown) if call.editable and shown == call.arguments else None,
         scope=scope,

@@ -8,7 +8,6 @@ from django.utils import timezone
 from reviewhub.accounts.models import User
 from reviewhub.approvals.actions import cancel_requests
 from reviewhub.audit import trail
-from reviewhub.core import sql
 from reviewhub.refusals import Conflict, NotFound
 from reviewhub.runner.catalog import agent_of
 from reviewhub.runner.engines import engine_for
@@ -43,7 +42,7 @@ def cancel_thread(user: User, thread: Thread) -> Thread:
     # A thread can be cancelled even if its agent is gone, or its state takes nothing more.
     with suppress(Conflict, StateError), store.transaction():
         agent = agent_of(thread)
-        engine_for(agent).abandon(agent, store, "The thread was cancelled.")
+        engine_for(agent).abandon(store, agent.target, "The thread was cancelled.")
     thread.epoch += 1
     thread.save(update_fields=["epoch"])
     end_thread(user.actor, thread, Status.CANCELLED, f"Cancelled by {user.username}.")
@@ -54,14 +53,14 @@ def end_thread(actor: Actor, thread: Thread, status: str, message: str) -> None:
     """Part of an action that holds the thread's lock."""
     thread.status, thread.error, thread.updated_at = status, message, timezone.now()
     thread.note, thread.wake_at = "", None
-    sql.update(thread, "status", "error", "note", "wake_at", "updated_at", "agent_version")
+    thread.save(update_fields=["status", "error", "note", "wake_at", "updated_at", "agent_version"])
     if status != Status.DONE:
         why = "The thread failed." if status == Status.FAILED else "The thread was cancelled."
         cancel_requests(actor, thread.requests.all(), why)
     if status == Status.CANCELLED:
         abandon_calls(thread)
     detail = {"reason": message} if message else {}
-    trail.record(actor, f"thread.{status}", **thread.about, detail=detail)
+    trail.record(actor, Action(f"thread.{status}"), **thread.about, detail=detail)
 
 
 def abandon_calls(thread: Thread) -> None:

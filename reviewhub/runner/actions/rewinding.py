@@ -60,7 +60,7 @@ def fork_thread(
         # From here on the source looks out for this branch's calls before it starts its own.
         Thread.objects.filter(pk=locked(user, source).pk).update(branched=True)
         owner = ThreadStore(at.thread)
-        engine_for(agent).fork(agent, store, owner, store.checkpoint(at.pk), update, replace)
+        engine_for(agent).fork(store, owner, agent.target, store.checkpoint(at.pk), update, replace)
         detail = {"from": source.public_id, "checkpoint": str(at.pk), "node": at.node}
         detail |= _change(store, update, replace)
         trail.record(user.actor, Action.THREAD_FORKED, **thread.about, detail=detail)
@@ -83,7 +83,7 @@ def edit_state(user: User, thread: Thread, update: Any = None, replace: Any = No
         store = ThreadStore(thread)
         with store.transaction():
             (hold,) = store.find_calls("c.id = %s", [held.call_id])
-            engine_for(agent).edit(agent, store, hold, update, replace)
+            engine_for(agent).edit(store, agent.target, hold, update, replace)
         thread.authors = sorted({*thread.authors, user.pk})
         thread.save(update_fields=["authors"])
         detail = {"checkpoint": str(thread.tip), **_change(store, update, replace)}

@@ -77,3 +77,27 @@ class Action(StrEnum):
     HISTORY_PRUNED = "history.pruned"
     HUB_RESTORED = "hub.restored"
     HUB_MOVED = "hub.moved"
+
+
+# A vote is recorded only for a yes that still needs another approver.
+ALLOWED = (Action.REQUEST_ALLOWED, Action.REQUEST_VOTED, Action.CALL_ALLOWED, Action.CALL_STARTED)
+DENIED = (Action.REQUEST_DENIED, Action.CALL_DENIED)
+
+# The actions that can be a verdict. Some such events only repeat an earlier one, which takes the
+# call's other events to tell: read them through `audit.verdicts.among`.
+VERDICTS: dict[str, tuple[Action, ...]] = {
+    "allowed": ALLOWED,
+    "denied": DENIED,
+    "answered": (Action.REQUEST_ANSWERED,),
+    "expired": (Action.REQUEST_EXPIRED,),
+}
+OUTCOMES: dict[str, tuple[Action, ...]] = {
+    **VERDICTS,
+    "cancelled": (Action.REQUEST_CANCELLED, Action.THREAD_CANCELLED),
+    "finished": (Action.CALL_FINISHED, Action.THREAD_DONE),
+    "failed": (Action.CALL_FAILED, Action.THREAD_FAILED),
+    "unknown": (Action.CALL_UNKNOWN,),
+}
+OUTCOME_OF: dict[str, str] = {
+    action: outcome for outcome, actions in OUTCOMES.items() for action in actions
+}

@@ -3,6 +3,8 @@
 import hashlib
 import json
 import math
+import operator
+from collections.abc import Sequence
 from typing import Any
 
 from pydantic_core import to_jsonable_python
@@ -131,3 +133,12 @@ def same(a: Any, b: Any) -> bool:
     if type(a) is list:
         return len(a) == len(b) and all(map(same, a, b))
     return bool(a == b)
+
+
+def shared_start(old: Sequence[Any], new: Sequence[Any]) -> int:
+    """How many leading items are the same."""
+    if not all(map(operator.is_, old, new)):
+        for index, (a, b) in enumerate(zip(old, new, strict=False)):
+            if not same(a, b):
+                return index
+    return min(len(old), len(new))

@@ -1,11 +1,11 @@
-"""Exceptions that authors raise and catch, and signals that unwind a body."""
+"""Exceptions that authors raise and catch, and signals that unwind their code."""
 
 import traceback
 from pathlib import Path
 
 from reviewhub.runtime.basics.actors import Actor
 
-_PACKAGE = Path(__file__).parent.parent
+_PACKAGE = Path(__file__).parents[2]
 
 
 class DefinitionError(Exception):
@@ -33,7 +33,6 @@ class Denied(Exception):
 
     def __init__(self, reason: str = "", *, _by: Actor | None = None) -> None:
         self.reason = str(reason)
-        self._by = _by
         verdict = f"Denied by {_by.name}" if _by else "Denied"
         super().__init__(f"{verdict}: {reason}" if reason else f"{verdict}.")
 
@@ -45,25 +44,9 @@ class Signal(BaseException):
 class Stop(Signal):
     """Ends the thread as cancelled."""
 
-    _by: Actor | None = None
-
 
 class Pause(Signal):
-    """The thread must wait: for a person, or until a time (seconds since the epoch)."""
-
-    def __init__(self, note: str = "", *, until: float | None = None) -> None:
-        super().__init__(note)
-        self.note = note
-        self.until = until
-        self.for_person = until is None
-
-    @classmethod
-    def of(cls, pauses: list["Pause"]) -> "Pause":
-        """One pause that ends when the first of these does."""
-        timed = sorted((p for p in pauses if p.until is not None), key=lambda p: p.until or 0)
-        merged = cls(timed[0].note, until=timed[0].until) if timed else cls()
-        merged.for_person = any(pause.for_person for pause in pauses)
-        return merged
+    """The thread must wait. `ThreadWork.pause` makes one, and notes what it waits for."""
 
 
 class Failure(Signal):
@@ -71,7 +54,7 @@ class Failure(Signal):
 
 
 class Detached(Signal):
-    """This code no longer speaks for the thread and may write nothing more."""
+    """This code has lost its right to work on the thread, and may write nothing more."""
 
 
 class Fenced(Detached):
@@ -89,13 +72,13 @@ def describe(error: BaseException) -> str:
     return f"{type(error).__name__}: {error}".removesuffix(": ")
 
 
-def origin(error: BaseException) -> str:
-    """The innermost line of the author's code behind an error, such as `ops.py, line 3`."""
+def describe_at(error: BaseException) -> str:
+    """As `describe`, with the innermost line of the author's code, such as `(ops.py, line 3)`."""
     for frame in reversed(traceback.extract_tb(error.__traceback__)):
         path = Path(frame.filename)
         ours = path.is_relative_to(_PACKAGE) and path.parent.name != "agents"
         library = "site-packages" in path.parts and not path.is_relative_to(_PACKAGE)
         standard = path.is_relative_to(Path(traceback.__file__).parent) or not path.is_absolute()
         if not (ours or library or standard):
-            return f"{path.name}, line {frame.lineno}"
-    return ""
+            return f"{describe(error)} ({path.name}, line {frame.lineno})"
+    return describe(error)

@@ -3,12 +3,29 @@
 import inspect
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
-from typing import Any
+from typing import Any, Protocol
 
 from reviewhub.runtime.basics import codec
 from reviewhub.runtime.basics.usage import Usage
-from reviewhub.runtime.execution.caller import Scope
+from reviewhub.runtime.definitions.executor import executor_for
+from reviewhub.runtime.storage.records import ThreadInfo
 from reviewhub.runtime.storage.state import MEMORY, visible
+
+
+class RunningCode(Protocol):
+    """The node, tool or hook that a `Context` belongs to. See `execution.caller.Caller`."""
+
+    @property
+    def state(self) -> dict[str, Any]: ...
+    @property
+    def thread(self) -> ThreadInfo: ...
+    @property
+    def node(self) -> str: ...
+    @property
+    def steps_taken(self) -> int: ...
+    @property
+    def idempotency_key(self) -> str: ...
+    def write(self, writes: Any) -> None: ...
 
 
 class CallInfo:
@@ -37,80 +54,76 @@ class CallInfo:
 class Context:
     """Passed to any tool, node or hook with a parameter named `ctx`."""
 
-    __slots__ = ("_scope", "call", "next", "stopped")
+    __slots__ = ("_code", "call", "next", "stopped")
 
-    def __init__(self, scope: Scope) -> None:
-        self._scope = scope
+    def __init__(self, code: RunningCode) -> None:
+        self._code = code
         self.call: Any = None  # a CallInfo, in tool and model hooks
         self.next: str | list[str] | None = None  # in before_edge and on_stop
         self.stopped: str | None = None  # in on_stop: why, if the graph did not reach its end
 
     @property
     def state(self) -> Mapping[str, Any]:
-        return StateView(self._scope)
+        return StateView(self._code)
 
     def update(self, **writes: Any) -> None:
         """Write to the state. The writes are recorded with the result, or not at all."""
-        self._scope.write(writes)
+        self._code.write(writes)
 
     @property
     def memory(self) -> Mapping[str, Any]:
         """What `remember` has kept in this thread."""
-        kept: dict[str, Any] = codec.copy(self._scope.state.get(MEMORY, {}))
+        kept: dict[str, Any] = codec.copy(self._code.state.get(MEMORY, {}))
         return kept
 
     def remember(self, **values: Any) -> None:
         """Keep values beside the state, for hooks that cannot count on a declared field."""
-        self._scope.write({MEMORY: values})
+        self._code.write({MEMORY: values})
 
     def compact(self) -> None:
         """Have the model's API summarise the transcript. Later turns are sent from there on."""
-        from reviewhub.runtime.execution.model_calls import compact
-
-        compact()
+        executor_for("ctx.compact").compact()
 
     @property
     def thread_id(self) -> str:
-        return self._scope.run.thread.id
+        return self._code.thread.id
 
     @property
     def node(self) -> str:
-        return self._scope.step.node
+        return self._code.node
 
     @property
     def turn(self) -> int:
         """In an agent, the number of this model turn since the last input, from 1."""
-        return self._scope.step.frame.head.step // 2 + 1
+        return self._code.steps_taken // 2 + 1
 
     @property
     def usage(self) -> Usage:
-        return self._scope.run.thread.usage
+        return self._code.thread.usage
 
     @property
     def idempotency_key(self) -> str:
         """The same in every attempt at this call, and in no other call."""
-        scope = self._scope
-        place = (scope.run.thread.family, self.thread_id, scope.step.frame.head.id, scope.path)
-        return codec.digest(place, scope.call.arguments if scope.call else None).hex()
+        return self._code.idempotency_key
 
 
 class StateView(Mapping[str, Any]):
     """Reads the state as it stands. Each value is a copy."""
 
-    def __init__(self, scope: Scope) -> None:
-        self._scope = scope
+    def __init__(self, code: RunningCode) -> None:
+        self._code = code
 
     def __getitem__(self, key: str) -> Any:
-        return codec.copy(self._scope.state[key])
+        return codec.copy(self._code.state[key])
 
     def __contains__(self, key: object) -> bool:
-        return key != MEMORY and key in self._scope.state
+        return key != MEMORY and key in self._code.state
 
     def __iter__(self) -> Iterator[str]:
-        return iter(visible(self._scope.state))
+        return iter(visible(self._code.state))
 
     def __len__(self) -> int:
-        return len(visible(self._scope.state))
+        return len(visible(self._code.state))
 
     def __repr__(self) -> str:
         return repr(dict(self))

@@ -5,20 +5,16 @@ import sys
 import weakref
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Literal, Self
 
-from reviewhub.runtime.basics.errors import DefinitionError, StateError
+from reviewhub.runtime.basics.errors import DefinitionError
 from reviewhub.runtime.basics.names import suggest
+from reviewhub.runtime.definitions import hooks
 from reviewhub.runtime.definitions.context import Context, with_state
+from reviewhub.runtime.definitions.executor import executor_for
 from reviewhub.runtime.definitions.retry import Retry, check_retry
-from reviewhub.runtime.execution import hooks
-from reviewhub.runtime.execution.bodies import from_body
-from reviewhub.runtime.storage.records import Writes
+from reviewhub.runtime.storage.notes import Writes
 from reviewhub.runtime.storage.state import StateSchema
-
-if TYPE_CHECKING:
-    from reviewhub.runtime.execution.caller import Scope
-    from reviewhub.runtime.models.interface import Model, Prompt
 
 START = "__start__"
 END = "__end__"
@@ -31,11 +27,11 @@ defined: "weakref.WeakSet[Graph]" = weakref.WeakSet()
 
 @dataclass(frozen=True)
 class Node:
-    """One of the three is set: an author's function, a mounted graph, or the runtime's own."""
+    """One of the three is set: an author's function, a mounted graph, or an agent's own node."""
 
     fn: Callable[[Any, Context], Any] | None = None
     graph: "Graph | None" = None
-    builtin: "Callable[[Scope], list[str]] | None" = None  # returns where to go next
+    builtin: Literal["model", "tools"] | None = None
     retry: Retry | None = None
 
 
@@ -71,7 +67,7 @@ class Graph:
         self._edges: dict[str, list[str]] = {}
         self._branches: dict[str, list[Branch]] = {}
         self._hooks: list[hooks.Hook] = []
-        self._source = _caller()
+        self._source = _author_place()
         self._named_at: dict[object, tuple[str, int]] = {}  # where each node was first referred to
         defined.add(self)
 
@@ -128,15 +124,11 @@ class Graph:
 
     def invoke(self, input: Any) -> dict[str, Any]:
         """Run this graph from a node, tool or hook, and return its final state."""
-        from reviewhub.runtime.execution.subgraphs import invoke
-
-        return from_body(
-            f"{self.name}.invoke", lambda scope, path: invoke(scope, path, self, input)
-        )
+        return executor_for(f"{self.name}.invoke").invoke_graph(self, input)
 
     def _note_names(self, *names: object) -> None:
         for name in names:
-            self._named_at.setdefault(str(name), _caller())
+            self._named_at.setdefault(str(name), _author_place())
 
     def _of_state(self, fn: Any, what: str) -> Callable[[Any, Context], Any]:
         if hasattr(fn, "_declared"):
@@ -159,11 +151,8 @@ class Graph:
     def _limit_message(self) -> str:
         return f"{self.name} reached its limit of {self._max_steps} steps (max_steps)."
 
-    def _prompt(self, scope: "Scope") -> "tuple[Prompt, Model | None]":
-        raise StateError(f"{self.name} is not an agent, so it has no transcript to send.")
 
-
-def _caller() -> tuple[str, int]:
+def _author_place() -> tuple[str, int]:
     """The author's file and line, for mistakes that show only once the graph is complete."""
     frame = sys._getframe(1)
     while frame.f_back and frame.f_globals.get("__name__", "").startswith("reviewhub.runtime."):

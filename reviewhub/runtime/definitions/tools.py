@@ -8,14 +8,15 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any, Literal, NoReturn, TypedDict, Unpack, overload
 
+from reviewhub.refusals import Invalid
 from reviewhub.runtime.basics import codec
 from reviewhub.runtime.basics.errors import DefinitionError
 from reviewhub.runtime.basics.names import suggest
 from reviewhub.runtime.basics.secrets import Secrets
 from reviewhub.runtime.definitions.context import Context, is_context
+from reviewhub.runtime.definitions.executor import executor_for, in_event_loop
 from reviewhub.runtime.definitions.parameters import Parameters, SignatureParameters
 from reviewhub.runtime.definitions.retry import Retry, check_retry
-from reviewhub.runtime.execution.bodies import from_body, in_event_loop
 from reviewhub.runtime.gate.cards import RISKS
 from reviewhub.runtime.gate.judge import Proposal
 
@@ -135,15 +136,13 @@ class Tool:
         return f"<Tool {self.name}>"
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        from reviewhub.runtime.execution.tool_calls import call_from_code
-
         names = self._parameters.names
         args = tuple(each for each in args if not isinstance(each, Context))
         kwargs.pop(self._parameters.context or "", None)
         if len(args) > len(names) or any(name in kwargs for name in names[: len(args)]):
             raise TypeError(f"{self.name} takes each of these once: {', '.join(names)}.")
         given = dict(zip(names, args, strict=False)) | kwargs
-        result = from_body(self.name, lambda scope, path: call_from_code(scope, path, self, given))
+        result = executor_for(self.name).call_tool(self, given)
         if inspect.iscoroutinefunction(self.fn) and in_event_loop():
             return _Ready(result)
         return result
@@ -157,6 +156,16 @@ class Tool:
     def _learn_secrets(self, secrets: Secrets, arguments: dict[str, Any]) -> None:
         for name in self._declared.secret:
             secrets.add(name, codec.clean(arguments.get(name)))
+
+    def _validate(self, arguments: Any, secrets: Secrets) -> dict[str, Any]:
+        """The arguments as the body will get them. The thread's `secrets` gain any among them."""
+        if not isinstance(arguments, dict):
+            raise Invalid("The arguments must be an object.")
+        self._learn_secrets(secrets, arguments)
+        codec.check_input(arguments, "The arguments")
+        valid = self._parameters.validate(arguments)
+        self._learn_secrets(secrets, valid)
+        return valid
 
     def _proposal(self, arguments: dict[str, Any], family: str) -> Proposal:
         declared = self._declared

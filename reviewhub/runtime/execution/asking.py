@@ -6,12 +6,12 @@ from typing import Any, Literal
 
 from reviewhub.refusals import Invalid
 from reviewhub.runtime.basics import codec
-from reviewhub.runtime.basics.errors import Pause, ToolError
+from reviewhub.runtime.basics.errors import ToolError
 from reviewhub.runtime.basics.schemas import as_declared, json_schema
 from reviewhub.runtime.definitions.tools import tool
 from reviewhub.runtime.execution import ledger
 from reviewhub.runtime.execution.bodies import from_body
-from reviewhub.runtime.execution.caller import Scope
+from reviewhub.runtime.execution.caller import Caller
 from reviewhub.runtime.gate.cards import Card
 from reviewhub.runtime.storage.records import Call, CallKind
 
@@ -84,41 +84,42 @@ def ask_user(
 def _pause(kind: CallKind, card: Card) -> Any:
     card = replace(card, details=codec.clean(card.details))
     codec.check_input(card.details, "The details")
-    return from_body(card.source, lambda scope, path: _put(scope, path, kind, card))
+    return from_body(card.source, lambda caller, path: _enter_and_wait(caller, path, kind, card))
 
 
-def _put(scope: Scope, path: str, kind: CallKind, card: Card) -> Any:
-    around = scope.call
-    card = replace(card, node=scope.step.node, tool=scope.step.node)
+def _enter_and_wait(caller: Caller, path: str, kind: CallKind, card: Card) -> Any:
+    around = caller.call
+    card = replace(card, node=caller.step.node, tool=caller.step.node)
     if around:
-        card = replace(card, tool=around.name, arguments=around.arguments, **scope.about)
+        card = replace(card, tool=around.name, arguments=around.arguments, **caller.about)
     # Everything on the card is part of the entry, so that an answer never fits another card.
     shown = {
         "arguments": card.arguments,
         "details": card.details,
         "form": [card.question, card.mode, list(card.options), card.other, card.schema],
     }
-    call = scope.entry(path, kind, card.tool, {"card": codec.digest(shown).hex()})
-    if call.notes.pop("ask", False):
+    call = caller.entry(path, kind, card.tool, {"card": codec.digest(shown).hex()})
+    if call.notes.has_asked:
+        call.notes.has_asked = False
         card = replace(card, note="The details have changed since this was last asked.")
-    return wait_for_person(scope, call, card)
+    return wait_for_person(caller, call, card)
 
 
-def wait_for_person(scope: Scope, call: Call, card: Card) -> Any:
+def wait_for_person(caller: Caller, call: Call, card: Card) -> Any:
     """Raise the card once, pause while it is pending, and then return its answer."""
-    run, request = scope.run, call.request
+    work, request = caller.work, call.request
     if not call.finished:
         if call.status == "new" or request is None or request.status == "cancelled":
             call.status = "waiting"
-            if scope.call:
-                run.save(scope.call)
-            run.ask(call, card, story=scope.call)
-            raise Pause
+            if caller.call:
+                work.save(caller.call)
+            work.ask(call, card, story=caller.call)
+            raise work.pause(call)
         if request.status == "pending":
-            raise Pause
+            raise work.pause(call)
         if request.status in ("denied", "expired"):
-            ledger.deny(run, call, ledger.refusal(request))
+            ledger.deny(work, call, work.denial(request.reason, request.author))
         else:
             call.author = request.author
-            run.finish(call, "done", request.answer)
-    return ledger.result_of(call)
+            work.finish(call, "done", request.answer)
+    return ledger.result_of(work, call)

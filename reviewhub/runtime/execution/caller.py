@@ -1,57 +1,75 @@
-"""Where running code stands: in which node, under which call, and with which writes so far."""
+"""`Caller`: a running node, tool or hook, with its place in the ledger and its writes so far."""
 
 import threading
+from concurrent.futures import Future
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from reviewhub.runtime.basics import codec
-from reviewhub.runtime.basics.errors import Failure, Pause, Signal, StateError
-from reviewhub.runtime.execution.work import Run
+from reviewhub.runtime.basics.errors import Failure, Signal, StateError
+from reviewhub.runtime.definitions.graph import Graph
+from reviewhub.runtime.definitions.hooks import Hook
+from reviewhub.runtime.execution.work import ThreadWork
 from reviewhub.runtime.storage.changes import State
 from reviewhub.runtime.storage.frames import Frame
-from reviewhub.runtime.storage.records import Call, CallKind, Writes
+from reviewhub.runtime.storage.notes import Writes
+from reviewhub.runtime.storage.records import Call, CallKind, ThreadInfo
 
-if TYPE_CHECKING:
-    from reviewhub.runtime.definitions.graph import Graph
-    from reviewhub.runtime.execution.hooks import Hook
-
-current: ContextVar["Scope"] = ContextVar("reviewhub_scope")
+current: ContextVar["Caller"] = ContextVar("reviewhub_caller")
 
 
 @dataclass
 class Step:
     """One run of a node, with its part of the ledger."""
 
-    run: Run
-    graph: "Graph"
+    work: ThreadWork
+    graph: Graph
     frame: Frame
     node: str  # as a path
-    hooks: list["Hook"]  # its graph's own, and those inherited
+    hooks: list[Hook]  # its graph's own, and those inherited
     calls: dict[str, Call]
-    outer: "Scope | None"  # where its graph was entered from
+    outer: "Caller | None"  # where its graph was entered from
 
 
 @dataclass(eq=False)
-class Scope:
-    """A body that is running: a node, a tool or a hook. It numbers the calls made from it."""
+class Caller:
+    """It numbers the calls that its code makes, so that a replay finds each in the ledger."""
 
     step: Step
     path: str = ""
-    parent: "Scope | None" = None
+    parent: "Caller | None" = None
     call: Call | None = None  # the tool call that this is, or is part of
     repeatable: bool = True  # false inside a tool whose body has effects of its own
     about: dict[str, Any] = field(default_factory=dict)  # what cards say of that call
-    hook: "Hook | None" = None  # if this is a hook's body
+    hook: Hook | None = None  # if this is a hook's body
     updates: list[Writes] = field(default_factory=list)
-    signal: Signal | None = None  # once set, nothing more happens in this scope
+    signal: Signal | None = None  # once set, this code gets no further call through
     lock: threading.Lock = field(default_factory=threading.Lock)  # held during each of its calls
+    overdue: Future[Any] | None = None  # if it ran out of time: tells how it ends after all
     _ordinal: int = 0
-    _seen: tuple[State, int, State] | None = None
+    _seen: tuple[State, int, State] | None = None  # caches `state`
 
     @property
-    def run(self) -> Run:
-        return self.step.run
+    def work(self) -> ThreadWork:
+        return self.step.work
+
+    @property
+    def thread(self) -> ThreadInfo:
+        return self.work.thread
+
+    @property
+    def node(self) -> str:
+        return self.step.node
+
+    @property
+    def steps_taken(self) -> int:
+        return self.step.frame.head.step
+
+    @property
+    def idempotency_key(self) -> str:
+        place = (self.thread.family, self.thread.id, self.step.frame.head.id, self.path)
+        return codec.digest(place, self.call.arguments if self.call else None).hex()
 
     @property
     def state(self) -> State:
@@ -78,6 +96,10 @@ class Scope:
                 self.updates.pop()
                 raise
 
+    def calls_inside(self, call: Call) -> list[Call]:
+        """The entries that this call's body, hooks and preview have made."""
+        return [each for path, each in self.step.calls.items() if path.startswith(f"{call.path}/")]
+
     def path_to(self, name: str) -> str:
         return f"{self.path}/{name}" if self.path else name
 
@@ -85,10 +107,10 @@ class Scope:
         self._ordinal += 1
         return self.path_to(str(self._ordinal - 1))
 
-    def child(self, path: str, call: Call | None = None) -> "Scope":
-        return Scope(self.step, path, self, call or self.call, self.repeatable, self.about)
+    def child(self, path: str, call: Call | None = None) -> "Caller":
+        return Caller(self.step, path, self, call or self.call, self.repeatable, self.about)
 
-    def within(self, hook: "Hook") -> bool:
+    def within(self, hook: Hook) -> bool:
         """Whether this code was set going by that hook, however indirectly."""
         if self.hook and self.hook.fn is hook.fn:
             return True
@@ -103,25 +125,24 @@ class Scope:
         `ref` is a model's own id for the call, and outranks the arguments once it has run.
         """
         fresh = Call(self.step.frame.head.id, path, kind, name, arguments)
-        if ref:
-            fresh.notes["ref"] = ref
+        fresh.notes.ref = ref
         old = self.step.calls.get(path)
         if old is not None:
-            asked = old.notes.get("asked") or fingerprint(old)
-            if asked == fingerprint(fresh) or (ref and old.notes.get("ref") == ref and _acted(old)):
+            first = old.notes.first_fingerprint or old.fingerprint
+            if first == fresh.fingerprint or (ref and old.notes.ref == ref and _acted(old)):
                 return old
             if _acted(old):
                 raise Failure(self._mismatch(old, fresh))
-            self.run.withdraw(old, "The call changed while it was waiting.")
+            self.work.withdraw(old, "The call changed while it was waiting.")
             fresh.id, fresh.attempts, fresh.request = old.id, old.attempts, old.request
-            if old.request or old.notes.get("ask"):
-                fresh.notes["ask"] = True
+            fresh.notes.has_asked = bool(old.request or old.notes.has_asked)
+            fresh.notes.shown_fingerprint = old.notes.shown_fingerprint or old.fingerprint
         self.step.calls[path] = fresh
         return fresh
 
     def _mismatch(self, old: Call, new: Call) -> str:
         def show(call: Call) -> str:
-            arguments = codec.encode(self.run.thread.secrets.mask(call.arguments))
+            arguments = codec.encode(self.work.thread.secrets.mask(call.arguments))
             return f"{call.name}({arguments[1:-1][:200]})"
 
         return (
@@ -130,22 +151,21 @@ class Scope:
             "same calls each time; read whatever can change through a read-only tool."
         )
 
-    def wait_until(self, moment: float, note: str) -> None:
-        """Give up the worker until then, unless that would run a body with effects again."""
-        if (left := moment - self.run.store.now()) <= 0:
+    def wait_to_retry(self, call: Call, note: str) -> None:
+        """Free the worker until the retry is due.
+
+        Inside a tool with effects it sleeps instead, because coming back would repeat them.
+        """
+        if (left := call.notes.retry_at - self.work.store.now()) <= 0:
             return
         if self.repeatable:
-            raise Pause(note, until=moment)
-        self.run.flush()
-        self.run.store.sleep(left)
-
-
-def fingerprint(call: Call) -> str:
-    return codec.digest(call.kind, call.name, call.arguments).hex()
+            raise self.work.pause(call, call.notes.retry_at, note)
+        self.work.flush()
+        self.work.store.sleep(left)
 
 
 def _acted(call: Call) -> bool:
     """Whether the entry stands for something that happened. A person can always be asked anew."""
     if call.kind in ("confirm", "question"):
         return False
-    return call.status not in ("new", "waiting", "paused")
+    return call.status not in ("new", "waiting", "paused") or bool(call.notes.unknown_because)

@@ -1,4 +1,4 @@
-"""The cards that a tool call can raise."""
+"""The cards that a tool call can raise, and what a yes to one of them covers."""
 
 from dataclasses import asdict
 from typing import Any
@@ -8,21 +8,21 @@ from reviewhub.runtime.basics.errors import describe
 from reviewhub.runtime.definitions.context import Context
 from reviewhub.runtime.definitions.tools import Preview, Tool
 from reviewhub.runtime.execution.bodies import run_body
-from reviewhub.runtime.execution.caller import Scope
+from reviewhub.runtime.execution.caller import Caller
 from reviewhub.runtime.gate.cards import Card
-from reviewhub.runtime.gate.judge import Proposal, Verdict
+from reviewhub.runtime.gate.judge import Consent
 from reviewhub.runtime.storage.records import Call
 
 _PREVIEW_SECONDS = 30.0
 
 
-def preview_details(scope: Scope, tool: Tool, call: Call) -> dict[str, Any]:
+def preview_details(caller: Caller, tool: Tool, call: Call) -> dict[str, Any]:
     """What the tool's preview says now. One that fails still leaves a card, which says so."""
     preview = tool._preview
     if preview is None:
         return {}
     # Named for the arguments, so that after an edit its own calls are made afresh.
-    inner = scope.child(scope.path_to(f"preview.{codec.digest(call.arguments).hex()[:8]}"))
+    inner = caller.child(caller.path_to(f"preview.{codec.digest(call.arguments).hex()[:8]}"))
     try:
         values = tool._parameters.as_python(call.arguments)
         made = run_body(inner, lambda: preview(values, Context(inner)), _PREVIEW_SECONDS)
@@ -38,49 +38,79 @@ def preview_details(scope: Scope, tool: Tool, call: Call) -> dict[str, Any]:
 
 
 def approval_card(
-    scope: Scope,
+    caller: Caller,
     tool: Tool,
-    proposal: Proposal,
-    verdict: Verdict,
-    details: dict[str, Any],
-    earlier: Call | None,
+    call: Call,
+    preview: dict[str, Any],
     note: str,
+    grant_scope: str,
+    earlier: Call | None,
 ) -> Card:
-    notes = [note, verdict.reason]
+    """`earlier` is the same call on another branch. With no `grant_scope`, no grant is offered."""
     offers = ["allow_once", "deny"]
     if earlier:
-        notes.append(f"The same call was already started on another branch, {earlier.thread}.")
+        note += f" The same call was already started on another branch, {earlier.thread}."
         shown = {"thread": earlier.thread, "status": earlier.status, "result": earlier.result}
-        details = {**details, "earlier": shown}
+        preview = {**preview, "earlier": shown}
         if earlier.status == "done":
             offers.insert(1, "answer")
-    elif proposal.scope and not verdict.ruling:
+    elif grant_scope:
         offers.insert(1, "allow_session")
+    # A body that has made calls of its own must make the same ones again, so it takes no edit.
+    editable = not (call.attempts and caller.calls_inside(call))
     return Card(
         "approval",
         "repeat" if earlier else "gate",
         tuple(offers),
         tool.name,
-        proposal.arguments,
-        details,
-        node=scope.step.node,
-        note=" ".join(filter(None, notes)),
-        schema=tool._parameters.schema,
-        scope=proposal.scope if "allow_session" in offers else "",
+        call.arguments,
+        preview,
+        node=caller.node,
+        note=note.strip(),
+        schema=tool._parameters.schema if editable else None,
+        scope="" if earlier else grant_scope,
         scope_arguments=tuple(tool._declared.session_scope),
         secret_arguments=tuple(tool._declared.secret),
-        **scope.about,
+        **caller.about,
     )
 
 
-def unknown_card(scope: Scope, call: Call, why: str) -> Card:
+def unknown_card(caller: Caller, call: Call, preview: dict[str, Any]) -> Card:
     return Card(
         "unknown_outcome",
         "attempt",
         ("allow_once", "answer", "deny"),
         call.name,
         call.arguments,
-        node=scope.step.node,
-        **scope.about,
-        note=f"{why} Check whether it took effect before you decide.",
+        preview,
+        node=caller.node,
+        note=f"{call.notes.unknown_because} Check whether it took effect before you decide.",
+        **caller.about,
     )
+
+
+def note_as_shown(call: Call, preview: dict[str, Any]) -> None:
+    """Remember what a new card shows, since a yes to it covers that and nothing else."""
+    call.notes.has_asked = True
+    call.notes.shown_fingerprint = call.fingerprint
+    call.notes.shown_preview = codec.digest(preview).hex()
+
+
+def consent_to(call: Call, preview: str) -> Consent | None:
+    """The last yes that the call had. `preview` is the digest of what its preview says now."""
+    request, notes = call.request, call.notes
+    allowed = request if request and request.status == "allowed" else None
+    # Until the call starts on a yes, only its request knows of it. From then on, it is the author.
+    if allowed and call.status in ("waiting", "unknown"):
+        author = allowed.author
+    else:
+        author = call.author if call.attempts else None
+    if author is None or author.kind != "person":
+        return Consent(author) if author else None
+    if allowed is None or allowed.author != author:
+        return None
+    # Version 0.1 kept no fingerprint, and its cards about unknown outcomes had no preview.
+    notes.shown_fingerprint = notes.shown_fingerprint or call.fingerprint
+    notes.shown_preview = notes.shown_preview or preview
+    shown = notes.shown_fingerprint, notes.shown_preview, frozenset(notes.repeats)
+    return Consent(author, allowed.approvers, *shown)

@@ -12,13 +12,14 @@ from reviewhub.runtime.basics import codec
 from reviewhub.runtime.basics.errors import StateError
 from reviewhub.runtime.definitions.agent import Agent, next_after
 from reviewhub.runtime.definitions.graph import START, Graph, defined
-from reviewhub.runtime.execution.engine import BREAKPOINT
+from reviewhub.runtime.execution.breakpoints import BREAKPOINT
 from reviewhub.runtime.execution.routing import first_nodes
 from reviewhub.runtime.models import transcript
 from reviewhub.runtime.storage import changes
 from reviewhub.runtime.storage.changes import Change, State
 from reviewhub.runtime.storage.frames import Frame, add_checkpoint
-from reviewhub.runtime.storage.records import Call, Checkpoint, CheckpointKind, Writes
+from reviewhub.runtime.storage.notes import Notes, Writes
+from reviewhub.runtime.storage.records import Call, Checkpoint, CheckpointKind
 from reviewhub.runtime.storage.store import Store
 
 
@@ -72,11 +73,11 @@ def fork(
         for call in source.calls(inner.anchor).values():
             copy = replace(call, id=0, effect=None, key=None, late=None, request=None)
             if call.path == inner.slot:
-                notes = {**call.notes, "head": inner.id}
+                notes = replace(call.notes, head=inner.id)
                 store.save_call(replace(copy, status="running", finished_after=None, notes=notes))
             elif call.finished and (call.finished_after or 0) < at.id:
                 store.save_call(copy)
-            elif call.notes.get("edited") and inner.slot.startswith(f"{call.path}/"):
+            elif call.notes.edited and inner.slot.startswith(f"{call.path}/"):
                 store.save_call(_asked_again(call))
         inner = store.checkpoint(inner.anchor)
     store.thread.head = inner.id
@@ -84,7 +85,9 @@ def fork(
 
 def _asked_again(call: Call) -> Call:
     """An enclosing call with the edit that its subgraph ran on, and without the yes."""
-    notes = {k: v for k, v in call.notes.items() if k in ("ref", "asked", "edited")} | {"ask": True}
+    notes = Notes(
+        call.notes.ref, call.notes.first_fingerprint, has_asked=True, edited=call.notes.edited
+    )
     return Call(
         call.checkpoint, call.path, "tool", call.name, call.arguments, "paused", notes=notes
     )
@@ -101,7 +104,7 @@ def edit(store: Store, graph: Graph, hold: Call, update: Any, replacement: Any) 
     store.save_call(hold)
     if at.anchor is not None:
         entry = store.calls(at.anchor)[at.slot]
-        entry.notes["head"] = checkpoint.id
+        entry.notes.head = checkpoint.id
         store.save_call(entry)
 
 

@@ -8,7 +8,7 @@ from reviewhub.runtime.definitions.context import Context
 from reviewhub.runtime.definitions.graph import END, START, Branch, Graph, check_target
 from reviewhub.runtime.definitions.structure import queue
 from reviewhub.runtime.execution.bodies import run_body
-from reviewhub.runtime.execution.caller import Scope
+from reviewhub.runtime.execution.caller import Caller
 from reviewhub.runtime.execution.hooks import fire_all
 
 
@@ -17,34 +17,34 @@ def first_nodes(graph: Graph) -> list[str]:
     return [START] if START in graph._branches else queue(graph, graph._edges.get(START, ()))
 
 
-def own_state(scope: Scope) -> dict[str, Any]:
+def own_state(caller: Caller) -> dict[str, Any]:
     """A copy for a node or router, which may do with it as it likes."""
-    keys = scope.step.graph._schema.types
-    return {key: codec.copy(value) for key, value in scope.state.items() if key in keys}
+    keys = caller.step.graph._schema.types
+    return {key: codec.copy(value) for key, value in caller.state.items() if key in keys}
 
 
 def next_nodes(
-    scope: Scope, name: str, keep: list[str], chosen: list[str] | None, *, ending: bool = True
+    caller: Caller, name: str, keep: list[str], chosen: list[str] | None, *, ending: bool = True
 ) -> list[str]:
     """The queue after a node. `keep` was in it already; `chosen` stands in for the edges."""
-    graph = scope.step.graph
+    graph = caller.step.graph
     if chosen is None:
         chosen = list(graph._edges.get(name, ()))
         for index, branch in enumerate(graph._branches.get(name, ())):
-            inner = scope.child(scope.path_to(f"route.{index}"))
+            inner = caller.child(caller.path_to(f"route.{index}"))
             chosen += _route(inner, branch)
-            scope.updates.extend(inner.updates)
+            caller.updates.extend(inner.updates)
     if name != START:
-        chosen = _steer("before_edge", scope, chosen)
+        chosen = _steer("before_edge", caller, chosen)
     names = queue(graph, [*keep, *chosen])
-    return names if names or not ending else queue(graph, _steer("on_stop", scope, []))
+    return names if names or not ending else queue(graph, _steer("on_stop", caller, []))
 
 
-def _route(scope: Scope, branch: Branch) -> list[str]:
-    state = own_state(scope)
-    picked = _as_list(run_body(scope, lambda: branch.router(state, Context(scope))))
+def _route(caller: Caller, branch: Branch) -> list[str]:
+    state = own_state(caller)
+    picked = _as_list(run_body(caller, lambda: branch.router(state, Context(caller))))
     if branch.targets is None:
-        return [check_target(scope.step.graph, each) for each in picked]
+        return [check_target(caller.step.graph, each) for each in picked]
     for each in picked:
         if each not in branch.targets and each != END:
             known = ", ".join(map(repr, branch.targets))
@@ -52,13 +52,13 @@ def _route(scope: Scope, branch: Branch) -> list[str]:
     return [branch.targets.get(each, END) for each in picked]
 
 
-def _steer(event: str, scope: Scope, names: list[str]) -> list[str]:
+def _steer(event: str, caller: Caller, names: list[str]) -> list[str]:
     def check(ctx: Context) -> None:
         for each in _as_list(ctx.next):
-            check_target(scope.step.graph, each)
+            check_target(caller.step.graph, each)
 
     shown = names if len(names) > 1 else next(iter(names), END)
-    ctx = fire_all(event, scope, next=shown, check=check)
+    ctx = fire_all(event, caller, next=shown, check=check)
     return _as_list(ctx.next) if ctx else names
 
 

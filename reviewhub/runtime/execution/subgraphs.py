@@ -1,5 +1,6 @@
 """A graph inside a node: mounted, sharing keys with its parent, or invoked with an input."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -9,26 +10,27 @@ from reviewhub.runtime.basics.errors import Denied, Failure
 from reviewhub.runtime.definitions import structure
 from reviewhub.runtime.definitions.agent import Agent
 from reviewhub.runtime.definitions.graph import START, Graph
+from reviewhub.runtime.definitions.hooks import Hook
 from reviewhub.runtime.execution import ledger
-from reviewhub.runtime.execution.caller import Scope
-from reviewhub.runtime.execution.engine import Walk, explain
+from reviewhub.runtime.execution.caller import Caller
+from reviewhub.runtime.execution.endings import explain
 from reviewhub.runtime.execution.routing import first_nodes
 from reviewhub.runtime.models import transcript
 from reviewhub.runtime.storage import changes
 from reviewhub.runtime.storage.changes import State
 from reviewhub.runtime.storage.frames import Frame, state_at
-from reviewhub.runtime.storage.records import Call, Checkpoint, Writes
+from reviewhub.runtime.storage.notes import Writes
+from reviewhub.runtime.storage.records import Call, Checkpoint
 from reviewhub.runtime.storage.state import MEMORY, StateSchema
 
 _DEEPEST = 48  # a graph that invokes itself without end would overflow Python's stack
 
 
-def run_mounted(scope: Scope, graph: Graph) -> None:
-    call = scope.entry("0", "graph", graph.name, {})
-    _run(scope, call, graph, f"{scope.step.node}/", None)
+# Runs a subgraph's nodes. The engine passes it in, since the engine itself imports this module.
+ToEnd = Callable[[Caller, Call, Graph, Frame, list[Hook]], None]
 
 
-def invoke(scope: Scope, path: str, graph: Graph, input: Any) -> dict[str, Any]:
+def invoke(caller: Caller, path: str, graph: Graph, input: Any, to_end: ToEnd) -> dict[str, Any]:
     structure.validate(graph)
     if isinstance(graph, Agent) and not isinstance(input, dict):
         writes = graph._input(input)
@@ -37,44 +39,44 @@ def invoke(scope: Scope, path: str, graph: Graph, input: Any) -> dict[str, Any]:
         writes = codec.copy(input)
     codec.check(writes, f"The input of {graph.name}")
     graph._check_writes([writes])
-    call = scope.entry(path, "graph", graph.name, {"input": codec.digest(writes).hex()})
+    call = caller.entry(path, "graph", graph.name, {"input": codec.digest(writes).hex()})
     if call.status in ("failed", "denied"):
-        ledger.result_of(call)
+        ledger.result_of(caller.work, call)
     try:
-        state = _run(scope, call, graph, f"{scope.step.node}/{graph.name}/", writes)
+        state = run(caller, call, graph, writes, to_end)
     except Denied as denial:
-        ledger.deny(scope.run, call, denial)
+        ledger.deny(caller.work, call, denial)
         raise
     except Exception as error:
-        scope.run.finish(call, "failed", codec.clean_text(explain(error)))
-        ledger.result_of(call, error)
+        caller.work.finish(call, "failed", codec.clean_text(explain(caller.work, error)))
+        ledger.result_of(caller.work, call, error)
     return {key: codec.copy(value) for key, value in state.items() if key in graph._schema.types}
 
 
-def _run(scope: Scope, call: Call, graph: Graph, prefix: str, input: Writes | None) -> State:
-    step, run = scope.step, scope.run
-    if _depth(scope) > _DEEPEST:
+def run(caller: Caller, call: Call, graph: Graph, input: Writes | None, to_end: ToEnd) -> State:
+    """Run the subgraph that `call` stands for. One that is mounted as a node has no `input`."""
+    prefix = f"{caller.node}/" if input is None else f"{caller.node}/{graph.name}/"
+    step, work = caller.step, caller.work
+    if _depth(caller) > _DEEPEST:
         raise Failure(f"{graph.name} is nested more than {_DEEPEST} graphs deep.")
     outer = step.frame.schema
     # Inherited hooks read and write their own graph's keys, so those travel down and back.
     schema = graph._schema.over(outer) if step.hooks else graph._schema
     carried = {MEMORY, *(key for key in schema.types if key not in graph._schema.types)}
     shared = carried if input is not None else {MEMORY, *(schema.types.keys() & outer.types)}
-    if "head" not in call.notes:
-        _enter(scope, call, graph, schema, prefix, shared, input)
-    frame = Frame(run.store, schema, run.store.checkpoint(call.notes["head"]))
+    if not call.notes.head:
+        _enter(caller, call, graph, schema, prefix, shared, input)
+    frame = Frame(work.store, schema, work.store.checkpoint(call.notes.head))
     if not call.finished:
         hooks = [*step.hooks, *(hook.under(prefix) for hook in graph._hooks)]
-        walk = Walk(run, graph, frame, hooks, scope)
-        walk.entry = call
-        walk.to_end()
-        run.finish(call, "done", None)
-    scope.updates.extend(_handed_back(frame, outer, shared))
+        to_end(caller, call, graph, frame, hooks)
+        work.finish(call, "done", None)
+    caller.updates.extend(_handed_back(frame, outer, shared))
     return frame.state
 
 
 def _enter(
-    scope: Scope,
+    caller: Caller,
     call: Call,
     graph: Graph,
     schema: StateSchema,
@@ -82,8 +84,8 @@ def _enter(
     shared: set[str],
     input: Writes | None,
 ) -> None:
-    parent = scope.step.frame
-    state = schema.initial | {key: value for key, value in scope.state.items() if key in shared}
+    parent = caller.step.frame
+    state = schema.initial | {key: value for key, value in caller.state.items() if key in shared}
     state = schema.reduce(state, [input] if input else [])
     if input is None and isinstance(graph, Agent):
         transcript.check_messages(state["messages"], exact=False)
@@ -98,10 +100,10 @@ def _enter(
         slot=call.path,
         graph=graph.name,
     )
-    with scope.run.writing():
-        Frame(scope.run.store, schema, parent.head).append(checkpoint)
-        call.status, call.notes["head"] = "running", checkpoint.id
-        scope.run.save(call)
+    with caller.work.transaction():
+        Frame(caller.work.store, schema, parent.head).append(checkpoint)
+        call.status, call.notes.head = "running", checkpoint.id
+        caller.work.save(call)
 
 
 def _handed_back(frame: Frame, outer: StateSchema, shared: set[str]) -> list[Writes]:
@@ -128,5 +130,5 @@ def _handed_back(frame: Frame, outer: StateSchema, shared: set[str]) -> list[Wri
     return writes
 
 
-def _depth(scope: Scope | None) -> int:
-    return 0 if scope is None else 1 + _depth(scope.step.outer)
+def _depth(caller: Caller | None) -> int:
+    return 0 if caller is None else 1 + _depth(caller.step.outer)

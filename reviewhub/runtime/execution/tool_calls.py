@@ -1,4 +1,7 @@
-"""A tool call's way through the gate, from the arguments given to a result in the ledger."""
+"""A tool call's way from its arguments, through the gate and its body, to a result in the ledger.
+
+docs/architecture.md has a diagram of the statuses that it goes through.
+"""
 
 from dataclasses import replace
 from typing import Any
@@ -7,345 +10,361 @@ from reviewhub.refusals import Refusal
 from reviewhub.runtime.basics import codec
 from reviewhub.runtime.basics.actors import RUNNER, Actor
 from reviewhub.runtime.basics.audit_actions import Action
-from reviewhub.runtime.basics.errors import Denied, Failure, Pause, Stop, ToolError
+from reviewhub.runtime.basics.errors import Denied, Failure, Pause, Stop, describe
 from reviewhub.runtime.definitions.context import CallInfo, Context
 from reviewhub.runtime.definitions.parameters import in_fixed_order
 from reviewhub.runtime.definitions.tools import Tool
-from reviewhub.runtime.execution import attempts, ledger
-from reviewhub.runtime.execution.caller import Scope, fingerprint
-from reviewhub.runtime.execution.cards import approval_card, preview_details, unknown_card
+from reviewhub.runtime.execution import attempts, cards, ledger, reuse
+from reviewhub.runtime.execution.bodies import from_body, run_body
+from reviewhub.runtime.execution.caller import Caller
 from reviewhub.runtime.execution.hooks import HookFailed, fire
-from reviewhub.runtime.gate.cards import Request
-from reviewhub.runtime.gate.judge import Proposal, Ruling, Verdict, judge
+from reviewhub.runtime.gate.cards import Card, Request
+from reviewhub.runtime.gate.judge import Ask, Consent, Deny, Hold, Proposal, Start, judge
+from reviewhub.runtime.gate.rules.ruling import Ruling
 from reviewhub.runtime.storage.records import Call
 
-_HALT_RECHECK = 30.0  # lifting a halt wakes the thread; this is for a wake-up that crosses the park
-_CRASHES = 3  # a call that may repeat still asks, if it keeps taking its runner down
-_SAME_KEY = "An earlier call with the same key may have taken effect."
+# Lifting a halt wakes the thread. Check again anyway, in case that happened just before we paused.
+_HALT_RECHECK = 30.0
+_CRASHES = 3  # a call that is safe to repeat still asks, if it keeps taking its runner down
 
 
-def call_from_code(parent: Scope, path: str, tool: Tool, given: dict[str, Any]) -> Any:
-    tool_call = ToolCall(parent, path, tool, given)
-    return ledger.result_of(tool_call.settle(), tool_call.cause)
+def call_from_code(tool: Tool, given: dict[str, Any]) -> Any:
+    """What `my_tool(...)` does in a node, a tool or a hook."""
+
+    def make(parent: Caller, path: str) -> Any:
+        tool_call = ToolCall.at(parent, path, tool, in_fixed_order(codec.clean(given), given))
+        return ledger.result_of(parent.work, tool_call.run(), tool_call.cause)
+
+    return from_body(tool.name, make)
 
 
 class ToolCall:
-    """Each status has one method, which moves the call on or raises Pause."""
+    """Moves one entry of the ledger on, from whatever status it was left in."""
 
-    def __init__(
-        self, parent: Scope, path: str, tool: Tool, given: Any, ref: str = "", reason: str = ""
-    ) -> None:
-        self.parent, self.run, self.tool = parent, parent.run, tool
-        self.cause: BaseException | None = None
-        self.problem = ""
-        self._doubted = False  # an earlier call with its key may have taken effect
+    def __init__(self, parent: Caller, call: Call, tool: Tool, reason: str = "") -> None:
+        self.parent, self.work, self.call, self.tool = parent, parent.work, call, tool
+        self.asked = call.arguments  # before any hook or edit
+        self.invalid = ""  # why the arguments cannot be used, if they cannot
+        self.cause: BaseException | None = None  # what the body or a hook raised
+        self.caller = parent.child(call.path, call)
+        self.caller.about = {"risk": tool._declared.risk, "agent_reason": reason}
+        self.caller.updates = list(call.notes.updates)
+        self._card_note = ""  # said on the next card, in place of the gate's own explanation
+
+    @classmethod
+    def at(
+        cls, parent: Caller, path: str, tool: Tool, given: Any, ref: str = "", reason: str = ""
+    ) -> "ToolCall":
+        """The call at this place in the ledger. `ref` and `reason` are the model's id and words."""
         try:
-            given = given if ref else in_fixed_order(codec.clean(given), given)
-            self.asked = self._validated(given)
+            asked, invalid = tool._validate(given, parent.thread.secrets), ""
             # A default such as a new UUID differs on every replay, so it cannot identify the call.
-            steady = self.asked == given or self.asked == tool._parameters.validate(given)
-            identity = self.asked if steady else given
+            steady = asked == given or asked == tool._parameters.validate(given)
+            identity = asked if steady else given
         except Refusal as refusal:
-            self.asked, identity, self.problem = {}, {}, refusal.message
-        self.call = parent.entry(path, "tool", tool.name, identity, ref)
-        self.scope = parent.child(path, self.call)
-        self.scope.about = {"risk": tool._declared.risk, "agent_reason": reason}
-        self.scope.updates = list(self.call.notes.get("updates", ()))
+            asked, identity, invalid = {}, {}, refusal.message
+        made = cls(parent, parent.entry(path, "tool", tool.name, identity, ref), tool, reason)
+        made.asked, made.invalid = asked, invalid
+        return made
 
-    def _validated(self, arguments: Any) -> dict[str, Any]:
-        if not isinstance(arguments, dict):
-            raise Refusal("The arguments must be an object.")
-        self.tool._learn_secrets(self.run.thread.secrets, arguments)
-        codec.check_input(arguments, "The arguments")
-        valid = self.tool._parameters.validate(arguments)
-        self.tool._learn_secrets(self.run.thread.secrets, valid)
-        return valid
+    def run(self) -> Call:
+        """Take the call to its end, or raise Pause. The gate is asked before every attempt."""
+        while self.admit():
+            self._enter_body()
+        if self.call.notes.stop is not None:
+            raise Stop(self.call.notes.stop)
+        self.parent.updates.extend(self.call.notes.updates)
+        return self.call
 
-    def settle(self) -> Call:
-        call = self.call
-        while not call.finished:
+    def admit(self, *, begin: bool = True) -> bool:
+        """True once the body may be entered, with an attempt committed as open if `begin`.
+
+        False if the call has ended instead. Raises Pause if it must wait.
+        """
+        while not self.call.finished:
             try:
-                getattr(self, f"_when_{call.status}")()
+                if self._catch_up() and self._gate(begin):
+                    return True
             except Denied as denial:
                 self._deny(denial)
-        if "stop" in call.notes:
-            raise Stop(call.notes["stop"])
-        self.parent.updates.extend(call.notes.get("updates", ()))
-        return call
+        return False
 
-    def _when_new(self) -> None:
-        if self.problem:
-            self._fail(self.problem, RUNNER)
-        elif self._prepare(self.asked):
-            self._gate()
+    def _catch_up(self) -> bool:
+        """Deal with what has happened since the call last moved. True if the gate is next."""
+        match self.call.status:
+            case "new" if self.invalid:
+                self._fail(self.invalid, RUNNER)
+            case "new":
+                return self._run_before_hooks(self.asked)
+            case "waiting":
+                return not reuse.by_key(self.caller, self.tool, self.call) and self._read_decision()
+            case "paused":
+                return self._check_pause_is_over()
+            case "running":
+                self._close_lost_attempt()
+            case "unknown":
+                return self._read_outcome_decision()
+            case "returned":
+                self._run_after_hooks()
+        return False
 
-    def _prepare(self, arguments: dict[str, Any], tag: str = "") -> bool:
-        """Let hooks have their say on the arguments. False if that finished the call."""
+    def _gate(self, begin: bool) -> bool:
+        """Ask the gate, and commit its verdict with what that leads to. True if it is Start."""
+        call, work = self.call, self.work
+        if reuse.by_key(self.caller, self.tool, call):
+            return False
+        # A preview is the author's code, so it runs only if a person has seen it or is about to.
+        preview = self._preview() if call.request else None
+        repeats: list[Call] = []
+        while True:
+            policy, proposal = work.policy, self._proposal(preview, repeats)
+            verdict = judge(proposal, policy, self._consent(proposal))
+            if isinstance(verdict, Ask) and preview is None:
+                preview = self._preview()
+            with work.transaction():
+                work.policy = work.desk.policy()
+                repeats = [] if proposal.read_only else work.store.repeats(self._effect())
+                if work.policy != policy or {each.id for each in repeats} != proposal.repeats:
+                    continue  # something changed while the gate was judging, so it judges again
+                match verdict:
+                    case Deny():
+                        self._deny(work.denial(verdict.reason, verdict.author))
+                    case Ask():
+                        self._ask(verdict, proposal, preview or {}, repeats)
+                    case Start() if begin:
+                        call.effect = None if proposal.read_only else self._effect()
+                        attempts.begin(work, self.tool, call, verdict.author)
+            if isinstance(verdict, Hold):
+                raise work.pause(call, work.store.now() + _HALT_RECHECK, verdict.reason)
+            return isinstance(verdict, Start)
+
+    def _enter_body(self) -> None:
+        """Run the tool's function, and close the attempt by how it ended."""
+        call, work, tool = self.call, self.work, self.tool
+        inner = self.caller.child(call.path)
+        inner.repeatable = self.caller.repeatable and tool._declared.may_repeat
+        waiting_before = set(work.waits)
+
+        def body() -> Any:
+            values = tool._parameters.as_python(call.arguments)
+            if tool._parameters.context:
+                values[tool._parameters.context] = Context(inner)
+            return tool.fn(**values)
+
+        self.cause = None
+        try:
+            result = attempts.storable(run_body(inner, body, tool._declared.timeout))
+        except Pause:
+            waits = (wait for each, wait in work.waits.items() if each not in waiting_before)
+            call.effect, call.notes.waits_for_person = None, not any(w.until for w in waits)
+            attempts.conclude(self.caller, tool, call, {"paused": True})
+            raise
+        except Stop as stop:
+            why = codec.clean_text(describe(stop))
+            attempts.conclude(self.caller, tool, call, {"error": f"Stopped: {why}", "stop": why})
+            raise
+        except Failure as failure:
+            attempts.leave_open(work, call, f"It was cut short: {failure}")
+            raise
+        except Denied as denial:
+            author = work.origin(denial).author or Actor("tool", tool.name, tool.name)
+            call.effect = None  # it stopped at a question, so a fork has nothing to repeat
+            work.report(Action.CALL_DENIED, call, author, reason=denial.reason)
+            ledger.deny(work, call, work.denial(denial.reason, author))
+        except Exception as error:
+            self.cause = error
+            attempts.conclude_raised(self.caller, tool, call, error, inner.overdue)
+        else:
+            updates = {"updates": inner.updates} if inner.updates else {}
+            attempts.conclude(self.caller, tool, call, {"result": result, **updates})
+
+    def _proposal(self, preview: dict[str, Any] | None, repeats: list[Call]) -> Proposal:
         call = self.call
-        info = CallInfo(call.name, arguments, read_only=self.tool._declared.read_only)
+        proposal = replace(
+            self.tool._proposal(call.arguments, self.work.thread.family),
+            has_asked=call.notes.has_asked,
+            fingerprint="" if preview is None else call.fingerprint,
+            preview="" if preview is None else codec.digest(preview).hex(),
+            repeats=frozenset(each.id for each in repeats),
+        )
+        # Only a person can tell whether an earlier call with its key took effect.
+        doubted = reuse.key_in_doubt(self.work, call)
+        return replace(proposal, has_asked=True, scope="") if doubted else proposal
+
+    def _consent(self, proposal: Proposal) -> Consent | None:
+        return cards.consent_to(self.call, proposal.preview)
+
+    def _preview(self) -> dict[str, Any]:
+        return cards.preview_details(self.caller, self.tool, self.call)
+
+    def _ask(
+        self, verdict: Ask, proposal: Proposal, preview: dict[str, Any], repeats: list[Call]
+    ) -> None:
+        call = self.call
+        earlier = max(repeats, key=lambda each: (each.status == "done", each.id), default=None)
+        call.status = "waiting"
+        call.notes.repeats, call.notes.offered = (
+            sorted(proposal.repeats),
+            earlier.id if earlier else 0,
+        )
+        cards.note_as_shown(call, preview)
+        said = (
+            call.notes.unknown_because,
+            reuse.SAME_KEY if reuse.key_in_doubt(self.work, call) else "",
+            replace(verdict, changed=self._card_note or verdict.changed).note,
+        )
+        note, scope = " ".join(filter(None, said)), "" if verdict.ruling else proposal.scope
+        card = cards.approval_card(self.caller, self.tool, call, preview, note, scope, earlier)
+        self._raise_card(card, verdict.ruling)
+
+    def _raise_card(self, card: Card, ruling: Ruling | None) -> None:
+        self.work.ask(self.call, card, ruling)
+
+    def _read_decision(self) -> bool:
+        """Act on what became of the call's approval card. True if the gate is next."""
+        call, request = self.call, self._settled_request()
+        if request.status in ("denied", "expired"):
+            ledger.deny(self.work, call, self.work.denial(request.reason, request.author))
+        elif request.status == "answered":
+            reuse.from_other_branch(self.caller, self.tool, call, self._effect(), request.author)
+        elif request.edited is not None and call.notes.applied_edit != request.id:
+            return self._apply_edit(request.id, request.edited)
+        return not call.finished
+
+    def _apply_edit(self, request: str, edited: dict[str, Any]) -> bool:
+        """An edit is a yes to the edited arguments, which hooks and the gate have yet to see."""
+        call, notes = self.call, self.call.notes
+        try:
+            arguments = self.tool._validate(edited, self.work.thread.secrets)
+        except Refusal as refusal:
+            notes.shown_fingerprint = replace(call, arguments=edited).fingerprint
+            self._card_note = f"The last edit could not be used. {refusal.message}"
+            return True
+        # Nobody has seen the edited call's preview. The yes covers it only if the preview that
+        # they did see was still true, and `consent_to` then takes the new one as shown.
+        if notes.shown_preview == codec.digest(self._preview()).hex():
+            notes.shown_preview = ""
+        notes.shown_fingerprint = replace(call, arguments=arguments).fingerprint
+        if not self._run_before_hooks(arguments, tag=f".{request[:8]}"):
+            return False
+        notes.applied_edit = request
+        notes.edited = [k for k, value in call.arguments.items() if value != self.asked.get(k)]
+        self.work.save(call)
+        if notes.shown_fingerprint != call.fingerprint:
+            self._card_note = "A hook changed the edited arguments."
+        elif not notes.shown_preview:
+            self._card_note = "The arguments were edited, and need approval as they now stand."
+        return True
+
+    def _check_pause_is_over(self) -> bool:
+        call = self.call
+        self.caller.wait_to_retry(call, f"{call.name} failed and will be retried.")
+        if reuse.by_key(self.caller, self.tool, call):
+            return False
+        inside = self.caller.calls_inside(call)
+        asked = [
+            each.request.status for each in inside if each.status == "waiting" and each.request
+        ]
+        if asked == ["pending"] and call.notes.waits_for_person:
+            raise self.work.pause(call)  # the body would only get as far as the same card
+        return True
+
+    def _close_lost_attempt(self) -> None:
+        """An attempt is open, and whoever ran it is gone or has given up on it."""
+        call, notes = self.call, self.call.notes
+        doubt, notes.doubt = notes.doubt, ""
+        if not doubt and call.late and call.late["attempt"] == call.attempts:
+            attempts.conclude(self.caller, self.tool, call, call.late)
+            return
+        notes.crashes += not doubt
+        if self.tool._declared.may_repeat and notes.crashes < _CRASHES:
+            call.status = "paused"
+        else:
+            self._ask_about_outcome(doubt or "The runner stopped while this call was running.")
+
+    def _ask_about_outcome(self, why: str) -> None:
+        call, work, preview = self.call, self.work, self._preview()
+        call.status, call.notes.unknown_because = "unknown", why
+        cards.note_as_shown(call, preview)
+        # The verdict only supplies the card's terms. A yes goes through the gate as any other.
+        verdict = judge(self._proposal(preview, []), work.desk.policy())
+        ruling = verdict.ruling if isinstance(verdict, Ask) else None
+        work.report(Action.CALL_UNKNOWN, call, RUNNER, reason=why)
+        self._raise_card(cards.unknown_card(self.caller, call, preview), ruling)
+        work.flush()
+
+    def _read_outcome_decision(self) -> bool:
+        """Act on the card about an unknown outcome. True if the call is to be run again."""
+        call, request = self.call, self._settled_request()
+        if request.status == "cancelled":
+            self._ask_about_outcome(call.notes.unknown_because)
+        elif request.status == "answered":
+            call.author = request.author
+            self.work.finish(call, "done", request.answer)
+        elif request.status != "allowed":
+            reason = f"It may or may not have taken effect, and was given up. {request.reason}"
+            ledger.deny(self.work, call, self.work.denial(reason.strip(), request.author))
+        return request.status == "allowed"
+
+    def _settled_request(self) -> Request:
+        request = self.call.request
+        if request is None:
+            raise Failure(f"The request for the call of {self.call.name} is gone.")
+        if request.status == "pending":
+            raise self.work.pause(self.call)
+        return request
+
+    def _run_before_hooks(self, arguments: dict[str, Any], tag: str = "") -> bool:
+        """Let `before_tool` hooks see and change the arguments. False if one ended the call."""
+        info = CallInfo(self.call.name, arguments, read_only=self.tool._declared.read_only)
 
         def check(_: Context) -> None:
-            info.arguments = self._validated(codec.clean(info.arguments))
-            self._adopt(info.arguments)
+            changed = codec.clean(info.arguments)
+            info.arguments = self.tool._validate(changed, self.work.thread.secrets)
+            self.call.change_arguments(info.arguments)  # at once, for a later hook's card
 
-        self._adopt(arguments)
-        self.scope = replace(self.scope, updates=[], _seen=None)
+        self.call.change_arguments(arguments)
+        self.caller = replace(self.caller, updates=[], _seen=None)
         try:
-            hooks = fire("before_tool", self.scope, call=info, check=check, tag=tag)
+            hooks = fire("before_tool", self.caller, call=info, check=check, tag=tag)
             cache = next((hook for hook, _ in hooks if info._replaced), None)
         except HookFailed as failure:
             self.cause = failure
-            self._fail(f"{failure}. The call was not run.", failure.hook.actor)
+            self._fail(f"{failure}. The call was not run.", self.work.origin(failure).author)
             return False
-        attempts.keep_updates(call, self.scope)
+        self.call.notes.updates = list(self.caller.updates)
         if cache:
-            self._reuse(attempts.storable(info.result), cache.actor)
+            reuse.supply(
+                self.work, self.tool, self.call, attempts.storable(info.result), cache.actor
+            )
         return cache is None
 
-    def _adopt(self, arguments: dict[str, Any]) -> None:
-        """Make these the call's arguments, on a later hook's card too. A replay still finds it."""
-        call = self.call
-        asked = call.notes.get("asked") or fingerprint(call)
-        call.arguments = codec.copy(arguments)
-        if fingerprint(call) != asked:
-            call.notes["asked"] = asked
-
-    def _when_waiting(self) -> None:
-        call, request = self.call, self._request()
-        if self._reuse_keyed():
-            return
-        if request.status == "pending":
-            raise Pause
-        if request.status in ("denied", "expired"):
-            ledger.deny(self.run, call, ledger.refusal(request))
-        elif request.status == "answered":
-            earlier = {c.id: c for c in self.run.store.repeats(self._effect())}
-            self._take_over(earlier[call.notes["offered"]], request.author or RUNNER)
-        elif request.edited is not None:
-            self._edited(request, request.edited)
-        elif request.status == "cancelled":
-            self._gate()
-        elif request.author and request.author.kind == "person" and self._details_changed():
-            self._gate(note="What this call would do has changed since it was allowed.")
-        else:
-            self._gate(request.author)
-
-    def _details_changed(self) -> bool:
-        details = preview_details(self.scope, self.tool, self.call)
-        return bool(codec.digest(details).hex() != self.call.notes["shown"])
-
-    def _edited(self, request: Request, edited: dict[str, Any]) -> None:
-        try:
-            arguments = self._validated(edited)
-        except Refusal as refusal:
-            self._gate(note=f"The last edit could not be used. {refusal.message}")
-            return
-        if not self._prepare(arguments, tag=f".{request.id[:8]}"):
-            return
-        self.call.notes["edited"] = [
-            name for name, value in self.call.arguments.items() if value != self.asked.get(name)
-        ]
-        ruling = self._standing_ruling()
-        if codec.digest(arguments) != codec.digest(self.call.arguments):
-            self._gate(note="A hook changed the edited arguments.")
-        elif request.status == "allowed" and _meets(request, ruling):
-            self._gate(request.author)
-        else:
-            self._gate(note="The arguments were edited, and need approval as they now stand.")
-
-    def _when_paused(self) -> None:
-        call = self.call
-        if "retry_at" in call.notes:
-            self.scope.wait_until(
-                call.notes["retry_at"], f"{call.name} failed and will be retried."
-            )
-        if self._reuse_keyed():
-            return
-        asked = [c.request.status for c in self._inside() if c.status == "waiting" and c.request]
-        if asked == ["pending"] and call.notes.get("blocked"):
-            raise Pause  # woken for another call's sake: entering the body would gain nothing
-        self._gate(call.author)
-
-    def _when_running(self) -> None:
-        """An attempt is open, and whoever ran it is gone or has given up on it."""
-        call = self.call
-        doubt = call.notes.pop("doubt", "")
-        if not doubt and call.late and call.late["attempt"] == call.attempts:
-            attempts.conclude(self.scope, self.tool, call, call.late)
-            return
-        call.notes["crashes"] = call.notes.get("crashes", 0) + (not doubt)
-        if self.tool._declared.may_repeat and call.notes["crashes"] < _CRASHES:
-            call.status = "paused"
-        else:
-            self._ask_outcome(doubt or "The runner stopped while this call was running.")
-
-    def _ask_outcome(self, why: str) -> None:
-        self.call.status, self.call.notes["why"] = "unknown", why
-        ruling = self._standing_ruling()
-        card = unknown_card(self.scope, self.call, why)
-        self.run.report(Action.CALL_UNKNOWN, self.call, RUNNER, reason=why)
-        self.run.ask(self.call, card, ruling if ruling and ruling.effect == "ask" else None)
-        self.run.flush()
-
-    def _when_unknown(self) -> None:
-        call, request = self.call, self._request()
-        if request.status == "pending":
-            raise Pause
-        if request.status == "cancelled":
-            self._ask_outcome(call.notes["why"])
-        elif request.status == "allowed":
-            self._gate(request.author)
-        elif request.status == "answered":
-            call.author = request.author
-            self.run.finish(call, "done", request.answer)
-        else:
-            reason = f"It may or may not have taken effect, and was given up. {request.reason}"
-            ledger.deny(self.run, call, Denied(reason.strip(), _by=request.author))
-
-    def _when_returned(self) -> None:
+    def _run_after_hooks(self) -> None:
         call = self.call
         info = CallInfo(call.name, call.arguments, read_only=self.tool._declared.read_only)
         info._result = codec.copy(call.result)
         try:
-            hooks = [hook for hook, _ in fire("after_tool", self.scope, call=info)]
+            hooks = list(fire("after_tool", self.caller, call=info))
         except HookFailed as failure:
             # Passing the result on could leak what the hook is there to remove.
             raise Failure(str(failure)) from failure
         except Denied as denial:
             reason = f"The call ran, and its result was withheld. {denial.reason}".strip()
-            raise Denied(reason, _by=denial._by) from None
-        attempts.keep_updates(call, self.scope)
-        self.run.finish(call, "done", attempts.storable(info.result) if hooks else call.result)
-
-    def _gate(self, allowed_by: Actor | None = None, note: str = "") -> None:
-        """Deny the call, ask about it or run it. The verdict commits with what it leads to."""
-        call, run = self.call, self.run
-        if self._reuse_keyed():
-            return
-        proposal = self.tool._proposal(call.arguments, run.thread.family)
-        ask = call.notes.get("ask", False) or self._doubted
-        if self._doubted:
-            proposal, note = replace(proposal, scope=""), f"{note} {_SAME_KEY}".strip()
-        details: dict[str, Any] | None = None
-        if proposal.asks and not (allowed_by or self.tool._preview):
-            details = {}
-        while True:
-            with run.writing():
-                verdict = judge(
-                    proposal, run.gate.standing(proposal), allowed_by=allowed_by, ask=ask
-                )
-                repeats = [] if proposal.read_only else run.store.repeats(self._effect())
-                unseen = any(c.id not in call.notes.get("repeats", ()) for c in repeats)
-                if verdict.effect == "deny":
-                    self._deny(Denied(verdict.reason, _by=verdict.author))
-                    return
-                if verdict.effect == "ask" or unseen or (repeats and not allowed_by):
-                    if details is not None:
-                        self._ask(proposal, verdict, details, repeats, note)
-                        return
-                elif verdict.effect == "allow":
-                    call.effect = None if proposal.read_only else self._effect()
-                    attempts.begin(self.scope, self.tool, call, verdict.author or RUNNER)
-                    break
-            if verdict.effect == "hold" and not unseen:
-                raise Pause(verdict.reason, until=run.store.now() + _HALT_RECHECK)
-            details = preview_details(self.scope, self.tool, call)  # never inside a transaction
-        self.cause = attempts.enter(self.scope, self.tool, call)
-
-    def _ask(
-        self,
-        proposal: Proposal,
-        verdict: Verdict,
-        details: dict[str, Any],
-        repeats: list[Call],
-        note: str,
-    ) -> None:
-        call = self.call
-        earlier = max(repeats, key=lambda c: (c.status == "done", c.id), default=None)
-        call.status = "waiting"
-        call.notes |= {"ask": True, "shown": codec.digest(details).hex()}
-        if earlier:
-            call.notes |= {"repeats": [c.id for c in repeats], "offered": earlier.id}
-        card = approval_card(self.scope, self.tool, proposal, verdict, details, earlier, note)
-        self.run.ask(call, card, verdict.ruling)
-
-    def _reuse_keyed(self) -> bool:
-        call, names = self.call, self.tool._declared.key
-        if not names:
-            return False
-        values = [call.arguments.get(name) for name in names]
-        call.key = codec.digest(self.run.thread.family, call.name, values)
-        self.run.flush()
-        first = self.run.store.keyed(call.key)
-        if first is None or first.id == call.id:
-            return False
-        if first.status != "done":
-            if first.finished:  # given up, or its result withheld: only a person can tell
-                self._doubted = not call.attempts
-                return False
-            if not self._can_wait_for(first):
-                raise Denied(_SAME_KEY, _by=RUNNER)
-            raise Pause
-        for each in (call, *self._inside()):
-            self.run.withdraw(each, "An earlier call with the same key has a result.")
-        self._reuse(first.result, Actor("tool", call.name, f"the key of {call.name}"), first)
-        return True
-
-    def _can_wait_for(self, other: Call) -> bool:
-        """Whether another call will get on without this one, and is not left behind."""
-        if other.checkpoint != self.call.checkpoint or self.call.path.startswith(f"{other.path}/"):
-            return False
-        calls = self.scope.step.calls.values()
-        return not any(c.finished and other.path.startswith(f"{c.path}/") for c in calls)
-
-    def _take_over(self, earlier: Call, author: Actor) -> None:
-        self.scope.updates = list(earlier.notes.get("updates", ()))
-        attempts.keep_updates(self.call, self.scope)
-        self._reuse(earlier.result, author, earlier)
-
-    def _reuse(self, result: Any, author: Actor, earlier: Call | None = None) -> None:
-        ruling = self._standing_ruling()
-        if ruling and ruling.effect == "deny":
-            raise Denied(ruling.reason, _by=ruling.author)
-        call = self.call
-        call.author, call.effect = author, None
-        source = {"earlier_call": str(earlier.id)} if earlier else {}
-        self.run.report(Action.CALL_REUSED, call, author, arguments=call.arguments, **source)
-        self.run.finish(call, "done", result)
+            raise self.work.denial(reason, self.work.origin(denial).author) from None
+        call.notes.updates = list(self.caller.updates)
+        self.work.finish(call, "done", attempts.storable(info.result) if hooks else call.result)
 
     def _deny(self, denial: Denied) -> None:
         call = self.call
-        ledger.deny(self.run, call, denial)
+        ledger.deny(self.work, call, denial)
         detail = {"arguments": call.arguments, "reason": denial.reason}
-        self.run.report(Action.CALL_DENIED, call, denial._by or RUNNER, **detail)
+        self.work.report(Action.CALL_DENIED, call, call.author or RUNNER, **detail)
 
-    def _fail(self, message: str, author: Actor) -> None:
-        self.call.author = author
-        message = codec.clean_text(message)
-        self.run.report(Action.CALL_FAILED, self.call, author, error=message, ran=False)
-        self.run.finish(self.call, "failed", message)
-
-    def _standing_ruling(self) -> Ruling | None:
-        proposal = self.tool._proposal(self.call.arguments, self.run.thread.family)
-        return self.run.gate.standing(proposal).ruling
-
-    def _inside(self) -> list[Call]:
-        calls = self.scope.step.calls.items()
-        return [call for path, call in calls if path.startswith(f"{self.call.path}/")]
+    def _fail(self, message: str, author: Actor | None) -> None:
+        self.call.author, message = author, codec.clean_text(message)
+        self.work.report(Action.CALL_FAILED, self.call, author or RUNNER, error=message, ran=False)
+        self.work.finish(self.call, "failed", message)
 
     def _effect(self) -> bytes:
-        return codec.digest(self.run.thread.family, self.call.name, self.call.arguments)
-
-    def _request(self) -> Request:
-        if self.call.request is None:
-            raise ToolError("The request for this call is gone.")
-        return self.call.request
-
-
-def _meets(request: Request, ruling: Ruling | None) -> bool:
-    """Whether one person's yes to an edit is all that the rules ask of the edited call."""
-    if ruling is None or ruling.effect != "ask":
-        return True
-    terms = ruling.terms
-    reasoned = bool(request.reason) or not terms.reason
-    return terms.approvals == 1 and terms.role in ("", request.terms.role) and reasoned
+        """What the same call on another branch of this thread's family would have."""
+        return codec.digest(self.work.thread.family, self.call.name, self.call.arguments)

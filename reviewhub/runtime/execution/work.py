@@ -1,101 +1,161 @@
-"""One stretch of work on a thread, and the writes that it has yet to commit."""
+"""`ThreadWork`: one stretch of work on a thread, from a runner taking it up until it must wait."""
 
 import logging
 import threading
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
 
 from reviewhub.runtime.basics.actors import Actor
-from reviewhub.runtime.basics.errors import Detached
+from reviewhub.runtime.basics.audit_actions import Action
+from reviewhub.runtime.basics.errors import Denied, Detached, Pause
 from reviewhub.runtime.gate.cards import Card
-from reviewhub.runtime.gate.judge import Ruling
-from reviewhub.runtime.storage.records import Call, CallStatus, Checkpoint
-from reviewhub.runtime.storage.store import Gate, Models, Store
+from reviewhub.runtime.gate.judge import Policy
+from reviewhub.runtime.gate.rules.ruling import Ruling
+from reviewhub.runtime.models.interface import Models
+from reviewhub.runtime.storage.records import Call, CallStatus, Checkpoint, Outcome
+from reviewhub.runtime.storage.store import Desk, Store
 
 log = logging.getLogger("reviewhub.runtime")
 
 
-class Run:
-    """Changes to the ledger wait here for the next commit.
+class Wait(NamedTuple):
+    until: float | None  # seconds since 1970; None if it waits for a person
+    note: str
 
-    They are always committed before an author's code runs again, so the only thing saved by
-    waiting is a commit: a call's result and its node's checkpoint go in together.
+
+@dataclass
+class Origin:
+    """Where an error came from, as far as that is known."""
+
+    error: BaseException
+    author: Actor | None = None  # who denied the call or stopped the thread, or the failed hook
+    call: Call | None = None  # the failed call that it reports
+    node: str = ""  # the innermost node that it came out of
+
+
+class _Report(NamedTuple):
+    action: Action
+    call: Call
+    actor: Actor
+    detail: dict[str, Any]
+
+
+class _NewCard(NamedTuple):
+    call: Call
+    card: Card
+    ruling: Ruling | None
+    story: Call
+
+
+class _Withdrawal(NamedTuple):
+    call: Call
+    reason: str
+
+
+class ThreadWork:
+    """Holds changes to the ledger, cards and audit events until the next commit.
+
+    They are always committed before an author's code runs again. Holding them until then saves a
+    commit: a call's result and its node's checkpoint go in together.
     """
 
     def __init__(
-        self, store: Store, gate: Gate, models: Models, draining: threading.Event | None = None
+        self, store: Store, desk: Desk, models: Models, draining: threading.Event | None = None
     ) -> None:
-        self.store = store
-        self.gate = gate
-        self.models = models
-        self.thread = store.thread
-        self.draining = draining or threading.Event()
-        # How attempts ended, until that is committed; the host passes these on if it never is.
+        self.store, self.desk, self.models, self.thread = store, desk, models, store.thread
+        self.draining = draining or threading.Event()  # set when the runner is shutting down
+        # How attempts ended, until that is committed. If it never is, the runner still tells.
         self.outcomes: dict[Call, dict[str, Any]] = {}
-        # A host's way to mark the thread as done in the commit of its last checkpoint.
-        self.when_done: Callable[[], None] = lambda: None
-        self._calls: dict[Call, None] = {}
-        self._then: list[Callable[[], None]] = []
+        self.waits: dict[Call | None, Wait] = {}  # what each paused call is waiting for
+        self._origins: dict[int, Origin] = {}
+        self._unsaved: dict[Call, None] = {}
+        self._queued: list[_Report | _NewCard | _Withdrawal | Outcome] = []
         self._detached: Detached | None = None
 
+    @cached_property
+    def policy(self) -> Policy:
+        """The policy as it was last read. The gate checks it again as it commits a verdict."""
+        return self.desk.policy()
+
     def save(self, call: Call) -> None:
-        self._calls[call] = None
+        self._unsaved[call] = None
 
     def finish(self, call: Call, status: CallStatus, result: Any) -> None:
         call.status, call.result, call.finished_after = status, result, self.thread.tip
+        self.waits.pop(call, None)
         self.save(call)
 
-    def report(self, action: str, call: Call, actor: Actor, **detail: Any) -> None:
+    def report(self, action: Action, call: Call, actor: Actor, **detail: Any) -> None:
         self.save(call)
-        self._then.append(lambda: self.gate.report(action, call, actor, detail))
+        self._queued.append(_Report(action, call, actor, detail))
 
     def ask(
         self, call: Call, card: Card, ruling: Ruling | None = None, story: Call | None = None
     ) -> None:
-        def raise_request() -> None:
-            call.request = self.gate.ask(call, card, ruling, story or call)
-
         self.save(call)
-        self._then.append(raise_request)
+        self._queued.append(_NewCard(call, card, ruling, story or call))
 
     def withdraw(self, call: Call, reason: str) -> None:
         if call.request and call.request.status == "pending":
             call.request.status = "cancelled"
-            self._then.append(lambda: self.gate.withdraw(call, reason))
+            self.waits.pop(call, None)
+            self._queued.append(_Withdrawal(call, reason))
 
-    def done(self) -> None:
-        self._then.append(self.when_done)
+    def park(self, outcome: Outcome) -> None:
+        """Have the next commit leave the thread as `outcome` says."""
+        self._queued.append(outcome)
+
+    def pause(self, call: Call | None = None, until: float | None = None, note: str = "") -> Pause:
+        """The signal to raise when a call must wait: until a time, or else for a person."""
+        self.waits[call] = Wait(until, note)
+        return Pause()
+
+    def denial(self, reason: str, author: Actor | None) -> Denied:
+        denied = Denied(reason, _by=author)
+        self.origin(denied).author = author
+        return denied
+
+    def origin(self, error: BaseException) -> Origin:
+        return self._origins.setdefault(id(error), Origin(error))
 
     @contextmanager
-    def writing(self, checkpoint: Checkpoint | None = None) -> Iterator[None]:
-        """A transaction that ends by writing everything that is waiting."""
+    def transaction(self, checkpoint: Checkpoint | None = None) -> Iterator[None]:
+        """A transaction that ends by writing everything that is being held."""
         if self._detached:
             raise self._detached
         try:
             with self.store.transaction():
                 yield
-                for call in self._calls:
+                for call in self._unsaved:
                     self.store.save_call(call, checkpoint)
-                for action in self._then:
-                    action()
+                self._write_queued()
         except Detached as error:
             self._detached = error
             raise
-        self._calls.clear()
-        self._then.clear()
+        self._unsaved.clear()
+        self._queued.clear()
         self.outcomes.clear()
 
-    def flush(self) -> None:
-        if self._calls or self._then:
-            with self.writing():
-                pass
+    def _write_queued(self) -> None:
+        for item in self._queued:
+            match item:
+                case _Report():
+                    self.desk.report(*item)
+                case _NewCard():
+                    item.call.request = self.desk.ask(*item)
+                case _Withdrawal():
+                    self.desk.withdraw(*item)
+                case Outcome():
+                    self.store.park(item)
 
-    def flush_with(self, last: Callable[[], None]) -> None:
-        """Commit what is waiting, with one more action at the end."""
-        self._then.append(last)
-        self.flush()
+    def flush(self) -> None:
+        if self._unsaved or self._queued:
+            with self.transaction():
+                pass
 
     def log_failure(self, what: str, error: BaseException) -> None:
         text = self.thread.secrets.mask("".join(traceback.format_exception(error)))

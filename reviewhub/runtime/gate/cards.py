@@ -1,11 +1,22 @@
 """What a person is asked, and what they answered."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from reviewhub.runtime.basics.actors import Actor
 
 RISKS = ("low", "medium", "high")
+ROLES = ("reviewer", "lead", "admin")  # each may do what those before it may
+
+
+@dataclass(frozen=True)
+class Approver:
+    """A person who said yes, with the role that they had at the time."""
+
+    name: str
+    role: str = "reviewer"
+    gave_reason: bool = False
 
 
 @dataclass(frozen=True)
@@ -13,9 +24,16 @@ class Terms:
     """What it takes to allow a request."""
 
     approvals: int = 1
-    role: str = ""
+    role: str = ""  # the lowest that will do; empty for any reviewer
     reason: bool = False
     deadline: float | None = None  # seconds after the request is raised
+
+    def admits(self, role: str) -> bool:
+        return ROLES.index(role) >= ROLES.index(self.role or "reviewer")
+
+    def met_by(self, approvers: Iterable[Approver]) -> bool:
+        counts = (self.admits(a.role) and (a.gave_reason or not self.reason) for a in approvers)
+        return sum(counts) >= self.approvals
 
 
 @dataclass(frozen=True)
@@ -48,8 +66,8 @@ class Request:
 
     id: str
     status: str = "pending"
-    terms: Terms = field(default_factory=Terms)
-    author: Actor | None = None
+    author: Actor | None = None  # who or what settled it
+    approvers: tuple[Approver, ...] = ()
     reason: str = ""
     answer: Any = None
     edited: dict[str, Any] | None = None

@@ -1,11 +1,16 @@
-"""Checks a person's decision against the card that it answers."""
+"""A person's decision: whether it fits its card, and whether it settles the request.
+
+The hub's `decide` and `reviewhub.testing` both use these, and differ only in where they store it.
+"""
 
 from collections.abc import Sequence
 from typing import Any, Protocol
 
-from reviewhub.refusals import Invalid
+from reviewhub.refusals import Conflict, Invalid
 from reviewhub.runtime.basics import codec
 from reviewhub.runtime.basics.schemas import check_against
+from reviewhub.runtime.basics.secrets import Secrets
+from reviewhub.runtime.gate.cards import Approver, Terms
 
 STATUS_AFTER = {
     "allow_once": "allowed",
@@ -31,9 +36,15 @@ class Asked(Protocol):
     def other(self) -> bool: ...
     @property
     def schema(self) -> Any: ...
+    @property
+    def scope_arguments(self) -> Sequence[str]: ...
+    @property
+    def secret_arguments(self) -> Sequence[str]: ...
 
 
-def check_decision(card: Asked, decision: Any, reason: Any, arguments: Any, answer: Any) -> None:
+def check_decision(
+    card: Asked, terms: Terms, decision: Any, reason: Any, arguments: Any, answer: Any
+) -> None:
     if not isinstance(decision, str) or decision not in STATUS_AFTER:
         raise Invalid(f"The decision must be one of: {', '.join(STATUS_AFTER)}.")
     if decision not in card.offers:
@@ -53,6 +64,51 @@ def check_decision(card: Asked, decision: Any, reason: Any, arguments: Any, answ
     if decision == "answer":
         codec.check_input(answer, "The answer")
         _check_answer(card, answer)
+    if decision.startswith("allow") and terms.reason and not reason.strip():
+        raise Invalid("A rule asks for a reason with this decision.")
+
+
+def role_problem(terms: Terms, role: str, decision: Any) -> str:
+    """Why someone with this role may not take this decision; empty if they may."""
+    if decision == "deny" or terms.admits(role):
+        return ""
+    return f"A rule asks for someone with the {terms.role} role to allow this."
+
+
+def read_edit(
+    card: Asked, decision: str, arguments: Any, original: dict[str, Any], secrets: Secrets
+) -> dict[str, Any] | None:
+    """The arguments as edited, with their secrets put back. None if nothing was changed."""
+    edited = original if arguments is None else secrets.restore(arguments, original)
+    if codec.digest(edited) == codec.digest(original):
+        return None
+    for name in card.secret_arguments:
+        secrets.add(name, edited.get(name))
+    try:
+        check_against(card.schema, edited, "The edited arguments")
+    except Invalid as refusal:
+        raise Invalid(secrets.mask(refusal.message)) from None
+    if decision == "allow_session" and any(
+        edited.get(name) != original.get(name) for name in card.scope_arguments
+    ):
+        raise Invalid(
+            "This edit changes what the session grant would cover. Allow it once instead."
+        )
+    return edited
+
+
+def count_vote(
+    terms: Terms, earlier: Sequence[Approver], voter: Approver, decision: str, *, edited: bool
+) -> tuple[str, tuple[Approver, ...]]:
+    """The request's status after this vote, and the people whose yes then counts."""
+    if not decision.startswith("allow"):
+        return STATUS_AFTER[decision], (voter,) if decision == "answer" else ()
+    if edited and terms.approvals > 1:
+        return "cancelled", ()  # the others must see the edit, so a new card takes its place
+    if any(each.name == voter.name for each in earlier):
+        raise Conflict("You have already allowed this request. It needs someone else as well.")
+    approvers = (*earlier, voter)
+    return "allowed" if terms.met_by(approvers) else "pending", approvers
 
 
 def _check_answer(card: Asked, answer: Any) -> None:

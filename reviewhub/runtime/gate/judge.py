@@ -1,75 +1,134 @@
-"""The order in which rules, grants and declarations decide a call."""
+"""The one gate. `judge` is asked before every entry into a tool's body, whoever runs the body.
 
+proposal   the call as it would run now
+policy     the rules, grants and halts in force now      --->  Deny | Ask | Hold | Start
+consent    the last yes that the call had, if any
+"""
+
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any
 
 from reviewhub.runtime.basics.actors import Actor
-from reviewhub.runtime.gate.cards import Terms
-
-Effect = Literal["allow", "ask", "deny"]
+from reviewhub.runtime.gate.cards import Approver, Terms
+from reviewhub.runtime.gate.rules.conditions import Facts
+from reviewhub.runtime.gate.rules.paths import Place
+from reviewhub.runtime.gate.rules.ruling import ActiveRule, Ruling, rule_on
 
 
 @dataclass(frozen=True)
 class Proposal:
-    """A call with its final arguments."""
+    """A call with the arguments that its body will get."""
 
     tool: str
     arguments: dict[str, Any]
     risk: str
     read_only: bool
     asks: bool  # the tool's own declaration
-    scope: str = ""  # the digest that a grant must hold; empty if the tool forbids grants
+    scope: str = ""  # the digest that a grant must hold; empty if no grant may cover the call
+    has_asked: bool = False  # once it has had a card, no allow rule or declaration passes it
+    fingerprint: str = ""  # a digest of the tool and its arguments
+    preview: str = ""  # a digest of what its preview says now
+    repeats: frozenset[int] = frozenset()  # ids of the same call, started on other branches
 
 
 @dataclass(frozen=True)
-class Ruling:
-    """What the rules together say of a call."""
+class Policy:
+    """What admins and reviewers have set up for one session of one agent."""
 
-    effect: Effect
-    author: Actor
-    reason: str = ""
-    terms: Terms = field(default_factory=Terms)
-
-
-@dataclass(frozen=True)
-class Standing:
-    """Everything outside the call that bears on it, as of now."""
-
-    ruling: Ruling | None = None
-    grant: Actor | None = None
+    agent: str
+    team: str
+    place: Place  # where the paths in its calls start from
+    rules: tuple[ActiveRule, ...] = ()
+    grants: Mapping[str, Actor] = field(default_factory=dict)  # by scope
     halt: str = ""  # why calls with effects are held, if they are
 
+    def facts(self, call: Proposal) -> Facts:
+        return Facts(
+            call.arguments, self.agent, call.tool, self.team, call.risk, call.read_only, self.place
+        )
+
 
 @dataclass(frozen=True)
-class Verdict:
-    effect: Effect | Literal["hold"]
-    author: Actor | None = None
-    reason: str = ""
-    ruling: Ruling | None = None  # the ask rule, if one is asking
+class Consent:
+    """A yes, and the call as it stood when the yes was given.
 
-
-def judge(
-    proposal: Proposal, standing: Standing, *, allowed_by: Actor | None = None, ask: bool = False
-) -> Verdict:
-    """Decide a call, or look once more at one that `allowed_by` has allowed and is now starting.
-
-    `ask` is for a call that has asked before: no allow rule or declaration can pass it now.
+    Only a person's yes counts. That of a rule or a grant is worked out again from the policy, and
+    is passed here just so that a new card can say what has changed.
     """
-    ruling = standing.ruling
+
+    author: Actor
+    approvers: tuple[Approver, ...] = ()
+    fingerprint: str = ""
+    preview: str = ""
+    repeats: frozenset[int] = frozenset()
+
+
+@dataclass(frozen=True)
+class Deny:
+    author: Actor
+    reason: str
+
+
+@dataclass(frozen=True)
+class Ask:
+    ruling: Ruling | None  # if a rule asks; it holds the terms
+    changed: str  # why an earlier yes does not count, if there was one
+
+    @property
+    def note(self) -> str:
+        return f"{self.changed} {self.ruling.reason if self.ruling else ''}".strip()
+
+
+@dataclass(frozen=True)
+class Hold:
+    reason: str
+
+
+@dataclass(frozen=True)
+class Start:
+    author: Actor
+
+
+Verdict = Deny | Ask | Hold | Start
+
+
+def judge(proposal: Proposal, policy: Policy, consent: Consent | None = None) -> Verdict:
+    """Decide whether a call may start now. The first case that applies decides.
+
+    A rule's condition can take a while, so never call this inside a transaction. Call it first,
+    and then check inside the transaction that the policy is still the same.
+    """
+    ruling = rule_on(policy.rules, policy.facts(proposal))
     if ruling and ruling.effect == "deny":
-        return Verdict("deny", ruling.author, ruling.reason)
-    if allowed_by is None or allowed_by.kind == "grant":
-        if ruling and ruling.effect == "ask":
-            return Verdict("ask", ruling.author, ruling.reason, ruling)
-        if standing.grant:
-            allowed_by = standing.grant
-        elif allowed_by:
-            return Verdict("ask", reason="The session grant that allowed this call has ended.")
-        elif ask or (proposal.asks and not ruling):
-            return Verdict("ask")
-        else:
-            name = f"the declaration of {proposal.tool}"
-            allowed_by = ruling.author if ruling else Actor("tool", proposal.tool, name)
-    if standing.halt and not proposal.read_only:
-        return Verdict("hold", allowed_by, standing.halt)
-    return Verdict("allow", allowed_by)
+        return Deny(ruling.author, ruling.reason)
+    asking = ruling if ruling and ruling.effect == "ask" else None
+    changed = _lapsed(consent, proposal, asking.terms if asking else Terms()) if consent else ""
+    if consent and consent.author.kind == "person" and not changed:
+        author = consent.author
+    elif asking or proposal.repeats:
+        return Ask(asking, changed)
+    elif proposal.scope in policy.grants:
+        author = policy.grants[proposal.scope]
+    elif proposal.has_asked or (proposal.asks and not ruling):
+        return Ask(None, changed)
+    elif ruling:
+        author = ruling.author
+    else:
+        author = Actor("tool", proposal.tool, f"the declaration of {proposal.tool}")
+    return Hold(policy.halt) if policy.halt and not proposal.read_only else Start(author)
+
+
+def _lapsed(consent: Consent, proposal: Proposal, terms: Terms) -> str:
+    """Why the yes does not cover this call, in words for a card. Empty if it does."""
+    if consent.author.kind != "person":
+        return f"This call was allowed by {consent.author.name}, which is no longer enough."
+    if consent.fingerprint != proposal.fingerprint:
+        return "The arguments have changed since this call was allowed."
+    if consent.preview != proposal.preview:
+        return "What this call would do has changed since it was allowed."
+    if not proposal.repeats <= consent.repeats:
+        return "Another branch has started the same call since this one was allowed."
+    if not terms.met_by(consent.approvers):
+        return f"{consent.author.name} allowed this call, but the rules now ask for more."
+    return ""

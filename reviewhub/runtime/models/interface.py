@@ -50,3 +50,13 @@ class ModelBusy(ModelError):
     def __init__(self, message: str, retry_after: float | None = None) -> None:
         super().__init__(message)
         self.retry_after = retry_after
+
+
+class Models(Protocol):
+    """Where a thread gets its model from, and where the text of a reply goes as it streams in."""
+
+    default: str  # the name of the model for an agent that names none
+
+    def answer(self, prompt: Prompt, on_text: Callable[[str], None], /) -> Reply: ...
+
+    def on_text(self, text: str, offset: int) -> None: ...

@@ -6,8 +6,8 @@ from typing import Any
 from reviewhub.runtime.basics import codec
 from reviewhub.runtime.basics.errors import StateError
 from reviewhub.runtime.models.interface import Block, Message
-from reviewhub.runtime.storage.changes import shared_start
-from reviewhub.runtime.storage.records import Call, Writes
+from reviewhub.runtime.storage.notes import Writes
+from reviewhub.runtime.storage.records import Call
 
 THINKING = ("thinking", "redacted_thinking")
 _NEEDS: dict[str, dict[str, type]] = {
@@ -72,7 +72,7 @@ def result_block(use: Block, call: Call | None, abandoned: str = "") -> Block:
     if call and call.finished:
         text = codec.as_text(call.result)
         text = text if text.strip() else "(no output)"
-        if changed := call.notes.get("edited"):
+        if changed := call.notes.edited:
             shown = codec.encode({name: call.arguments.get(name) for name in changed})
             text = f"A reviewer edited this call. These arguments replaced yours: {shown}\n\n{text}"
     elif call and call.attempts and call.status != "paused":
@@ -85,16 +85,16 @@ def result_block(use: Block, call: Call | None, abandoned: str = "") -> Block:
 
 def closing(uses: list[Block], calls: Mapping[str, Call], why: str) -> list[Message]:
     """The message that gives each of these calls a result, if there are any."""
-    by_ref = {call.notes.get("ref"): call for call in calls.values()}
+    by_ref = {call.notes.ref: call for call in calls.values()}
     results = [result_block(use, by_ref.get(use["id"]), why) for use in uses]
     return [{"role": "user", "content": results}] if results else []
 
 
 def closing_writes(uses: list[Block], calls: Mapping[str, Call], why: str) -> list[Writes]:
     """The writes that end a turn early, keeping those of the calls that did finish."""
-    done = [call for call in calls.values() if call.status == "done" and "ref" in call.notes]
-    done.sort(key=lambda call: call.notes.get("order", 0))
-    updates = [write for call in done for write in call.notes.get("updates", ())]
+    done = [call for call in calls.values() if call.status == "done" and call.notes.ref]
+    done.sort(key=lambda call: call.notes.order)
+    updates = [write for call in done for write in call.notes.updates]
     return [{"messages": closing(uses, calls, why)}, *updates] if uses else []
 
 
@@ -104,7 +104,7 @@ def mend(old: list[Message], new: list[Message], why: str) -> list[Message]:
     Calls that it talks past get error results. Thinking is bound to all that came before it, so
     it is dropped from the first changed message on.
     """
-    kept = shared_start(old, new)
+    kept = codec.shared_start(old, new)
     mended = new[:kept]
     for message in new[kept:]:
         blocks = blocks_of(message)

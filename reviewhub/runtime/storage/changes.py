@@ -13,12 +13,11 @@ A change is a JSON object. Every part is optional:
     reroute  the edges to follow again, after a person changed the state
 """
 
-import operator
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable
 from typing import Any
 
 from reviewhub.runtime.basics import codec
-from reviewhub.runtime.storage.records import Writes
+from reviewhub.runtime.storage.notes import Writes
 
 Change = dict[str, Any]
 State = dict[str, Any]
@@ -43,7 +42,7 @@ def _parts(old: Any, new: Any) -> dict[str, Any]:
     if old is new:
         return {}
     if type(old) is list and type(new) is list:
-        kept = shared_start(old, new)
+        kept = codec.shared_start(old, new)
         if kept == len(old):
             return {"append": new[kept:]} if len(new) > kept else {}
         if kept:
@@ -55,15 +54,6 @@ def _parts(old: Any, new: Any) -> dict[str, Any]:
     elif type(old) is dict and type(new) is dict and old and list(new)[: len(old)] == list(old):
         return {"merge": {k: v for k, v in new.items() if not (k in old and codec.same(old[k], v))}}
     return {"set": new}
-
-
-def shared_start(old: Sequence[Any], new: Sequence[Any]) -> int:
-    """How many leading items are the same."""
-    if not all(map(operator.is_, old, new)):
-        for index, (a, b) in enumerate(zip(old, new, strict=False)):
-            if not codec.same(a, b):
-                return index
-    return min(len(old), len(new))
 
 
 def note_writes(change: Change, writes: Iterable[Writes], reduced: Collection[str]) -> None:

@@ -4,12 +4,14 @@ from typing import Any
 
 from reviewhub.runtime.basics import codec, limits
 from reviewhub.runtime.basics.errors import StateError
-from reviewhub.runtime.models.interface import Message
 from reviewhub.runtime.storage import changes
 from reviewhub.runtime.storage.changes import Change, State
-from reviewhub.runtime.storage.records import Checkpoint, CheckpointKind, Writes
+from reviewhub.runtime.storage.notes import Writes
+from reviewhub.runtime.storage.records import Checkpoint, CheckpointKind
 from reviewhub.runtime.storage.state import StateSchema
 from reviewhub.runtime.storage.store import Store
+
+Message = dict[str, Any]
 
 _SLACK = 64 * 1024  # changes this small are never worth a snapshot
 _TAIL_STEPS = 8

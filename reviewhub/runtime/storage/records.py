@@ -4,12 +4,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from reviewhub.runtime.basics.actors import Actor
+from reviewhub.runtime.basics import codec
+from reviewhub.runtime.basics.actors import RUNNER, Actor
 from reviewhub.runtime.basics.secrets import Secrets
 from reviewhub.runtime.basics.usage import Usage
 from reviewhub.runtime.gate.cards import Request
-
-Writes = dict[str, Any]
+from reviewhub.runtime.storage.notes import Notes
 
 CheckpointKind = Literal["input", "node", "enter", "fork", "edit", "route", "close"]
 CallKind = Literal["tool", "model", "confirm", "question", "graph", "breakpoint", "retry"]
@@ -39,6 +39,16 @@ class ThreadInfo:
     usage: Usage = field(default_factory=Usage)
     secrets: Secrets = field(default_factory=Secrets)
     pause_requested: bool = False
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """Where a thread stands once the runtime can do no more for it."""
+
+    status: Literal["done", "waiting", "queued", "failed", "cancelled"]
+    message: str = ""
+    wake_at: float | None = None  # seconds since 1970
+    author: Actor = RUNNER
 
 
 @dataclass
@@ -79,7 +89,7 @@ class Call:
     effect: bytes | None = None  # finds the same call with effects on another branch
     key: bytes | None = None
     finished_after: int | None = None  # the thread's tip when the call finished
-    notes: dict[str, Any] = field(default_factory=dict)  # what a replay needs to remember
+    notes: Notes = field(default_factory=Notes)
     late: dict[str, Any] | None = None  # how an attempt ended, told by a runner that was cut off
     request: Request | None = None  # the newest
     thread: str = ""
@@ -88,6 +98,16 @@ class Call:
     @property
     def finished(self) -> bool:
         return self.status in FINISHED
+
+    @property
+    def fingerprint(self) -> str:
+        return codec.digest(self.kind, self.name, self.arguments).hex()
+
+    def change_arguments(self, arguments: dict[str, Any]) -> None:
+        """A replay makes the call with its first arguments, and must still find it."""
+        if not codec.same(arguments, self.arguments):
+            self.notes.first_fingerprint = self.notes.first_fingerprint or self.fingerprint
+            self.arguments = codec.copy(arguments)
 
     def on_branch(self, thread: str, past: dict[str, int]) -> bool:
         """Whether it is in a thread's history. `past` maps its ancestors to where it left them."""
@@ -101,7 +121,8 @@ def key_holder(calls: Iterable[Call]) -> Call | None:
 
     def in_doubt(call: Call) -> bool:
         given_up = call.status in ("denied", "cancelled") and call.effect is not None
-        return given_up or call.status in ("running", "returned", "unknown")
+        asked_again = call.status == "waiting" and bool(call.notes.unknown_because)
+        return given_up or asked_again or call.status in ("running", "returned", "unknown")
 
     holders = [call for call in calls if call.status == "done" or in_doubt(call)]
     return min(holders, key=lambda c: (c.status != "done", c.finished, c.id), default=None)

@@ -14,7 +14,7 @@ from reviewhub.runtime.basics import codec
 from reviewhub.runtime.basics.errors import DefinitionError, StateError, describe
 from reviewhub.runtime.basics.names import suggest
 from reviewhub.runtime.storage.changes import REPLACE, State
-from reviewhub.runtime.storage.records import Writes
+from reviewhub.runtime.storage.notes import Writes
 
 MEMORY = "__memory__"  # what hooks keep with `ctx.remember`; never shown as state
 

@@ -1,13 +1,14 @@
-"""What the runtime needs from its host. The hub and `reviewhub.testing` each supply both."""
+"""What the runtime needs of whoever runs it. The hub and `reviewhub.testing` each supply both."""
 
 from contextlib import AbstractContextManager
 from typing import Any, Protocol
 
 from reviewhub.runtime.basics.actors import Actor
+from reviewhub.runtime.basics.audit_actions import Action
 from reviewhub.runtime.gate.cards import Card, Request
-from reviewhub.runtime.gate.judge import Proposal, Ruling, Standing
-from reviewhub.runtime.models.interface import Model
-from reviewhub.runtime.storage.records import Call, Checkpoint, ThreadInfo
+from reviewhub.runtime.gate.judge import Policy
+from reviewhub.runtime.gate.rules.ruling import Ruling
+from reviewhub.runtime.storage.records import Call, Checkpoint, Outcome, ThreadInfo
 
 
 class Store(Protocol):
@@ -44,18 +45,21 @@ class Store(Protocol):
     def definition(self, agent: str, current: dict[str, Any]) -> dict[str, Any]:
         """The agent's definition as this thread first saw it."""
 
+    def park(self, outcome: Outcome) -> None:
+        """Leave the thread waiting, or end it."""
+
     def now(self) -> float: ...
 
     def sleep(self, seconds: float) -> None: ...
 
     def release(self, *, exiting: bool = False) -> None:
-        """Let go of whatever the calling OS thread holds."""
+        """Give back the calling OS thread's database connection."""
 
 
-class Gate(Protocol):
-    """People, rules and the trail. All but `standing` are called inside a transaction."""
+class Desk(Protocol):
+    """Reviewers, their policy and the audit trail. All but `policy` need an open transaction."""
 
-    def standing(self, proposal: Proposal) -> Standing: ...
+    def policy(self) -> Policy: ...
 
     def ask(self, call: Call, card: Card, ruling: Ruling | None, story: Call) -> Request:
         """Raise a request for `call`. The trail files it under `story`."""
@@ -63,13 +67,4 @@ class Gate(Protocol):
     def withdraw(self, call: Call, reason: str) -> None:
         """Cancel the call's request, if it is still pending."""
 
-    def report(self, action: str, call: Call, actor: Actor, detail: dict[str, Any]) -> None: ...
-
-
-class Models(Protocol):
-    default: str
-
-    def client(self, agent: str) -> Model: ...
-
-    def on_text(self, text: str, offset: int) -> None:
-        """A piece of the reply that is streaming in."""
+    def report(self, action: Action, call: Call, actor: Actor, detail: dict[str, Any]) -> None: ...

@@ -6,7 +6,7 @@ from django.db.models import F
 from langgraph.types import interrupt
 
 from reviewhub.integrations.langgraph.models import SavedCheckpoint, SavedWrite
-from reviewhub.integrations.langgraph.tool_node import hosting
+from reviewhub.integrations.langgraph.tool_node import _interceptor
 from reviewhub.runner.actions import cancel_thread
 from reviewhub.threads.models import Thread
 from tests.integrations.langgraph.graphs import chain
@@ -19,7 +19,7 @@ A = ("push", {"service": "a"})
 
 def meanwhile(work):
     """From a node: act on the test's own connection, as another process would on its own."""
-    return hosting.get().relay.call(work)
+    return _interceptor.get()(None, {}).runner_thread.call(work)
 
 
 def take_over():

@@ -1,11 +1,11 @@
 """What the rules together say of a call: deny beats ask, and ask beats allow."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Literal
 
 from reviewhub.runtime.basics.actors import Actor
 from reviewhub.runtime.gate.cards import Terms
-from reviewhub.runtime.gate.judge import Ruling
 from reviewhub.runtime.gate.rules.conditions import Facts, holds
 from reviewhub.runtime.gate.rules.spec import ROLES, Spec, Unsure
 
@@ -13,8 +13,18 @@ UNCHECKED = "could not be checked"
 
 
 @dataclass(frozen=True)
-class InForce:
-    """One version of a rule."""
+class Ruling:
+    """What the rules together say of a call."""
+
+    effect: Literal["allow", "ask", "deny"]
+    author: Actor
+    reason: str = ""
+    terms: Terms = field(default_factory=Terms)
+
+
+@dataclass(frozen=True)
+class ActiveRule:
+    """A rule that is switched on, in the version that it now has."""
 
     id: int
     version: int
@@ -29,9 +39,9 @@ class InForce:
         return f"The rule “{self.spec.name}” (version {self.version}) {what}"
 
 
-def rule_on(rules: Iterable[InForce], facts: Facts) -> Ruling | None:
+def rule_on(rules: Iterable[ActiveRule], facts: Facts) -> Ruling | None:
     allowing = None
-    asking: list[tuple[InForce, str]] = []
+    asking: list[tuple[ActiveRule, str]] = []
     for rule in rules:
         spec = rule.spec
         if not spec.covers(facts.agent, facts.tool):
@@ -54,8 +64,8 @@ def rule_on(rules: Iterable[InForce], facts: Facts) -> Ruling | None:
     return Ruling("allow", allowing.actor, allowing.spec.message) if allowing else None
 
 
-def _strictest(asking: list[tuple[InForce, str]]) -> Ruling:
-    """Every rule's terms are met. The most demanding is the author, and the note names all."""
+def _strictest(asking: list[tuple[ActiveRule, str]]) -> Ruling:
+    """One ruling with the terms of all these rules, in the name of the most demanding."""
     specs = [rule.spec for rule, _ in asking]
     terms = Terms(
         max(spec.approvals for spec in specs),
@@ -67,6 +77,6 @@ def _strictest(asking: list[tuple[InForce, str]]) -> Ruling:
     return Ruling("ask", author.actor, " ".join(note for _, note in asking), terms)
 
 
-def _demands(rule: InForce) -> tuple[int, ...]:
+def _demands(rule: ActiveRule) -> tuple[int, ...]:
     spec = rule.spec
     return spec.approvals, ROLES.index(spec.role), spec.needs_reason, bool(spec.deadline)

@@ -1,0 +1,103 @@
+"""The values that a LangChain tool's body will get for the arguments that a model sent.
+
+LangChain converts them as it calls the tool, so that "true" and 1 both arrive as True. Rules and
+cards have to see those converted values.
+"""
+
+from functools import lru_cache
+from typing import Any
+
+from langchain_core.tools import BaseTool
+from langchain_core.utils.pydantic import get_fields
+from pydantic import BaseModel, PydanticUserError, RootModel, create_model, v1
+from pydantic_core import to_jsonable_python
+
+from reviewhub.runtime.basics import codec
+
+
+def schema_of(source: BaseTool | None) -> dict[str, Any]:
+    declared: Any = source.tool_call_schema if source else None
+    try:
+        if isinstance(declared, type) and issubclass(declared, BaseModel):
+            declared = declared.model_json_schema()
+    except PydanticUserError:
+        declared = None
+    schema: dict[str, Any] = codec.clean(declared) if isinstance(declared, dict) else {}
+    return {"type": "object", **schema}
+
+
+def as_received(source: BaseTool | None, given: dict[str, Any]) -> dict[str, Any]:
+    """As JSON, with defaults filled in, except those that are None."""
+    try:
+        parsed = _parse(source, codec.copy(given))
+    except Exception:  # LangChain will refuse them too, and tell the model why
+        parsed = None
+    if source is None or parsed is None:
+        specs = schema_of(source).get("properties", {}).items()
+        defaults = {name: spec.get("default") for name, spec in specs if type(spec) is dict}
+        return given | {k: v for k, v in defaults.items() if v is not None and k not in given}
+    values = {}
+    for name, value in parsed:
+        key = name if name in given else _alias(parsed, name)
+        if name not in _injected(source) and (key in given or value is not None):
+            try:
+                values[key] = codec.clean(to_jsonable_python(_plain(value)))
+            except ValueError:  # JSON has nothing like it, so what it was made from is shown
+                values[key] = given.get(key)
+    return values
+
+
+def to_send(
+    source: BaseTool | None, given: dict[str, Any], approved: dict[str, Any]
+) -> dict[str, Any] | None:
+    """What to hand to LangChain, so that the body gets `approved`. None if nothing would do that.
+
+    The model's own arguments are best: a tool can tell which fields they leave unset. They will not
+    do after an edit, or where a default differs each time that it is made.
+    """
+    for each in (given, approved | given, approved):
+        if codec.digest(as_received(source, each)) == codec.digest(approved):
+            return each
+    return None
+
+
+def _parse(source: BaseTool | None, given: dict[str, Any]) -> Any:
+    """None for a tool that converts nothing, because it has no pydantic model."""
+    model: Any = source.args_schema if source else None
+    if source is None or not isinstance(model, type):
+        return None
+    if issubclass(model, BaseModel):
+        return _without(model, _injected(source)).model_validate(given)
+    return (source.tool_call_schema if _injected(source) else model).parse_obj(given)  # type: ignore[union-attr]
+
+
+def _injected(source: Any) -> frozenset[str]:
+    """The parameters that the graph fills in, such as its state, and that the model never sees."""
+    return frozenset(get_fields(source.args_schema).keys() - get_fields(source.tool_call_schema))
+
+
+@lru_cache(maxsize=1024)
+def _without(model: type[BaseModel], names: frozenset[str]) -> type[BaseModel]:
+    # Not the tool's own `tool_call_schema`, which loses the model's validators.
+    optional: dict[str, Any] = dict.fromkeys(names, (Any, None))
+    return create_model(model.__name__, __base__=model, **optional) if names else model
+
+
+def _alias(model: Any, name: str) -> str:
+    field = get_fields(type(model)).get(name)
+    return (field and field.alias) or name
+
+
+def _plain(value: Any) -> Any:
+    """Read field by field, because a model's own serializers may hide or change a value."""
+    if hasattr(value, "get_secret_value"):
+        return _plain(value.get_secret_value())
+    if isinstance(value, RootModel):
+        return _plain(value.root)
+    if isinstance(value, BaseModel | v1.BaseModel):
+        return {_alias(value, name): _plain(item) for name, item in value}
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, set | frozenset):
+        return sorted(map(_plain, value), key=repr)  # their order differs from process to process
+    return [_plain(item) for item in value] if isinstance(value, list | tuple) else value

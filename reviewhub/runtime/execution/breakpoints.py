@@ -1,0 +1,19 @@
+"""A stop between two nodes, where a person lets the thread go on, and a lead may edit its state."""
+
+from reviewhub.runtime.execution.asking import wait_for_person
+from reviewhub.runtime.execution.caller import Caller
+from reviewhub.runtime.gate.cards import Card
+
+BREAKPOINT = "breakpoint"  # its path in the ledger
+
+
+def stop_at_breakpoint(caller: Caller, why: str) -> None:
+    """Returns once a person has allowed it. Raises Pause until then, and Denied if they refuse."""
+    head = caller.step.frame.head
+    call = caller.entry(BREAKPOINT, "breakpoint", "", {"why": why})
+    if call.status == "new":
+        caller.thread.pause_requested = False
+    details = {"after": head.node, "next": [head.prefix + name for name in head.next]}
+    offers = ("allow_once", "deny")
+    card = Card("breakpoint", "breakpoint", offers, details=details, node=caller.node, note=why)
+    wait_for_person(caller, call, card)

@@ -1,0 +1,93 @@
+"""What a call in the ledger must remember, so that a replay or another runner can go on with it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from typing import Any, NotRequired, TypedDict
+
+Writes = dict[str, Any]  # what a node, tool or hook writes to the state
+
+
+class InterruptPlace(TypedDict):
+    """The interrupt of a hosted graph that is waiting for a call."""
+
+    id: str
+    task: str
+    shape: str
+    position: NotRequired[int]  # among the calls that the interrupt asks about
+
+
+@dataclass
+class Notes:
+    """Stored as JSON, without the fields that are at their default."""
+
+    # Recognising the call on a replay.
+    ref: str = ""  # the model's own id for it
+    first_fingerprint: str = ""  # as it was first made, if a hook or an edit has changed it since
+
+    # Its newest card, and so what a yes covers.
+    has_asked: bool = False
+    shown_fingerprint: str = ""
+    shown_preview: str = ""  # empty after an edit, until the edited call's preview is known
+    repeats: Sequence[int] = ()  # the same call on other branches
+    offered: int = 0  # the one of those whose result the card offers
+    applied_edit: str = ""  # the request whose edit has been applied
+    edited: Sequence[str] = ()  # the arguments that a person changed
+
+    # Its attempts.
+    failures: int = 0
+    crashes: int = 0
+    retry_at: float = 0
+    waits_for_person: bool = False  # its body paused at a card, and at no timer
+    doubt: str = ""  # why its own runner gave up on the open attempt
+    unknown_because: str = ""  # what the card about an unknown outcome says
+
+    # Its ending.
+    updates: Sequence[Writes] = ()
+    order: int = 0  # in which the updates of one turn's calls apply
+    reason: str = ""  # for a denial
+    stop: str | None = None  # why it stopped the thread, if it did
+
+    # A model call.
+    messages: int | None = None  # how many it was sent
+    sent: dict[str, Any] | None = None  # its arguments, if a hook changed them
+    busy: str = ""  # why it will be tried again
+    before: Sequence[Writes] = ()  # what hooks wrote before it
+    after: Sequence[Writes] = ()
+
+    # A subgraph.
+    head: int = 0  # its newest checkpoint
+    namespace: str = ""  # LangGraph's name for it
+
+    # A call in a hosted LangGraph graph.
+    node: str = ""
+    given: dict[str, Any] | None = None  # its arguments as the graph gave them, if they differ
+    typed: bool = False  # its arguments have been through its tool's own schema
+    interrupt: InterruptPlace | None = None
+    allows: list[str] | None = None  # the decisions that its interrupt takes, if the graph asked
+    description: Any = ""  # the interrupt's own words
+    schema: dict[str, Any] | None = None  # for edits, if the interrupt gave one
+    asks: Sequence[Any] = ()  # for a question: its value, and the schema of its answer
+    answered_by: Sequence[Any] = ()  # who answered the question that this call follows
+    resumes: bool = False  # its body is whatever the graph does once it is resumed
+    held: bool = False  # it had to wait when its ToolNode was about to run it
+    output: Sequence[Any] = ()  # what the tool returned, if more than text, until the graph has it
+
+    def to_json(self) -> dict[str, Any]:
+        values = vars(self).items()
+        return {_KEYS.get(name, name): v for name, v in values if v != _DEFAULTS[name] and v != []}
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> "Notes":
+        return cls(**{_FIELDS.get(key, key): value for key, value in stored.items()})
+
+
+# The fields that are stored under another name. Hubs hold these keys, so they cannot change.
+_KEYS = {
+    "first_fingerprint": "asked",
+    "has_asked": "ask",
+    "shown_preview": "shown",
+    "waits_for_person": "blocked",
+    "unknown_because": "why",
+}
+_FIELDS = {key: name for name, key in _KEYS.items()}
+_DEFAULTS = {each.name: each.default for each in fields(Notes)}
