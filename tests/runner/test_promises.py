@@ -47,7 +47,7 @@ class World:
         self.numbers = itertools.count()
 
         def effect(ctx, n):
-            self.effects.append((ctx._scope.call.id, ctx.thread_id, ctx._scope.call.name, n))
+            self.effects.append((ctx._code.call.id, ctx.thread_id, ctx._code.call.name, n))
             return f"did {n}"
 
         @tool

@@ -127,9 +127,10 @@ class HostedCall(ToolCall):
             call.author = request.author
             self.work.finish(call, "done", request.answer)
             return False
-        if request.edited is not None and call.notes.given is None:
-            call.notes.given = call.arguments
-        return super()._read_decision()
+        before, goes_on = call.arguments, super()._read_decision()
+        if call.notes.applied_edit and call.notes.given is None:
+            call.notes.given = before
+        return goes_on
 
     def _consent(self, proposal: Proposal) -> Consent | None:
         """What a node does with the answer to its question has the yes of whoever answered."""

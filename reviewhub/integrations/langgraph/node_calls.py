@@ -58,15 +58,21 @@ class GatedNodeCall(NodeCall):
             level, path, name, as_received(source, given)
         )
         old, caller = level.calls.get(path), level.caller(self.work, self.node)
-        if old and old.status == "failed" and old.attempts:
-            if old.request or old.notes.allows:
-                ledger.reopen(self.work, old)  # it may have had effects, so a person is asked
-            else:  # it asked nobody, so the graph's own retries may repeat it
-                old.status, old.finished_after = "paused", None
+        failed = old is not None and old.status == "failed" and old.attempts > 0
+        if old and failed:  # the graph is trying it again
+            old.status, old.finished_after = "paused", None
         call = entry_for(caller, path, name, given, source, ref)
         call.notes.ref = ref
         if old:
             call.notes.allows, call.notes.schema = old.notes.allows, old.notes.schema
+        # The graph's own retries may repeat a call that asked nobody. Any other may have had
+        # effects, so a person is told of that.
+        if failed and (call.request or call.notes.allows):
+            if call is old:
+                call.status = "failed"
+                ledger.reopen(self.work, call)
+            else:
+                call.notes.unknown_because = "It was tried with other arguments, and failed."
         self.hosted = HostedCall(caller, call, source)
         try:
             started = started or self.hosted.admit()

@@ -2,11 +2,12 @@
 
 from typing import Any
 
+from reviewhub.approvals.models import ApprovalRequest
 from reviewhub.approvals.policy import policy_for
 from reviewhub.integrations.outside.masking import mask, mask_beside
 from reviewhub.integrations.outside.models import OutsideCall
 from reviewhub.runtime.basics import codec
-from reviewhub.runtime.gate.cards import Card
+from reviewhub.runtime.gate.cards import Approver, Card
 from reviewhub.runtime.gate.judge import Ask, Consent, Policy, Proposal
 from reviewhub.runtime.gate.rules.paths import Place
 
@@ -32,10 +33,12 @@ def policy(call: OutsideCall) -> Policy:
 
 def consent(call: OutsideCall) -> Consent | None:
     """It has no preview, and only an edit on its card changes it, so a yes always covers it."""
-    request = call.request.as_record() if call.request else None
-    if request and request.status == "allowed" and request.author:
-        return Consent(request.author, request.approvers)
-    return Consent(call.author) if call.allowed and call.author else None
+    card = ApprovalRequest.objects.filter(pk=call.request_id).first() if call.request_id else None
+    if card and card.status == "allowed" and card.author:
+        return Consent(card.author, card.as_record().approvers)
+    # It had no card, or the card has been pruned, and with it who else allowed the call.
+    author = call.author if call.allowed else None
+    return Consent(author, (Approver(author.name),)) if author else None
 
 
 def card(call: OutsideCall, verdict: Ask) -> Card:

@@ -60,7 +60,7 @@ class Notes:
 
     # A call in a hosted LangGraph graph.
     node: str = ""
-    given: dict[str, Any] | None = None  # its arguments as the graph gave them, if they differ
+    given: dict[str, Any] | None = None  # its arguments before a person's first edit
     typed: bool = False  # its arguments have been through its tool's own schema
     interrupt: InterruptPlace | None = None
     allows: list[str] | None = None  # the decisions that its interrupt takes, if the graph asked
