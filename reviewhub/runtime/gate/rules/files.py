@@ -1,6 +1,5 @@
 """Rules as YAML. Every value is read as text first, so that `no` or `1:30` means what it says."""
 
-import codecs
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, fields
@@ -16,22 +15,16 @@ MOST_BYTES = 1_000_000
 _DEEPEST = 10
 _KEYS = [each.name for each in fields(Spec)]
 _FLAGS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 _QUOTE = "A value that starts with ! * or a quote, or holds ': ', goes in quotes or after `|`."
 
 
 @dataclass(frozen=True)
 class Entry:
-    """A rule, and where it stands in its file."""
+    """A rule, and its line numbers in the file."""
 
     spec: Spec
     line: int
-    lines: dict[str, int]
+    lines: dict[str, int]  # of each key
 
     def locate(self, mistake: BadRule) -> str:
         return _located(self.lines.get(mistake.field, self.line), self.spec.name, mistake.message)
@@ -58,7 +51,7 @@ class _Dumper(yaml.SafeDumper):
 def load(content: bytes) -> list[Entry]:
     """Raises Invalid, with a line for each rule that cannot be read."""
     entries, problems = [], []
-    for node in _rule_nodes(_decode(content)):
+    for node in _rule_nodes(_tidy_text(content)):
         try:
             entries.append(_entry(node))
         except Invalid as refusal:
@@ -73,18 +66,20 @@ def refuse_if_any(problems: list[str]) -> None:
         raise Invalid("\n".join(problems[:20] + more))
 
 
-def _decode(content: bytes) -> str:
+def _tidy_text(content: bytes) -> str:
+    """The file's text, without the stray line ends and trailing tabs that YAML would trip on."""
     if len(content) > MOST_BYTES:
         raise TooLarge(f"A file of rules may have {MOST_BYTES:,} bytes.")
-    encoding = next((name for mark, name in _MARKS if content.startswith(mark)), "utf-8-sig")
     try:
-        text = content.decode(encoding)
-    except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        raise Invalid(f"Line {line}: this is not UTF-8. Save the file as UTF-8.") from None
-    if "\0" in text:
-        raise Invalid("The file holds NUL bytes, as UTF-16 does. Save it as UTF-8.")
-    text = re.sub(r"\r\r?\n?", "\n", text).removesuffix("\x1a")
+        text = yaml.reader.Reader(content.removesuffix(b"\x1a")).prefix(len(content))
+    except yaml.reader.ReaderError as error:
+        if error.encoding == "unicode":
+            problem = f"Character {error.position + 1}: YAML cannot hold U+{error.character:04X}"
+        else:
+            line = content.count(b"\n", 0, error.position) + 1
+            problem = f"Line {line}: this is not {error.encoding.upper()}"
+        raise Invalid(f"{problem}. Save the file as plain text in UTF-8.") from None
+    text = re.sub(r"\r\r?\n?", "\n", text.strip("\ufeff\0"))  # the reader ends it with a NUL
     text = "\n".join(line.rstrip(" \t") for line in text.split("\n"))
     if text.lstrip().startswith("```"):
         raise Invalid("The file starts with a Markdown fence. Remove the lines of backquotes.")
@@ -102,7 +97,7 @@ def _rule_nodes(text: str) -> list[yaml.Node]:
             depth += kind.endswith("StartToken") - kind.endswith("EndToken")
             if depth > _DEEPEST:
                 raise Invalid("The file is nested too deeply to be a list of rules.")
-            # YAML would take the ! of `condition: ! x` for a tag, and drop it in silence.
+            # YAML would take the ! of `condition: ! x` for a tag, and drop it with no error.
             if isinstance(token, yaml.TagToken):
                 raise Invalid(f"Line {token.start_mark.line + 1}: YAML reads ! as a tag. {_QUOTE}")
         documents = [d for d in yaml.compose_all(text, yaml.BaseLoader) if d.value != ""]
@@ -111,9 +106,6 @@ def _rule_nodes(text: str) -> list[yaml.Node]:
         where = f"Line {mark.line + 1}, column {mark.column + 1}" if mark else "The file"
         hint = "Use spaces, not tabs." if "'\\t'" in str(error.problem) else _QUOTE
         raise Invalid(f"{where}: this is not YAML: {error.problem}. {hint}") from None
-    except yaml.reader.ReaderError as error:
-        line = text.count("\n", 0, error.position) + 1
-        raise Invalid(f"Line {line}: YAML cannot hold U+{error.character:04X}.") from None
     if not documents:
         raise Invalid("The file is empty. One with no rules says `rules: []`.")
     return [node for document in documents for node in _listed(document)]
@@ -172,7 +164,7 @@ def _text(key: str, node: yaml.Node) -> str:
     if not isinstance(node, yaml.ScalarNode):
         raise BadRule(key, "It takes one value. Put the value in quotes if it has brackets.")
     text: str = node.value.strip()
-    # To read a missing condition as "always" would turn a slip into a wider rule.
+    # An empty condition is refused, because reading it as "always" would widen the rule.
     if not text or (node.style is None and text.lower() in ("~", "null")):
         raise BadRule(key, "It has no value. Give it one, or remove the key.")
     return text
