@@ -6,6 +6,7 @@ from django.core.management import CommandError, call_command
 from reviewhub.approvals.actions import import_rules
 from reviewhub.approvals.models import Rule
 from reviewhub.refusals import Invalid
+from reviewhub.runtime.basics.actors import COMMAND_LINE
 from reviewhub.runtime.gate.rules import files
 from tests.approvals.conftest import add_rule, events
 
@@ -39,13 +40,14 @@ def manage(*args):
     [
         SAMPLE.encode("utf-8-sig"),
         SAMPLE.replace("\n", "\r\n").encode("utf-16"),
+        f"\ufeff{SAMPLE}".encode("utf-16-be"),
         SAMPLE.replace("\n", " \t\r").encode(),
         SAMPLE.removeprefix("rules:\n").encode(),
         f"# Ours\n---\n{SAMPLE}---\n".encode(),
         SAMPLE.replace("'no'", "no").replace("true", "Yes").replace("1h30m", "90 minutes").encode(),
         SAMPLE.replace("push, login", "[push, login]").replace(": ask", ": ASK").encode(),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_a_file_as_people_save_it_loads_the_same(content):
     assert files.dump(entry.spec for entry in files.load(content)) == SAMPLE
@@ -75,9 +77,19 @@ def test_a_file_that_cannot_be_read_names_its_problem(old, new, named):
         files.load(SAMPLE.replace(old, new).encode())
 
 
-def test_a_file_in_a_code_page_is_not_guessed_at():
-    with pytest.raises(Invalid, match="Line 2: this is not UTF-8"):
-        files.load(SAMPLE.encode("cp1252"))
+@pytest.mark.parametrize(
+    ("encoding", "named"),
+    [("cp1252", "Line 2: this is not UTF-8"), ("utf-32", r"U\+0000"), ("utf-16-le", "UTF-8")],
+)
+def test_a_file_in_another_encoding_is_not_guessed_at(encoding, named):
+    with pytest.raises(Invalid, match=named):
+        files.load(SAMPLE.encode(encoding))
+
+
+def test_a_stored_rule_that_no_longer_works_survives_export_and_import(offered, team):
+    add_rule("deny")
+    Rule.objects.update(condition="read_only == 'true'")
+    assert len(import_rules(COMMAND_LINE, manage("export").encode()).unchanged) == 1
 
 
 def test_import_then_export_gives_the_file_back_and_again_changes_nothing(offered, team, tmp_path):

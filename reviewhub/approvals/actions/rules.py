@@ -1,4 +1,4 @@
-"""Saving, deleting and importing rules. Each change makes a version, and an event that holds it."""
+"""Saving, deleting and importing rules. Each change is recorded in the trail, with the rule."""
 
 from dataclasses import dataclass, field, replace
 
@@ -37,13 +37,13 @@ def save_rule(by: By, spec: Spec, rule: Rule | None = None) -> Rule:
         raise BadRule("team", "A rule stays in its team. Add one to the other team instead.")
     check(spec, known_tools.take())
     with trail.action():
-        return _write(by, spec, _current(rule) if rule else Rule(team=team))
+        return _write(by, spec, _lock_unchanged(rule) if rule else Rule(team=team))
 
 
 @trail.action()
 def delete_rule(by: By, rule: Rule) -> None:
     require_admin_of(by, rule.team)
-    rule = _current(rule)
+    rule = _lock_unchanged(rule)
     detail = {**rule.spec.as_written(), "version": rule.version}
     trail.record(actor_of(by), Action.RULE_DELETED, **rule.about, detail=detail)
     rule.delete()
@@ -58,7 +58,7 @@ def import_rules(
     keep: bool = False,
     pretend: bool = False,
 ) -> Imported:
-    """Load a YAML file, all or nothing. A rule is known by its team and name.
+    """Load a YAML file, all or nothing. Rules are identified by team and name.
 
     `team` takes the rules that name none. `prune` deletes the other rules of the file's teams.
     `keep` leaves a rule that exists as it is, which is how a starter set is installed.
@@ -78,7 +78,9 @@ def import_rules(
                 if line := seen.get((spec.team, spec.name)):
                     raise BadRule("name", f"The rule on line {line} has the same name.")
                 seen[spec.team, spec.name] = entry.line
-                check(replace(spec, outside=True), known)
+                # Checked first as if switched off, so that a stored rule that can no longer match
+                # does not stop its own export from being imported again.
+                check(replace(spec, enabled=False), known)
                 rule = Rule.objects.filter(team=teams[spec.team], name=spec.name).first()
                 if rule and (keep or rule.spec == spec):
                     result.unchanged.append(spec)
@@ -97,7 +99,7 @@ def import_rules(
         result.removed = [rule.spec for rule in others]
         if not pretend:
             for spec, rule in writes:
-                _write(by, spec, _current(rule) if rule.pk else rule)
+                _write(by, spec, _lock_unchanged(rule) if rule.pk else rule)
             for rule in others:
                 delete_rule(by, rule)
     return result
@@ -120,7 +122,8 @@ def _require_right(by: By, team: Team | None) -> None:
         raise BadRule("team", why + refusal.message) from None
 
 
-def _current(rule: Rule) -> Rule:
+def _lock_unchanged(rule: Rule) -> Rule:
+    """Lock the rule's row, and refuse if it has changed since `rule` was read."""
     fresh = Rule.objects.select_for_update(no_key=True).filter(pk=rule.pk).first()
     if fresh is None or fresh.version != rule.version:
         raise Conflict(f"Someone else has just changed the rule {rule.name!r}. Look at it again.")

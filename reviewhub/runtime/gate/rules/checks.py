@@ -1,4 +1,4 @@
-"""What a rule must pass before it is saved. A typo in a deny rule would otherwise deny nothing."""
+"""Checks a rule before it is saved. Otherwise a deny rule with a typo would deny nothing."""
 
 import re
 from collections.abc import Iterable
@@ -6,10 +6,21 @@ from contextlib import suppress
 
 from reviewhub.runtime.basics.names import suggest
 from reviewhub.runtime.gate.cards import RISKS
-from reviewhub.runtime.gate.rules import conditions
-from reviewhub.runtime.gate.rules.conditions import HELPERS, TEXT_FUNCTIONS, VARIABLES, Facts
+from reviewhub.runtime.gate.rules.budget import Budget, OverBudget
+from reviewhub.runtime.gate.rules.cel_evaluator import LOOPS, TYPES, Evaluator
+from reviewhub.runtime.gate.rules.cel_functions import FUNCTIONS, regular_expression
+from reviewhub.runtime.gate.rules.cel_operators import ORDERINGS, kind
+from reviewhub.runtime.gate.rules.cel_syntax import (
+    BadSyntax,
+    Call,
+    Literal,
+    Node,
+    Variable,
+    parse,
+    walk,
+)
+from reviewhub.runtime.gate.rules.conditions import HELPERS, VARIABLES, Facts
 from reviewhub.runtime.gate.rules.inventory import Inventory
-from reviewhub.runtime.gate.rules.paths import Place
 from reviewhub.runtime.gate.rules.spec import (
     EFFECTS,
     ROLES,
@@ -24,51 +35,63 @@ LENGTHS = {"name": 100, "agent": 500, "tool": 500, "condition": 2000, "message":
 MOST_APPROVALS = 10
 _LONGEST_DEADLINE = 366 * 86400
 
-_TYPES = ("int", "uint", "double", "string", "bytes", "bool", "list", "map", "null_type", "type")
-_FUNCTIONS = (
-    *HELPERS,
-    *TEXT_FUNCTIONS,
-    *("size", "contains", "startsWith", "endsWith", "matches", "timestamp", "duration"),
-    *("int", "uint", "double", "string", "bytes", "type", "dyn"),
-)
-_STRING = r"""(?:\b[rR](?:"[^"]*"|'[^']*')|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')"""
-_TEXT_OR_COMMENT = re.compile(rf"(?s)\"\"\".*?\"\"\"|'''.*?'''|{_STRING}|//[^\n]*")
-_LOOP = r"\.\s*(?:all|exists|exists_one|existsOne|map|filter)\s*\(\s*(\w+)"
 _OUTSIDE = "If the hub cannot see it, as with an outside agent, set `outside`."
+_EQUALITIES = ("==", "!=", "in")
+_SAMPLE_CALL = Facts({}, "", "", "", "low", False).variables()
+# The functions whose kind of result does not depend on what they are given.
+_RESULT_KINDS = {
+    **dict.fromkeys((*_EQUALITIES, *ORDERINGS, *HELPERS, "has", "all", "exists"), kind(True)),
+    **dict.fromkeys(("!", "&&", "||", "contains", "startsWith", "endsWith", "matches"), kind(True)),
+    **dict.fromkeys(("string", "lowerAscii", "upperAscii", "trim", "replace", "join"), kind("")),
+    **dict.fromkeys(("size", "int", "uint", "double"), kind(0)),
+    "type": kind(type),
+}
 
 
 class Outline:
-    """A condition with each string replaced by its number, as in `args.path == §0`."""
+    """What a condition mentions. One that is empty or not valid CEL mentions nothing."""
 
     def __init__(self, source: str) -> None:
-        self.strings: list[str] = []
-        self.code = _TEXT_OR_COMMENT.sub(self._number, source)
-
-    def _number(self, match: re.Match[str]) -> str:
-        if match[0].startswith("//"):
-            return " "
-        self.strings.append(match[0])
-        return f"§{len(self.strings) - 1}"
-
-    def texts(self, pattern: str) -> list[str]:
-        """The strings within whatever the pattern's group matches."""
-        numbers = re.findall(r"§(\d+)", " ".join(re.findall(pattern, self.code)))
-        return [conditions.compiled(self.strings[int(n)])[0].execute() for n in numbers]
+        self.nodes: list[Node] = []
+        with suppress(BadSyntax):
+            self.nodes = list(walk(parse(source)))
+        self.arguments: list[str] = []
+        self.loop_variables: set[str] = set()
+        # Each comparison's operator, its left side, and what that is compared with.
+        self.comparisons: list[tuple[str, Node, list[Node]]] = []
+        for node in self.nodes:
+            match node:
+                case Call("[]", [Variable("args"), Literal(str(name))]):
+                    self.arguments.append(name)
+                case Call("in", [Literal(str(name)), Variable("args")]):
+                    self.arguments.append(name)
+                case Call("in", [left, Literal(list(values))]):
+                    self.comparisons.append(("in", left, [Literal(value) for value in values]))
+                case Call(name, [left, right]) if name in ("==", "!=", *ORDERINGS):
+                    self.comparisons.append((name, left, [right]))
+                case Call(name, [_, Variable(variable), *_]) if name in LOOPS:
+                    self.loop_variables.add(variable)
+        # True if it uses `args` as a whole, or with a key that is not written in the condition.
+        self.reads_any_argument = self.nodes.count(Variable("args")) > len(self.arguments)
 
     def compared_with(self, variable: str) -> list[str]:
-        name = rf"(?<![\w.]){variable}\b"
-        after = self.texts(rf"{name}\s*(?:[=!]=|in\b)\s*(§\d+(?!\d|\s*[+.])|\[[§\d,\s]*\])")
-        return after + self.texts(rf"(§\d+)\s*[=!]=\s*{name}(?!\s*[+.])")
+        """The texts that the variable is tested against with `==`, `!=` or `in`."""
+        return [
+            other.value
+            for name, left, others in self.comparisons
+            if name in _EQUALITIES and left == Variable(variable) and self.kind_of(left)
+            for other in others
+            if isinstance(other, Literal) and isinstance(other.value, str)
+        ]
 
-    @property
-    def arguments(self) -> list[str]:
-        named = re.findall(r"(?<![\w.])args\s*\.\s*(\w+)\b(?!\s*\()", self.code)
-        indexed = self.texts(r"(?<![\w.])args\s*\[\s*(§\d+)\s*\]")
-        return named + indexed + self.texts(r"(§\d+)\s+in\s+args\b(?!\s*[.\[])")
-
-    @property
-    def reads_any_argument(self) -> bool:
-        return len(re.findall(r"(?<![\w.])args\b", self.code)) > len(self.arguments)
+    def kind_of(self, node: Node) -> str | None:
+        """None if it depends on the call, or if it is null, which compares with anything."""
+        match node:
+            case Literal(value) if value is not None:
+                return kind(value)
+            case Variable(name) if name in _SAMPLE_CALL and name not in self.loop_variables:
+                return kind(_SAMPLE_CALL[name])
+        return _RESULT_KINDS.get(node.name) if isinstance(node, Call) else None
 
 
 def check(spec: Spec, inventory: Inventory) -> None:
@@ -77,9 +100,21 @@ def check(spec: Spec, inventory: Inventory) -> None:
     _check_terms(spec)
     if spec.condition:
         _check_condition(spec.condition)
-    # A rule can always be switched off, also after its agent has gone.
-    if spec.enabled and not spec.outside:
-        _check_names(spec, inventory)
+    # A stored rule that can no longer match, say because its agent has gone, can be switched off.
+    if spec.enabled:
+        _check_kinds(Outline(spec.condition))
+        if not spec.outside:
+            _check_names(spec, inventory)
+
+
+def problem_with(spec: Spec, inventory: Inventory) -> str:
+    """Why a stored rule that is in force would be refused if it were saved today, if it would."""
+    try:
+        if spec.enabled:
+            check(spec, inventory)
+    except BadRule as mistake:
+        return mistake.problem
+    return ""
 
 
 def _check_fields(spec: Spec) -> None:
@@ -119,49 +154,47 @@ def _check_terms(spec: Spec) -> None:
 
 def _check_condition(source: str) -> None:
     try:
-        program, functions = conditions.compiled(source)
-    except ValueError as error:
-        raise BadRule("condition", _syntax_error(str(error), source)) from None
+        tree = parse(source)
+    except BadSyntax as error:
+        hint = " Use straight quotes." if re.search("[\u2018\u2019\u201c\u201d]", source) else ""
+        raise BadRule("condition", f"It is not valid CEL {error}.{hint}") from None
     outline = Outline(source)
-    called = [name for name in sorted(functions) if name.isidentifier() and name[0] != "_"]
-    _require("condition", "function", called, _FUNCTIONS)
-    bound = {*_TYPES, *re.findall(_LOOP, outline.code)}
-    for name in program.variables():
-        if name not in (*VARIABLES, *bound):
-            known = f"{suggest(name, VARIABLES)} An argument is written args.{name}."
-            raise BadRule("condition", f"There is no variable {name!r}. {known}")
+    for node in outline.nodes:
+        match node:
+            case Variable(name) if name not in (*VARIABLES, *TYPES, *outline.loop_variables):
+                known = f"{suggest(name, VARIABLES)} An argument is written args.{name}."
+                raise BadRule("condition", f"There is no variable {name!r}. {known}")
+            case Call(name, [_, Variable(), _]) if name in LOOPS:
+                pass
+            case Call("map", [_, Variable(), _, _]) | Call("has", [Call("[]", [_, Literal()])]):
+                pass
+            case Call(name) if name in (*LOOPS, "has"):
+                example = "has(args.path)" if name == "has" else f"args.to.{name}(x, x != '')"
+                raise BadRule("condition", f"{name} is written as in {example}.")
+            case Call(name, operands) if name in HELPERS and len(operands) != 2:
+                raise BadRule("condition", f"{name} takes a value, and one text or a list of them.")
+            case Call("matches", [_, Literal(str(pattern))]):
+                try:
+                    regular_expression(pattern)
+                except Unsure:
+                    problem = f"{pattern!r} is not a regular expression."
+                    raise BadRule("condition", problem) from None
+            case Call(name) if name.isidentifier() and name != "in":
+                _require("condition", "function", [name], (*HELPERS, *FUNCTIONS))
     _require("condition", "risk", outline.compared_with("risk"), RISKS)
-    for call in re.finditer(rf"(\.\s*)?\b({'|'.join(HELPERS)})\s*\(", outline.code):
-        if _count_arguments(outline.code[call.end() :]) + bool(call[1]) != 2:
-            raise BadRule("condition", f"{call[2]} takes a value, and one text or a list of them.")
-    for pattern in outline.texts(r"\.\s*matches\s*\(\s*(§\d+)\s*\)"):
-        try:
-            conditions.compiled("''.matches(pattern)")[0].execute({"pattern": pattern})
-        except RuntimeError:
-            raise BadRule("condition", f"{pattern!r} is not a regular expression.") from None
-    with suppress(Unsure):
-        result = conditions.evaluate(source, Facts({}, "", "", "", "low", False, Place()))
-        if not isinstance(result, bool):
+    with suppress(Unsure, OverBudget):
+        if not isinstance(Evaluator(Budget(), {}).value(tree, _SAMPLE_CALL), bool):
             raise BadRule("condition", "It must come out as true or false.")
 
 
-def _syntax_error(error: str, source: str) -> str:
-    where = re.search(r"<input>:(\d+):(\d+): (?:Syntax error: )?(.*)", error)
-    if where is None:
-        return "It is not valid CEL."
-    what = where[3].partition(" expecting")[0].replace("'<EOF>'", "at the end")[:120]
-    hint = " Use straight quotes." if re.search("[\u2018\u2019\u201c\u201d]", source) else ""
-    return f"It is not valid CEL at its line {where[1]}, column {where[2]}: {what}.{hint}"
-
-
-def _count_arguments(code: str) -> int:
-    depth, count = 0, 1
-    for char in code:
-        depth += (char in "([{") - (char in ")]}")
-        if depth < 0:
-            break
-        count += char == "," and depth == 0
-    return count
+def _check_kinds(outline: Outline) -> None:
+    """Refuse a condition that would fail, and so ask, whatever the call."""
+    if outline.nodes and outline.kind_of(outline.nodes[0]) not in (None, kind(True)):
+        raise BadRule("condition", "It must come out as true or false.")
+    for _, left, others in outline.comparisons:
+        ours, theirs = outline.kind_of(left), [outline.kind_of(other) for other in others]
+        if ours and theirs and None not in theirs and ours not in theirs:
+            raise BadRule("condition", f"It compares {ours} with {theirs[0]}, which always fails.")
 
 
 def _check_names(spec: Spec, inventory: Inventory) -> None:

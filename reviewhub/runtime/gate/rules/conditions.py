@@ -1,25 +1,19 @@
 """Runs a rule's CEL condition on a call."""
 
-import logging
-from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from reviewhub.runtime.gate.rules.budget import Budget, OverBudget
+from reviewhub.runtime.gate.rules.cel_evaluator import Evaluator
+from reviewhub.runtime.gate.rules.cel_syntax import BadSyntax, Call, parse, walk
 from reviewhub.runtime.gate.rules.paths import Paths, Place, Reading
 from reviewhub.runtime.gate.rules.shell import CommandLine
-from reviewhub.runtime.gate.rules.spec import Unsure
-
-if TYPE_CHECKING:
-    from cel import Program
+from reviewhub.runtime.gate.rules.spec import Unsure, all_true, any_true
 
 VARIABLES = ("args", "agent", "tool", "team", "risk", "read_only")
-HELPERS = ("path_matches", "path_inside", "shell_runs", "shell_only", "shell_touches")
-TEXT_FUNCTIONS = ("lowerAscii", "upperAscii", "trim", "split", "replace", "substring", "join")
-_READ_PATHS = {"path_matches", "path_inside", "shell_touches"}
-
-# It logs the error of any function that raises, and such an error can quote a secret argument.
-logging.getLogger("cel").setLevel(logging.CRITICAL)
+_PATH_HELPERS = ("path_matches", "path_inside", "shell_touches")
+HELPERS = (*_PATH_HELPERS, "shell_runs", "shell_only")
 
 
 @dataclass
@@ -35,19 +29,14 @@ class Facts:
     place: Place = field(default_factory=Place)
     _lines: dict[str, CommandLine] = field(default_factory=dict)
 
+    def variables(self) -> dict[str, Any]:
+        return {name: vars(self)[name] for name in VARIABLES}
+
     def command_line(self, text: str) -> CommandLine:
+        """Parsed once, however many rules look at it."""
         if text not in self._lines:
             self._lines[text] = CommandLine(text)
         return self._lines[text]
-
-
-@lru_cache(maxsize=2048)
-def compiled(source: str) -> tuple["Program", frozenset[str]]:
-    """The program and the functions that it calls. Raises ValueError if it is not CEL."""
-    import cel  # it takes 0.2 s to import, which a hub with no conditions need not pay
-
-    program = cel.compile(source)
-    return program, frozenset(program.functions())
 
 
 def holds(source: str, facts: Facts, *, surely: bool) -> bool:
@@ -55,102 +44,46 @@ def holds(source: str, facts: Facts, *, surely: bool) -> bool:
 
     Raises Unsure if that cannot be told.
     """
+    budget = Budget()
+
+    def holds_under(reading: Reading) -> bool:
+        helpers = {name: partial(_helper, name, facts, reading, budget) for name in HELPERS}
+        return Evaluator(budget, helpers).truth(parse(source), facts.variables())
+
     try:
-        _, functions = compiled(source)
-    except ValueError:
+        return (all_true if surely else any_true)(holds_under, _readings(source))
+    except BadSyntax:
         raise Unsure("its condition is not valid CEL") from None
-    doubt = None
-    for reading in Reading if functions & _READ_PATHS else [Reading.WRITTEN]:
-        try:
-            result = evaluate(source, facts, reading)
-            if not isinstance(result, bool):
-                raise Unsure("its condition gave neither true nor false")
-            if result != surely:
-                return result
-        except Unsure as unsure:
-            doubt = unsure
-    if doubt:
-        raise doubt
-    return surely
+    except OverBudget:
+        raise Unsure("its condition takes too much work on arguments this large") from None
 
 
-def evaluate(source: str, facts: Facts, reading: Reading = Reading.WRITTEN) -> Any:
-    from cel.stdlib import STDLIB_FUNCTIONS
-
-    program, functions = compiled(source)
-    helpers = _Helpers(facts, reading)
-    context: dict[str, Any] = {name: getattr(facts, name) for name in VARIABLES}
-    context |= {name: STDLIB_FUNCTIONS[name] for name in functions.intersection(TEXT_FUNCTIONS)}
-    context |= {name: partial(helpers.call, name) for name in functions.intersection(HELPERS)}
-    try:
-        return program.execute(context)
-    except (KeyboardInterrupt, SystemExit):
-        raise
-    except BaseException as error:  # a panic in the Rust library is no Exception
-        raise Unsure(helpers.doubt or _explain(error, source)) from None
+@lru_cache(maxsize=2048)
+def _readings(source: str) -> list[Reading]:
+    called = {node.name for node in walk(parse(source)) if isinstance(node, Call)}
+    return list(Reading) if called.intersection(_PATH_HELPERS) else [Reading.WRITTEN]
 
 
-def _explain(error: BaseException, source: str) -> str:
-    """In our own words, since the library's may quote an argument."""
-    if isinstance(error, KeyError):
-        key = str(error.args[0])
-        return f"the call has no {key!r}" if key in source else "a key that it reads is missing"
-    if isinstance(error, IndexError):
-        return "a list is shorter than its condition expects"
-    if isinstance(error, ArithmeticError):
-        return "its arithmetic overflowed or divided by zero"
-    return "an argument is not of the type that its condition expects"
-
-
-class _Helpers:
-    """Each takes one text, and one pattern or a list of them."""
-
-    def __init__(self, facts: Facts, reading: Reading) -> None:
-        self.facts, self.reading, self.doubt = facts, reading, ""
-
-    def call(self, name: str, text: Any, wanted: Any) -> bool:
-        wanted = [wanted] if isinstance(wanted, str) else wanted
-        try:
-            if not isinstance(text, str):
-                raise Unsure(f"{name} was given something other than text")
-            if not isinstance(wanted, list) or not all(
-                type(w) is str and w.strip() for w in wanted
-            ):
-                raise Unsure(f"{name} takes a text, or a list of texts, as its second argument")
-            return bool(getattr(self, name)(text, wanted))
-        except Unsure as unsure:
-            self.doubt = str(unsure)  # the library keeps nothing of an exception but its words
-            raise
-
-    @property
-    def paths(self) -> Paths:
-        return Paths(self.facts.place, self.reading)
-
-    def path_matches(self, path: str, patterns: list[str]) -> bool:
-        return _any(partial(self.paths.matches, path), patterns)
-
-    def path_inside(self, path: str, folders: list[str]) -> bool:
-        return _any(partial(self.paths.inside, path), folders)
-
-    def shell_runs(self, command: str, programs: list[str]) -> bool:
-        return self.facts.command_line(command).runs(programs)
-
-    def shell_only(self, command: str, programs: list[str]) -> bool:
-        return self.facts.command_line(command).only(programs)
-
-    def shell_touches(self, command: str, patterns: list[str]) -> bool:
-        return self.facts.command_line(command).touches(patterns, self.paths)
-
-
-def _any(test: Callable[[str], bool], patterns: Iterable[str]) -> bool:
-    """A doubt about one pattern does not hide a match with the next."""
-    doubt = None
-    for pattern in patterns:
-        try:
-            if test(pattern):
-                return True
-        except Unsure as unsure:
-            doubt = unsure
-    if doubt:
-        raise doubt
-    return False
+def _helper(
+    name: str, facts: Facts, reading: Reading, budget: Budget, text: Any, patterns: Any
+) -> bool:
+    patterns = [patterns] if isinstance(patterns, str) else patterns
+    if not isinstance(text, str):
+        raise Unsure(f"{name} was given something other than text")
+    if not isinstance(patterns, list) or not all(type(p) is str and p.strip() for p in patterns):
+        raise Unsure(f"{name} takes a text, or a list of texts, as its second argument")
+    pattern_size = len(patterns) + sum(map(len, patterns)) // 10
+    budget.spend(15 + 5 * pattern_size)
+    paths = Paths(facts.place, reading, budget)
+    if name == "path_matches":
+        return any_true(partial(paths.matches, text), patterns)
+    if name == "path_inside":
+        return any_true(partial(paths.inside, text), patterns)
+    budget.spend_once(("command", text), 50 + 6 * min(len(text), 32_000))
+    command = facts.command_line(text)
+    parts = command.script.commands + command.wrapped
+    budget.spend_once(("words", text), sum(map(len, parts)))
+    budget.spend((2 * len(parts) + len(text) // 500) * pattern_size)
+    if name == "shell_touches":
+        return command.touches(patterns, paths)
+    return command.runs(patterns, budget) if name == "shell_runs" else command.only(patterns)

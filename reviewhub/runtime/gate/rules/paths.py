@@ -5,13 +5,17 @@ import posixpath
 import re
 from dataclasses import dataclass
 from enum import Enum
+from functools import lru_cache
+from math import prod
 
 from wcmatch import glob
 
+from reviewhub.runtime.gate.rules.budget import Budget
 from reviewhub.runtime.gate.rules.spec import Unsure
 
 _LONGEST = 4096
 _WILD = re.compile(r"[*?\[]")
+_AFTER_STAR = re.compile(r"\*+([^*?\[]*)")
 _WINDOWS = re.compile(r"[A-Za-z]:[\\/]|\\\\")
 _HOME = re.compile(r"/root(?=/|$)|(/[A-Z]:)?/(home|Users)/[^/]+")
 
@@ -34,8 +38,8 @@ class Reading(Enum):
 
 
 class Paths:
-    def __init__(self, place: Place, reading: Reading) -> None:
-        self.place, self.reading = place, reading
+    def __init__(self, place: Place, reading: Reading, budget: Budget) -> None:
+        self.place, self.reading, self.budget = place, reading, budget
         self.windows = bool(_WINDOWS.match(place.cwd))
         self.cwd = self._slashed(place.cwd)
         home = _HOME.match(self.cwd)
@@ -74,12 +78,16 @@ class Paths:
         return bool(rest) and found.startswith(start) and self._glob(found[len(start) :], rest)
 
     def _glob(self, path: str, pattern: str) -> bool:
-        case = glob.IGNORECASE if self.reading == Reading.LOOSE else glob.CASE
-        flags = glob.GLOBSTAR | glob.DOTGLOB | glob.FORCEUNIX | case
-        # wcmatch 13.0 takes a line break for the end of the path. No path holds a NUL.
+        ignore_case = self.reading == Reading.LOOSE
+        self.budget.spend_once((pattern, ignore_case), 300 + 40 * len(pattern))
+        # The matcher backtracks: each star may end wherever the text after it occurs in the path.
+        after_stars = _AFTER_STAR.findall(pattern.casefold())[:-1]
+        tries = prod(path.casefold().count(text) + 1 for text in after_stars)
+        self.budget.spend(10 + tries * len(path) // 100)
+        # wcmatch 13.0 takes a line break for the end of the path, so it is swapped for a NUL,
+        # which no path holds.
         path, pattern = path.replace("\n", "\0"), pattern.replace("\n", "\0")
-        # A folder's contents include the folder: removing it removes them.
-        return glob.globmatch(path, [pattern, pattern.removesuffix("/**")], flags=flags)
+        return _matcher(pattern, ignore_case).match(path)
 
     def _resolved(self, path: str, follow: bool) -> str:
         if "\0" in path or len(path) > _LONGEST:
@@ -91,7 +99,9 @@ class Paths:
                 raise Unsure("the home folder that ~ stands for is not known")
             path = self.home + slash + rest
         path = posixpath.join(self.cwd, path)
+        self.budget.spend(10 + len(path) // (2 if self.windows else 10))
         if follow and self.place.local:
+            self.budget.spend(path.count("/") * (8 + len(path) // 200))
             return os.path.realpath(path)
         return re.sub("^//", "/", posixpath.normpath(path))
 
@@ -101,6 +111,14 @@ class Paths:
         path = re.sub(r"^(?://[?.]/)?([A-Za-z]):", _drive, path.replace("\\", "/"))
         # Windows opens `.env` for `.env.`, `.env ` and `.env::$DATA`.
         return re.sub(r"(?<=[^./ ])(?:::\$DATA|[. ]+)(?=/|$)", "", path, flags=re.IGNORECASE)
+
+
+@lru_cache(maxsize=1024)
+def _matcher(pattern: str, ignore_case: bool) -> "glob.WcMatcher[str]":
+    case = glob.IGNORECASE if ignore_case else glob.CASE
+    flags = glob.GLOBSTAR | glob.DOTGLOB | glob.FORCEUNIX | case
+    # `keys/**` also matches `keys` itself, because removing a folder removes what is in it.
+    return glob.compile([pattern, pattern.removesuffix("/**")], flags=flags)
 
 
 def _drive(match: re.Match[str]) -> str:

@@ -1,7 +1,8 @@
 """Splits a command line as sh and bash do, and says so wherever it cannot be sure.
 
-It is not a full grammar on purpose. Those on offer guess where they are lost, and a guess allows:
-tree-sitter-bash reads `ls`, a newline and `\\rm x` as one harmless command.
+It is not a full grammar, on purpose. Existing parsers guess at what they cannot read, and a wrong
+guess could allow a command: tree-sitter-bash reads `ls`, a newline and `\\rm x` as one harmless
+command.
 """
 
 import re
@@ -16,7 +17,7 @@ _VARIABLE = re.compile(r"\$(?:[A-Za-z_]\w*|[\d@*#?$!-]|\{\w+\})", re.ASCII)
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*\+?=", re.ASCII)
 _BACKQUOTED = re.compile(r"`([^`\\]*)`")
 _KEYWORDS = {"if", "then", "elif", "else", "fi", "while", "until", "do", "done", "{", "}", "!"}
-_UNREAD = {"case", "function", "coproc"}
+_UNSUPPORTED = {"case", "function", "coproc"}
 _DEEPEST = 20
 
 
@@ -40,7 +41,7 @@ class Script:
 
 
 def parse(text: str, script: Script, depth: int = 0) -> None:
-    """Add what `text` runs to `script`. What was read before a doubt is kept."""
+    """Add what `text` runs to `script`. If part is unreadable, what came before is kept."""
     try:
         if re.search(r"[\0-\x08\x0b-\x1f\x7f]", text):
             script.doubt = "the command holds a control character"
@@ -49,7 +50,7 @@ def parse(text: str, script: Script, depth: int = 0) -> None:
         script.doubt = str(doubt)
 
 
-def _unread(what: str) -> Unsure:
+def _unreadable(what: str) -> Unsure:
     return Unsure(f"the command has {what}")
 
 
@@ -67,15 +68,15 @@ class _Parser:
 
     def commands(self, bracketed: bool = False) -> None:
         if self.depth > _DEEPEST:
-            raise _unread("too many levels")
+            raise _unreadable("too many levels")
         words: list[Word] = []
         documents: list[tuple[str, bool, bool]] = []
-        begun = owed = closed = False
+        in_command = needs_command = no_more_words = False
         while True:
             self.take(_BLANK)
             if self.at == len(self.text) or self.sees(")"):
-                if owed or documents or bracketed != self.sees(")"):
-                    raise _unread("an unfinished part")
+                if needs_command or documents or bracketed != self.sees(")"):
+                    raise _unreadable("an unfinished part")
                 self.at += bracketed
                 return
             if self.sees("#"):
@@ -83,39 +84,39 @@ class _Parser:
                 self.take(re.compile(r"[^\n]*"))
                 continue
             if operator := self.take(_REDIRECT):
-                closed |= operator.startswith("&")
+                no_more_words |= operator.startswith("&")
                 self.redirect(operator, documents)
             elif separator := self.take(_SEPARATOR):
                 if separator == "\n":
                     while documents:
                         self.document(*documents.pop(0))
-                elif not begun:
-                    raise _unread("an operator with no command before it")
+                elif not in_command:
+                    raise _unreadable("an operator with no command before it")
                 self.script.plain &= separator != "&"
-                owed = owed or separator[0] == "|" or separator == "&&"
-                words, begun, closed = [], False, False
+                needs_command = needs_command or separator[0] == "|" or separator == "&&"
+                words, in_command, no_more_words = [], False, False
                 continue
-            elif closed:
-                raise _unread("words after &> or a bracket, which shells read differently")
+            elif no_more_words:
+                raise _unreadable("words after &> or a bracket, which shells read differently")
             elif self.sees("("):
                 if words or self.sees("(("):
-                    raise _unread("a function, an array or arithmetic")
+                    raise _unreadable("a function, an array or arithmetic")
                 self.nested(1)
-                closed = True
+                no_more_words = True
             else:
                 self.add_word(words)
-            begun, owed = True, False
+            in_command, needs_command = True, False
 
     def add_word(self, words: list[Word]) -> None:
         start = self.at
         word = self.word()
         source = self.text[start : self.at].replace("\\\n", "")
         if self.sees("<", ">") and re.fullmatch(r"\d+|\{\w+\}", source):
-            raise _unread("a redirection that shells read differently")
+            raise _unreadable("a redirection that shells read differently")
         if words:
             words.append(word)
-        elif source in _UNREAD or re.match(r"\w+\[", source):
-            raise _unread("a case, a function or an array")
+        elif source in _UNSUPPORTED or re.match(r"\w+\[", source):
+            raise _unreadable("a case, a function or an array")
         elif source in _KEYWORDS:
             self.script.plain = False
         elif _ASSIGNMENT.match(source):
@@ -137,10 +138,10 @@ class _Parser:
         target = self.word()
         source = self.text[start : self.at]
         if not source or source.startswith("#"):
-            raise _unread("a redirection to nowhere")
+            raise _unreadable("a redirection to nowhere")
         if operator.lstrip("0123456789") in ("<<", "<<-"):
             if not target.known or "\n" in source:
-                raise _unread("a here-document with an unusual end")
+                raise _unreadable("a here-document with an unusual end")
             documents.append((target.text, operator.endswith("-"), source == target.text))
             self.script.plain = False
         elif not (operator.endswith("&") and re.fullmatch(r"\d|-", source)):
@@ -151,11 +152,11 @@ class _Parser:
         tabs = r"\t*" if indented else ""
         last = re.compile(rf"^{tabs}{re.escape(end)}$\n?", re.MULTILINE).search(self.text, self.at)
         if last is None:
-            raise _unread("an unfinished here-document")
+            raise _unreadable("an unfinished here-document")
         body, self.at = self.text[self.at : last.start()], last.end()
         # Inside brackets, bash also ends one at a line such as `EOF)`.
         if (expands and "\\\n" in body) or re.search(rf"(?m)^\t*{re.escape(end)}.*\)", body):
-            raise _unread("a here-document with an unusual end")
+            raise _unreadable("a here-document with an unusual end")
         if expands:
             _Parser(body, self.script, self.depth + 1).quoted(Word(), closing="")
 
@@ -171,18 +172,18 @@ class _Parser:
             elif char == "'":
                 end = self.text.find("'", self.at + 1)
                 if end < 0:
-                    raise _unread("an unclosed quote")
+                    raise _unreadable("an unclosed quote")
                 word.text, self.at = word.text + self.text[self.at + 1 : end], end + 1
             elif char == '"':
                 self.at += 1
                 self.quoted(word, closing='"')
             elif char == "\\":
                 if self.at + 1 == len(self.text):
-                    raise _unread("an unfinished part")
+                    raise _unreadable("an unfinished part")
                 word.text += self.text[self.at + 1].strip("\n")
                 self.at += 2
             elif self.sees("$'", '$"'):
-                raise _unread("a $'...' string")
+                raise _unreadable("a $'...' string")
             elif not self.expansion(word):
                 word.text, bare, self.at = word.text + char, bare + char, self.at + 1
         opened = bare.partition("{")[2]
@@ -194,7 +195,7 @@ class _Parser:
     def quoted(self, word: Word, closing: str) -> None:
         while (char := self.text[self.at : self.at + 1]) != closing:
             if not char:
-                raise _unread("an unclosed quote")
+                raise _unreadable("an unclosed quote")
             if self.sees("\\$", "\\`", '\\"', "\\\\", "\\\n"):
                 word.text += self.text[self.at + 1].strip("\n")
                 self.at += 2
@@ -205,16 +206,16 @@ class _Parser:
     def expansion(self, word: Word) -> bool:
         """Step over a variable or a substitution, if one starts here."""
         if self.sees("$((", "$[", "$\\\n"):
-            raise _unread("arithmetic, or a $ at the end of a line")
+            raise _unreadable("arithmetic, or a $ at the end of a line")
         if self.sees("$("):
             self.nested(2)
         elif self.sees("`"):
             if not (inner := self.take(_BACKQUOTED)):
-                raise _unread("an unclosed or escaped backquote")
+                raise _unreadable("an unclosed or escaped backquote")
             _Parser(inner[1:-1], self.script, self.depth + 1).commands()
         elif not self.take(_VARIABLE):
             if self.sees("${", "$=", "$~", "$^"):
-                raise _unread("an expansion that is more than a variable's name")
+                raise _unreadable("an expansion that is more than a variable's name")
             return False
         word.known = False
         return True

@@ -1,13 +1,14 @@
 """A rule as plain data: what forms, files, the trail and the gate all pass around."""
 
 import re
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, fields
 from fnmatch import fnmatchcase
 from typing import Any
 
 from reviewhub.refusals import Invalid
 
-EFFECTS = ("allow", "ask", "deny")  # each beats those before it
+EFFECTS = ("allow", "ask", "deny")  # a later one overrules an earlier one
 ROLES = ("", "lead", "admin")
 _UNITS = {"day": 86400, "hour": 3600, "minute": 60, "second": 1}
 _PART = r"(\d{1,9}) *(d(?:ays?)?|h(?:ours?)?|m(?:in(?:ute)?s?)?|s(?:ec(?:ond)?s?)?) *"
@@ -23,6 +24,24 @@ class BadRule(Invalid):
 
 class Unsure(Exception):
     """A condition cannot be decided. The message is shown, so it never quotes an argument."""
+
+
+def any_true(test: Callable[[Any], bool], items: Iterable[Any]) -> bool:
+    """Like `any`, but an Unsure about one item is raised only if no other item passes the test."""
+    doubt = None
+    for item in items:
+        try:
+            if test(item):
+                return True
+        except Unsure as unsure:
+            doubt = unsure
+    if doubt:
+        raise doubt
+    return False
+
+
+def all_true(test: Callable[[Any], bool], items: Iterable[Any]) -> bool:
+    return not any_true(lambda item: not test(item), items)
 
 
 @dataclass(frozen=True)
@@ -45,7 +64,7 @@ class Spec:
         return selects(self.agent, agent) and selects(self.tool, tool)
 
     def as_written(self) -> dict[str, Any]:
-        """As a file holds it: without the fields that are at their default."""
+        """The rule as a YAML file holds it, without the fields that are at their default."""
         values = vars(self) | {"deadline": self.deadline and write_duration(self.deadline)}
         return {f.name: values[f.name] for f in fields(self) if values[f.name] != f.default}
 
