@@ -12,6 +12,8 @@ from django.db import IntegrityError, connection
 from django.utils import timezone
 
 from reviewhub.accounts.models import Team, User
+from reviewhub.approvals import known_tools
+from reviewhub.approvals.models import Rule
 from reviewhub.audit import stored, trail
 from reviewhub.audit.models import AuditEvent
 from reviewhub.core import bus, db
@@ -20,6 +22,7 @@ from reviewhub.operations.health import is_migrated
 from reviewhub.runner.catalog import catalog
 from reviewhub.runner.clients import has_key
 from reviewhub.runner.models import Runner
+from reviewhub.runtime.gate.rules.checks import problem_with
 
 LOW_DISK_BYTES = 500 * 2**20
 CLOCK_SKEW_SECONDS = 2
@@ -139,6 +142,19 @@ def people() -> str:
     return f"{count} can sign in."
 
 
+def rules() -> str:
+    inventory = known_tools.take()
+    in_force = Rule.objects.filter(enabled=True).select_related("team")
+    problems = [
+        f"“{rule.name}” ({rule.spec.team or 'whole hub'}) may not work: {problem}"
+        for rule in in_force
+        if (problem := problem_with(rule.spec, inventory))
+    ]
+    if problems:
+        raise Doubt("\n".join(problems))
+    return f"{len(in_force)} in force."
+
+
 def audit_trail() -> str:
     events = stored.verify_database().events
     try:
@@ -151,20 +167,29 @@ def audit_trail() -> str:
 
 
 def gate() -> str:
-    shut = []
+    held = []
     teams: list[Team | None] = list(Team.objects.all())
     for team in teams or [None]:
         slug = team.slug if team else "a new team"
         try:
             if not canary.prove(team):
-                shut.append(slug)
+                held.append(slug)
         except canary.GateFault as fault:
             raise Fault(f"In {slug}, {fault}".strip().rstrip(".") + ".") from None
-    if shut:
-        return f"No canary ran unasked. Rules or a halt also held it back in {', '.join(shut)}."
+    if held:
+        return f"No canary ran unasked. Rules or a halt also held it back in {', '.join(held)}."
     return "In each team a canary call waited, did not run when denied, and ran once when allowed."
 
 
 Check = Callable[[], str]
 WITHOUT_DATABASE: list[Check] = [data_folder, address, agents, model]
-WITH_DATABASE: list[Check] = [durability, clock, live_updates, runners, people, audit_trail, gate]
+WITH_DATABASE: list[Check] = [
+    durability,
+    clock,
+    live_updates,
+    runners,
+    people,
+    rules,
+    audit_trail,
+    gate,
+]

@@ -57,7 +57,7 @@ def test_a_dry_run_tells_of_a_failing_condition_even_where_the_tool_asks_anyway(
     page = admin.post(
         f"{RULES}add/", form | {"condition": "args.service > 1", "_dry_run": "1"}
     ).text
-    assert all(text in page for text in ("None of 3 calls", "fails on 3 calls", "not of the type"))
+    assert all(text in page for text in ("None of 3 calls", "fails on 3 calls", "a text with a"))
 
 
 def test_a_dry_run_of_a_change_counts_the_calls_that_the_rule_lets_go(team, team_admin, past):
@@ -164,3 +164,19 @@ def test_records_are_read_only_and_show_no_secret(inline, admin, reviewer, login
             assert response.status_code == 200
             assert "hunter" not in response.text
         assert admin.post(rows[0]).status_code == 403
+
+
+def test_the_list_flags_each_stored_rule_that_would_now_be_refused(admin, offered, team):
+    stored = {
+        "There is no tool 'pull'": {"tool": "pull"},
+        "There is no argument 'region'": {"tool": "push", "condition": "args.region == 'eu'"},
+        "It is not valid CEL": {"condition": "args.service = <b>"},
+        "It compares a boolean with a text": {"condition": "read_only == 'true'", "outside": True},
+    }
+    for number, fields in enumerate([*stored.values(), {"tool": "push"}]):
+        Rule.objects.create(team=team, name=f"Rule {number}", effect="deny", **fields)
+    Rule.objects.create(team=team, name="Off", effect="deny", tool="pull", enabled=False)
+    page = admin.get(RULES).content.decode()
+    assert "= <b>" not in page
+    flags = re.findall(r"This rule may not work.</strong> (.*)", html.unescape(page))
+    assert [flag[: len(cause)] for flag, cause in zip(flags, stored, strict=True)] == list(stored)

@@ -8,7 +8,7 @@ from django.db import connection
 from reviewhub.accounts import actions as accounts
 from reviewhub.accounts.models import User
 from reviewhub.approvals.desk import ThreadGate
-from reviewhub.approvals.models import ApprovalRequest
+from reviewhub.approvals.models import ApprovalRequest, Rule
 from reviewhub.audit import guards, trail
 from reviewhub.runtime.basics.actors import COMMAND_LINE
 from reviewhub.runtime.gate.judge import Standing
@@ -63,3 +63,13 @@ def test_a_broken_agent_and_missing_triggers_are_both_reported(agents):
     assert "broken.py, line 2" in report["agents"]
     assert "triggers are gone" in report["audit trail"]
     assert report["gate"].startswith("ok")
+
+
+def test_a_stored_rule_that_no_longer_works_is_a_warning():
+    Rule.objects.create(name="Old", effect="deny", agent="gone")
+    Rule.objects.create(name="Off", effect="deny", agent="gone", enabled=False)
+    passed, report = examine()
+    assert passed
+    assert report["rules"].startswith("warn")
+    assert "“Old” (whole hub) may not work: There is no agent 'gone'" in report["rules"]
+    assert "“Off”" not in str(report)

@@ -59,12 +59,12 @@ class RuleForm(forms.ModelForm):
             self.initial["deadline"] = write_duration(self.instance.deadline)
 
     @property
-    def trying(self) -> bool:
+    def is_dry_run(self) -> bool:
         return "_dry_run" in self.data
 
     def is_valid(self) -> bool:
         """A dry run is never valid, so that the admin shows the form again and saves nothing."""
-        return super().is_valid() and not self.trying
+        return super().is_valid() and not self.is_dry_run
 
     def clean_condition(self) -> str:
         return str(self.cleaned_data["condition"]).replace("\r\n", "\n")
@@ -89,7 +89,7 @@ class RuleForm(forms.ModelForm):
         if "name" in values and others.filter(name=self.spec.name).exists():
             self.add_error("name", "There is already a rule of this name.")
         if self.instance.pk and values["version"] != self.instance.version:
-            # The form comes back with the newer number, so that saving again is a choice.
+            # The form is shown again with the newer version number, so a second Save succeeds.
             self.data = dict(self.data.items()) | {"version": self.instance.version}
             self.add_error(
                 None,

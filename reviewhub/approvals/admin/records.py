@@ -1,4 +1,4 @@
-"""Halts, and the gate's records read-only. Every column shown here is stored masked."""
+"""Admin pages for halts, and read-only ones for requests, decisions and grants."""
 
 from typing import Any
 
@@ -28,7 +28,7 @@ class RequestAdmin(ReadOnlyAdmin):
 
     def card(self, request: ApprovalRequest) -> str:
         names = ("arguments", "details", "question", "options")
-        return _shown({name: value for name in names if (value := getattr(request, name))})
+        return _as_json({name: value for name in names if (value := getattr(request, name))})
 
     @admin.display(description="settled by")
     def author(self, request: ApprovalRequest) -> str:
@@ -36,19 +36,19 @@ class RequestAdmin(ReadOnlyAdmin):
 
     @admin.display(description="answer")
     def answer_given(self, request: ApprovalRequest) -> str:
-        """The runner needs an answer whole, so it is the one thing here that is masked late."""
+        """An answer is stored unmasked, because the runner needs it. So it is masked here."""
         if request.answer is None:
             return "-"
         if request.thread is None and request.secret_arguments:
             return "Hidden: it may repeat a secret argument."
-        return _shown(request.thread.mask(request.answer) if request.thread else request.answer)
+        return _as_json(request.thread.mask(request.answer) if request.thread else request.answer)
 
 
-def _shown(value: Any) -> str:
+def _as_json(value: Any) -> str:
     return format_html("<pre>{}</pre>", codec.pretty(value))
 
 
-class _OnARequest(ReadOnlyAdmin):
+class _RequestRecordAdmin(ReadOnlyAdmin):
     team_field = "request__team"
     list_select_related = ("request", "user")
     ordering = ("-id",)
@@ -57,17 +57,17 @@ class _OnARequest(ReadOnlyAdmin):
 
 
 @admin.register(Decision)
-class DecisionAdmin(_OnARequest):
+class DecisionAdmin(_RequestRecordAdmin):
     list_display = ("created_at", "user", "decision", "request")
 
 
 @admin.register(Claim)
-class ClaimAdmin(_OnARequest):
+class ClaimAdmin(_RequestRecordAdmin):
     list_display = ("created_at", "user", "request")
 
 
 @admin.register(Comment)
-class CommentAdmin(_OnARequest):
+class CommentAdmin(_RequestRecordAdmin):
     list_display = ("created_at", "user", "request")
 
 

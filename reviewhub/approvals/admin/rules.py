@@ -7,18 +7,17 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.template.loader import render_to_string
 from django.urls import path
-from django.utils.html import format_html
-from django.utils.text import Truncator
 
 from reviewhub.accounts import access
 from reviewhub.accounts.admin_base import OwnTeamsFilter, TeamScopedAdmin, acting
 from reviewhub.accounts.models import Role
-from reviewhub.approvals import actions
+from reviewhub.approvals import actions, known_tools
 from reviewhub.approvals.admin.forms import ImportForm, RuleForm
 from reviewhub.approvals.dry_run import try_rule
 from reviewhub.approvals.models import Rule
 from reviewhub.refusals import Refusal
 from reviewhub.runtime.gate.rules import files
+from reviewhub.runtime.gate.rules.checks import problem_with
 
 
 @admin.register(Rule)
@@ -28,7 +27,6 @@ class RuleAdmin(TeamScopedAdmin):
     form = RuleForm
     change_form_template = "rules/admin_form.html"
     change_list_template = "rules/admin_list.html"
-    list_display = ("name", "effect", "enabled", "holds_in", "calls")
     list_filter = ("effect", "enabled", ("team", OwnTeamsFilter))
     list_select_related = ("team",)
     search_fields = ("name", "agent", "tool", "condition")
@@ -47,12 +45,12 @@ class RuleAdmin(TeamScopedAdmin):
         return self.has_change_permission(request, obj)
 
     def get_readonly_fields(self, request: HttpRequest, obj: Rule | None = None) -> Any:
-        return ("holds_in", "history") if obj else ()
+        return ("team_name", "history") if obj else ()
 
     def get_fieldsets(self, request: HttpRequest, obj: Rule | None = None) -> Any:
         if obj and not self.has_change_permission(request, obj):
-            return [(None, {"fields": ["name", "holds_in", "effect", "history"]})]
-        team = "holds_in" if obj else "team"
+            return [(None, {"fields": ["name", "team_name", "effect", "history"]})]
+        team = "team_name" if obj else "team"
         return [
             (None, {"fields": ["name", team, "effect", "message", "enabled", "version"]}),
             ("Which calls", {"fields": ["agent", "tool", "condition", "outside"]}),
@@ -62,17 +60,20 @@ class RuleAdmin(TeamScopedAdmin):
 
     def formfield_for_foreignkey(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
         field = super().formfield_for_foreignkey(db_field, request, **kwargs)
-        return _offer_the_hub(field, request)
+        return _allow_whole_hub(field, request)
 
     @admin.display(description="team", ordering="team__slug")
-    def holds_in(self, rule: Rule) -> str:
+    def team_name(self, rule: Rule) -> str:
         return str(rule.team or "The whole hub")
 
-    def calls(self, rule: Rule) -> str:
-        covered = rule.tool or "Every tool", rule.agent or "every agent"
-        return format_html(
-            "{} of {}<code>{}</code>", *covered, Truncator(rule.condition).chars(120)
-        )
+    def get_list_display(self, request: HttpRequest) -> Any:
+        inventory = known_tools.take()  # once for the page, not for each row
+
+        def calls(rule: Rule) -> str:
+            context = {"rule": rule, "problem": problem_with(rule.spec, inventory)}
+            return render_to_string("rules/admin_calls.html", context)
+
+        return ("name", "effect", "enabled", "team_name", calls)
 
     @admin.display(description="Newest first")
     def history(self, rule: Rule) -> str:
@@ -87,10 +88,10 @@ class RuleAdmin(TeamScopedAdmin):
 
     def changeform_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
         response = super().changeform_view(request, *args, **kwargs)
-        # Here, after the admin's transaction has ended: a replay must hold no lock.
+        # The dry run is slow, so it is done here, after the admin's transaction has ended.
         context = getattr(response, "context_data", None) or {}
         form = context["adminform"].form if "adminform" in context else None
-        if form is not None and form.trying and not form.errors:
+        if form is not None and form.is_dry_run and not form.errors:
             saved = Rule.objects.filter(pk=form.instance.pk).first()
             context["report"] = try_rule(acting(request), form.rule_team, form.spec, saved)
         return response
@@ -115,7 +116,7 @@ class RuleAdmin(TeamScopedAdmin):
         if not self.has_add_permission(request):
             raise PermissionDenied
         form = ImportForm(request.POST, request.FILES) if request.POST else ImportForm()
-        team: Any = _offer_the_hub(form.fields["team"], request)
+        team: Any = _allow_whole_hub(form.fields["team"], request)
         team.queryset = access.teams_of(request.user, Role.ADMIN)
         context = {"title": "Import rules", "opts": self.opts, "form": form, "media": self.media}
         if form.is_valid():
@@ -136,7 +137,7 @@ class RuleAdmin(TeamScopedAdmin):
         )
 
 
-def _offer_the_hub(field: Any, request: HttpRequest) -> Any:
+def _allow_whole_hub(field: Any, request: HttpRequest) -> Any:
     """Only a superuser may leave the team out."""
     field.required = not request.user.is_superuser
     field.empty_label = None if field.required else "The whole hub"
