@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 
 _OUTAGE = (OperationalError, InterfaceError)
 _RECONNECT_SECONDS = 0.25
-_MOST_TRIES = 8  # at one step, with the database answering in between; about a minute in all
+_MOST_TRIES = 8  # at one step, with the database answering in between; half a minute in all
 
 
 def advance(thread_id: int, runner: str = "", draining: threading.Event | None = None) -> None:
@@ -37,7 +37,7 @@ def advance(thread_id: int, runner: str = "", draining: threading.Event | None =
 
 def run_claimed(thread: Thread | None, draining: threading.Event) -> None:
     """Run a claimed thread until it is parked or no longer ours, through any database outage."""
-    tries: Counter[int] = Counter()  # by the checkpoint that the failing step runs from
+    failures: Counter[int] = Counter()  # by the checkpoint that the failing step runs from
     given_up = ""
     while thread is not None and thread.status == Status.RUNNING:
         lease = Lease(thread, draining)
@@ -50,18 +50,19 @@ def run_claimed(thread: Thread | None, draining: threading.Event) -> None:
                     work.park(outcome)
                     work.flush()
             except Detached as lost:
-                tip = thread.tip
                 cause = lost.__cause__ if isinstance(lost, StoreLost) else None
                 is_bug = cause is not None and not isinstance(cause, _OUTAGE)
                 log.warning("Interrupted: %s", lost, exc_info=is_bug)
-                if is_bug and given_up:
-                    return  # not even its failure can be stored
-                if cause is not None and not _is_disk_full(cause):
-                    tries[tip] += 1
-                if is_bug or tries[tip] >= _MOST_TRIES:
+                # If even its failure cannot be stored, the heartbeat will queue it again.
+                thread = None if is_bug and given_up else _recover(lease, work, draining)
+                if thread is None:
+                    return
+                failures[thread.tip] += cause is not None and not _is_disk_full(cause)
+                if is_bug or failures[thread.tip] >= _MOST_TRIES:
                     given_up = f"The step could not be stored. {lost}"
-                if thread := _recover(lease, work, draining):
-                    draining.wait(_RECONNECT_SECONDS * 2 ** min(tries[tip] - 1, _MOST_TRIES - 1))
+                draining.wait(
+                    _RECONNECT_SECONDS * 2 ** (0 if given_up else failures[thread.tip] - 1)
+                )
 
 
 def _run(thread: Thread, work: ThreadWork) -> Outcome:

@@ -7,12 +7,11 @@ from django.db import connection
 
 from reviewhub.accounts import actions as accounts
 from reviewhub.accounts.models import User
-from reviewhub.approvals.desk import ThreadGate
 from reviewhub.approvals.models import ApprovalRequest, Rule
 from reviewhub.audit import guards, trail
 from reviewhub.runtime.basics.actors import COMMAND_LINE
-from reviewhub.runtime.gate.judge import Standing
-from reviewhub.runtime.gate.rules.ruling import Ruling
+from reviewhub.runtime.execution import tool_calls
+from reviewhub.runtime.gate.judge import Start
 from reviewhub.threads.models import Thread
 from tests.operations.helpers import PAYER
 
@@ -49,7 +48,7 @@ def test_a_sound_hub_passes_and_the_canary_leaves_nothing_behind():
 
 
 def test_the_canary_catches_a_gate_that_lets_everything_through(monkeypatch):
-    monkeypatch.setattr(ThreadGate, "standing", lambda *_: Standing(Ruling("allow", COMMAND_LINE)))
+    monkeypatch.setattr(tool_calls, "judge", lambda *_: Start(COMMAND_LINE))
     passed, report = examine()
     assert not passed
     assert "In ops, a high-risk call ran with nobody asked" in report["gate"]
