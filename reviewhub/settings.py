@@ -60,7 +60,8 @@ if "postgres" in DATABASES["default"]["ENGINE"]:
     INSTALLED_APPS.append("procrastinate.contrib.django")  # its migrations fail on SQLite
 
 MIDDLEWARE = [
-    "reviewhub.operations.middleware.probes",
+    "reviewhub.operations.middleware.ProbeMiddleware",
+    "reviewhub.integrations.routing.AapMiddleware",
     "django.middleware.security.SecurityMiddleware",
     "servestatic.middleware.ServeStaticMiddleware",
     "csp.middleware.CSPMiddleware",

@@ -6,13 +6,13 @@ from typing import Any
 from django.conf import settings
 from django.http.request import split_domain_port, validate_host
 
-Scope = dict[str, Any]
+AsgiScope = dict[str, Any]
 Receive = Callable[[], Awaitable[dict[str, Any]]]
 Send = Callable[[dict[str, Any]], Awaitable[None]]
-Application = Callable[[Scope, Receive, Send], Awaitable[None]]
+Application = Callable[[AsgiScope, Receive, Send], Awaitable[None]]
 
 
-async def refuse(scope: Scope, receive: Receive, send: Send) -> None:
+async def refuse(asgi_scope: AsgiScope, receive: Receive, send: Send) -> None:
     """Answer the handshake with 403."""
     await receive()
     await send({"type": "websocket.close"})
@@ -24,10 +24,10 @@ class SameOrigin:
     def __init__(self, inner: Application) -> None:
         self.inner = inner
 
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        headers = {name: value.decode("latin-1").lower() for name, value in scope["headers"]}
+    async def __call__(self, asgi_scope: AsgiScope, receive: Receive, send: Send) -> None:
+        headers = {name: value.decode("latin-1").lower() for name, value in asgi_scope["headers"]}
         ours = _is_ours(headers.get(b"origin", ""), headers.get(b"host", ""))
-        await (self.inner if ours else refuse)(scope, receive, send)
+        await (self.inner if ours else refuse)(asgi_scope, receive, send)
 
 
 def _is_ours(origin: str, host: str) -> bool:

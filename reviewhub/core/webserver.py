@@ -1,26 +1,35 @@
-"""Two things that daphne has no option for: a limit on bodies, and a log without secrets.
+"""Everything that reaches into daphne, for three things that it has no option for.
 
-daphne takes in a whole body before the application hears of the request, so a limit in Django
-would come only after a stranger had filled the disk.
+They are a limit on request bodies, downloads that wait for a slow client, and an access log without
+secrets. tests/core/test_daphne_internals.py says which internals an upgrade has changed.
 """
 
+import asyncio
 import io
 import json
 from collections.abc import Callable
+from functools import partial
 from typing import IO, Any
 
 from daphne import access, http_protocol
 from django.conf import settings
 
 from reviewhub.core.logs import scrub
+from reviewhub.core.sockets import Application, AsgiScope, Receive, Send
 
 # Closing with data unread resets the connection, and the client may never see the refusal.
 LINGER_SECONDS = 5
-# Paths whose clients take a 413 for a yes, and what to tell them with a 200 instead.
+# Paths whose clients would run the tool after a 413, and how to word a refusal with status 200.
 TOO_LARGE: dict[bytes, Callable[[str], str]] = {}
 
 
 class BoundedRequest(http_protocol.WebRequest):
+    """Refuses an oversized body as it arrives.
+
+    daphne stores a whole body before the application hears of the request, so a limit in Django
+    would apply only after a stranger had filled the disk.
+    """
+
     content: IO[bytes]
     received = 0
     refused = False
@@ -58,6 +67,41 @@ class BoundedRequest(http_protocol.WebRequest):
             b"Connection: close\r\nContent-Length: %d\r\n\r\n%s" % (status, len(body), body)
         )
         self.channel.callLater(LINGER_SECONDS, self.channel.transport.abortConnection)
+
+
+class _Writable(asyncio.Event):
+    """A Twisted push producer. The connection pauses it while its write buffer is full."""
+
+    pauseProducing = asyncio.Event.clear
+    resumeProducing = stopProducing = asyncio.Event.set
+
+
+class Paced:
+    """Makes a streamed response wait for its client. Must be given daphne's own `send`."""
+
+    def __init__(self, inner: Application) -> None:
+        self.inner = inner
+
+    # daphne passes these arguments by name.
+    async def __call__(self, scope: AsgiScope, receive: Receive, send: Send) -> None:
+        # daphne's `send` is a partial whose first argument is the Twisted request.
+        request = send.args[0] if isinstance(send, partial) else None
+        if request is None or not hasattr(request, "registerProducer"):  # another server
+            return await self.inner(scope, receive, send)
+        writable = _Writable()
+        writable.set()
+
+        async def paced(message: dict[str, Any]) -> None:
+            more = message.get("more_body")
+            if request.channel and more and not request.producer:
+                request.registerProducer(writable, True)
+            elif request.channel and request.producer and not more:
+                request.unregisterProducer()
+            await send(message)
+            if more:
+                await writable.wait()
+
+        await self.inner(scope, receive, paced)
 
 
 def install() -> None:

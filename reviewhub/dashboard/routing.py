@@ -6,13 +6,13 @@ from channels.auth import AuthMiddlewareStack
 from channels.routing import URLRouter
 from django.urls import path, re_path
 
-from reviewhub.core.sockets import Receive, Scope, Send, refuse
+from reviewhub.core.sockets import Receive, AsgiScope, Send, refuse
 from reviewhub.dashboard.live.consumer import LiveConsumer
 
 websocket_urlpatterns: list[Any] = [path("ws/live/", LiveConsumer.as_asgi())]
 _signed_in = AuthMiddlewareStack(URLRouter([*websocket_urlpatterns, re_path("", refuse)]))  # type: ignore[arg-type]
 
 
-async def sockets(scope: Scope, receive: Receive, send: Send) -> None:
+async def sockets(asgi_scope: AsgiScope, receive: Receive, send: Send) -> None:
     # Channels wraps `send` to look at the session for each message, and a socket never saves one.
-    await _signed_in({**scope, "server_send": send}, receive, send)
+    await _signed_in({**asgi_scope, "server_send": send}, receive, send)

@@ -4,12 +4,8 @@ They come straight to a process, by its address and in plain HTTP, so the check 
 name and the redirect to HTTPS would turn them away. They need no session either.
 """
 
-from collections.abc import Callable
-from typing import Any
-
-from asgiref.sync import iscoroutinefunction, sync_to_async
-from django.http import HttpRequest
-from django.utils.decorators import sync_and_async_middleware
+from django.http import HttpRequest, HttpResponse
+from django.utils.deprecation import MiddlewareMixin
 
 from reviewhub.operations import health, metrics
 
@@ -21,13 +17,7 @@ PROBES = {
 }
 
 
-@sync_and_async_middleware
-def probes(get_response: Callable[[HttpRequest], Any]) -> Callable[[HttpRequest], Any]:
-    def respond(request: HttpRequest) -> Any:
-        return PROBES.get(request.path_info, get_response)(request)
-
-    async def respond_async(request: HttpRequest) -> Any:
+class ProbeMiddleware(MiddlewareMixin):
+    def process_request(self, request: HttpRequest) -> HttpResponse | None:
         view = PROBES.get(request.path_info)
-        return await (sync_to_async(view) if view else get_response)(request)
-
-    return respond_async if iscoroutinefunction(get_response) else respond
+        return view(request) if view else None

@@ -12,7 +12,8 @@ from django.core.asgi import get_asgi_application
 from django.http import HttpResponse
 from django.urls import path
 
-from reviewhub.core.downloads import Paced, download
+from reviewhub.core.downloads import download
+from reviewhub.core.webserver import Paced
 from tests.support.waiting import free_port, wait_until
 
 PIECE, PIECES = b"x" * 65_536, 2_000

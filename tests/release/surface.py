@@ -11,6 +11,7 @@ from django.urls import get_resolver
 
 from reviewhub.api.urls import api
 from reviewhub.dashboard.routing import websocket_urlpatterns
+from reviewhub.integrations.claude_code import hook
 from reviewhub.integrations.claude_code.command import make_parser
 from reviewhub.operations.middleware import PROBES
 from tests.release import python_api
@@ -56,8 +57,9 @@ def routes():
     for path, operations in sorted(api.get_openapi_schema()["paths"].items()):
         yield from (f"{method.upper()} {path}" for method in sorted(operations))
     for path, pattern in _walk(get_resolver("reviewhub.integrations.urls")):
-        methods = inspect.getclosurevars(pattern.callback).nonlocals.get("views", ["POST"])
+        methods = inspect.getclosurevars(pattern.callback).nonlocals["views"]
         yield from (f"{method} {path}" for method in methods)
+    yield f"POST {hook.PATH}"
     yield from (f"GET {path}" for path in sorted(PROBES))
     for path, pattern in _walk(get_resolver()):
         if pattern.name in (*LINKED_PAGES, "openapi-json") and not path.startswith("/admin/"):
@@ -67,7 +69,7 @@ def routes():
 
 def _walk(resolver, prefix="/"):
     for each in resolver.url_patterns:
-        path = prefix + str(each.pattern).lstrip("^").removesuffix("/*$")
+        path = prefix + str(each.pattern)
         if hasattr(each, "url_patterns"):
             yield from _walk(each, path)
         else:

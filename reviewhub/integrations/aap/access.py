@@ -24,10 +24,10 @@ def team_for(user: User, slug: str = "") -> Team:
 
 
 def instance_for(user: User, public_id: str, slug: str = "", *, deleted: bool = False) -> Instance:
-    rows = Instance.objects.filter(team__in=teams_for(user, slug).values())
-    rows = rows.select_related("team", "program", "endpoint")
+    instances = Instance.objects.filter(team__in=teams_for(user, slug).values())
+    instances = instances.select_related("team", "program", "endpoint")
     try:
-        return (rows if deleted else rows.filter(deleted_at=None)).get(
+        return (instances if deleted else instances.filter(deleted_at=None)).get(
             public_id=uuid.UUID(public_id)
         )
     except (ValueError, Instance.DoesNotExist):

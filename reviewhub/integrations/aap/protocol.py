@@ -5,12 +5,13 @@ import re
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal, TypeVar
 
+from django.http import HttpRequest
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from reviewhub.integrations.aap.models import Instance
 from reviewhub.integrations.outside.actions import Submission
+from reviewhub.integrations.outside.json_http import json_body
 from reviewhub.integrations.outside.models import OutsideCall
-from reviewhub.integrations.outside.serving import Incoming
 from reviewhub.refusals import Invalid
 from reviewhub.runtime.basics import codec
 
@@ -78,17 +79,17 @@ def read(shape: type[Shape], body: dict[str, Any]) -> Shape:
 def seconds(name: str, text: str) -> int:
     if not (found := _DURATION.fullmatch(text)):
         raise Invalid(f"{name} must be a whole number with a unit, such as 30s, 10m or 24h.")
-    return int(found[1][:9]) * {"s": 1, "m": 60, "h": 3600}[found[2]]  # nine digits pass any cap
+    return int(found[1][:9]) * {"s": 1, "m": 60, "h": 3600}[found[2]]  # nine digits top any limit
 
 
-def idempotency_key(request: Incoming) -> str:
+def idempotency_key(request: HttpRequest) -> str:
     if key := request.headers.get("idempotency-key"):
         return key
     raise Invalid("This needs an Idempotency-Key header.")
 
 
-def submission(request: Incoming) -> Submission:
-    key, body = idempotency_key(request), request.json()
+def submission(request: HttpRequest) -> Submission:
+    key, body = idempotency_key(request), json_body(request)
     sent = read(NewRequest, body)
     resume = sent.context.get("resume")
     places = [sent.context, resume if isinstance(resume, dict) else {}]

@@ -12,20 +12,22 @@ from contextlib import suppress
 from typing import Any
 
 from django.db import InterfaceError, OperationalError
+from django.http import HttpRequest, HttpResponse
 
 from reviewhub.accounts.models import User
 from reviewhub.integrations.claude_code.command import ERROR_HEADER, LONGEST_WAIT, USUAL_WAIT
 from reviewhub.integrations.outside import access, actions, waiting
+from reviewhub.integrations.outside.json_http import json_body, json_response
 from reviewhub.integrations.outside.models import OutsideCall
 from reviewhub.integrations.outside.refusals import Clash
-from reviewhub.integrations.outside.serving import Answer, Incoming, work
 from reviewhub.refusals import Invalid, Refusal
 from reviewhub.runtime.basics import codec
 
 log = logging.getLogger(__name__)
 
+PATH = "/api/hooks/claude-code"
 PROTOCOL = "claude-code"
-_READERS = frozenset({"Read", "Glob", "Grep"})
+_READ_ONLY_TOOLS = frozenset({"Read", "Glob", "Grep"})
 _OUTCOMES = {"PostToolUse": "tool_response", "PostToolUseFailure": "error"}
 _RESULT_CHARACTERS = 64_000
 _GRACE_SECONDS = 15
@@ -35,12 +37,12 @@ def denial(reason: str) -> str:
     return _decision("deny", f"ReviewHub did not allow this call. {reason}")
 
 
-async def answer(request: Incoming) -> Answer:
+async def answer(request: HttpRequest, hung_up: waiting.HungUp) -> HttpResponse:
     try:
         seconds = _seconds(request)
         # Even a database that hangs must not leave the answer to Claude Code's own time-out.
         async with asyncio.timeout(seconds + _GRACE_SECONDS):
-            return Answer(200, await _decide(request, seconds))
+            return json_response(await _decide(request, seconds, hung_up))
     except Refusal as refusal:
         code, reason = refusal.code, refusal.message
     except (OperationalError, InterfaceError, TimeoutError) as error:
@@ -49,29 +51,29 @@ async def answer(request: Incoming) -> Answer:
     except Exception:
         log.exception("A Claude Code hook failed")
         code, reason = "server_error", "Something went wrong on the hub. Its log has the cause."
-    return Answer(200, denial(reason), {ERROR_HEADER: code})
+    return json_response(denial(reason), headers={ERROR_HEADER: code})
 
 
-async def _decide(request: Incoming, seconds: int) -> str:
-    call = await work(_receive, request, seconds)
+async def _decide(request: HttpRequest, seconds: int, hung_up: waiting.HungUp) -> str:
+    call = await waiting.in_worker(_receive, request, seconds)
     if call is None:
         return "{}"
-    call = await waiting.decision(call, seconds, request.gone)
-    return await work(_conclude, request, call, request.gone.done())
+    call = await waiting.decision(call, seconds, hung_up)
+    return await waiting.in_worker(_conclude, request, call, hung_up.done())
 
 
-def _seconds(request: Incoming) -> int:
-    text = request.query.get("timeout", str(USUAL_WAIT))
+def _seconds(request: HttpRequest) -> int:
+    text = request.GET.get("timeout", str(USUAL_WAIT))
     if not re.fullmatch(r"[1-9][0-9]{0,5}", text) or int(text) > LONGEST_WAIT:
         raise Invalid(f"timeout must be a number of seconds from 1 to {LONGEST_WAIT}.")
     return int(text)
 
 
-def _receive(request: Incoming, seconds: int) -> OutsideCall | None:
+def _receive(request: HttpRequest, seconds: int) -> OutsideCall | None:
     """The call to wait for, or None if the event only reports an outcome."""
     if request.method != "POST":
         raise Invalid("The hook takes a POST.")
-    program, event = access.program(request.token), request.json()
+    program, event = access.program(request), json_body(request)
     name = _text(event, "hook_event_name")
     if name != "PreToolUse" and name not in _OUTCOMES:
         raise Invalid("The hook takes PreToolUse, PostToolUse and PostToolUseFailure events.")
@@ -89,7 +91,7 @@ def _receive(request: Incoming, seconds: int) -> OutsideCall | None:
     fingerprint = codec.digest(arguments, codec.clean([tool, details])).hex()
     sent = actions.Submission(
         *(PROTOCOL, key, fingerprint, session, tool, arguments, seconds, details),
-        read_only=tool in _READERS,
+        read_only=tool in _READ_ONLY_TOOLS,
         editable=True,
     )
     return actions.propose(program, sent, afresh=True)[0]
@@ -110,15 +112,15 @@ def _report(program: User, key: str, name: str, event: dict[str, Any]) -> None:
             actions.report(call, succeeded, codec.shorten(codec.clean(result), _RESULT_CHARACTERS))
 
 
-def _conclude(request: Incoming, call: OutsideCall, gone: bool) -> str:
-    if call.pending or gone:
+def _conclude(request: HttpRequest, call: OutsideCall, hung_up: bool) -> str:
+    if call.pending or hung_up:
         actions.withdraw(call.program.actor, call, "Claude Code stopped waiting.")
         return denial("Nobody decided in time.")
     who = call.author.name if call.author else ""
     if not call.allowed:
         why = f"It was denied by {who}. {call.reason}" if call.status == "denied" else call.reason
         return denial(why.strip())
-    access.program(request.token)  # it may have been revoked during the wait
+    access.program(request)  # the token may have been revoked during the wait
     try:
         # Requests that waited on one card are for one tool use, which runs once.
         call = actions.start(call, PROTOCOL)

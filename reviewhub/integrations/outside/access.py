@@ -2,6 +2,8 @@
 
 import uuid
 
+from django.http import HttpRequest
+
 from reviewhub.accounts import tokens
 from reviewhub.accounts.models import Team, User
 from reviewhub.integrations.outside.models import OutsideCall, digest
@@ -9,14 +11,15 @@ from reviewhub.integrations.outside.refusals import Unauthenticated
 from reviewhub.refusals import Forbidden, NotFound
 
 
-def account(token: str) -> User:
-    if user := tokens.authenticate(token):
+def account(request: HttpRequest) -> User:
+    scheme, _, token = request.headers.get("Authorization", "").partition(" ")
+    if scheme.lower() == "bearer" and (user := tokens.authenticate(token.strip())):
         return user
     raise Unauthenticated("The bearer token is missing, unknown, expired or revoked.")
 
 
-def program(token: str) -> User:
-    user = account(token)
+def program(request: HttpRequest) -> User:
+    user = account(request)
     team_of(user)
     return user
 

@@ -1,11 +1,16 @@
-"""Waiting for a decision, with no thread and no connection: one listener serves the process."""
+"""Waiting for a decision without holding a thread or a database connection.
+
+One listener in each web process wakes the requests whose calls have been decided.
+"""
 
 import asyncio
 import logging
 import threading
 import time
 from collections import Counter
-from functools import cache
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
 
 from django.db import InterfaceError, OperationalError
 from django.utils import timezone
@@ -13,20 +18,36 @@ from django.utils import timezone
 from reviewhub.core import bus, db
 from reviewhub.integrations.outside.actions import review
 from reviewhub.integrations.outside.models import OutsideCall
-from reviewhub.integrations.outside.serving import work
 from reviewhub.refusals import TooMany
 
 log = logging.getLogger(__name__)
 
+T = TypeVar("T")
+HungUp = asyncio.Future[Any]  # done once the client has closed its connection
+
 MOST_WAITING = 2000  # for one program, in one web process
-_REST_SECONDS = 0.02  # between looks, so that a busy trail costs a bounded share of the process
+_REST_SECONDS = 0.02  # between checks, so that a busy trail cannot take over the process
 
-_waiting: dict["asyncio.Future[None]", int] = {}
+# Fewer than the connections in a process's pool, so that a crowd of polls leaves some for pages.
+_workers = ThreadPoolExecutor(4, "outside")
+_waiting: dict[asyncio.Future[None], int] = {}  # the call that each request waits for
 _by_program: Counter[int] = Counter()
-_starting = threading.Lock()
+_listening = threading.Lock()  # taken for good by whoever starts the listener
 
 
-async def decision(call: OutsideCall, seconds: float, gone: "asyncio.Future[None]") -> OutsideCall:
+async def in_worker(fn: Callable[..., T], *args: Any) -> T:
+    """Run a function that uses the database, and give the connection back."""
+
+    def run() -> T:
+        try:
+            return fn(*args)
+        finally:
+            db.release()
+
+    return await asyncio.get_running_loop().run_in_executor(_workers, run)
+
+
+async def decision(call: OutsideCall, seconds: float, hung_up: HungUp) -> OutsideCall:
     """The call once it is decided, or as it stands after `seconds` or when the client has gone."""
     program = call.program_id
     if call.pending and _by_program[program] >= MOST_WAITING:
@@ -36,16 +57,16 @@ async def decision(call: OutsideCall, seconds: float, gone: "asyncio.Future[None
     _by_program[program] += 1
     try:
         while call.pending:
-            # Listen and then look, so that a decision between the two is not missed.
+            # Register first and read second, so that a decision between the two is not missed.
             _waiting[woken := loop.create_future()] = call.pk
             try:
-                call = await work(_look, call)
+                call = await in_worker(_listen_and_review, call)
                 left = until - loop.time()
-                if not call.pending or left <= 0 or gone.done():
+                if not call.pending or left <= 0 or hung_up.done():
                     break
                 to_deadline = max((call.deadline - timezone.now()).total_seconds(), 0.05)
                 await asyncio.wait(
-                    [woken, gone], timeout=min(left, to_deadline), return_when="FIRST_COMPLETED"
+                    [woken, hung_up], timeout=min(left, to_deadline), return_when="FIRST_COMPLETED"
                 )
             finally:
                 del _waiting[woken]
@@ -54,17 +75,10 @@ async def decision(call: OutsideCall, seconds: float, gone: "asyncio.Future[None
     return call
 
 
-def _look(call: OutsideCall) -> OutsideCall:
-    with _starting:
-        _listener()
+def _listen_and_review(call: OutsideCall) -> OutsideCall:
+    if _listening.acquire(blocking=False):
+        bus.Listener(_wake_the_decided).start()
     return review(call)
-
-
-@cache
-def _listener() -> bus.Listener:
-    listener = bus.Listener(_wake_the_decided)
-    listener.start()
-    return listener
 
 
 def _wake_the_decided(topic: str) -> None:
@@ -73,7 +87,7 @@ def _wake_the_decided(topic: str) -> None:
         return
     calls = OutsideCall.objects
     try:
-        # In this order: one that is passed on between the two queries is missing from the second.
+        # In this order, so that a call that is settled between the two queries is also woken.
         due = set(calls.due().values_list("pk", flat=True))
         undecided = set(calls.pending().values_list("pk", flat=True)) - due
     except (OperationalError, InterfaceError) as error:

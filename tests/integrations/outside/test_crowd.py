@@ -49,8 +49,8 @@ def test_500_long_polls_hold_no_thread_or_connection_and_pages_still_load(desk):
         for poll, id in zip(polls, ids, strict=True):
             headers = {"Authorization": f"Bearer {desk.program.token}"}
             poll.request("GET", f"/api/aap/v1/requests/{id}?wait=30s", headers=headers)
-        for _ in range(2):  # work is taken in turn, so after these every poll is waiting
-            desk.send("GET", f"/v1/requests/{ids[0]}", timeout=None)
+        for _ in range(2):  # the workers take polls in turn, so after these all are waiting
+            desk.send("GET", "/v1/requests/unknown?wait=1s", timeout=None)
 
         inbox = desk.http.get(hub.url, headers={"Cookie": cookie}, timeout=None)
         assert inbox.status_code == 200 and "Outside agent" in inbox.text

@@ -18,7 +18,6 @@ from reviewhub.integrations.claude_code import hook, setup
 from reviewhub.integrations.outside import access, actions, chores
 from reviewhub.integrations.outside.models import OutsideCall
 from reviewhub.integrations.outside.refusals import Clash
-from reviewhub.integrations.outside.serving import Incoming
 from reviewhub.notifications import outbox, sending
 from reviewhub.notifications.models import Endpoint
 from reviewhub.operations.pruning import prune
@@ -79,14 +78,14 @@ def test_a_webhook_is_tried_for_seven_days(program, monkeypatch, days, status):
 
 
 @pytest.mark.parametrize("error", [OperationalError("down"), ZeroDivisionError()])
-def test_the_hook_denies_when_the_hub_itself_fails(monkeypatch, error):
-    def fail(token):
+def test_the_hook_denies_when_the_hub_itself_fails(monkeypatch, rf, error):
+    def fail(request):
         raise error
 
     monkeypatch.setattr(access, "program", fail)
-    answer = asyncio.run(hook.answer(Incoming("POST", {}, {}, b"{}", None)))
-    assert answer.status == 200
-    assert json.loads(answer.body)["hookSpecificOutput"]["permissionDecision"] == "deny"
+    answer = asyncio.run(hook.answer(rf.post(hook.PATH), None))
+    assert answer.status_code == 200
+    assert json.loads(answer.content)["hookSpecificOutput"]["permissionDecision"] == "deny"
 
 
 def test_the_admin_shows_a_call_without_its_secret(client, program, team_admin):
