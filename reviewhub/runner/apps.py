@@ -6,8 +6,8 @@ class RunnerConfig(AppConfig):
     name = "reviewhub.runner"
 
     def ready(self) -> None:
-        from reviewhub.runner import jobs
-        from reviewhub.threads.waking import woken
+        if connection.vendor == "postgresql":  # Procrastinate's app is left out on SQLite
+            from reviewhub.runner import jobs
+            from reviewhub.threads.waking import woken
 
-        if connection.vendor == "postgresql":
             woken.connect(jobs.defer)

@@ -2,7 +2,6 @@ from django.db import connection, transaction
 from django.utils import timezone
 
 from reviewhub.core.chores import chore
-from reviewhub.runner import jobs
 from reviewhub.threads.models import Thread
 from reviewhub.threads.waking import wake
 
@@ -19,5 +18,7 @@ def wake_due_threads() -> None:
 
 @chore(every=1)
 def sweep_jobs() -> None:
-    if connection.vendor == "postgresql":
+    if connection.vendor == "postgresql":  # Procrastinate's app is left out on SQLite
+        from reviewhub.runner import jobs
+
         jobs.sweep()

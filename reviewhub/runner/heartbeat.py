@@ -30,39 +30,39 @@ _REMEMBERED = timedelta(hours=1)  # how long the admin page shows a runner that 
 class Heartbeat:
     """`alone` says that a file lock has shown every other runner to be dead."""
 
-    def __init__(self, crew: WorkerPool, *, alone: bool) -> None:
-        self._crew = crew
+    def __init__(self, pool: WorkerPool, *, alone: bool) -> None:
+        self._pool = pool
         self._alone = alone
         self._started = timezone.now()
-        self._offer = _offer()
+        self._deployed_agents = _deployed_agents()
         self._written: dict[str, Any] = {}
         self._beat_at: float | None = None
-        self._judge_from = 0.0
+        self._take_over_from = 0.0
         self._leaving = threading.Event()
 
     @property
     def fresh(self) -> bool:
-        """Whether the others know that we are alive. If not, they would take what we claim."""
+        """Whether our last heartbeat is recent. If not, other runners would take what we claim."""
         return self._beat_at is not None and time.monotonic() - self._beat_at < _GAP_SECONDS
 
     @contextmanager
     def kept(self) -> Iterator[None]:
-        """Beat for the length of the block, and then until the crew has parked its threads."""
-        heart = threading.Thread(target=self._keep, name="heartbeat", daemon=True)
-        heart.start()
+        """Beat for the length of the block, and then until the workers have paused their threads."""
+        beating = threading.Thread(target=self._keep, name="heartbeat", daemon=True)
+        beating.start()
         threading.Thread(target=self._watch_agents, name="agents", daemon=True).start()
         try:
             yield
         finally:
-            self._crew.stopping.set()
-            self._crew.drain()
+            self._pool.stopping.set()
+            self._pool.drain()
             self._leaving.set()
-            heart.join(_GAP_SECONDS)
+            beating.join(_GAP_SECONDS)
 
     def _watch_agents(self) -> None:
         # Apart from the heartbeat, which must not wait for a slow import.
         while not self._leaving.wait(_BEAT_SECONDS):
-            self._offer = _offer()
+            self._deployed_agents = _deployed_agents()
             db.release()
 
     def _keep(self) -> None:
@@ -81,42 +81,42 @@ class Heartbeat:
                 db.release()
             self._leaving.wait(_BEAT_SECONDS / 4 if failing else _BEAT_SECONDS)
         with suppress(Error):
-            Runner.objects.filter(name=self._crew.name).delete()
+            Runner.objects.filter(name=self._pool.name).delete()
         connection.close()
 
     def _beat(self) -> None:
-        crew = self._crew
-        about = {**self._offer, "draining": crew.stopping.is_set()}
+        pool = self._pool
+        about = {**self._deployed_agents, "draining": pool.stopping.is_set()}
         changed = {} if about == self._written else about
-        if not Runner.objects.filter(name=crew.name).update(seen_at=Now(), **changed):
+        if not Runner.objects.filter(name=pool.name).update(seen_at=Now(), **changed):
             gone = Q() if self._alone else Q(seen_at__lt=Now() - _REMEMBERED)
             Runner.objects.filter(gone).delete()
             Runner.objects.create(
-                name=crew.name,
+                name=pool.name,
                 started_at=self._started,
                 seen_at=Now(),
-                workers=crew.workers,
+                workers=pool.workers,
                 **about,
             )
         self._written = about
         if not (self._alone or self.fresh) and (self._beat_at or _just_restarted()):
-            # What kept us from beating may have kept the others too. They get time to show up.
-            self._judge_from = time.monotonic() + SILENCE.total_seconds()
+            # Whatever stopped our heartbeat may have stopped the others', so give them time.
+            self._take_over_from = time.monotonic() + SILENCE.total_seconds()
         self._beat_at = time.monotonic()
 
     def _take_over(self) -> None:
-        name = self._crew.name
+        name = self._pool.name
         running = Thread.objects.filter(status=Status.RUNNING)
         # A claim can commit although its reply is lost, and then nobody here knows of it.
         for pk, epoch in running.filter(runner=name).values_list("pk", "epoch"):
-            if not self._crew.holds(pk):
+            if not self._pool.holds(pk):
                 _requeue(running.filter(pk=pk, epoch=epoch))
-        if self._alone or (self.fresh and time.monotonic() >= self._judge_from):
+        if self._alone or (self.fresh and time.monotonic() >= self._take_over_from):
             live = Runner.objects.live().values("name")
             _requeue(running.exclude(runner=name).exclude(runner__in=live))
 
 
-def _offer() -> dict[str, Any]:
+def _deployed_agents() -> dict[str, Any]:
     found = catalog()
     return {
         "agents": {name: agent.version for name, agent in found.agents.items()},
@@ -131,7 +131,7 @@ def _just_restarted() -> bool:
 
 
 def _requeue(threads: QuerySet[Thread]) -> None:
-    """Fence whoever has these threads, and queue them. Those that are locked wait for next time."""
+    """Queue these threads and shut out their runners. Locked ones wait for the next beat."""
     if not threads.exists():
         return
     with transaction.atomic():

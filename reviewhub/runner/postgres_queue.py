@@ -4,12 +4,9 @@ import asyncio
 import logging
 from typing import Any
 
-import procrastinate
 import psycopg
 from django.db import connection
 from procrastinate.exceptions import ConnectorException
-from procrastinate.jobs import Job, Status
-from procrastinate.manager import JobManager
 from psycopg_pool import AsyncConnectionPool
 
 from reviewhub.runner import jobs
@@ -22,17 +19,18 @@ _TICK_SECONDS = 0.1
 _OUTAGE = (ConnectorException, psycopg.Error)
 
 
-def serve(crew: WorkerPool) -> None:
-    """Advance queued threads until the crew is stopping, and then let those under way park."""
-    logging.getLogger("procrastinate").setLevel(logging.CRITICAL)  # a traceback a job, in an outage
-    heartbeat = Heartbeat(crew, alone=False)
+def serve(pool: WorkerPool) -> None:
+    """Advance queued threads until asked to stop, and then let those under way pause."""
+    # During an outage it would log a traceback for every job.
+    logging.getLogger("procrastinate").setLevel(logging.CRITICAL)
+    heartbeat = Heartbeat(pool, alone=False)
     with heartbeat.kept():
-        asyncio.run(_Worker(crew, heartbeat).run())
+        asyncio.run(_Worker(pool, heartbeat).run())
 
 
 class _Worker:
-    def __init__(self, crew: WorkerPool, heartbeat: Heartbeat) -> None:
-        self._crew = crew
+    def __init__(self, pool: WorkerPool, heartbeat: Heartbeat) -> None:
+        self._pool = pool
         self._heartbeat = heartbeat
         params = connection.get_connection_params()
         self._params = {k: v for k, v in params.items() if k not in ("context", "cursor_factory")}
@@ -41,7 +39,7 @@ class _Worker:
     async def run(self) -> None:
         asyncio.get_running_loop().set_exception_handler(_unless_outage)
         working = asyncio.create_task(self._work_through_outages())
-        while not (self._crew.stopping.is_set() or working.done()):
+        while not (self._pool.stopping.is_set() or working.done()):
             await asyncio.sleep(_TICK_SECONDS)
         working.cancel()
         await asyncio.wait([working])
@@ -49,7 +47,7 @@ class _Worker:
             working.result()
 
     async def _work_through_outages(self) -> None:
-        while not self._crew.stopping.is_set():
+        while not self._pool.stopping.is_set():
             try:
                 if self._heartbeat.fresh:
                     await self._work()
@@ -60,24 +58,21 @@ class _Worker:
             await asyncio.sleep(_TICK_SECONDS)
 
     async def _work(self) -> None:
-        """Procrastinate's worker ends at its first database error. The crew carries on."""
-        app = procrastinate.App(connector=procrastinate.PsycopgConnector())
-        app.job_manager = _Manager(app.connector)
+        """Procrastinate's worker ends at its first database error. Running threads are not affected."""
+        app = jobs.worker_app()
         app.task(name=jobs.TASK, queue=jobs.QUEUE)(self._advance)
-        pool: AsyncConnectionPool = AsyncConnectionPool(
+        connections: AsyncConnectionPool = AsyncConnectionPool(
             kwargs=self._params, min_size=1, max_size=3, timeout=1, configure=_configure, open=False
         )
-        async with pool, app.open_async(pool):
+        async with connections, app.open_async(connections):
             await app.check_connection_async()
             log.info("Taking work from the queue")
             self._lost = False
             await app.run_worker_async(
                 queues=[jobs.QUEUE],
-                concurrency=self._crew.workers,
+                concurrency=self._pool.workers,
                 fetch_job_polling_interval=0.5,
                 abort_job_polling_interval=3600,
-                update_heartbeat_interval=jobs.WORKER_SILENCE_SECONDS / 6,
-                stalled_worker_timeout=jobs.WORKER_SILENCE_SECONDS,
                 shutdown_graceful_timeout=0,
                 install_signal_handlers=False,
             )
@@ -85,37 +80,14 @@ class _Worker:
     async def _advance(self, thread_id: int) -> None:
         while not self._heartbeat.fresh:
             await asyncio.sleep(_TICK_SECONDS)
-        await asyncio.wrap_future(self._crew.offer(thread_id))
+        await asyncio.wrap_future(self._pool.offer(thread_id))
 
 
-class _Manager(JobManager):
-    # The worker forgets a notification that comes while it is fetching, until its next poll.
-    _notified = False
-
-    async def listen_for_jobs(self, *, on_notification: Any, queues: Any = None) -> None:
-        async def note(**notification: Any) -> None:
-            self._notified = True
-            await on_notification(**notification)
-
-        await super().listen_for_jobs(on_notification=note, queues=queues)
-
-    async def fetch_job(self, queues: Any, worker_id: int) -> Job | None:
-        while True:
-            self._notified = False
-            job = await super().fetch_job(queues, worker_id)
-            if job or not self._notified:
-                return job
-
-    async def finish_job(self, job: Job, status: Status, delete_job: bool) -> None:
-        assert job.id
-        jobs.finished.add(job.id)
-
-
-async def _configure(line: psycopg.AsyncConnection) -> None:
-    await line.set_autocommit(True)
-    line.prepare_threshold = 0
+async def _configure(pooled: psycopg.AsyncConnection) -> None:
+    await pooled.set_autocommit(True)
+    pooled.prepare_threshold = 0
     # Jobs are only fetched here, and a crash that undoes a fetch does no harm.
-    await line.execute("SET synchronous_commit = off")
+    await pooled.execute("SET synchronous_commit = off")
 
 
 def _unless_outage(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:

@@ -14,27 +14,27 @@ from reviewhub.threads.models import Status, Thread
 log = logging.getLogger(__name__)
 
 
-def serve(crew: WorkerPool) -> None:
-    """Advance queued threads until the crew is stopping, and then let those under way park."""
+def serve(pool: WorkerPool) -> None:
+    """Advance queued threads until asked to stop, and then let those under way pause."""
     lock = FileLock(f"{connection.settings_dict['NAME']}.runner-lock")
-    if not _admitted(lock, crew.stopping):
+    if not _acquire(lock, pool.stopping):
         return
-    news = threading.Event()
-    listener = bus.Listener(lambda _: news.set())
+    changed = threading.Event()
+    listener = bus.Listener(lambda _: changed.set())
     try:
-        with Heartbeat(crew, alone=True).kept():
+        with Heartbeat(pool, alone=True).kept():
             listener.start()
             log.info("Taking work from the queue")
-            while not crew.stopping.is_set():
-                if news.wait(0.1):
-                    news.clear()
-                    _dispatch(crew, news)
+            while not pool.stopping.is_set():
+                if changed.wait(0.1):
+                    changed.clear()
+                    _dispatch(pool, changed)
     finally:
         listener.stop()
         lock.release()
 
 
-def _admitted(lock: FileLock, stopping: threading.Event) -> bool:
+def _acquire(lock: FileLock, stopping: threading.Event) -> bool:
     warned = False
     while not stopping.is_set():
         try:
@@ -47,15 +47,15 @@ def _admitted(lock: FileLock, stopping: threading.Event) -> bool:
     return False
 
 
-def _dispatch(crew: WorkerPool, news: threading.Event) -> None:
+def _dispatch(pool: WorkerPool, changed: threading.Event) -> None:
     ready = Thread.objects.filter(status=Status.QUEUED, wake_at=None).order_by("updated_at")
     try:
-        for pk in ready.values_list("pk", flat=True)[: crew.workers]:
-            if crew.full:
+        for pk in ready.values_list("pk", flat=True)[: pool.workers]:
+            if pool.full:
                 return
-            if working := crew.start(pk):
-                working.add_done_callback(lambda _: news.set())
+            if working := pool.start(pk):
+                working.add_done_callback(lambda _: changed.set())
     except Error as error:
         log.warning("Waiting for the database: %s", error)
         db.release()
-        crew.stopping.wait(1)
+        pool.stopping.wait(1)

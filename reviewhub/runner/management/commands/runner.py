@@ -46,13 +46,13 @@ class Command(BaseCommand):
         threading.Thread(target=_warm_up, daemon=True).start()
         db.release()  # an agent's file may have used the database
         chores.start(stopping)
-        crew = WorkerPool(name, workers, stopping)
+        pool = WorkerPool(name, workers, stopping)
         if connection.vendor == "postgresql":
             from reviewhub.runner import postgres_queue  # slow to import, and of no use on SQLite
 
-            postgres_queue.serve(crew)
+            postgres_queue.serve(pool)
         else:
-            sqlite_queue.serve(crew)
+            sqlite_queue.serve(pool)
 
 
 def _warm_up() -> None:
