@@ -3,24 +3,15 @@
 from django.contrib.auth.models import AnonymousUser
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
-from reviewhub.accounts.models import Role, Team, User
-from reviewhub.core import sql
+from reviewhub.accounts.models import Membership, Role, Team, User
 from reviewhub.refusals import Forbidden
 
 Anyone = User | AnonymousUser
 
-_ROLE = """
-    SELECT u.is_program, u.is_superuser, m.role
-    FROM accounts_user u LEFT JOIN accounts_membership m ON m.user_id = u.id AND m.team_id = %s
-    WHERE u.id = %s AND u.is_active
-"""
-_HAS_A_ROLE = """
-    EXISTS (
-        SELECT 1 FROM accounts_user u LEFT JOIN accounts_membership m ON m.user_id = u.id
-        WHERE u.id = %s AND u.is_active
-        AND (m.team_id = accounts_team.id OR (u.is_superuser AND NOT u.is_program))
-    )
-"""
+# Every click runs these. They are built once, because that costs more than running them.
+_ACTIVE = User.objects.filter(is_active=True).order_by()
+_ROLES = _ACTIVE.values_list("is_program", "is_superuser", "memberships__team", "memberships__role")
+_MEMBERSHIPS = Membership.objects.filter(user__is_active=True).select_related("team")
 
 
 def _at_least(role: Role | str) -> list[str]:
@@ -28,20 +19,17 @@ def _at_least(role: Role | str) -> list[str]:
 
 
 def _active(user: Anyone) -> QuerySet[User]:
-    return User.objects.filter(pk=user.pk, is_active=True) if user.pk else User.objects.none()
+    return _ACTIVE.filter(pk=user.pk) if user.pk else User.objects.none()
 
 
 def role_in(user: Anyone, team: Team) -> Role | None:
     """An inactive account has no role, and a superuser is an admin of every team."""
-    found = sql.fetch(_ROLE, [team.pk, user.pk]) if user.pk else None
-    if not found:
-        return None
-    is_program, is_superuser, role = found[0]
-    if is_program:
-        return Role.PROGRAM if role else None
-    if is_superuser:
-        return Role.ADMIN
-    return Role(role) if role else None
+    for is_program, is_superuser, team_id, role in _ROLES.filter(pk=user.pk or 0):
+        if is_superuser and not is_program:
+            return Role.ADMIN
+        if role and team_id == team.pk:
+            return Role.PROGRAM if is_program else Role(role)
+    return None
 
 
 def holds(user: Anyone, team: Team, role: Role) -> bool:
@@ -67,7 +55,9 @@ def teams_of(user: Anyone, role: Role = Role.REVIEWER) -> QuerySet[Team]:
 
 def teams_open_to(user: User) -> list[Team]:
     """The teams in which the account has any role, in no order."""
-    return sql.select(Team, _HAS_A_ROLE, [user.pk])
+    if user.is_superuser:
+        return list(teams_of(user, Role.PROGRAM))
+    return [membership.team for membership in _MEMBERSHIPS.filter(user=user.pk)]
 
 
 def members_of(team: Team, role: Role = Role.REVIEWER) -> QuerySet[User]:

@@ -9,8 +9,9 @@ from reviewhub.accounts import access
 from reviewhub.accounts.action_helpers import By, require_admin, require_superuser
 from reviewhub.accounts.models import Role, Team, User
 from reviewhub.approvals.models import ApprovalRequest, Grant, Halt, Kind
-from reviewhub.core import sql
 from reviewhub.refusals import NotFound
+
+_WITH_TEAM = ApprovalRequest.objects.select_related("team")
 
 
 def requests_for(user: User) -> QuerySet[ApprovalRequest]:
@@ -20,13 +21,11 @@ def requests_for(user: User) -> QuerySet[ApprovalRequest]:
 
 def request_for(user: User, public_id: object) -> ApprovalRequest:
     """One of `requests_for(user)`."""
-    with suppress(ValueError):
-        key = sql.stored(ApprovalRequest, "public_id", uuid.UUID(str(public_id)))
-        for request in sql.select(ApprovalRequest, "public_id = %s", [key]):
-            (request.team,) = sql.select(Team, "id = %s", [request.team_id])
-            own = not user.is_program or request.requester_id == user.pk
-            if own and access.role_in(user, request.team):
-                return request
+    with suppress(ValueError, ApprovalRequest.DoesNotExist):
+        request = _WITH_TEAM.get(public_id=uuid.UUID(str(public_id)))
+        own = not user.is_program or request.requester_id == user.pk
+        if own and access.role_in(user, request.team):
+            return request
     raise _missing("request", public_id)
 
 

@@ -1,8 +1,11 @@
-"""Connections, for threads that outlive a request."""
+"""Helpers for the database: connections of long-lived threads, and filters on long lists."""
 
+import json
+from collections.abc import Iterable
 from contextlib import suppress
 
 from django.db import Error, connection
+from django.db.models.expressions import RawSQL
 
 
 def release() -> None:
@@ -19,4 +22,15 @@ def release() -> None:
 
 def connect_promptly() -> None:
     """Connect or fail now, where other callers would wait out a restart of PostgreSQL."""
-    getattr(connection, "connect_promptly", connection.ensure_connection)()
+    if connection.vendor == "postgresql":
+        connection.connect_promptly()  # type: ignore[attr-defined]
+    else:
+        connection.ensure_connection()
+
+
+def value_list(values: Iterable[int] | Iterable[str], sql_type: str) -> RawSQL:
+    """For an `__in` filter. Sending 1,000 values as a parameter each costs more than the query."""
+    rows = "value FROM json_each(%s)"
+    if connection.vendor == "postgresql":
+        rows = f"value::{sql_type} FROM json_array_elements_text(%s::json)"
+    return RawSQL(f"SELECT {rows}", [json.dumps(list(values))])

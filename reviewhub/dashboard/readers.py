@@ -1,21 +1,25 @@
-"""Who is looking at a page, read for any number of people in one query."""
+"""The people who are looking at pages, with their roles. Any number are loaded in one query."""
 
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from reviewhub.accounts.models import Role, Team, User
-from reviewhub.core import sql
+from reviewhub.core import db
 
-_PEOPLE = """
-    SELECT u.id, username, password, is_superuser, team_id, role
-    FROM accounts_user u LEFT JOIN accounts_membership m ON m.user_id = u.id
-    WHERE is_active AND NOT is_program AND u.id
-"""
+_PEOPLE = (
+    User.objects.filter(is_active=True, is_program=False)
+    .order_by()
+    .values_list(
+        "pk", "username", "password", "is_superuser", "memberships__team", "memberships__role"
+    )
+)
 _ROLES = {role.value: role for role in Role if role != Role.PROGRAM}
 
 
 @dataclass
 class Reader:
+    """A signed-in person, as far as a page needs to know them."""
+
     id: int
     name: str
     password: str = field(default="", repr=False)  # the hash: a change ends their other sessions
@@ -34,14 +38,13 @@ class Reader:
         return not all(self.holds(role, team) for team, role in before.roles.items())
 
 
-def readers(ids: Collection[int]) -> dict[int, Reader]:
+def load_readers(ids: Collection[int]) -> dict[int, Reader]:
     """Those of the accounts that are active people."""
     found: dict[int, Reader] = {}
-    # Plain SQL, because this is read for every open page before each card is sent.
-    among, wanted = sql.among(ids, "bigint")
-    for pk, name, password, superuser, team, role in sql.fetch(f"{_PEOPLE} {among}", [wanted]):
+    people = _PEOPLE.filter(pk__in=db.value_list(ids, "bigint"))
+    for pk, name, password, superuser, team, role in people:
         if pk not in found:
-            found[pk] = Reader(pk, name, password, bool(superuser), {})
+            found[pk] = Reader(pk, name, password, superuser)
         if role in _ROLES:
             found[pk].roles[team] = _ROLES[role]
     if superusers := [reader for reader in found.values() if reader.superuser]:
@@ -52,4 +55,4 @@ def readers(ids: Collection[int]) -> dict[int, Reader]:
 
 
 def reader_of(user: User) -> Reader:
-    return readers([user.pk]).get(user.pk) or Reader(user.pk, user.get_username())
+    return load_readers([user.pk]).get(user.pk) or Reader(user.pk, user.get_username())

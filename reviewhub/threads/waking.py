@@ -1,30 +1,34 @@
 """Tells the runners that a thread has work to do."""
 
-from django.db import connection
+from django.db.models import F, Q
 from django.dispatch import Signal
 from django.utils import timezone
 
-from reviewhub.core import bus, sql
+from reviewhub.core import bus
+from reviewhub.threads.models import ACTIVE, Status, Thread
 
 # Sent inside the waking transaction, with `thread_id`, so that a queue can commit a job with it.
 woken = Signal()
 
-_WAKE = """
-    UPDATE threads_thread
-    SET wakes = wakes + 1, wake_at = NULL,
-        status = CASE status WHEN 'waiting' THEN 'queued' ELSE status END,
-        updated_at = CASE WHEN status = 'queued' AND wake_at IS NULL THEN updated_at ELSE %s END
-    WHERE id = %s AND status IN ('queued', 'running', 'waiting') RETURNING status
-"""
+# Waiting for a person, or queued for a later time.
+_PAUSED = Thread.objects.filter(
+    Q(status=Status.WAITING) | Q(status=Status.QUEUED, wake_at__isnull=False)
+)
 
 
 def wake(thread_id: int) -> None:
     """Call it in the transaction that gives the thread a reason to go on.
 
-    A runner that is about to park the thread sees that the counter has moved, and looks again.
+    A paused thread is queued. For a running one a counter is raised, which its runner checks
+    before it pauses the thread.
     """
-    now = connection.ops.adapt_datetimefield_value(timezone.now())
-    if ("queued",) in sql.fetch(_WAKE, [now, thread_id]):
+    paused = _PAUSED.filter(pk=thread_id)
+    ready = {"status": Status.QUEUED, "wake_at": None, "updated_at": timezone.now()}
+    if paused.update(**ready):
+        return enqueue(thread_id)
+    # This locks the row. Check again afterwards, in case the runner has just paused the thread.
+    Thread.objects.filter(pk=thread_id, status__in=ACTIVE).update(wakes=F("wakes") + 1)
+    if paused.update(**ready):
         enqueue(thread_id)
 
 

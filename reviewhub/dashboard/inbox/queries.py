@@ -1,36 +1,36 @@
 """Pending requests, read so that the cost does not grow with their number."""
 
 from collections.abc import Collection
+from functools import cache
 
-from django.db.models import QuerySet
+from django.db.models import IntegerField, OuterRef, QuerySet, Subquery
 
+from reviewhub.accounts.models import Team
 from reviewhub.approvals.models import ApprovalRequest, RequestStatus
-from reviewhub.core import sql
 
 PAGE_SIZE = 25
 MOST_COUNTED = 2000  # static/js/live.js has the same
 SAMPLED = 1000
 
-# Plain SQL, because every page and every live card carries these.
-_COUNTS = """
-    SELECT team.id, (
-        SELECT count(*) FROM (
-            SELECT 1 FROM approvals_approvalrequest
-            WHERE status = 'pending' AND team_id = team.id LIMIT %s
-        ) counted
-    )
-    FROM accounts_team team WHERE team.id
-"""
+
+class _RowCount(Subquery):
+    template = "(SELECT count(*) FROM (%(subquery)s) counted)"
+    output_field = IntegerField()
 
 
 def pending() -> QuerySet[ApprovalRequest]:
     return ApprovalRequest.objects.filter(status=RequestStatus.PENDING).order_by("pk")
 
 
+@cache  # building this query costs more than running it, and every page and live card needs it
+def _counts(most: int) -> QuerySet[Team, tuple[int, int]]:
+    of_team = pending().order_by().filter(team=OuterRef("pk")).values("pk")[:most]
+    return Team.objects.order_by().values_list("pk", _RowCount(of_team))
+
+
 def pending_counts(teams: Collection[int]) -> dict[int, int]:
     """By team. Counting stops just past MOST_COUNTED."""
-    among, wanted = sql.among(teams, "bigint")
-    return dict(sql.fetch(f"{_COUNTS} {among}", [MOST_COUNTED + 1, wanted]))
+    return dict(_counts(MOST_COUNTED + 1).filter(pk__in=teams))
 
 
 def count_label(teams: Collection[int]) -> str:
@@ -40,5 +40,5 @@ def count_label(teams: Collection[int]) -> str:
 
 def filter_options(teams: Collection[int]) -> dict[str, set[str]]:
     """The agents and tools among the oldest requests."""
-    rows = pending().filter(team__in=teams).values_list("agent", "tool")[:SAMPLED]
-    return {"agent": {agent for agent, _ in rows}, "tool": {tool for _, tool in rows if tool}}
+    oldest = pending().filter(team__in=teams).values_list("agent", "tool")[:SAMPLED]
+    return {"agent": {agent for agent, _ in oldest}, "tool": {tool for _, tool in oldest if tool}}

@@ -13,7 +13,7 @@ from django.conf import settings
 
 from reviewhub.dashboard.live.follower import follower
 from reviewhub.dashboard.live.peers import Close, Peer
-from reviewhub.dashboard.readers import readers
+from reviewhub.dashboard.readers import load_readers
 from reviewhub.threads.models import Thread
 
 _open_by_user: Counter[int] = Counter()
@@ -53,7 +53,7 @@ class LiveConsumer(AsyncWebsocketConsumer):
     def _admit(self, loop: asyncio.AbstractEventLoop) -> Peer | None:
         scope: Any = self.scope
         user = scope["user"]
-        reader = readers([user.pk]).get(user.pk) if user.is_authenticated else None
+        reader = load_readers([user.pk]).get(user.pk) if user.is_authenticated else None
         if reader is None:
             return None
         query = parse_qs(scope["query_string"].decode("latin-1"))

@@ -5,18 +5,16 @@ from collections.abc import Collection
 from django.contrib.sessions.models import Session
 from django.utils import timezone
 
-from reviewhub.core import sql
+from reviewhub.core import db
 from reviewhub.dashboard.live.peers import Close, Peer
-from reviewhub.dashboard.readers import readers
+from reviewhub.dashboard.readers import load_readers
 
 
 def lapsed(peers: Collection[Peer]) -> dict[Peer, Close]:
     """The sockets that must close, and why. Two queries, however many there are."""
-    people = readers({peer.reader.id for peer in peers})
-    among, keys = sql.among({peer.session for peer in peers}, "text")
-    now = sql.stored(Session, "expire_date", timezone.now())
-    alive = f"SELECT session_key FROM django_session WHERE expire_date > %s AND session_key {among}"
-    sessions = {key for (key,) in sql.fetch(alive, [now, keys])}
+    people = load_readers({peer.reader.id for peer in peers})
+    unexpired = Session.objects.filter(expire_date__gt=timezone.now()).values_list("pk", flat=True)
+    sessions = set(unexpired.filter(pk__in=db.value_list({peer.session for peer in peers}, "text")))
     closing = {}
     for peer in peers:
         reader = people.get(peer.reader.id)

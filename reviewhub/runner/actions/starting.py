@@ -13,7 +13,6 @@ from django.utils import timezone
 from reviewhub.accounts import access
 from reviewhub.accounts.models import Team, User
 from reviewhub.audit import trail
-from reviewhub.core import sql
 from reviewhub.refusals import Conflict, Forbidden, Invalid, TooMany
 from reviewhub.runner.actions.ending import abandon_calls, locked, requeue
 from reviewhub.runner.catalog import agent_named, agent_of
@@ -28,9 +27,8 @@ from reviewhub.threads.waking import enqueue
 
 _ID = re.compile(r"\w[\w.:@+=~-]{0,199}")
 _TITLE_CHARACTERS = 120
-_NTH_NEWEST = """
-    id = (SELECT id FROM threads_thread WHERE starter_id = %s ORDER BY id DESC LIMIT 1 OFFSET %s)
-"""
+# Built once, since every start runs it.
+_START_TIMES = Thread.objects.order_by("-pk").values_list("created_at", flat=True)
 
 
 def start_thread(
@@ -97,8 +95,8 @@ def _repeated(thread: Thread) -> Thread | None:
 
 def _check_pace(user: User) -> None:
     most = settings.REVIEWHUB_THREADS_PER_MINUTE
-    starts = sql.select(Thread, _NTH_NEWEST, [user.pk, most - 1])
-    if any(start.created_at > timezone.now() - timedelta(minutes=1) for start in starts):
+    nth_newest = _START_TIMES.filter(starter=user.pk)[most - 1 : most]
+    if any(start > timezone.now() - timedelta(minutes=1) for start in nth_newest):
         raise TooMany(f"One account may start {most} threads a minute. Try again shortly.")
 
 
