@@ -1,12 +1,12 @@
 """Reading exports and anchors back, as editors, shells and spreadsheets save them."""
 
-import codecs
 import csv
 import io
 import itertools
 import json
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -58,7 +58,7 @@ def _lines(path: Path) -> _Lines:
     try:
         with (
             path.open("rb") as raw,
-            io.TextIOWrapper(raw, _encoding(raw.peek(4)[:4]), "surrogateescape") as text,
+            io.TextIOWrapper(raw, json.detect_encoding(raw.peek(4)), "surrogateescape") as text,
         ):
             for number, line in enumerate(text, 1):
                 if "\0" in line or (not line.isascii() and _UNDECODED.search(line)):
@@ -71,16 +71,6 @@ def _lines(path: Path) -> _Lines:
         raise Invalid(f"{path} is not valid text after line {number}. Save it as UTF-8.") from None
     except OSError as error:
         raise Invalid(f"Cannot read {path}: {error.strerror}.") from None
-
-
-def _encoding(start: bytes) -> str:
-    if start in (codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE):
-        return "utf-32"
-    if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf-16"
-    if start[1:2] == b"\0":
-        return "utf-16-le"
-    return "utf-16-be" if start[:1] == b"\0" else "utf-8"
 
 
 def _json_rows(path: Path, lines: _Lines) -> _Rows:
@@ -128,16 +118,15 @@ def _csv_rows(path: Path, lines: _Lines) -> _Rows:
 
 def _csv_heading(path: Path, lines: _Lines) -> tuple[list[str], str]:
     """The column names and their separator, below any title that was typed above them."""
-    for (number, line), delimiter in ((x, d) for x in itertools.islice(lines, 10) for d in ",;\t|"):
-        try:
+    for number, line in itertools.islice(lines, 10):
+        with suppress(csv.Error):  # a title may have no separator at all
+            delimiter = csv.Sniffer().sniff(line[:1000], ",;\t|").delimiter
             names = [re.sub(r"[ -]", "_", c.strip().lower()) for c in _cells(line, delimiter)]
-        except csv.Error:
-            continue
-        if "seq" in names:
-            for name in COLUMNS:
-                if names.count(name) != 1:
-                    raise Invalid(f"{path}, line {number}: expected one column named {name}.")
-            return names, delimiter
+            if "seq" in names:
+                for name in COLUMNS:
+                    if names.count(name) != 1:
+                        raise Invalid(f"{path}, line {number}: expected one column named {name}.")
+                return names, delimiter
     raise Invalid(
         f"{path} is not an audit export: expected JSON Lines, or CSV with a column named seq."
     )

@@ -181,3 +181,13 @@ def test_export_and_verify_never_hold_the_whole_trail(db, path, monkeypatch):
     finally:
         tracemalloc.stop()
     assert peak < path.stat().st_size / 2
+
+
+@pytest.mark.parametrize("delimiter", [";", "\t", "|"])
+@pytest.mark.parametrize("quoting", [csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
+def test_csv_loads_as_a_spreadsheet_saves_it(five_events, path, delimiter, quoting):
+    rows = csv.reader(audit("export", "--format", "csv").lstrip("\ufeff").splitlines())
+    with path.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file, delimiter=delimiter, quoting=quoting, lineterminator="\r")
+        writer.writerows([["Trail"], ["Sorted by seq, oldest first", ""], *rows])
+    assert "intact: 5 events" in audit("verify", path)

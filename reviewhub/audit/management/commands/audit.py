@@ -48,7 +48,17 @@ class Command(LongCommand):
 
     def handle(self, *args: Any, task: str, **options: Any) -> None:
         try:
-            getattr(self, f"_{task}")(options)
+            match task:
+                case "verify":
+                    self._verify(options)
+                case "head":
+                    head = trail.head()
+                    self.stdout.write(f"{head.seq} {head.hash.hex()}")
+                case "export":
+                    self._export(options)
+                case "erase":
+                    actions.erase_detail(COMMAND_LINE, options["seq"], options["reason"])
+                    self.stdout.write(f"Erased the detail of event {options['seq']}.")
         except (Broken, Refusal) as error:
             raise CommandError(str(error)) from None
         except DatabaseError as error:
@@ -80,10 +90,6 @@ class Command(LongCommand):
         else:
             self.stdout.write("Only --anchor would show a cut tail or a recomputed chain.")
 
-    def _head(self, options: dict[str, Any]) -> None:
-        head = trail.head()
-        self.stdout.write(f"{head.seq} {head.hash.hex()}")
-
     def _export(self, options: dict[str, Any]) -> None:
         path = options["output"]
         name = options["format"] or ("csv" if path and path.suffix.lower() == ".csv" else "jsonl")
@@ -111,10 +117,6 @@ class Command(LongCommand):
             for chunk in chunks:
                 self.stdout.write(chunk.decode(), ending="")
 
-    def _erase(self, options: dict[str, Any]) -> None:
-        actions.erase_detail(COMMAND_LINE, options["seq"], options["reason"])
-        self.stdout.write(f"Erased the detail of event {options['seq']}.")
-
 
 def _time(text: str | None) -> datetime | None:
     if text is None:
@@ -128,7 +130,7 @@ def _time(text: str | None) -> datetime | None:
 
 @contextmanager
 def _whole_or_not_at_all(path: Path) -> Iterator[IO[bytes]]:
-    """Half an export would verify, and could replace a whole one."""
+    """Write to a draft first: half an export would still verify, and might replace a whole one."""
     is_stream = path.exists() and not path.is_file()
     unfinished = path if is_stream else path.with_name(f"{path.name}.part")
     try:
