@@ -154,7 +154,7 @@ LOGGING = {
         "reviewhub": {"level": _log_level.upper()},
         "daphne.server": {"level": "INFO"},
         "django": {"handlers": [], "level": "WARNING"},
-        "psycopg.pool": {"level": "ERROR"},  # whoever waits for it reports the outage
-        "django.request": {"level": "ERROR"},  # a refusal is an answer, not a warning
+        "psycopg.pool": {"level": "ERROR"},  # the caller that waits reports the outage
+        "django.request": {"level": "ERROR"},  # a 4xx response is no cause for a warning
     },
 }

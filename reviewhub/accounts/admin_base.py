@@ -43,7 +43,7 @@ class RoleAdmin(admin.ModelAdmin):
         return False
 
     def lookup_allowed(self, lookup: str, value: str, request: Any = None) -> bool:
-        # Django lets an address filter on any column, which would spell a secret out in guesses.
+        # Django lets a URL filter on any column, so a secret could be guessed letter by letter.
         offered = {
             f[0] if isinstance(f, tuple | list) else f for f in self.get_list_filter(request)
         }
@@ -54,7 +54,7 @@ class RoleAdmin(admin.ModelAdmin):
 
     def get_actions(self, request: HttpRequest) -> dict[str, Any]:
         actions = super().get_actions(request)
-        actions.pop("delete_selected", None)  # it would go round the audited action
+        actions.pop("delete_selected", None)  # it would bypass the audited action
         return actions
 
     def changeform_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:

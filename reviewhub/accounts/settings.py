@@ -18,7 +18,7 @@ ACCOUNT_APPS = [
 ]
 # These go after the authentication and message middleware.
 ACCOUNT_MIDDLEWARE = [
-    "reviewhub.accounts.middleware.time_zone",
+    "reviewhub.accounts.middleware.TimeZoneMiddleware",
     "allauth.account.middleware.AccountMiddleware",
     "axes.middleware.AxesMiddleware",
 ]

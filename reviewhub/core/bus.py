@@ -1,4 +1,4 @@
-"""How processes hear of each other. Anything here may be lost: the database is the truth."""
+"""Notifications between processes. Any may be lost, so listeners also read the database."""
 
 import json
 import logging
@@ -12,7 +12,7 @@ from typing import Any
 
 from django.db import connection
 
-from reviewhub.core.bus_backends import CHANNEL, HINTS, TOPICS, wire
+from reviewhub.core.bus_backends import CHANNEL, HINTS, TOPICS, backend
 
 logger = logging.getLogger(__name__)
 
@@ -41,7 +41,7 @@ def announce(topic: str) -> None:
     """Have every listener hear `topic` once the current transaction commits."""
     if topic not in TOPICS:
         raise ValueError(f"Unknown topic {topic!r}; the topics are {', '.join(TOPICS)}.")
-    wire().announce(topic)
+    backend().announce(topic)
 
 
 def hint(thread: str, kind: str, text: str = "", offset: int = 0) -> None:
@@ -72,7 +72,7 @@ class _Outbox:
             batch = [self._hints.popleft() for _ in range(len(self._hints))]
             try:
                 if batch:
-                    wire().send(list(_payloads(_merged(batch))))
+                    backend().send(list(_payloads(_merged(batch))))
             except Exception as error:
                 logger.debug("Dropped %d hints: %s", len(batch), error)
             time.sleep(BATCH_SECONDS)
@@ -147,7 +147,7 @@ class Listener:
         lost = False
         while not self._stopping.is_set():
             try:
-                with closing(wire().listen(hints=self._on_hint is not None)) as batches:
+                with closing(backend().listen(hints=self._on_hint is not None)) as batches:
                     poll_at = 0.0
                     for batch in batches:
                         lost = False

@@ -1,4 +1,4 @@
-"""What carries the bus on each database.
+"""How the bus sends and receives notifications on each database.
 
 `listen` yields batches of (channel, payload), empty ones too, so that its caller can stop.
 """
@@ -20,7 +20,7 @@ HINTS = "reviewhub_hints"
 Batches = Generator[list[tuple[str, str]], None, None]
 
 
-class PostgresWire:
+class PostgresBackend:
     """LISTEN and NOTIFY."""
 
     def announce(self, topic: str) -> None:
@@ -40,18 +40,18 @@ class PostgresWire:
     def listen(self, hints: bool) -> Batches:
         import psycopg  # slow to import, and of no use on SQLite
 
-        with psycopg.connect(**connection.get_connection_params(), autocommit=True) as line:
+        with psycopg.connect(**connection.get_connection_params(), autocommit=True) as listening:
             for channel in [CHANNEL, HINTS] if hints else [CHANNEL]:
-                line.execute(f"LISTEN {channel}")
+                listening.execute(f"LISTEN {channel}")
             yield []
             while True:
-                heard = list(line.notifies(timeout=0.1, stop_after=1))
-                # Whatever piled up behind a slow callback is one batch, and so one call a topic.
-                heard += line.notifies(timeout=0)
+                heard = list(listening.notifies(timeout=0.1, stop_after=1))
+                # Take all that piled up behind a slow callback, so that each topic fires once.
+                heard += listening.notifies(timeout=0)
                 yield [(each.channel, each.payload) for each in heard]
 
 
-class SqliteWire:
+class SqliteBackend:
     """Polls `data_version`. Hints go through a scratch file, so they never wait for a writer."""
 
     POLL_SECONDS = 0.01
@@ -61,7 +61,7 @@ class SqliteWire:
         self.file = Path(connection.settings_dict["NAME"]).resolve()
 
     def announce(self, topic: str) -> None:
-        """The commit itself is heard."""
+        """Nothing to send: listeners notice the commit itself."""
 
     def send(self, payloads: list[str]) -> None:
         with closing(self._open_scratch()) as scratch, scratch:
@@ -109,5 +109,5 @@ class SqliteWire:
         return scratch
 
 
-def wire() -> PostgresWire | SqliteWire:
-    return PostgresWire() if connection.vendor == "postgresql" else SqliteWire()
+def backend() -> PostgresBackend | SqliteBackend:
+    return PostgresBackend() if connection.vendor == "postgresql" else SqliteBackend()

@@ -1,6 +1,6 @@
 """Recurring work. An app declares it in its `chores` module, and every runner does it.
 
-Runners do not take turns, so a chore must let the database settle who handles each item.
+Several runners may do a chore at once, so it must claim each item in the database.
 """
 
 import logging

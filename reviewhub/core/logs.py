@@ -50,7 +50,7 @@ def _configured_secrets() -> list[str]:
     found = {value for name, value in os.environ.items() if _SECRET_NAME.search(name)}
     for value in os.environ.values():
         found.update(unquote(password) for _, password in _URL_PASSWORD.findall(value))
-    # Masking a short value would riddle every line, and so give the value away.
+    # A short value also occurs in ordinary words, and masking it there would reveal it.
     return sorted((value for value in found if len(value) >= 12), key=len, reverse=True)
 
 

@@ -6,10 +6,10 @@ from channels.auth import AuthMiddlewareStack
 from channels.routing import URLRouter
 from django.urls import path, re_path
 
-from reviewhub.core.sockets import Receive, AsgiScope, Send, refuse
-from reviewhub.dashboard.live.consumer import LiveConsumer
+from reviewhub.core.sockets import AsgiScope, Receive, Send, refuse
+from reviewhub.dashboard.live.consumer import live_socket
 
-websocket_urlpatterns: list[Any] = [path("ws/live/", LiveConsumer.as_asgi())]
+websocket_urlpatterns: list[Any] = [path("ws/live/", live_socket)]  # type: ignore[arg-type]
 _signed_in = AuthMiddlewareStack(URLRouter([*websocket_urlpatterns, re_path("", refuse)]))  # type: ignore[arg-type]
 
 

@@ -8,9 +8,10 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from functools import partial
 from io import BytesIO
+from typing import Any
 from urllib.parse import parse_qs
 
-from django.core.handlers.asgi import ASGIHandler, ASGIRequest
+from django.core.handlers.asgi import ASGIRequest
 from django.http import HttpRequest, HttpResponse
 from django.urls import ResolverMatch, resolve
 from django.utils.deprecation import MiddlewareMixin
@@ -34,9 +35,9 @@ class AapMiddleware(MiddlewareMixin):
 
 
 async def serve_long_polls(
-    django: ASGIHandler, asgi_scope: AsgiScope, receive: Receive, send: Send
+    django: Any, asgi_scope: AsgiScope, receive: Receive, send: Send
 ) -> None:
-    """Answer a request that may wait for a decision, and hand any other to Django."""
+    """Answer a request that may wait for a decision, and hand any other to Django's handler."""
     if (view := _waiting_view(asgi_scope)) is None:
         return await django(asgi_scope, receive, send)
     body, more = bytearray(), True

@@ -21,14 +21,14 @@ def apply_retention() -> None:
     if not RETENTION_DAYS:
         return
     cutoff = timezone.now() - timedelta(days=RETENTION_DAYS)
-    with _turn() as ours:
+    with _pruning_lock() as ours:
         if ours:
             prune(CLOCK, cutoff, archive=Path(ARCHIVE).expanduser() if ARCHIVE else None)
 
 
 @contextmanager
-def _turn() -> Iterator[bool]:
-    """Whether no other runner is at it. SQLite has only the one."""
+def _pruning_lock() -> Iterator[bool]:
+    """Take the pruning lock, and yield whether we got it. SQLite has only one runner."""
     if connection.vendor != "postgresql":
         yield True
         return

@@ -85,12 +85,12 @@ def _delete_families(actor: Actor, seen: list[Thread], *, archived: bool) -> lis
     now = set(rows.values_list("family", "pk", "status", "tip", "updated_at"))
     then = {(t.family, t.pk, t.status, t.tip, t.updated_at) for t in seen if t.pk in locked}
     kept = {family for family, *_ in now ^ then}
-    doomed = [thread for thread in seen if thread.pk in locked and thread.family not in kept]
-    Thread.objects.filter(pk__in=[thread.pk for thread in doomed]).delete()
-    for thread in doomed:
+    deleted = [thread for thread in seen if thread.pk in locked and thread.family not in kept]
+    Thread.objects.filter(pk__in=[thread.pk for thread in deleted]).delete()
+    for thread in deleted:
         detail = {"status": thread.status, "archived": archived}
         trail.record(actor, Action.THREAD_PRUNED, **thread.about, detail=detail)
-    return doomed
+    return deleted
 
 
 def _old_requests(cutoff: datetime) -> QuerySet[ApprovalRequest]:

@@ -1,6 +1,6 @@
 """Every row of a hub as plain JSON values, the same from either database and for either.
 
-Rows go round the ORM, whose hooks would restamp their times and re-encode their text.
+Rows bypass the ORM, whose hooks would restamp their times and re-encode their text.
 """
 
 from base64 import b64decode, b64encode

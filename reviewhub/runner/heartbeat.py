@@ -47,7 +47,7 @@ class Heartbeat:
 
     @contextmanager
     def kept(self) -> Iterator[None]:
-        """Beat for the length of the block, and then until the workers have paused their threads."""
+        """Beat during the block, and then until the workers have paused their threads."""
         beating = threading.Thread(target=self._keep, name="heartbeat", daemon=True)
         beating.start()
         threading.Thread(target=self._watch_agents, name="agents", daemon=True).start()

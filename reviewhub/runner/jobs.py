@@ -45,9 +45,10 @@ def defer(thread_id: int, **_: object) -> None:
 
 
 def _defer_all(thread_ids: list[int]) -> None:
+    arguments: list[dict[str, Any]] = [{"thread_id": pk} for pk in thread_ids]
     try:
         task = django_app.configure_task(TASK, queue=QUEUE)
-        task.batch_defer(*({"thread_id": pk} for pk in thread_ids))
+        task.batch_defer(*arguments)
     except ConnectorException as error:
         # Raise Django's own error instead, by which callers tell an outage from a bug.
         with connection.wrap_database_errors:
@@ -58,7 +59,7 @@ def sweep() -> None:
     """Give a job to every ready thread that lacks one, and delete finished and abandoned jobs."""
     ready = Thread.objects.filter(status=ThreadStatus.QUEUED, wake_at=None)
     # A job that a worker has fetched does not count: that worker may be frozen.
-    unfetched = ProcrastinateJob.objects.filter(status="todo", task_name=TASK)
+    unfetched = ProcrastinateJob._default_manager.filter(status="todo", task_name=TASK)
     served = unfetched.values_list(Cast(KT("args__thread_id"), BigIntegerField()))
     if missing := sorted(ready.values_list("pk", flat=True).difference(served)):
         _defer_all(missing)

@@ -58,7 +58,7 @@ class _Worker:
             await asyncio.sleep(_TICK_SECONDS)
 
     async def _work(self) -> None:
-        """Procrastinate's worker ends at its first database error. Running threads are not affected."""
+        """Procrastinate's worker ends at its first database error. Running threads go on."""
         app = jobs.worker_app()
         app.task(name=jobs.TASK, queue=jobs.QUEUE)(self._advance)
         connections: AsyncConnectionPool = AsyncConnectionPool(

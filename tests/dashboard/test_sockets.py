@@ -11,7 +11,7 @@ import pytest
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 
-from reviewhub.dashboard.live.peers import ACK_EVERY, WINDOW
+from reviewhub.dashboard.live.open_pages import ACK_EVERY, WINDOW
 from tests.dashboard import seeds
 from tests.dashboard.conftest import AGENTS
 

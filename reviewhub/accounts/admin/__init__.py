@@ -1,16 +1,16 @@
 """The admin site's pages for people, teams and tokens, and the ways into the site."""
 
-from importlib import import_module
-
+import allauth.account.admin
+import allauth.socialaccount.admin  # noqa: F401
+import django.contrib.auth.admin  # noqa: F401
 from django.apps import apps
 from django.contrib import admin
 from django.views.generic import RedirectView
 
 from reviewhub.accounts.views.sign_in import admin_sign_in, sign_out
 
-# These apps' own pages would change who may do what and leave no audit event.
+# The imports above register these apps' own pages, which would change rights with no audit event.
 for _app in map(apps.get_app_config, ("auth", "account", "socialaccount")):
-    import_module(f"{_app.name}.admin")
     admin.site.unregister([model for model in _app.get_models() if admin.site.is_registered(model)])
 
 from reviewhub.accounts.admin import people, teams, tokens  # noqa: E402, F401

@@ -15,19 +15,19 @@ from psycopg_pool import ConnectionPool, PoolTimeout
 from reviewhub.core.postgresql import prepared
 
 
-class _Explaining(psycopg.Connection[Any]):
-    """The pool connects in the background, and tells a caller only that time ran out."""
+class _PooledConnection(psycopg.Connection[Any]):
+    """Remembers why connecting failed, since the pool tells a caller only that time ran out."""
 
-    last_refusal = ""
+    last_error = ""
 
     @classmethod
     def connect(cls, *args: Any, **kwargs: Any) -> Self:
         try:
             connection = super().connect(*args, **kwargs)
         except psycopg.Error as error:
-            cls.last_refusal = str(error).partition("\n")[0]
+            cls.last_error = str(error).partition("\n")[0]
             raise
-        cls.last_refusal = ""
+        cls.last_error = ""
         return connection
 
 
@@ -56,8 +56,8 @@ class _Operations(operations.DatabaseOperations):
         return super().last_executed_query(cursor, sql, params)
 
 
-def _is_quiet(connection: psycopg.Connection[Any]) -> bool:
-    """A server that drops an idle connection says so, and listening costs no round trip."""
+def _looks_alive(connection: psycopg.Connection[Any]) -> bool:
+    """A server that drops an idle connection sends a message first, so silence means alive."""
     if connection.closed or not hasattr(select, "poll"):
         return False
     poller = select.poll()
@@ -71,7 +71,7 @@ class DatabaseWrapper(base.DatabaseWrapper):
 
     def __init__(self, settings_dict: dict[str, Any], alias: str = DEFAULT_DB_ALIAS) -> None:
         if pool := settings_dict["OPTIONS"].get("pool"):
-            pool["connection_class"] = _Explaining
+            pool["connection_class"] = _PooledConnection
         super().__init__(settings_dict, alias)
         self._held: list[bytes] = []
 
@@ -90,9 +90,9 @@ class DatabaseWrapper(base.DatabaseWrapper):
                 if time.monotonic() < deadline:
                     continue
                 raise psycopg.OperationalError(
-                    _Explaining.last_refusal or "Every connection in the pool stayed busy."
+                    _PooledConnection.last_error or "Every connection in the pool stayed busy."
                 ) from None
-            if not self.pool or _is_quiet(connection):
+            if not self.pool or _looks_alive(connection):
                 return connection
             try:
                 ConnectionPool.check_connection(connection)

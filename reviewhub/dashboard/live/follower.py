@@ -21,8 +21,8 @@ from reviewhub.core.db import release
 from reviewhub.dashboard.grants.halts import banner
 from reviewhub.dashboard.inbox.cards import visible_to
 from reviewhub.dashboard.inbox.queries import pending_counts
-from reviewhub.dashboard.live import news, presence, rights
-from reviewhub.dashboard.live.peers import WINDOW, Close, Peer, encode, post
+from reviewhub.dashboard.live import card_updates, presence, rights
+from reviewhub.dashboard.live.open_pages import WINDOW, Close, OpenPage, encode, post
 
 logger = logging.getLogger(__name__)
 
@@ -36,22 +36,22 @@ class Follower:
         self._jobs: SimpleQueue[Callable[[], None]] = SimpleQueue()
         self._started = threading.Lock()
         self._stale = threading.Event()
-        self._peers: set[Peer] = set()
-        self._presence = presence.Heartbeat()
+        self._pages: set[OpenPage] = set()
+        self._presence = presence.Presence()
         self._seq = 0
         self._beat_at = time.monotonic() + BEAT_SECONDS
 
-    def greet(self, peer: Peer) -> None:
+    def subscribe(self, page: OpenPage) -> None:
         """Subscribe the page, then tell it to read whatever it may have missed."""
         if self._started.acquire(blocking=False):
             threading.Thread(target=self._run, name="follower", daemon=True).start()
-        self._jobs.put(partial(self._greet, peer))
+        self._jobs.put(partial(self._subscribe, page))
 
-    def leave(self, peer: Peer) -> None:
-        self._jobs.put(partial(self._forget, peer))
+    def leave(self, page: OpenPage) -> None:
+        self._jobs.put(partial(self._forget, page))
 
-    def view(self, peer: Peer, request: UUID | None) -> None:
-        self._jobs.put(partial(self._view, peer, request))
+    def view(self, page: OpenPage, request: UUID | None) -> None:
+        self._jobs.put(partial(self._view, page, request))
 
     def _run(self) -> None:
         bus.Listener(self._on_topic, self._on_hint).start()
@@ -69,105 +69,105 @@ class Follower:
         except Exception as error:
             # The pages may have missed something. They say so, reconnect, and read again.
             logger.warning("Live updates failed: %s", error, exc_info=not isinstance(error, Error))
-            self._close(dict.fromkeys(self._peers, Close.RECONNECT))
+            self._close(dict.fromkeys(self._pages, Close.RECONNECT))
         finally:
             release()
 
     def _on_topic(self, topic: str) -> None:
-        if topic == "trail" and self._peers and not self._stale.is_set():
+        if topic == "trail" and self._pages and not self._stale.is_set():
             self._stale.set()
             self._jobs.put(self._follow)
 
     def _on_hint(self, hint: bus.Hint) -> None:
-        self._jobs.put(partial(self._pass_on, hint))
+        self._jobs.put(partial(self._forward_hint, hint))
 
-    def _greet(self, peer: Peer) -> None:
-        alone = not self._peers
-        self._peers.add(peer)
+    def _subscribe(self, page: OpenPage) -> None:
+        alone = not self._pages
+        self._pages.add(page)
         if alone:
             self._seq = trail.head().seq
-        self._sync(self._admitted([peer]))
+        self._sync(self._allowed([page]))
 
-    def _sync(self, peers: list[Peer]) -> None:
+    def _sync(self, pages: list[OpenPage]) -> None:
         head = trail.head().seq
-        hellos: dict[frozenset[int], str] = {}
-        for peer in peers:
-            teams = frozenset(peer.reader.roles)
-            if teams not in hellos:
-                hellos[teams] = encode(
+        messages: dict[frozenset[int], str] = {}
+        for page in pages:
+            teams = frozenset(page.reader.roles)
+            if teams not in messages:
+                messages[teams] = encode(
                     "sync",
                     stamp=head,
                     counts=pending_counts(teams),
-                    halts=banner(peer.reader),
+                    halts=banner(page.reader),
                     viewers={team: self._presence.in_team(team) for team in teams},
                 )
-        post((peer, hellos[frozenset(peer.reader.roles)]) for peer in peers)
+        post((page, messages[frozenset(page.reader.roles)]) for page in pages)
 
     def _follow(self) -> None:
         self._stale.clear()
-        events = trail.follow(self._seq, BATCH) if self._peers else []
+        events = trail.follow(self._seq, BATCH) if self._pages else []
         if not events:
             return
         self._seq = events[-1].seq
-        requests = news.touched_requests(events)
+        requests = card_updates.touched_requests(events)
         if len(events) == BATCH or len(requests) > WINDOW // 2:
             # After a flood it is cheaper for each page to read once.
             self._seq = trail.head().seq
-            self._sync(self._admitted(list(self._peers)))
+            self._sync(self._allowed(list(self._pages)))
             return
         halted = any(event.action.startswith("halt.") for event in events)
         moved = {event.thread for event in events if event.thread}
         everyone = bool(requests) or halted
-        peers = self._admitted([peer for peer in self._peers if everyone or peer.thread in moved])
+        pages = self._allowed([page for page in self._pages if everyone or page.thread in moved])
         if requests:
-            post(news.card_news(requests, events, peers))
-        post((peer, news.MOVED) for peer in peers if peer.thread in moved)
+            post(card_updates.deliveries(requests, events, pages))
+        post((page, card_updates.MOVED) for page in pages if page.thread in moved)
         if halted:
-            self._sync(peers)
+            self._sync(pages)
 
-    def _pass_on(self, hint: bus.Hint) -> None:
+    def _forward_hint(self, hint: bus.Hint) -> None:
         if hint.kind == presence.KIND:
             self._show_viewers(self._presence.hear(hint))
-        elif peers := self._admitted([peer for peer in self._peers if peer.thread == hint.thread]):
+        elif pages := self._allowed([page for page in self._pages if page.thread == hint.thread]):
             message = encode(hint.kind, text=hint.text, offset=hint.offset)
-            post((peer, message) for peer in peers)
+            post((page, message) for page in pages)
 
-    def _view(self, peer: Peer, request: UUID | None) -> None:
-        visible = visible_to(peer.reader).values_list("team", flat=True)
+    def _view(self, page: OpenPage, request: UUID | None) -> None:
+        visible = visible_to(page.reader).values_list("team", flat=True)
         team = visible.filter(public_id=request).first() if request else None
-        if team and peer in self._peers:
-            self._presence.look(peer, str(request), team)
+        if team and page in self._pages:
+            self._presence.look(page, str(request), team)
         else:
-            self._presence.look_away(peer)
+            self._presence.look_away(page)
 
     def _show_viewers(self, teams: Iterable[int]) -> None:
         for team in teams:
             message = encode("viewers", viewers={team: self._presence.in_team(team)})
-            peers = [peer for peer in self._peers if peer.cards and team in peer.reader.roles]
-            post((peer, message) for peer in self._admitted(peers))
+            pages = [page for page in self._pages if page.cards and team in page.reader.roles]
+            post((page, message) for page in self._allowed(pages))
 
     def _tick(self) -> None:
-        self._admitted(list(self._peers))
+        self._allowed(list(self._pages))
         self._show_viewers(self._presence.tick())
         if time.monotonic() >= self._beat_at:
             self._beat_at = time.monotonic() + BEAT_SECONDS
             beat = encode("beat")
-            post((peer, beat) for peer in self._peers)
+            post((page, beat) for page in self._pages)
 
-    def _admitted(self, peers: Collection[Peer]) -> list[Peer]:
-        """Those that may still be told things. The others are closed."""
-        closing = rights.lapsed(peers) if peers else {}
+    def _allowed(self, pages: Collection[OpenPage]) -> list[OpenPage]:
+        """The pages whose readers still have the same rights. The others are closed."""
+        closing = rights.to_close(pages) if pages else {}
         self._close(closing)
-        return [peer for peer in peers if peer not in closing]
+        return [page for page in pages if page not in closing]
 
-    def _close(self, closing: dict[Peer, Close]) -> None:
-        for peer in closing:
-            self._forget(peer)
+    def _close(self, closing: dict[OpenPage, Close]) -> None:
+        for page in closing:
+            self._forget(page)
         post(closing.items())
 
-    def _forget(self, peer: Peer) -> None:
-        self._peers.discard(peer)
-        self._presence.look_away(peer)
+    def _forget(self, page: OpenPage) -> None:
+        self._pages.discard(page)
+        self._presence.look_away(page)
 
 
 follower = Follower()

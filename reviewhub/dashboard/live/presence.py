@@ -5,7 +5,7 @@ import time
 from dataclasses import dataclass
 
 from reviewhub.core import bus
-from reviewhub.dashboard.live.peers import Peer
+from reviewhub.dashboard.live.open_pages import OpenPage
 
 KIND = "viewing"
 REPEAT_SECONDS = 5
@@ -20,26 +20,26 @@ class Viewing:
     name: str
 
 
-class Heartbeat:
+class Presence:
     def __init__(self) -> None:
         self._ours: dict[str, Viewing] = {}
         self._heard: dict[str, tuple[Viewing, float]] = {}
         self._repeat_at = 0.0
 
-    def look(self, peer: Peer, request: str, team: int) -> None:
-        self._ours[peer.id] = Viewing(request, team, peer.reader.id, peer.reader.name)
-        self._tell(peer.id)
+    def look(self, page: OpenPage, request: str, team: int) -> None:
+        self._ours[page.id] = Viewing(request, team, page.reader.id, page.reader.name)
+        self._tell(page.id)
 
-    def look_away(self, peer: Peer) -> None:
-        if self._ours.pop(peer.id, None):
-            self._tell(peer.id)
+    def look_away(self, page: OpenPage) -> None:
+        if self._ours.pop(page.id, None):
+            self._tell(page.id)
 
-    def _tell(self, page: str) -> None:
-        viewing = self._ours.get(page)
-        bus.hint(page, KIND, json.dumps(viewing and vars(viewing), ensure_ascii=False))
+    def _tell(self, page_id: str) -> None:
+        viewing = self._ours.get(page_id)
+        bus.hint(page_id, KIND, json.dumps(viewing and vars(viewing), ensure_ascii=False))
 
     def hear(self, hint: bus.Hint) -> set[int]:
-        """Take in what some process said of one page. Returns the teams that it is news to."""
+        """Record what a process said of one page. Returns the teams whose viewers changed."""
         fields = json.loads(hint.text)
         before, _ = self._heard.pop(hint.thread, (None, 0))
         after = Viewing(**fields) if fields else None
@@ -48,12 +48,12 @@ class Heartbeat:
         return set() if before == after else {each.team for each in (before, after) if each}
 
     def tick(self) -> set[int]:
-        """Repeat ours, and forget those whose process has gone quiet. Returns their teams."""
+        """Repeat our viewers, and forget those of silent processes. Returns their teams."""
         now = time.monotonic()
         if now >= self._repeat_at:
             self._repeat_at = now + REPEAT_SECONDS
-            for page in self._ours:
-                self._tell(page)
+            for page_id in self._ours:
+                self._tell(page_id)
         stale = [page for page, (_, until) in self._heard.items() if until < now]
         return {self._heard.pop(page)[0].team for page in stale}
 

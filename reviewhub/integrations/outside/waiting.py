@@ -10,6 +10,8 @@ import time
 from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import partial
 from typing import Any, TypeVar
 
 from django.db import InterfaceError, OperationalError
@@ -30,7 +32,7 @@ _REST_SECONDS = 0.02  # between checks, so that a busy trail cannot take over th
 
 # Fewer than the connections in a process's pool, so that a crowd of polls leaves some for pages.
 _workers = ThreadPoolExecutor(4, "outside")
-_waiting: dict[asyncio.Future[None], int] = {}  # the call that each request waits for
+_waiting: dict[Callable[[], object], int] = {}  # how to wake a request, and its call's id
 _by_program: Counter[int] = Counter()
 _listening = threading.Lock()  # taken for good by whoever starts the listener
 
@@ -52,25 +54,24 @@ async def decision(call: OutsideCall, seconds: float, hung_up: HungUp) -> Outsid
     program = call.program_id
     if call.pending and _by_program[program] >= MOST_WAITING:
         raise TooMany(f"One program may have {MOST_WAITING} connections waiting.")
-    loop = asyncio.get_running_loop()
+    loop, woken = asyncio.get_running_loop(), asyncio.Event()
     until = loop.time() + seconds
+    hung_up.add_done_callback(lambda _: woken.set())
+    # Register first and read second, so that a decision between the two is not missed.
+    _waiting[wake := partial(loop.call_soon_threadsafe, woken.set)] = call.pk
     _by_program[program] += 1
     try:
         while call.pending:
-            # Register first and read second, so that a decision between the two is not missed.
-            _waiting[woken := loop.create_future()] = call.pk
-            try:
-                call = await in_worker(_listen_and_review, call)
-                left = until - loop.time()
-                if not call.pending or left <= 0 or hung_up.done():
-                    break
-                to_deadline = max((call.deadline - timezone.now()).total_seconds(), 0.05)
-                await asyncio.wait(
-                    [woken, hung_up], timeout=min(left, to_deadline), return_when="FIRST_COMPLETED"
-                )
-            finally:
-                del _waiting[woken]
+            woken.clear()
+            call = await in_worker(_listen_and_review, call)
+            left = until - loop.time()
+            if not call.pending or left <= 0 or hung_up.done():
+                break
+            to_deadline = max((call.deadline - timezone.now()).total_seconds(), 0.05)
+            with suppress(TimeoutError):
+                await asyncio.wait_for(woken.wait(), min(left, to_deadline))
     finally:
+        del _waiting[wake]
         _by_program[program] -= 1
     return call
 
@@ -95,12 +96,7 @@ def _wake_the_decided(topic: str) -> None:
         return
     finally:
         db.release()
-    for woken, pk in waiting.items():
+    for wake, pk in waiting.items():
         if pk not in undecided:
-            woken.get_loop().call_soon_threadsafe(_wake, woken)
+            wake()
     time.sleep(_REST_SECONDS)
-
-
-def _wake(woken: "asyncio.Future[None]") -> None:
-    if not woken.done():
-        woken.set_result(None)

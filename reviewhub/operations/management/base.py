@@ -14,7 +14,7 @@ from reviewhub.operations.table_dump import Watch
 
 
 class OperatorCommand(AccountCommand, LongCommand):
-    """Trouble with a file is also one line."""
+    """Reports a file that cannot be read or written in one line, as it does a refusal."""
 
     def execute(self, *args: Any, **options: Any) -> Any:
         try:

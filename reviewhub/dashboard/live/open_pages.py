@@ -4,12 +4,12 @@ import asyncio
 import json
 import logging
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import IntEnum
-from typing import Any
 from uuid import uuid4
 
+from reviewhub.core.sockets import Send
 from reviewhub.dashboard.readers import Reader
 
 logger = logging.getLogger(__name__)
@@ -28,8 +28,8 @@ class Close(IntEnum):
 
 
 @dataclass(eq=False)
-class Peer:
-    send: Callable[[dict[str, Any]], Awaitable[None]]
+class OpenPage:
+    send: Send
     loop: asyncio.AbstractEventLoop
     reader: Reader
     session: str
@@ -63,7 +63,7 @@ class Peer:
         return caught_up
 
 
-Delivery = tuple[Peer, str | Close]
+Delivery = tuple[OpenPage, str | Close]
 
 
 def encode(kind: str, **fields: object) -> str:
@@ -81,9 +81,9 @@ def post(deliveries: Iterable[Delivery]) -> None:
 
 
 async def _deliver(batch: list[Delivery]) -> None:
-    for peer, message in batch:
+    for page, message in batch:
         try:
-            await peer.deliver(message)
+            await page.deliver(message)
         except Exception as error:
-            peer.closed = True
+            page.closed = True
             logger.debug("A socket went while it was being written to: %s", error)

@@ -9,7 +9,7 @@ from reviewhub.approvals.models import ApprovalRequest
 from reviewhub.audit.models import AuditEvent
 from reviewhub.dashboard.display.text import plain
 from reviewhub.dashboard.inbox import cards, queries
-from reviewhub.dashboard.live.peers import Delivery, Peer, encode
+from reviewhub.dashboard.live.open_pages import Delivery, OpenPage, encode
 from reviewhub.runtime.basics.audit_actions import Action
 
 # A larger card is announced without its HTML, and the pages that show it fetch it.
@@ -29,11 +29,11 @@ def touched_requests(events: Sequence[AuditEvent]) -> set[str]:
     return {each.removeprefix(_REQUEST) for each in subjects if each.startswith(_REQUEST)}
 
 
-def card_news(
-    ids: set[str], events: Sequence[AuditEvent], peers: Collection[Peer]
+def deliveries(
+    ids: set[str], events: Sequence[AuditEvent], pages: Collection[OpenPage]
 ) -> Iterator[Delivery]:
     """Each card is rendered and encoded once for each audience, not for each socket."""
-    teams = {team for peer in peers for team in peer.reader.roles}
+    teams = {team for page in pages for team in page.reader.roles}
     raised = {event.subject for event in events if event.action == Action.REQUEST_RAISED}
     wanted = ApprovalRequest.objects.filter(public_id__in=ids, team__in=teams).order_by("pk")
     loaded = cards.load(wanted)
@@ -47,20 +47,20 @@ def card_news(
             "counts": {request.team_id: counts[request.team_id]},
         }
         messages: dict[Hashable, str] = {None: encode("card", **facts)}
-        for peer in peers:
-            if request.team_id not in peer.reader.roles:
+        for page in pages:
+            if request.team_id not in page.reader.roles:
                 continue
-            audience = card.audience(peer.reader) if _shows(peer, request) else None
+            audience = card.audience(page.reader) if _shows(page, request) else None
             if audience not in messages:
-                html = card.render(peer.reader)
+                html = card.render(page.reader)
                 small = len(html) <= LARGEST_PUSHED
                 messages[audience] = encode("card", **facts, html=html) if small else messages[None]
-            yield peer, messages[audience]
-        yield from _nudges(card, events, peers)
+            yield page, messages[audience]
+        yield from _nudges(card, events, pages)
 
 
 def _nudges(
-    card: cards.Card, events: Sequence[AuditEvent], peers: Collection[Peer]
+    card: cards.Card, events: Sequence[AuditEvent], pages: Collection[OpenPage]
 ) -> Iterator[Delivery]:
     """Reminders, escalations and hand-overs, each for the people whom it is meant for."""
     request = card.request
@@ -71,15 +71,15 @@ def _nudges(
         role = Role.LEAD if occasion == "escalated" else Role.REVIEWER
         only = None if occasion == "escalated" else card.claimant
         message = encode("nudge", request={**_summary(card), "occasion": occasion})
-        for peer in peers:
-            if peer.reader.holds(role, request.team_id) and (not only or only.pk == peer.reader.id):
-                yield peer, message
+        for page in pages:
+            if page.reader.holds(role, request.team_id) and (not only or only.pk == page.reader.id):
+                yield page, message
 
 
-def _shows(peer: Peer, request: ApprovalRequest) -> bool:
-    if peer.thread:
-        return request.thread is not None and request.thread.public_id == peer.thread
-    return peer.cards
+def _shows(page: OpenPage, request: ApprovalRequest) -> bool:
+    if page.thread:
+        return request.thread is not None and request.thread.public_id == page.thread
+    return page.cards
 
 
 def _summary(card: cards.Card) -> dict[str, object]:
