@@ -125,13 +125,10 @@ def test_times_follow_the_profile_and_then_the_browser(rf, chosen, cookie, shown
     async def async_view(request):
         return view(request)
 
-    async def auser():
-        return request.user
-
     request = rf.get("/", HTTP_COOKIE=f"tz={cookie}")
-    request.user, request.auser = User(timezone=chosen), auser
-    assert middleware.time_zone(view)(request).text == shown
-    assert async_to_sync(middleware.time_zone(async_view))(request).text == shown
+    request.user = User(timezone=chosen)
+    assert middleware.TimeZoneMiddleware(view)(request).text == shown
+    assert async_to_sync(middleware.TimeZoneMiddleware(async_view))(request).text == shown
     assert timezone.get_current_timezone_name() == "UTC"
 
 
