@@ -1,10 +1,9 @@
-"""Plain SQL for what every step and every click runs.
+"""Plain SQL, for what every step runs: the runner's store, the policy and the audit trail.
 
 The ORM takes several times longer to build one of these statements than the database takes to
 run it. Here each is built once, and PostgreSQL plans it once for each connection.
 """
 
-import json
 from collections.abc import Iterable, Sequence
 from functools import cache
 from typing import Any, TypeVar
@@ -40,17 +39,6 @@ def locking() -> str:
     return " FOR NO KEY UPDATE" if connections[DEFAULT_DB_ALIAS].vendor == "postgresql" else ""
 
 
-def among(values: Iterable[int] | Iterable[str], kind: str) -> tuple[str, str]:
-    """The end of a test that a column of this SQL type is among `values`, and its one parameter.
-
-    A parameter for each of a thousand values costs more than the query.
-    """
-    array = json.dumps(list(values), ensure_ascii=False, separators=(",", ":"))
-    if connections[DEFAULT_DB_ALIAS].vendor == "postgresql":
-        return f"IN (SELECT value::{kind} FROM json_array_elements_text(%s::json))", array
-    return "IN (SELECT value FROM json_each(%s))", array
-
-
 def select(model: type[Row], condition: str, params: Sequence[Any]) -> list[Row]:
     table = model._meta.db_table
     return load(model, f"SELECT {columns_of(model)} FROM {table} WHERE {condition}", params)
@@ -69,28 +57,12 @@ def load(model: type[Row], statement: str, params: Sequence[Any]) -> list[Row]:
     return found
 
 
-def insert(row: models.Model) -> None:
-    """As `save()` of a new row with an automatic key, but without signals."""
-    statement, fields = _insertion(type(row))
-    row.pk = fetch(statement, _values(row, fields))[0][0]
-    row._state.adding, row._state.db = False, DEFAULT_DB_ALIAS
-
-
 def update(row: models.Model, *names: str) -> None:
     """As `save(update_fields=names)`, but without signals."""
     statement, fields = _update(type(row), names)
-    execute(statement, [*_values(row, fields), row.pk])
-
-
-def stored(model: type[models.Model], name: str, value: Any) -> Any:
-    """A value as that field's column takes it."""
-    field: Any = model._meta.get_field(name)
-    return field.get_db_prep_value(value, connections[DEFAULT_DB_ALIAS])
-
-
-def _values(row: models.Model, fields: list[Any]) -> list[Any]:
     connection = connections[DEFAULT_DB_ALIAS]
-    return [field.get_db_prep_save(getattr(row, field.attname), connection) for field in fields]
+    values = [field.get_db_prep_save(getattr(row, field.attname), connection) for field in fields]
+    execute(statement, [*values, row.pk])
 
 
 def listed(columns: Iterable[str], form: str = '"{}"') -> str:
@@ -112,14 +84,6 @@ def _readers(model: type[models.Model], vendor: str) -> tuple[list[str], list[An
         for convert in connection.ops.get_db_converters(column)
         + column.get_db_converters(connection)
     ]
-
-
-@cache
-def _insertion(model: type[models.Model]) -> tuple[str, list[Any]]:
-    fields: list[Any] = [field for field in model._meta.concrete_fields if not field.primary_key]
-    columns = [field.column for field in fields]
-    into = f"{model._meta.db_table} ({listed(columns)})"
-    return f"INSERT INTO {into} VALUES ({listed(columns, '%s')}) RETURNING id", fields
 
 
 @cache

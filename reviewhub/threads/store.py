@@ -108,7 +108,7 @@ class ThreadStore:
     def beginning(self) -> Iterator[None]:
         """The transaction that makes the thread. Nobody else can see it, so it needs no fence."""
         with trail.action():
-            sql.insert(self.row)
+            self.row.save(force_insert=True)
             yield
             self._save_thread()
 
