@@ -26,7 +26,7 @@ def add_agents(inventory: Inventory) -> None:
     inventory.problems += map(str, found.errors)
     for name, offered in found.agents.items():
         roots = [offered.target]
-        if offered.engine != NATIVE:  # its graph is not ours to walk, so its file stands for it
+        if offered.engine != NATIVE:  # we cannot look inside its graph, so search its file
             path = str(Path(settings.REVIEWHUB_AGENTS, offered.file).resolve())
             modules = [m for m in list(sys.modules.values()) if isinstance(m, ModuleType)]
             roots += [vars(m) for m in modules if vars(m).get("__file__") == path]

@@ -37,7 +37,7 @@ def claim(thread_id: int, runner: str, *, by_force: bool = False) -> Thread | No
 def reclaim(thread: Thread) -> Thread | None:
     """Start afresh on a thread if it is still ours.
 
-    It waits for a commit of ours that is still on its way, and fences any that comes later.
+    If a commit of ours is still on its way, this waits for it. Any later one is refused.
     """
     return _claim("status = 'running' AND epoch = %s", [thread.runner, thread.pk, thread.epoch])
 

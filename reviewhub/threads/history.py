@@ -33,7 +33,7 @@ def secrets_of(threads: Iterable[Thread]) -> Secrets:
     return Secrets(pair for thread in threads for pair in thread.secret_values)
 
 
-def stretches(
+def querysets_of(
     thread: Thread, *, before: int | None = None, after: int = 0
 ) -> Iterator[QuerySet[Checkpoint]]:
     """Its own checkpoints, and then those that it shares with each ancestor."""
@@ -49,7 +49,7 @@ def checkpoints_of(
 ) -> list[Checkpoint]:
     """Newest first, going on into the past that a fork shares."""
     found: list[Checkpoint] = []
-    for rows in stretches(thread, before=before, after=after):
+    for rows in querysets_of(thread, before=before, after=after):
         found += rows.order_by("-pk")[: limit - len(found)]
         if len(found) == limit:
             break
@@ -59,7 +59,7 @@ def checkpoints_of(
 def checkpoints_after(thread: Thread, after: int, *, limit: int) -> list[Checkpoint]:
     """Oldest first."""
     found: list[Checkpoint] = []
-    for rows in reversed(list(stretches(thread, after=after))):
+    for rows in reversed(list(querysets_of(thread, after=after))):
         found += rows.order_by("pk")[: limit - len(found)]
     return found
 

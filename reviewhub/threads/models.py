@@ -136,7 +136,7 @@ class Definition(models.Model):
 
 
 class Checkpoint(models.Model):
-    """See `runtime.records.Checkpoint`. Links are plain ids: a fork's lead into other threads."""
+    """See `runtime.storage.records`. Links are plain ids, as those of a fork leave its thread."""
 
     created_at = models.DateTimeField(default=timezone.now)
     thread = models.ForeignKey(Thread, models.CASCADE, db_index=False, related_name="checkpoints")
@@ -169,7 +169,7 @@ class Checkpoint(models.Model):
 
 
 class Call(models.Model):
-    """See `runtime.records.Call`. Read it through `ledger`, which knows where results are kept."""
+    """See `runtime.storage.records.Call`. `call_columns` knows where its result is kept."""
 
     created_at = models.DateTimeField(default=timezone.now)
     thread = models.ForeignKey(Thread, models.CASCADE, db_index=False, related_name="calls")

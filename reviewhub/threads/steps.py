@@ -23,7 +23,7 @@ class Step:
 
     @cached_property
     def change(self) -> dict[str, Any]:
-        """How the state differs, in the parts of `runtime.changes`, without hooks' memory."""
+        """How the state differs, in the parts of `storage.changes`, without hooks' memory."""
         stored = codec.decode(self.checkpoint.change)
         parts = {name: visible(stored.get(name, {})) for name in ("set", "cut", "append", "merge")}
         dropped = list(visible(dict.fromkeys(stored.get("drop", ()))))
@@ -55,7 +55,7 @@ def words_of(message: Message) -> str:
 
 
 def verdict_of(call: records.Call) -> str:
-    """What the call's author did to it; empty if nobody and nothing had a say."""
+    """What the call's author did to it; empty if it needed no decision."""
     author = call.author
     if call.status == "denied":
         return "denied"

@@ -63,13 +63,13 @@ _FENCE = (
     "SELECT wakes, pause_requested, branched, secret_values FROM threads_thread "
     "WHERE id = %s AND epoch = %s"
 )
-# An insert whose id is known need not wait for a reply. They are drawn once the row is locked, so a
-# thread's ids still rise.
+# Ids for the next inserts, so that they need not wait for a reply. They are drawn once the thread's
+# row is locked, so that its ids still rise.
 _NEXT_IDS = sql.listed(_ADDED, "nextval('{}_id_seq')")
 
 
 class ThreadStore:
-    """One thread, at the epoch that `row` has. See `runtime.store.Store`."""
+    """One thread, at the epoch that `row` has. See `runtime.storage.store.Store`."""
 
     def __init__(self, row: Thread) -> None:
         self.row = row
@@ -113,6 +113,7 @@ class ThreadStore:
             self._save_thread()
 
     def _fence(self) -> None:
+        """Lock the thread's row and read what others have changed. Raises if it is not ours."""
         row, info = self.row, self.thread
         fence = _FENCE + sql.locking()
         if connection.vendor == "postgresql":
@@ -122,7 +123,7 @@ class ThreadStore:
             raise Fenced(f"The thread {row.public_id} was cancelled or taken over.")
         row.wakes, pause, row.branched, secrets, *ids = found[0]
         self._next_ids = dict(zip(_ADDED, ids, strict=False))
-        if info.pause_requested == row.pause_requested:  # or else the runtime has just met it
+        if info.pause_requested == row.pause_requested:  # unless the runtime has just cleared it
             info.pause_requested = bool(pause)
         row.pause_requested, row.secret_values = bool(pause), codec.decode(secrets)
         for name, value in row.secret_values:  # a reviewer's edit can add one
@@ -223,7 +224,7 @@ class ThreadStore:
         if not self.row.branched:
             return []
         if connection.vendor == "postgresql" and connection.in_atomic_block:
-            # Branches take turns, or two could each start the call and not see the other.
+            # One branch at a time, or two could each start the call and not see the other.
             self.query("SELECT pg_advisory_xact_lock(hashtextextended(%s, 0))", [self.row.family])
         found = self.find_calls("c.effect = %s", [effect])
         return [call for call in found if not call.on_branch(self.thread.id, self.past)]

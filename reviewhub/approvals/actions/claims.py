@@ -31,7 +31,7 @@ def claim(user: User, request: ApprovalRequest) -> Claim:
 def release(user: User, request: ApprovalRequest) -> None:
     request, held = _open(user, request)
     if held:
-        _require_say(user, request, held)
+        _require_holder_or_lead(user, request, held)
         _release(user.actor, request, held)
 
 
@@ -40,7 +40,7 @@ def hand_over(user: User, request: ApprovalRequest, to: User) -> Claim:
     """Make it somebody else's claim. They must be able to allow it."""
     request, held = _open(user, request)
     if held:
-        _require_say(user, request, held)
+        _require_holder_or_lead(user, request, held)
         if held.user_id == to.pk:
             return held
     problem = why_not(request, to.pk, access.role_in(to, request.team), "allow_once")
@@ -84,7 +84,7 @@ def _open(user: User, request: ApprovalRequest) -> tuple[ApprovalRequest, Claim 
     return request, Claim.objects.select_related("user").filter(request=request).first()
 
 
-def _require_say(user: User, request: ApprovalRequest, held: Claim) -> None:
+def _require_holder_or_lead(user: User, request: ApprovalRequest, held: Claim) -> None:
     if held.user_id != user.pk and not access.holds(user, request.team, Role.LEAD):
         raise Conflict(
             f"{held.user.username} has claimed this request. Only they or a lead can pass it on."

@@ -50,7 +50,7 @@ def lift_halt(user: User, halt: Halt) -> None:
     if not Halt.objects.filter(pk=halt.pk).delete()[0]:
         raise Conflict("This halt has already been lifted.")
     trail.record(user.actor, Action.HALT_LIFTED, **halt.about, detail={"reason": halt.reason})
-    # A held thread sleeps on a timer. One that sleeps for another reason only parks again.
+    # Held threads wait on a timer. Waking one that waits for another reason does no harm.
     held = Thread.objects.filter(wake_at__isnull=False)
     held = held.filter(team=halt.team) if halt.team else held
     held = held.filter(agent=halt.agent) if halt.agent else held

@@ -9,7 +9,7 @@ from reviewhub.accounts.models import Team
 
 
 class Halt(models.Model):
-    """Holds every call with effects. Lifting it deletes the row; the trail remembers."""
+    """Holds every call with effects. Lifting it deletes the row; the trail keeps the record."""
 
     team = models.ForeignKey(
         Team, models.CASCADE, null=True, blank=True, help_text="Empty for every team."

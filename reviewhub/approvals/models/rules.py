@@ -14,7 +14,7 @@ SPEC_COLUMNS = tuple(each.name for each in fields(Spec) if each.name != "team")
 
 
 class Rule(models.Model):
-    """An admin's allow, ask or deny, as it now stands. See `rules.spec.Spec`."""
+    """An admin's allow, ask or deny, as it now stands. See `runtime.gate.rules.spec.Spec`."""
 
     team = models.ForeignKey(Team, models.CASCADE, null=True, blank=True)
     name = models.CharField(max_length=100)

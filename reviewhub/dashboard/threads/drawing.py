@@ -75,7 +75,7 @@ def drawings(thread: Thread, agent: Offered | None, at: Checkpoint) -> list[Draw
         return []
     moves_made = [
         row
-        for rows in history.stretches(thread, before=at.pk + 1)
+        for rows in history.querysets_of(thread, before=at.pk + 1)
         for row in rows.values_list("node", "next", "kind").annotate(times=Count("pk"))
     ]
     outline = engine_for(agent).outline(agent)

@@ -1,4 +1,8 @@
-"""A graph's interrupts as entries of the ledger, and the ledger's verdicts as their answers."""
+"""Turns a graph's interrupts into calls in the ledger, and their verdicts into its answers.
+
+The hub cannot see what a node does once its interrupt is answered. That work is entered in the
+ledger as a call too, a *resume*, so that a person is asked if a crash leaves its outcome unknown.
+"""
 
 from typing import Any, cast
 
@@ -23,7 +27,7 @@ _IN_DOUBT = ("running", "unknown")
 
 
 def open_resumes(store: ThreadStore) -> list[Call]:
-    """The approved resumes whose end nobody has seen. They stay at the step that asked."""
+    """The resumes that have started and not ended. Each is filed under the step that asked."""
     where = "c.thread_id = %s AND c.status IN ('running', 'paused', 'unknown', 'waiting')"
     found = store.find_calls(where, [store.row.pk])
     return [call for call in found if call.notes.resumes and call.attempts]
@@ -48,7 +52,9 @@ class InterruptDesk:
             level = RunningGraph(level.namespace, level.frame, {call.path: call})
         return HostedCall(level.caller(self.work, call.notes.node), call, self.tools.get(call.name))
 
-    def note(self, level: RunningGraph, task: str, node: str, interrupt: Interrupt[Any]) -> None:
+    def enter_interrupt(
+        self, level: RunningGraph, task: str, node: str, interrupt: Interrupt[Any]
+    ) -> None:
         """Enter an interrupt in the ledger, one entry for each call that it asks about."""
         value, schema = codec.clean(interrupt.value), codec.clean(interrupt.response_schema)
         shape, actions = interrupts.read(value, schema)
@@ -103,7 +109,7 @@ class InterruptDesk:
                     call.notes.held, can_go_on = False, True
                     self.work.save(call)
         ready = {id: found for id, group in groups.items() if (found := self._ready(group))}
-        for id, hosted in ready.items():  # one that must stop the thread does so before any starts
+        for id, hosted in ready.items():  # before any starts, since a denial may stop the thread
             self.answers[id] = self._answer(groups[id], hosted)
         if self.work.waits and not (self.answers or can_go_on):
             raise Pause
@@ -164,17 +170,17 @@ class InterruptDesk:
             if hosted.call.finished:
                 continue
             try:
-                if not hosted.admit():  # the gate has just changed its mind, so look again
+                if not hosted.admit():  # the policy changed a moment ago, so go round again
                     raise self.work.pause(hosted.call, self.work.store.now())
             except Pause:
                 self.conclude_resumes({"paused": True})
                 raise
             self._started.append(hosted)
 
-    def hand_over(
+    def adopt_resume(
         self, level: RunningGraph, path: str, name: str, received: dict[str, Any]
     ) -> bool:
-        """If an approved resume has led to a ToolNode making that very call, they are one entry."""
+        """If a ToolNode makes the very call that a resume was approved for, reuse that entry."""
         for hosted in self._started:
             call = hosted.call
             if codec.digest(call.name, call.arguments) == codec.digest(name, received):
@@ -188,8 +194,8 @@ class InterruptDesk:
                 return True
         return False
 
-    def taken(self, task: str) -> None:
-        """A task is past its interrupt. Given again, the answer would fit its next one too."""
+    def forget_answers(self, task: str) -> None:
+        """Forget the answers that this task has used, or its next interrupt would get them too."""
         for _, call in self._entries():
             place = call.notes.interrupt
             if place and place["task"] == task and place["id"] in self.answers:

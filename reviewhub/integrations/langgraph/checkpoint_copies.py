@@ -1,6 +1,6 @@
-"""Each of LangGraph's checkpoints, as one of the hub's own.
+"""Copies each of LangGraph's checkpoints as one of the hub's own, which pages can read.
 
-A mirrored checkpoint's change has one more part, `langgraph`:
+A copied checkpoint's change has one more part, `langgraph`:
 
     namespace  LangGraph's name for this run of the graph or subgraph
     last       the newest of LangGraph's checkpoints at the time, at any depth
@@ -26,6 +26,7 @@ from reviewhub.runtime.storage.records import Call, Checkpoint, CheckpointKind
 from reviewhub.runtime.storage.state import StateSchema
 
 LINK = "langgraph"
+UNAPPLIED = "moves"  # the key that hubs have stored
 
 
 def link_of(checkpoint: Checkpoint) -> dict[str, Any]:
@@ -85,7 +86,7 @@ class CheckpointCopier:
         return self.root
 
     def add(self, saved: CheckpointTuple, kind: CheckpointKind | None = None) -> None:
-        """CheckpointCopier a checkpoint, inside the transaction that stores it."""
+        """Copy a checkpoint, inside the transaction that stores it."""
         namespace = saved.config["configurable"]["checkpoint_ns"]
         state, following = self._read(saved, namespace)
         if following == [START] and kind is None:
@@ -106,7 +107,7 @@ class CheckpointCopier:
         change = change_to(frame.state, state, link)
         checkpoint = frame.draft(kind or "node", change, state, next=following, **place)
         frame.append(checkpoint, state)
-        self._move_on(level)
+        self._carry_calls_over(level)
 
     def _read(self, saved: CheckpointTuple, namespace: str) -> tuple[changes.State, list[str]]:
         values = saved.checkpoint["channel_values"]
@@ -145,8 +146,8 @@ class CheckpointCopier:
         frame = Frame(self.work.store, StateSchema(), checkpoint)
         self.levels[namespace] = RunningGraph(namespace, frame, entry=entry)
 
-    def _move_on(self, level: RunningGraph) -> None:
-        """A call that is asked about in one step runs in a later one, so it follows the head."""
+    def _carry_calls_over(self, level: RunningGraph) -> None:
+        """Move calls that have yet to run to the new checkpoint, and close the others."""
         head = level.frame.head
         to_come = {use["id"] for use in messages.open_uses(level.frame.state)} if head.next else ()
         for call in list(level.calls.values()):
@@ -156,12 +157,12 @@ class CheckpointCopier:
                 call.notes.interrupt = None
                 self.work.save(call)
             else:
-                self._leave(level.calls.pop(call.path))
+                self._close(level.calls.pop(call.path))
         if level.entry:
             level.entry.notes.head = head.id
             self.work.save(level.entry)
 
-    def _leave(self, call: Call) -> None:
+    def _close(self, call: Call) -> None:
         work = self.work
         if call.notes.interrupt or call.notes.output:
             call.notes.interrupt, call.notes.output = None, ()
@@ -169,7 +170,7 @@ class CheckpointCopier:
         if call.kind == "graph" and (inner := self.levels.pop(call.notes.namespace, None)):
             work.finish(call, "done", None)
             for each in inner.calls.values():
-                self._leave(each)
+                self._close(each)
         elif not call.finished and call.status not in ("running", "unknown"):
             work.withdraw(call, "Its node went on without it.")
             work.finish(call, "cancelled", call.result)

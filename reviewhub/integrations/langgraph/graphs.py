@@ -100,7 +100,7 @@ def graph_in(root: Graph, namespace: str) -> Graph | None:
 
 
 def tools_in(root: Graph) -> dict[str, BaseTool]:
-    """Those of its ToolNodes, its subgraphs', and those of any graph that such a tool names."""
+    """The tools of its ToolNodes and its subgraphs, and of any graph that such a tool uses."""
     tools: dict[str, BaseTool] = {}
     found: list[Any] = [root]
     for graph in found:

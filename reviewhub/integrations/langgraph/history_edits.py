@@ -1,7 +1,7 @@
 """What people do to a hosted thread's history.
 
-A web process checks a move and shows its result as a checkpoint. The runner gives it to the graph
-(`make`), since that runs the author's routers.
+A web process checks an input or a change, and shows its result as a checkpoint. The runner gives
+it to the graph (`apply`), since that runs the author's routers.
 """
 
 from contextlib import suppress
@@ -16,7 +16,7 @@ from pydantic import PydanticUserError, TypeAdapter, ValidationError
 from reviewhub.integrations.langgraph import graphs, messages
 from reviewhub.integrations.langgraph.asking import open_resumes
 from reviewhub.integrations.langgraph.calls import path_for
-from reviewhub.integrations.langgraph.checkpoint_copies import change_to, link_of
+from reviewhub.integrations.langgraph.checkpoint_copies import UNAPPLIED, change_to, link_of
 from reviewhub.integrations.langgraph.graphs import Graph
 from reviewhub.integrations.langgraph.models import SavedCheckpoint
 from reviewhub.integrations.langgraph.saver import DjangoSaver, address
@@ -41,15 +41,18 @@ def start(store: ThreadStore, graph: Graph, input: Any) -> None:
     input = _checked_input(graph, input)
     if not store.thread.head:
         state = _with_input(graph, graphs.schema_of(graph).initial, input)
-        link = {"namespace": "", "last": "", "ran": [START], "moves": [{"input": input}]}
+        link = {"namespace": "", "last": "", "ran": [START], UNAPPLIED: [{"input": input}]}
         first = codec.encode(change_to({}, state, link))
         add_checkpoint(store, Checkpoint("input", START, [START], first))
         return
     abandon(store, "The thread failed.")
     frame = _frame(store, store.thread.head)
     state, link = _with_input(graph, frame.state, input), _link_now(store, frame)
-    move = {"input": input, "results": _last_results(frame.state) if graphs.is_chat(graph) else []}
-    link |= {"ran": [START], "moves": [*link.get("moves", ()), move]}
+    unapplied = {
+        "input": input,
+        "results": _last_results(frame.state) if graphs.is_chat(graph) else [],
+    }
+    link |= {"ran": [START], UNAPPLIED: [*link.get(UNAPPLIED, ()), unapplied]}
     change = change_to(frame.state, state, link)
     frame.append(frame.draft("input", change, state, node=START, next=[START], step=0))
 
@@ -115,7 +118,7 @@ def _frame(store: ThreadStore, head: int) -> Frame:
 
 def _link_now(store: ThreadStore, frame: Frame) -> dict[str, Any]:
     link = link_of(frame.head)
-    if link.get("moves"):
+    if link.get(UNAPPLIED):
         return link
     return {**link, "last": link_of(store.checkpoint(store.thread.tip))["last"]}
 
@@ -194,42 +197,42 @@ def _changed(
     update, new = secrets.restore(update, old), secrets.restore(new, old)
     for values in (update, new):
         secrets.learn(values, old)
-    move: dict[str, Any] = {"update": update, "replace": new, "ran": link["ran"]}
+    unapplied: dict[str, Any] = {"update": update, "replace": new, "ran": link["ran"]}
     try:
         state = schema.reduce(old | new, [update])
         if graphs.is_chat(graph) and "messages" in update | new:
             before = old.get("messages", [])
             after = state["messages"] = transcript.mend(before, state["messages"], "It was edited.")
             kept = codec.shared_start(before, after)
-            move["messages"] = {"kept": kept, "added": after[kept:]}
+            unapplied["messages"] = {"kept": kept, "added": after[kept:]}
             for values in (update, new):
                 values.pop("messages", None)
     except StateError as error:
         raise Invalid(str(error)) from None
-    move["replace"] = {key: state[key] for key in new}  # with the update, if it names one too
-    move["update"] = {key: value for key, value in update.items() if key not in new}
-    link = {**link, "moves": [*link.get("moves", ()), move]}
+    unapplied["replace"] = {key: state[key] for key in new}  # with the update, if it names one too
+    unapplied["update"] = {key: value for key, value in update.items() if key not in new}
+    link = {**link, UNAPPLIED: [*link.get(UNAPPLIED, ()), unapplied]}
     return frame.draft(kind, change_to(old, state, link), state)
 
 
-def make(root: Graph, thread: str, link: dict[str, Any]) -> Any:
-    """Make the moves in LangGraph's own checkpoints. A last input is returned, to be run."""
+def apply(root: Graph, thread: str, link: dict[str, Any]) -> Any:
+    """Make the changes in LangGraph's own checkpoints. If the last is an input, return it."""
     config, graph = address(thread, link["namespace"]), graphs.graph_in(root, link["namespace"])
-    assert graph is not None  # or the move would have been refused
-    for move in link["moves"]:
-        if "input" not in move:
-            root.bulk_update_state(config, [_updates(root, graph, config, move)])
+    assert graph is not None  # or the change would have been refused
+    for unapplied in link[UNAPPLIED]:
+        if "input" not in unapplied:
+            root.bulk_update_state(config, [_updates(root, graph, config, unapplied)])
             continue
-        input = _input(root, config, move)
-        if move is link["moves"][-1]:
+        input = _input(root, config, unapplied)
+        if unapplied is link[UNAPPLIED][-1]:
             return input
         if graphs.has_fields(root):
             root.update_state(config, input, as_node=START)
     return None
 
 
-def _input(graph: Graph, config: Any, move: dict[str, Any]) -> Any:
-    input = move["input"]
+def _input(graph: Graph, config: Any, unapplied: dict[str, Any]) -> Any:
+    input = unapplied["input"]
     if not (graphs.has_fields(graph) and graphs.is_chat(graph)):
         return input
     given = input.get("messages", [])
@@ -237,7 +240,7 @@ def _input(graph: Graph, config: Any, move: dict[str, Any]) -> Any:
     with suppress(StateError):  # they are in one of LangChain's own forms
         transcript.check_messages(given)
         given = messages.restored(given)
-    results = [messages.result_message(block) for block in move.get("results", ())]
+    results = [messages.result_message(block) for block in unapplied.get("results", ())]
     if results:
         # By its id, so as not to count the writes of a step that never ended.
         saved = graph.get_state(graph.get_state(config).config)
@@ -246,12 +249,14 @@ def _input(graph: Graph, config: Any, move: dict[str, Any]) -> Any:
     return {**input, "messages": [*results, *given]}
 
 
-def _updates(root: Graph, graph: Graph, config: Any, move: dict[str, Any]) -> list[StateUpdate]:
+def _updates(
+    root: Graph, graph: Graph, config: Any, unapplied: dict[str, Any]
+) -> list[StateUpdate]:
     """The change as a write of the nodes that ran last, whose edges are then followed again."""
-    types, ran = graphs.schema_of(graph).types, move["ran"]
-    values = {key: _typed(types[key], value) for key, value in move["update"].items()}
-    replaced = {key: _typed(types[key], value) for key, value in move["replace"].items()}
-    if edit := move.get("messages"):
+    types, ran = graphs.schema_of(graph).types, unapplied["ran"]
+    values = {key: _typed(types[key], value) for key, value in unapplied["update"].items()}
+    replaced = {key: _typed(types[key], value) for key, value in unapplied["replace"].items()}
+    if edit := unapplied.get("messages"):
         kept = root.get_state(config).values.get("messages", [])[: edit["kept"]]
         replaced["messages"] = [*kept, *messages.restored(edit["added"])]
         if "jump_to" in graph.channels and replaced["messages"]:  # it is one of create_agent's

@@ -18,6 +18,7 @@ from langgraph.types import Command, Interrupt
 from reviewhub.integrations.langgraph import graphs, history_edits
 from reviewhub.integrations.langgraph.asking import InterruptDesk
 from reviewhub.integrations.langgraph.checkpoint_copies import (
+    UNAPPLIED,
     CheckpointCopier,
     RunningGraph,
     link_of,
@@ -41,7 +42,7 @@ _only_sync: WeakSet[graphs.Graph] = WeakSet()
 
 
 class HostedSaver(DjangoSaver):
-    """Writes only while the thread is still this runner's, and mirrors in the same commit."""
+    """Writes only while the thread is still this runner's, and copies each checkpoint at once."""
 
     def __init__(self, host: "Host") -> None:
         super().__init__()
@@ -66,7 +67,7 @@ class HostedSaver(DjangoSaver):
 
     def _stored(self, saved: CheckpointTuple) -> None:
         host, work = self.host, self.host.work
-        # A change of state is mirrored once all of it is made, so that a crash begins it afresh.
+        # A person's change is copied only when it is complete, so that a crash starts it again.
         ours = saved.config["configurable"]["thread_id"] == work.thread.id
         if ours and saved.metadata.get("source") != "update":
             host.copier.add(saved)
@@ -75,7 +76,7 @@ class HostedSaver(DjangoSaver):
 
     def _written(self, task_id: str, channels: Sequence[str]) -> None:
         if _RESUME in channels or _ERROR not in channels:
-            self.host.asking.taken(task_id)
+            self.host.asking.forget_answers(task_id)
 
 
 class Meter(BaseCallbackHandler):
@@ -135,12 +136,12 @@ class Host:
         """Give the graph a person's changes. Returns their input, if that is all there is."""
         tip = self.store.checkpoint(self.work.thread.tip)
         link = link_of(tip)
-        if not link.get("moves"):
+        if not link.get(UNAPPLIED):
             return None
         with self.work.transaction():  # whatever an earlier try at this had stored
             forget(history_edits.saved_after(self.work.thread.id, link["last"]))
         input = self.runner_thread.serve(
-            lambda: history_edits.make(self.graph, self.work.thread.id, link)
+            lambda: history_edits.apply(self.graph, self.work.thread.id, link)
         )
         if input is None:
             self._catch_up(link["namespace"])
@@ -152,7 +153,7 @@ class Host:
                 self.copier.add(saved, "route")
 
     def _stop_at_breakpoint(self, level: RunningGraph, why: str = "") -> None:
-        """Checked here, since LangGraph passes a breakpoint whenever it is resumed at one."""
+        """The hub keeps breakpoints itself, because LangGraph runs past one when it is resumed."""
         held = level.calls.get(BREAKPOINT)
         why = held.arguments["why"] if held else why or self._breakpoint_reason(level)
         if why:
@@ -172,7 +173,7 @@ class Host:
         return ""
 
     def _run_graph(self, input: Any) -> None:
-        """Run the graph until it stops of itself, and enter what it stopped for."""
+        """Run the graph until it ends or is interrupted, and enter its interrupts in the ledger."""
         self.control, tip = RunControl(), self.work.thread.tip
         self.work.flush()
         try:
@@ -191,7 +192,7 @@ class Host:
             self.asking.conclude_resumes({"result": "The graph ran to its end."})
         elif asked:
             self.asking.conclude_resumes({"result": "The graph ran to its next interrupt."})
-            self._note(asked)
+            self._enter_interrupts(asked)
         else:
             self.asking.conclude_resumes({"paused": True})
             if not raised and not self.control.drain_requested:
@@ -223,7 +224,7 @@ class Host:
             self.store.release(exiting=True)
         return raised
 
-    def _note(self, asked: dict[str, Interrupt[Any]]) -> None:
+    def _enter_interrupts(self, asked: dict[str, Interrupt[Any]]) -> None:
         if asked.keys() & self.asking.answers.keys():
             raise Failure("The graph was given an answer and raised the same interrupt again.")
         thread = self.work.thread.id
@@ -235,12 +236,12 @@ class Host:
                 for each in value if channel == _INTERRUPT else ():
                     if interrupt := asked.pop(each.id, None):
                         node = names.get(task) or ", ".join(level.frame.head.next)
-                        self.asking.note(level, task, node, interrupt)
+                        self.asking.enter_interrupt(level, task, node, interrupt)
         if asked:
             raise Failure("An interrupt was raised in a graph that keeps no checkpoints here.")
 
     def _at_breakpoint(self) -> None:
-        """One in a graph that a node's own code invoked is known only once it has stopped there."""
+        """It stopped with no interrupt: at a breakpoint in a graph that a node's code invoked."""
         levels = list(self.copier.levels.values())
         if not any(
             BREAKPOINT not in each.calls and self._breakpoint_reason(each) for each in levels

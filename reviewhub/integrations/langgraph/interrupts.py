@@ -80,7 +80,8 @@ def answer(work: ThreadWork, shape: str, calls: list[Call]) -> Any:
 
 def _decision(work: ThreadWork, call: Call) -> dict[str, Any]:
     allows = call.notes.allows or []
-    # A per-call interrupt is raised again if its task is run again. The ledger has the ending.
+    # A per-call interrupt is raised again if its task is run again. If its call has
+    # run, approve it again: the ToolNode then gets the result from the ledger.
     if not call.finished or (call.notes.ref and call.attempts):
         if "approve" in allows and call.notes.given is None:
             return {"type": "approve"}

@@ -1,4 +1,4 @@
-"""LangGraph's own checkpoints, as its serializer writes them. Pages read their mirror instead."""
+"""LangGraph's own checkpoints, as its serializer writes them. Pages read the hub's copies."""
 
 from django.db import models
 

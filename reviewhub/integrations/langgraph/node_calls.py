@@ -54,7 +54,7 @@ class GatedNodeCall(NodeCall):
         name, given = asked["name"], codec.clean(asked["args"])
         ref = codec.clean(asked["id"]) or codec.digest(name, given).hex()
         path = path_for(ref)
-        started = path not in level.calls and self.asking.hand_over(
+        started = path not in level.calls and self.asking.adopt_resume(
             level, path, name, as_received(source, given)
         )
         old, caller = level.calls.get(path), level.caller(self.work, self.node)

@@ -19,7 +19,7 @@ class Unwind(GraphBubbleUp):
 
 
 class RunnerThread:
-    """So a run has one connection and one writer, however many branches the graph has."""
+    """Keeps a run to one connection and one writer, however many branches its graph has."""
 
     def __init__(self) -> None:
         self._thread = threading.current_thread()
@@ -37,11 +37,14 @@ class RunnerThread:
         return future.result()
 
     def serve(self, body: Callable[[], T]) -> T:
-        """Run `body` elsewhere and its jobs here. A signal stands, even if it was swallowed."""
+        """Run `body` on a new thread, and on this one whatever it passes to `call`.
+
+        A signal such as Pause is raised at the end, even if the graph caught it.
+        """
         jobs = self._jobs = queue.SimpleQueue()
         ending: Future[T] = Future()
 
-        def away() -> None:
+        def run_body() -> None:
             try:
                 ending.set_result(body())
             except BaseException as error:
@@ -50,7 +53,9 @@ class RunnerThread:
                 self._jobs = None
                 jobs.put(None)
 
-        threading.Thread(target=contextvars.copy_context().run, args=[away], daemon=True).start()
+        threading.Thread(
+            target=contextvars.copy_context().run, args=[run_body], daemon=True
+        ).start()
         signal: Signal | None = None
         for work, future in iter(jobs.get, None):
             try:

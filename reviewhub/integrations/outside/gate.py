@@ -18,7 +18,7 @@ _INCIDENTAL = frozenset({"description", "timeout", "timeout_ms", "run_in_backgro
 
 
 def proposal(call: OutsideCall) -> Proposal:
-    """No outside tool can declare that it need not ask: only a rule or a grant spares it."""
+    """No outside tool can declare that it need not ask: only a rule or a grant can say so."""
     values = {name: call.arguments[name] for name in _scope_arguments(call)}
     scope = codec.digest(call.program_id, call.details.get("server"), call.tool, values).hex()
     risk = "low" if call.read_only else "high" if _is_shell(call) else "medium"

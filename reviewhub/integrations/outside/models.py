@@ -39,7 +39,7 @@ class CallQuerySet(models.QuerySet["OutsideCall"]):
 class OutsideCall(models.Model):
     """A call that an outside agent proposed, and what the agent has been told of it.
 
-    Its status trails its card's, since rules and halts have their say after a person's yes.
+    Its status changes a moment after its card's, because a person's yes still goes to the gate.
     """
 
     public_id = models.UUIDField("id", default=uuid.uuid4, unique=True)

@@ -81,7 +81,7 @@ class Secrets:
                 self.learn(item, was)
 
     def restore(self, edited: Any, original: Any) -> Any:
-        """Put back the secrets that a person left as shown, and refuse a mask that hides none."""
+        """Put the secrets back where a person left their masks in place."""
         if isinstance(edited, dict):
             old = original if isinstance(original, dict) else {}
             keys = {self._mask_key(key): key for key in old}
@@ -99,7 +99,7 @@ class Secrets:
         return edited
 
     def _partners(self, edited: list[Any], original: list[Any]) -> list[Any]:
-        """For each item, the one that it was: items can be added, dropped and moved."""
+        """Match each edited item with its original. Items may have been added, dropped or moved."""
         shown = [codec.digest(self.mask(item)) for item in original]
         places = {digest: index for index, digest in enumerate(shown)}
         found = [

@@ -139,7 +139,7 @@ class Graph:
             problem = f"{what} must be a function of (state) or (state, ctx)"
             raise DefinitionError(f"In {self.name}: {problem}.") from None
 
-    # What an agent does differently.
+    # `Agent` overrides the methods below.
 
     def _input(self, input: Any) -> Writes:
         self._schema.check_input(input, "The input")

@@ -116,7 +116,7 @@ class Tool:
             self._preview = _adapt_preview(self._declared.preview, parameters.names)
         except DefinitionError as error:
             raise DefinitionError(f"In the tool {name}: {error}") from None
-        # Keeps a grant from covering a namesake, such as a sub-agent's from another file.
+        # Part of a grant's scope, so that it does not cover another file's tool of the same name.
         code = getattr(inspect.unwrap(fn), "__code__", None)
         self._origin = f"{Path(code.co_filename).stem}.{code.co_qualname}" if code else ""
 

@@ -58,7 +58,7 @@ def interrupt(payload: Any, schema: Any = None) -> Any:
         schema=None if schema is None else json_schema(schema),
     )
     while True:
-        # A pydantic model can refuse more than its JSON Schema says. Each asking is a new call.
+        # A pydantic model can refuse more than its JSON Schema says. Each card is a new call.
         answer = _pause("question", card)
         try:
             return as_declared(schema, answer)

@@ -1,4 +1,4 @@
-"""What people do to a thread's history. Each adds a checkpoint, inside the caller's transaction.
+"""Input, forks and edits of state. Each adds a checkpoint, inside the caller's transaction.
 
 None of this runs a node, router or hook, so it is safe in a web process.
 """
@@ -84,7 +84,7 @@ def fork(
 
 
 def _asked_again(call: Call) -> Call:
-    """An enclosing call with the edit that its subgraph ran on, and without the yes."""
+    """A fork's copy of a call whose subgraph it is in. It keeps the edit, and asks again."""
     notes = Notes(
         call.notes.ref, call.notes.first_fingerprint, has_asked=True, edited=call.notes.edited
     )
@@ -117,7 +117,7 @@ def graph_at(root: Graph, checkpoint: Checkpoint) -> Graph | None:
     if graph is not None:
         return graph
     named = [each for each in list(defined) if each.name == checkpoint.graph]
-    # Reloading a file leaves twins behind, which agree; namesakes that do not are ambiguous.
+    # A reloaded file leaves identical graphs behind. Different ones of one name are ambiguous.
     shapes = {(*each._schema.types, "", *each._schema.reducers, "", *each._nodes) for each in named}
     return named[0] if len(shapes) == 1 else None
 
@@ -151,7 +151,7 @@ def _changed(
             ran_from = made.base if made.kind == "node" else None
             keep = store.checkpoint(ran_from).next[1:] if ran_from else []
             change["reroute"] = {"from": source, "keep": keep}
-    # A message added to a finished agent is a new input, with all its turns before it.
+    # A message added to a finished agent is a new input, so its count of turns starts again.
     step = 0 if isinstance(graph, Agent) and not at.next else at.step
     return frame.draft(kind, change, next=names, step=step)
 
@@ -174,7 +174,7 @@ def _change(
     else:
         old = frame.state
         replacement = secrets.restore(replacement, old)
-        # What is added to a list stands in no place of the old one.
+        # An item added to a list replaces nothing, so it has no old secret to put back.
         places = {k: v for k, v in old.items() if k not in schema.reducers or type(v) is dict}
         update = secrets.restore(update, places)
     for values in (update, replacement):

@@ -60,7 +60,7 @@ def run(caller: Caller, call: Call, graph: Graph, input: Writes | None, to_end: 
     if _depth(caller) > _DEEPEST:
         raise Failure(f"{graph.name} is nested more than {_DEEPEST} graphs deep.")
     outer = step.frame.schema
-    # Inherited hooks read and write their own graph's keys, so those travel down and back.
+    # Inherited hooks read and write their own graph's keys, so those are passed in and back.
     schema = graph._schema.over(outer) if step.hooks else graph._schema
     carried = {MEMORY, *(key for key in schema.types if key not in graph._schema.types)}
     shared = carried if input is not None else {MEMORY, *(schema.types.keys() & outer.types)}

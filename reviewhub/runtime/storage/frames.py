@@ -22,7 +22,7 @@ def state_at(store: Store, checkpoint: int) -> State:
 
 
 class Frame:
-    """The state is loaded only when something reads it, so a resume starts its call first."""
+    """The state is loaded only when something reads it, so an allowed call starts sooner."""
 
     def __init__(self, store: Store, schema: StateSchema, head: Checkpoint) -> None:
         self.store = store
@@ -81,7 +81,8 @@ class Frame:
         return checkpoint
 
     def _weigh(self, checkpoint: Checkpoint, state: State) -> None:
-        # A transcript only grows, so its changes never outweigh it and it is stored once.
+        # Take a snapshot once the changes are twice the size of the state. A transcript only
+        # grows, so that never happens to it, and it is stored once.
         weight = self._weight + len(checkpoint.change)
         whole = codec.encode(state)
         if len(whole) > limits.STATE_BYTES:
