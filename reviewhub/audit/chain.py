@@ -5,9 +5,11 @@ from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import NamedTuple
 
+from reviewhub.runtime.basics.audit_actions import Action
+
 VERSION = 1
 SALT_BYTES = 16
-ERASURE = "audit.erased"
+ERASURE = Action.AUDIT_ERASED
 
 
 class Link(NamedTuple):

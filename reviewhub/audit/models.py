@@ -8,8 +8,10 @@ from django.db import models
 from django.db.backends.base.base import BaseDatabaseWrapper
 
 from reviewhub.runtime.basics.actors import Actor, ActorKind
+from reviewhub.runtime.basics.audit_actions import Action
 
-# The other kinds of author are on every page of the trail.
+LAST_SEQ = 2**63 - 1
+# The other kinds of author are so common that a page of them is found without an index.
 INDEXED_KINDS = ("program", "grant", "rule", "hook", "clock")
 
 
@@ -30,8 +32,17 @@ class Stretch(models.Func):
     output_field = models.BigIntegerField()
 
     def as_sqlite(self, compiler: Any, connection: BaseDatabaseWrapper, **_: Any) -> Any:
-        # Its indexes end in the row's number anyway, and it cannot finish a partial order cheaply.
+        # SQLite's indexes hold the row's number anyway, so the exact number takes no more room.
         return self.as_sql(compiler, connection, template="%(expressions)s")
+
+
+class Unindexed(models.Func):
+    """A column whose index SQLite must not use. Having no statistics, it would choose badly."""
+
+    template = "%(expressions)s"
+
+    def as_sqlite(self, compiler: Any, connection: BaseDatabaseWrapper, **_: Any) -> Any:
+        return self.as_sql(compiler, connection, template="+%(expressions)s")
 
 
 def _in_order(name: str, column: str, only: models.Q | None = None) -> models.Index:
@@ -87,7 +98,8 @@ class AuditEvent(models.Model):
             models.Index(
                 fields=["subject"],
                 name="audit_event_origin",
-                condition=models.Q(action="grant.given") | models.Q(action="audit.erased"),
+                condition=models.Q(action=Action.GRANT_GIVEN.value)
+                | models.Q(action=Action.AUDIT_ERASED.value),
             ),
         )
 

@@ -6,30 +6,20 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple, get_args
 
-from django.db import connection
-from django.db.models import F, Func, Q, QuerySet, Subquery, Value
+from django.db.models import F, Q, QuerySet, Subquery, Value
 from django.db.models.lookups import GreaterThanOrEqual, In, LessThanOrEqual
 
-from reviewhub.audit.models import INDEXED_KINDS, AuditEvent, Stretch
+from reviewhub.audit import verdicts
+from reviewhub.audit.models import INDEXED_KINDS, LAST_SEQ, AuditEvent, Stretch, Unindexed
 from reviewhub.audit.trail import storable
 from reviewhub.refusals import Invalid
 from reviewhub.runtime.basics.actors import ActorKind
-from reviewhub.runtime.basics.audit_actions import Action
+from reviewhub.runtime.basics.audit_actions import ALLOWED, DENIED, OUTCOMES
 
 ACTOR_KINDS: tuple[str, ...] = get_args(ActorKind)
-OUTCOMES = {
-    "allowed": (Action.REQUEST_ALLOWED, Action.CALL_STARTED),
-    "denied": (Action.REQUEST_DENIED, Action.CALL_DENIED),
-    "answered": (Action.REQUEST_ANSWERED,),
-    "expired": (Action.REQUEST_EXPIRED,),
-    "cancelled": (Action.REQUEST_CANCELLED, Action.THREAD_CANCELLED),
-    "finished": (Action.CALL_FINISHED, Action.THREAD_DONE),
-    "failed": (Action.CALL_FAILED, Action.THREAD_FAILED),
-    "unknown": (Action.CALL_UNKNOWN,),
-}
-LAST_SEQ = 2**63 - 1
-# The order of numbers, spelt so that only a filter's own index gives it. Offered the primary key,
-# PostgreSQL expects matches to be evenly spread, and walks a long way to a retired agent's.
+# The same order as by `seq`, written so that only the index of a filter's column can give it.
+# Otherwise PostgreSQL would scan the primary key, expecting matches to be evenly spread, and read
+# most of the trail to reach the events of an agent that is no longer used.
 _BY_INDEX = (Stretch("seq"), "seq")
 
 
@@ -74,28 +64,31 @@ def select(filters: Filters, teams: Collection[str] | None) -> QuerySet[AuditEve
         events = events.filter(at__gte=filters.since)
     if filters.until:
         events = events.filter(at__lt=filters.until)
+    actions = OUTCOMES.get(filters.outcome)
     # Narrowest first. Having no statistics, SQLite is shown only the best index that applies.
     wanted: list[tuple[str, Collection[str] | None]] = [
         ("call", _one(filters.call)),
         ("thread", _one(filters.thread)),
         ("actor_name", _one(filters.person)),
         ("action", _one(filters.action)),
-        ("action", OUTCOMES.get(filters.outcome)),
+        ("action", None if actions == ALLOWED else actions),
         ("actor_kind", _one(filters.actor_kind) if filters.actor_kind in INDEXED_KINDS else None),
         ("tool", _one(filters.tool)),
         ("agent", _one(filters.agent)),
+        ("action", actions if actions == ALLOWED else None),  # nearly every call has one
         ("team", teams),
     ]
     has_index = filters.dated and not (filters.call or filters.thread)
     for column, values in wanted:
         if values is not None:
-            hidden = has_index and connection.vendor == "sqlite"
-            field = Func(column, template="+%(expressions)s") if hidden else F(column)
+            field = Unindexed(column) if has_index else F(column)
             events = events.filter(In(field, [storable(value) for value in values]))
             has_index = True
     for kind in {filters.actor_kind, filters.person and "person"} - {""}:
         events = events.filter(actor_kind=kind)
-    # An index gives the order for one value only.
+    if actions in (ALLOWED, DENIED):
+        events = verdicts.among(events)
+    # An index is in order of number only among the events with one value.
     if any(len(each or ()) == 1 for _, each in wanted):
         events = events.order_by(*_BY_INDEX)
     return events.filter(_mentions(filters.search)) if filters.search else events

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 from functools import wraps
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 from urllib.parse import urlsplit
 
 from django.contrib.auth.views import redirect_to_login
+from django.db.models import Model, QuerySet
 from django.http import HttpRequest, HttpResponse, HttpResponseBase, JsonResponse
 from django.shortcuts import render
 from django.utils.cache import add_never_cache_headers
@@ -16,10 +17,11 @@ if TYPE_CHECKING:
     from reviewhub.accounts.models import User
 
 View = Callable[..., HttpResponseBase]
+Row = TypeVar("Row", bound=Model)
 
 
 class PageRequest(HttpRequest):
-    """A request that has passed `page`."""
+    """A request from a signed-in person, as the `page` decorator guarantees."""
 
     user: "User"
 
@@ -37,7 +39,7 @@ def page(view: View) -> View:
             response = view(request, *args, **kwargs)
         except Refusal as refusal:
             response = show_refusal(request, refusal)
-        # Back must not bring up a card that has since been settled, or one seen before sign-out.
+        # The Back button must not show a card that is now settled, or one seen before sign-out.
         add_never_cache_headers(response)
         return response
 
@@ -45,7 +47,7 @@ def page(view: View) -> View:
 
 
 def is_partial(request: HttpRequest) -> bool:
-    """Whether a script asked, wanting a piece of a page."""
+    """Whether htmx or one of our scripts sent the request, for a piece of a page."""
     return request.headers.get("HX-Request") == "true"
 
 
@@ -55,6 +57,16 @@ def cursor(request: HttpRequest, name: str) -> int:
     if not text.isdecimal() or len(text) > 18:
         raise Invalid(f"In the address, {name} must be a number.")
     return int(text)
+
+
+def one_page(
+    request: HttpRequest, newest_first: QuerySet[Row], size: int
+) -> tuple[list[Row], int | None]:
+    """The page that `?before=` asks for, and the value of `before` for the next, if any."""
+    if before := cursor(request, "before"):
+        newest_first = newest_first.filter(pk__lt=before)
+    found = list(newest_first[: size + 1])
+    return found[:size], found[size - 1].pk if len(found) > size else None
 
 
 def show_refusal(request: HttpRequest, refusal: Refusal) -> HttpResponse:

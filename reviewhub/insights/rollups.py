@@ -1,14 +1,16 @@
-"""Keeps the rollups abreast of the trail. Any process may, and each event is counted once."""
+"""Adds new events to the rollups. Any process may do so, and each event is counted once."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 from datetime import datetime
 
 from django.db import transaction
+from django.db.models import QuerySet
 
-from reviewhub.audit import trail
+from reviewhub.audit import trail, verdicts
 from reviewhub.audit.models import AuditEvent
 from reviewhub.insights.models import CountedTokens, Position, Rollup
-from reviewhub.insights.tally import TOKENS, Counts
+from reviewhub.insights.tally import COUNTED, TOKENS, Counts
 from reviewhub.threads.models import Thread
 
 BATCH = 500
@@ -35,6 +37,8 @@ def _count_batch(position: Position) -> bool:
     for event in events:
         if event.team and event.agent:
             hours[_hour(event)].add_event(event, position.last_votes)
+    for event, amount in _verdict_changes(events):
+        hours[_hour(event)].add_verdict(event, amount)
     counted = _count_tokens(events, hours)
     with transaction.atomic():
         if not Position.objects.filter(pk=1, seq=position.seq).update(
@@ -48,6 +52,22 @@ def _count_batch(position: Position) -> bool:
         )
     position.seq = events[-1].seq
     return True
+
+
+def _verdict_changes(batch: list[AuditEvent]) -> Iterator[tuple[AuditEvent, int]]:
+    """1 for each verdict in the batch, and -1 for each earlier one that the batch replaces."""
+    before, after = batch[0].seq - 1, batch[-1].seq
+    new = AuditEvent.objects.filter(seq__gt=before, seq__lte=after)
+    yield from ((event, 1) for event in _verdicts(new, after))
+    calls = {event.call for event in batch} - {""}
+    earlier = AuditEvent.objects.filter(call__in=calls, seq__lte=before)
+    if counted := _verdicts(earlier, before):
+        yield from ((event, -1) for event in counted - _verdicts(earlier, after))
+
+
+def _verdicts(events: QuerySet[AuditEvent], as_of: int) -> set[AuditEvent]:
+    found = verdicts.among(events, as_of).defer("detail")
+    return {event for event in found if event.action in COUNTED and event.team and event.agent}
 
 
 def _hour(event: AuditEvent) -> _Period:

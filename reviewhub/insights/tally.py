@@ -6,19 +6,16 @@ from dataclasses import dataclass, field
 
 from reviewhub.audit.models import AuditEvent
 from reviewhub.insights import waits
-from reviewhub.runtime.basics.audit_actions import Action
+from reviewhub.runtime.basics.audit_actions import DENIED, OUTCOME_OF, VERDICTS, Action
 
 SEPARATOR = "\t"  # the trail's fields hold no control characters
 TOKENS = ("input", "output", "cache_read", "cache_write")
 AUTOMATIC = ("grant", "rule", "hook", "clock", "system")
 QUICK_SECONDS = 5
 
-_SETTLING = (
-    Action.REQUEST_ALLOWED,
-    Action.REQUEST_DENIED,
-    Action.REQUEST_ANSWERED,
-    Action.REQUEST_EXPIRED,
-)
+# A request that needs several approvers counts once, when the last of them settles it.
+COUNTED = {action for group in VERDICTS.values() for action in group} - {Action.REQUEST_VOTED}
+
 _VOTES = {
     "allow_once": "allowed",
     "allow_session": "allowed",
@@ -36,47 +33,43 @@ class Counts:
     reviewer and a measure. Besides outcomes and tokens, the measures are:
 
     - judged: a person's votes on approvals
-    - waved: those that allowed the call as it came
+    - waved: those that allowed the call without an edit
     - quick: those of the waved that came within seconds of the card or their previous vote
     - held: whatever speaks against an allow rule, such as a denial, an edit or an ask rule
+    - high_risk: the waved votes on high-risk calls
+
+    These names are stored in the rollups, so they cannot change.
     """
 
     series: Counter[str] = field(default_factory=Counter)
     breakdown: Counter[str] = field(default_factory=Counter)
 
     def add_event(self, event: AuditEvent, last_votes: dict[str, float]) -> None:
-        noun, _, verb = event.action.partition(".")
+        """Count everything about an event except its verdict."""
         if event.action == Action.REQUEST_RAISED:
             self.series["raised"] += 1
             if event.data.get("rule"):
                 self._add(event.agent, event.tool, "held")
-        elif event.action in _SETTLING:
-            self._verdict(event, verb)
-            if isinstance(waited := event.data.get("waited"), int | float):
-                self.series[str(waits.bucket(waited))] += 1
-        elif event.action == Action.CALL_STARTED and _is_first_verdict(event):
-            self._verdict(event, "allowed")
-        elif event.action == Action.CALL_DENIED and _is_first_verdict(event):
-            self._verdict(event, "denied")
-        if noun == "request" and event.actor_kind == "person" and event.data.get("decision"):
+        elif event.action in DENIED:
+            self._add(event.agent, event.tool, "held")
+        if event.action in COUNTED and isinstance(waited := event.data.get("waited"), int | float):
+            self.series[str(waits.bucket(waited))] += 1
+        if event.actor_kind == "person" and event.data.get("decision") in _VOTES:
             self._vote(event, last_votes)
+
+    def add_verdict(self, event: AuditEvent, amount: int = 1) -> None:
+        self.series[event.actor_kind] += amount
+        key = (event.agent, event.tool, OUTCOME_OF[event.action])
+        self.breakdown[SEPARATOR.join(key)] += amount
 
     def add_tokens(self, agent: str, tokens: Mapping[str, int]) -> None:
         self.series.update(tokens)
         for kind, amount in tokens.items():
             self.breakdown[SEPARATOR.join((agent, "", kind))] += amount
 
-    def _verdict(self, event: AuditEvent, outcome: str) -> None:
-        self.series[event.actor_kind] += 1
-        self._add(event.agent, event.tool, outcome)
-        if outcome == "denied":
-            self._add(event.agent, event.tool, "held")
-
     def _vote(self, event: AuditEvent, last_votes: dict[str, float]) -> None:
         data, who, now = event.data, event.actor_name, event.at.timestamp()
-        outcome = _VOTES.get(data["decision"])
-        if outcome is None:
-            return
+        outcome = _VOTES[data["decision"]]
         self._add(who, outcome)
         # Someone clearing a backlog has had only the time since their last click for this card.
         reading = min(data.get("waited", 0), now - last_votes.get(event.actor_id, 0))
@@ -90,7 +83,7 @@ class Counts:
         self._add(who, "waved")
         if reading < QUICK_SECONDS:
             self._add(who, "quick")
-        # A confirm or a repeated call asks whatever the rules say.
+        # Only the gate's own cards suggest a rule: none would stop a confirm or a repeat asking.
         if data.get("source") == "gate":
             self._add(event.agent, event.tool, "waved")
             if data.get("risk") == "high":
@@ -98,9 +91,3 @@ class Counts:
 
     def _add(self, *key: str) -> None:
         self.breakdown[SEPARATOR.join(key)] += 1
-
-
-def _is_first_verdict(event: AuditEvent) -> bool:
-    """Not a retry, and not the echo of a request that has been counted already."""
-    data = event.data
-    return "arguments" in data and "request" not in data and data.get("attempt", 1) == 1

@@ -1,3 +1,4 @@
+import re
 from datetime import UTC, datetime
 
 import pytest
@@ -122,6 +123,7 @@ def test_postgresql_gets_the_order_from_the_filters_own_index(filters, index):
         (Filters(thread="t", tool="a"), "thread"),
         (Filters(person="p", agent="a"), "person"),
         (Filters(outcome="expired", agent="a"), "action"),
+        (Filters(outcome="allowed", agent="a"), "agent"),
         (Filters(actor_kind="hook"), "kind"),
         (Filters(until=datetime(2030, 1, 1, tzinfo=UTC), agent="a"), "at"),
     ],
@@ -129,6 +131,15 @@ def test_postgresql_gets_the_order_from_the_filters_own_index(filters, index):
 def test_sqlite_uses_the_narrowest_index(filters, index):
     events = query.select(filters, ["default"]).order_by("-at" if filters.dated else "-seq")
     assert f"INDEX audit_event_{index} " in events.explain()
+
+
+@pytest.mark.sqlite
+@pytest.mark.parametrize("outcome", ["allowed", "denied"])
+def test_sqlite_looks_for_echoes_only_among_the_calls_own_events(outcome):
+    plan = query.select(Filters(outcome=outcome), ["default"]).explain()
+    lookups = re.findall(r"(?:SCAN|SEARCH) \w+ .*", plan)
+    assert [each for each in lookups if "INDEX audit_event_call " not in each] == lookups[:1]
+    assert "INDEX audit_event_action " in lookups[0]
 
 
 def test_each_role_sees_its_share(lead, team_admin, superuser, reviewer, program):

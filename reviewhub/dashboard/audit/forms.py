@@ -5,6 +5,7 @@ from django import forms
 from django.utils import timezone
 
 from reviewhub.audit import query
+from reviewhub.runtime.basics.audit_actions import OUTCOMES
 
 _ISO_DATE = ["%Y-%m-%d"]
 
@@ -44,7 +45,7 @@ class FilterForm(forms.Form):
     team = _choice("Team", [])
     agent = _name("Agent", "agents")
     tool = _name("Tool", "tools")
-    outcome = _choice("Outcome", list(query.OUTCOMES))
+    outcome = _choice("Outcome", list(OUTCOMES))
     since = _Day("From")
     until = _Day("To")
     thread = forms.CharField(required=False, widget=forms.HiddenInput)

@@ -17,7 +17,7 @@ from reviewhub.dashboard.display.times import duration
 from reviewhub.dashboard.inbox.choices import choices
 from reviewhub.dashboard.inbox.layouts import lay_out
 from reviewhub.refusals import NotFound
-from reviewhub.runtime.basics.audit_actions import Action
+from reviewhub.runtime.basics.audit_actions import OUTCOME_OF, Action
 
 MOST_EVENTS = 500
 
@@ -32,18 +32,12 @@ _CARD_FIELDS = {field.name for field in ApprovalRequest._meta.fields if not fiel
 }
 _LABELS = {"expires_at": "Expires", "text": "Comment", "cwd": "Working folder"}
 _STATUSES: dict[str, str] = {
+    **OUTCOME_OF,
     Action.REQUEST_RAISED: "pending",
-    Action.REQUEST_ALLOWED: "allowed",
-    Action.REQUEST_DENIED: "denied",
-    Action.REQUEST_ANSWERED: "answered",
-    Action.REQUEST_EXPIRED: "expired",
-    Action.REQUEST_CANCELLED: "cancelled",
+    Action.REQUEST_VOTED: "pending",
     Action.CALL_STARTED: "started",
     Action.CALL_FINISHED: "returned",
     Action.CALL_REUSED: "reused",
-    Action.CALL_FAILED: "failed",
-    Action.CALL_DENIED: "denied",
-    Action.CALL_UNKNOWN: "unknown",
 }
 
 
@@ -136,7 +130,7 @@ def _step(event: AuditEvent, shown: dict[str, Any] | None) -> Step:
     waited = event.data.get("waited", 0)
     step = Step(Line(event), waited=duration(waited) if waited >= 1 else "")
     for name, value in event.data.items():
-        if name == "arguments" and event.action.startswith("request.") and shown is not None:
+        if name == "arguments" and "decision" in event.data and shown is not None:
             step.edits = [
                 (key, shown.get(key), value.get(key))
                 for key in {**shown, **value}
