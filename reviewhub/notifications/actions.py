@@ -102,12 +102,8 @@ def retry_delivery(by: By, delivery: Delivery) -> None:
     unsent = Delivery.objects.filter(pk=delivery.pk).exclude(status=Delivery.Status.SENT)
     if unsent.update(status=Delivery.Status.PENDING, due_at=timezone.now()):
         team = delivery.team.slug if delivery.team else ""
-        record(
-            action_helpers.actor_of(by),
-            Action.DELIVERY_RETRIED,
-            team=team,
-            subject=f"delivery:{delivery.pk}",
-        )
+        actor = action_helpers.actor_of(by)
+        record(actor, Action.DELIVERY_RETRIED, team=team, subject=f"delivery:{delivery.pk}")
 
 
 @action()
@@ -140,17 +136,12 @@ def _require_owner(by: By, endpoint: Endpoint) -> None:
         action_helpers.require_self_or_manager(by, endpoint.user)
 
 
-def _record(by: By, endpoint: Endpoint, name: str, **detail: Any) -> None:
+def _record(by: By, endpoint: Endpoint, action: Action, **detail: Any) -> None:
     subject = f"endpoint:{endpoint.pk}"
     detail |= {"kind": endpoint.kind, "host": endpoint.host}
     if endpoint.team:
-        record(
-            action_helpers.actor_of(by),
-            name,
-            team=endpoint.team.slug,
-            subject=subject,
-            detail=detail,
-        )
+        actor = action_helpers.actor_of(by)
+        record(actor, action, team=endpoint.team.slug, subject=subject, detail=detail)
     else:
         assert endpoint.user
-        action_helpers.record_about(endpoint.user, by, name, subject, **detail)
+        action_helpers.record_about(endpoint.user, by, action, subject, **detail)

@@ -9,15 +9,16 @@ from django.utils.timezone import now
 
 from reviewhub.accounts.models import Team, User
 from reviewhub.approvals.models import ApprovalRequest
+from reviewhub.runtime.basics.audit_actions import Action
 
 
 class Occasion(models.TextChoices):
     """The audit events that people can be told of."""
 
-    RAISED = "request.raised", "A request arrives"
-    REMINDED = "request.reminded", "A deadline draws near"
-    ESCALATED = "request.escalated", "A request is escalated to leads"
-    HANDED_OVER = "request.handed_over", "A request is handed over"
+    RAISED = Action.REQUEST_RAISED.value, "A request arrives"
+    REMINDED = Action.REQUEST_REMINDED.value, "A deadline draws near"
+    ESCALATED = Action.REQUEST_ESCALATED.value, "A request is escalated to leads"
+    HANDED_OVER = Action.REQUEST_HANDED_OVER.value, "A request is handed over"
 
 
 def usual_occasions() -> list[str]:

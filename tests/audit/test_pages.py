@@ -15,6 +15,7 @@ from reviewhub.approvals.models import ApprovalRequest, Rule
 from reviewhub.audit import guards, trail
 from reviewhub.audit.models import AuditEvent
 from reviewhub.dashboard.audit import sentences
+from reviewhub.runtime.basics.audit_actions import Action
 from reviewhub.testing import call
 from reviewhub.threads.models import Thread
 from tests.audit.conftest import PERSON, write
@@ -63,8 +64,18 @@ def test_the_trail_reads_as_sentences(read, inline, reviewer, waiting):
     assert "No events match" in read("audit", person="nobody")
 
 
+def test_every_action_has_a_sentence():
+    assert set(sentences._SENTENCES) == set(Action)
+
+
+def test_a_requests_kind_chooses_the_wording_before_its_decision_does():
+    detail = json.dumps({"kind": "breakpoint", "decision": "allow_once"})
+    event = AuditEvent(action="request.allowed", actor_name="Ann", agent="ops", detail=detail)
+    assert strip_tags(sentences.Line(event).sentence) == "Ann let ops go on"
+
+
 def test_every_sentence_survives_an_erased_detail_and_markup(db):
-    for action in [*sentences._SENTENCES, "rule.saved", "{odd}"]:
+    for action in [*Action, "{odd}<i>"]:
         event = AuditEvent(action=action, actor_kind="person", actor_name="<i>", tool="<i>")
         event.agent = event.subject = "a:<i>"
         sentence = sentences.Line(event).sentence
@@ -146,8 +157,8 @@ def test_dates_are_the_readers_days(read, lead):
         ({"since": "2030-01-02", "until": "2030-01-01"}, "before the From date"),
         ({"outcome": "alowed"}, "Outcome: Select a valid choice"),
         ({"search": "\0"}, "Null characters"),
-        ({"before": "x"}, "must be an event's number"),
-        ({"before": "9" * 30}, "not a place in the trail"),
+        ({"before": "x"}, "before must be a number"),
+        ({"before": "9" * 30}, "before must be a number"),
     ],
 )
 def test_a_bad_filter_is_named(read, query, message):

@@ -1,4 +1,4 @@
-"""Events in plain words. An action that is not listed here still reads, in its own words."""
+"""Events as sentences, for the audit pages."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,85 +10,113 @@ from django.utils.safestring import SafeString
 
 from reviewhub.audit.models import AuditEvent
 from reviewhub.dashboard.display.text import visible
+from reviewhub.runtime.basics.audit_actions import Action
 from reviewhub.runtime.basics.codec import as_text
 
 _REMARKS = ("reason", "error", "question", "text")
 _REMARK_LENGTH = 200
 
-# The icon, its tone, and the sentence. After a colon comes a variant, such as the decision.
-_SENTENCES = {
-    "thread.started": ("play", "plain", "{who} started a thread of {agent}"),
-    "thread.continued": ("comment", "plain", "{who} followed up with {agent}"),
-    "thread.cancelled": ("stop", "plain", "{who} cancelled a thread of {agent}"),
-    "thread.paused": ("pause", "plain", "{who} paused a thread of {agent}"),
-    "thread.retried": ("retry", "plain", "{who} retried a thread of {agent}"),
-    "thread.forked": ("fork", "plain", "{who} forked a thread of {agent}"),
-    "thread.edited": ("edit", "plain", "{who} edited the state of a thread of {agent}"),
-    "thread.done": ("check", "plain", "A thread of {agent} finished"),
-    "thread.pruned": ("clock", "plain", "{who} pruned an old thread of {agent}"),
-    "history.pruned": ("clock", "plain", "{who} pruned old requests of outside agents"),
-    "thread.failed": ("alert", "danger", "A thread of {agent} failed"),
-    "request.raised": ("inbox", "warn", "{agent} asked about {tool}"),
-    "request.raised:approval": ("inbox", "warn", "{agent} asked to run {tool}"),
-    "request.raised:question": ("question", "warn", "{agent} asked a question"),
-    "request.raised:breakpoint": ("pause", "warn", "{agent} stopped at a breakpoint"),
-    "request.raised:unknown_outcome": ("alert", "warn", "{agent} asked whether {tool} ran"),
-    "request.voted": ("user", "info", "{who} voted on {tool}"),
-    "request.voted:allow_once": ("user", "info", "{who} voted to allow {tool}"),
-    "request.voted:allow_session": ("user", "info", "{who} voted to allow {tool} for the session"),
-    "request.voted:deny": ("user", "info", "{who} voted to deny {tool}"),
-    "request.allowed": ("check", "ok", "{who} allowed {tool}"),
-    "request.allowed:allow_once": ("check", "ok", "{who} allowed {tool} once"),
-    "request.allowed:allow_session": ("check", "ok", "{who} allowed {tool} for the session"),
-    "request.allowed:breakpoint": ("play", "ok", "{who} let {agent} go on"),
-    "request.denied": ("x", "danger", "{who} denied {tool}"),
-    "request.answered": ("comment", "ok", "{who} answered {agent}"),
-    "request.expired": ("clock", "danger", "{who} denied {tool}: nobody decided in time"),
-    "request.cancelled:allow_once": ("edit", "info", "{who} edited {tool}, so it is asked afresh"),
-    "request.cancelled": ("stop", "plain", "{who} withdrew the request for {tool}"),
-    "request.claimed": ("user", "plain", "{who} claimed the request for {tool}"),
-    "request.released": ("user", "plain", "{who} released the request for {tool}"),
-    "request.handed_over": ("user", "plain", "{who} handed the request for {tool} to {to}"),
-    "request.commented": ("comment", "plain", "{who} commented on {tool}"),
-    "request.reminded": ("bell", "warn", "{who} reminded reviewers about {tool}"),
-    "request.escalated": ("bell", "warn", "{who} escalated {tool} to the leads"),
-    "call.allowed": ("check", "ok", "{who} allowed {tool}"),
-    "call.started": ("play", "plain", "{tool} started, {allowed}"),
-    "call.finished": ("check", "plain", "{tool} returned"),
-    "call.failed": ("alert", "danger", "{tool} failed"),
-    "call.failed:unrun": ("alert", "danger", "{tool} did not run: a check by {who} failed"),
-    "call.denied": ("x", "danger", "{tool} did not run, denied by {who}"),
-    "call.unknown": ("alert", "warn", "Whether {tool} took effect is unknown"),
-    "call.reused": ("retry", "plain", "{tool} did not run: {who} supplied its result"),
-    "call.late": ("clock", "warn", "{tool} reported back late"),
-    "grant.given": ("key", "info", "{who} gave a session grant for {tool}"),
-    "grant.revoked": ("key", "danger", "{who} revoked a session grant for {tool}"),
-    "halt.set": ("stop", "danger", "{who} halted calls with effects for {agents}"),
-    "halt.lifted": ("play", "ok", "{who} lifted the halt for {agents}"),
-    "user.signed_in": ("user", "plain", "{who} signed in"),
-    "user.signed_out": ("user", "plain", "{who} signed out"),
-    "user.sign_in_failed": ("alert", "warn", "A sign-in as {account} failed"),
-    "user.created": ("user", "plain", "{who} added {account}"),
-    "user.changed": ("user", "plain", "{who} changed the profile of {account}"),
-    "user.deactivated": ("user", "danger", "{who} deactivated {account}"),
-    "user.reactivated": ("user", "plain", "{who} reactivated {account}"),
-    "user.unlocked": ("user", "plain", "{who} unlocked {account}"),
-    "user.password_changed": ("key", "plain", "{who} changed the password of {account}"),
-    "user.password_reset": ("key", "plain", "{who} reset the password of {account}"),
-    "user.password_reset_requested": ("key", "plain", "A reset link was asked for {account}"),
-    "user.identity_linked": ("key", "plain", "{who} linked single sign-on to {account}"),
-    "user.identity_unlinked": ("key", "plain", "{who} unlinked single sign-on from {account}"),
-    "membership.added": ("user", "plain", "{who} gave {account} the role {to}"),
-    "membership.changed": ("user", "plain", "{who} gave {account} the role {to}"),
-    "membership.removed": ("user", "plain", "{who} took {account} out of the team"),
-    "token.issued": ("key", "plain", "{who} issued a token for {account}"),
-    "token.revoked": ("key", "plain", "{who} revoked a token of {account}"),
-    "instance.provisioned": ("terminal", "plain", "{who} provisioned the instance {name}"),
-    "hub.restored": ("retry", "warn", "{who} restored the hub from a backup"),
-    "hub.moved": ("settings", "plain", "{who} moved the hub to {to}"),
-    "audit.erased": ("audit", "warn", "{who} erased the detail of {subject}"),
-    "audit.exported": ("download", "plain", "{who} exported the trail"),
+# Each action's icon, the icon's tone, and its sentence.
+_SENTENCES: dict[str, tuple[str, str, str]] = {
+    Action.CALL_ALLOWED: ("check", "ok", "{who} allowed {tool}"),
+    Action.CALL_STARTED: ("play", "plain", "{tool} started, allowed by {author}"),
+    Action.CALL_FINISHED: ("check", "plain", "{tool} returned"),
+    Action.CALL_FAILED: ("alert", "danger", "{tool} failed"),
+    Action.CALL_DENIED: ("x", "danger", "{tool} did not run, denied by {who}"),
+    Action.CALL_REUSED: ("retry", "plain", "{tool} did not run: {who} supplied its result"),
+    Action.CALL_UNKNOWN: ("alert", "warn", "Whether {tool} took effect is unknown"),
+    Action.CALL_LATE: ("clock", "warn", "{tool} reported back late"),
+    Action.REQUEST_RAISED: ("inbox", "warn", "{agent} asked about {tool}"),
+    Action.REQUEST_VOTED: ("user", "info", "{who} voted to allow {tool}"),
+    Action.REQUEST_ALLOWED: ("check", "ok", "{who} allowed {tool}"),
+    Action.REQUEST_DENIED: ("x", "danger", "{who} denied {tool}"),
+    Action.REQUEST_ANSWERED: ("comment", "ok", "{who} answered {agent}"),
+    Action.REQUEST_EXPIRED: ("clock", "danger", "{who} denied {tool}: nobody decided in time"),
+    Action.REQUEST_CANCELLED: ("stop", "plain", "{who} withdrew the request for {tool}"),
+    Action.REQUEST_CLAIMED: ("user", "plain", "{who} claimed the request for {tool}"),
+    Action.REQUEST_RELEASED: ("user", "plain", "{who} released the request for {tool}"),
+    Action.REQUEST_HANDED_OVER: ("user", "plain", "{who} handed the request for {tool} to {to}"),
+    Action.REQUEST_COMMENTED: ("comment", "plain", "{who} commented on {tool}"),
+    Action.REQUEST_REMINDED: ("bell", "warn", "{who} reminded reviewers about {tool}"),
+    Action.REQUEST_ESCALATED: ("bell", "warn", "{who} escalated {tool} to the leads"),
+    Action.GRANT_GIVEN: ("key", "info", "{who} gave a session grant for {tool}"),
+    Action.GRANT_REVOKED: ("key", "danger", "{who} revoked a session grant for {tool}"),
+    Action.RULE_ADDED: ("settings", "plain", "{who} added the rule {name}"),
+    Action.RULE_CHANGED: ("settings", "plain", "{who} changed the rule {name}"),
+    Action.RULE_DELETED: ("settings", "plain", "{who} deleted the rule {name}"),
+    Action.HALT_SET: ("stop", "danger", "{who} halted calls with effects for {agents}"),
+    Action.HALT_LIFTED: ("play", "ok", "{who} lifted the halt for {agents}"),
+    Action.THREAD_STARTED: ("play", "plain", "{who} started a thread of {agent}"),
+    Action.THREAD_CONTINUED: ("comment", "plain", "{who} followed up with {agent}"),
+    Action.THREAD_PAUSED: ("pause", "plain", "{who} paused a thread of {agent}"),
+    Action.THREAD_RETRIED: ("retry", "plain", "{who} retried a thread of {agent}"),
+    Action.THREAD_FORKED: ("fork", "plain", "{who} forked a thread of {agent}"),
+    Action.THREAD_EDITED: ("edit", "plain", "{who} edited the state of a thread of {agent}"),
+    Action.THREAD_DONE: ("check", "plain", "A thread of {agent} finished"),
+    Action.THREAD_FAILED: ("alert", "danger", "A thread of {agent} failed"),
+    Action.THREAD_CANCELLED: ("stop", "plain", "{who} cancelled a thread of {agent}"),
+    Action.THREAD_PRUNED: ("clock", "plain", "{who} pruned an old thread of {agent}"),
+    Action.USER_CREATED: ("user", "plain", "{who} added {account}"),
+    Action.USER_CHANGED: ("user", "plain", "{who} changed the profile of {account}"),
+    Action.USER_DEACTIVATED: ("user", "danger", "{who} deactivated {account}"),
+    Action.USER_REACTIVATED: ("user", "plain", "{who} reactivated {account}"),
+    Action.USER_UNLOCKED: ("user", "plain", "{who} unlocked {account}"),
+    Action.USER_SIGNED_IN: ("user", "plain", "{who} signed in"),
+    Action.USER_SIGNED_OUT: ("user", "plain", "{who} signed out"),
+    Action.USER_SIGN_IN_FAILED: ("alert", "warn", "A sign-in as {account} failed"),
+    Action.USER_PASSWORD_CHANGED: ("key", "plain", "{who} changed the password of {account}"),
+    Action.USER_PASSWORD_RESET: ("key", "plain", "{who} reset the password of {account}"),
+    Action.USER_PASSWORD_RESET_REQUESTED: ("key", "plain", "Reset link requested for {account}"),
+    Action.USER_IDENTITY_LINKED: ("key", "plain", "{who} linked single sign-on to {account}"),
+    Action.USER_IDENTITY_UNLINKED: ("key", "plain", "{who} unlinked single sign-on from {account}"),
+    Action.TEAM_CREATED: ("settings", "plain", "{who} created the team {name}"),
+    Action.TEAM_CHANGED: ("settings", "plain", "{who} changed the team {name}"),
+    Action.MEMBERSHIP_ADDED: ("user", "plain", "{who} gave {account} the role {to}"),
+    Action.MEMBERSHIP_CHANGED: ("user", "plain", "{who} gave {account} the role {to}"),
+    Action.MEMBERSHIP_REMOVED: ("user", "plain", "{who} took {account} out of the team"),
+    Action.TOKEN_ISSUED: ("key", "plain", "{who} issued a token for {account}"),
+    Action.TOKEN_REVOKED: ("key", "plain", "{who} revoked a token of {account}"),
+    Action.INSTANCE_PROVISIONED: ("terminal", "plain", "{who} provisioned the instance {name}"),
+    Action.INSTANCE_CHANGED: ("terminal", "plain", "{who} changed the instance {name}"),
+    Action.INSTANCE_DELETED: ("terminal", "plain", "{who} deleted the instance {name}"),
+    Action.ENDPOINT_ADDED: ("bell", "plain", "{who} added the endpoint {name}"),
+    Action.ENDPOINT_CHANGED: ("bell", "plain", "{who} changed the endpoint {name}"),
+    Action.ENDPOINT_REMOVED: ("bell", "plain", "{who} removed the endpoint {name}"),
+    Action.ENDPOINT_TESTED: ("bell", "plain", "{who} sent a test to the endpoint {name}"),
+    Action.DELIVERY_RETRIED: ("retry", "plain", "{who} retried the delivery {name}"),
+    Action.NETWORK_ALLOWED: ("settings", "plain", "{who} allowed the network {name}"),
+    Action.NETWORK_BARRED: ("settings", "plain", "{who} barred the network {name}"),
+    Action.AUDIT_ERASED: ("audit", "warn", "{who} erased the detail of {subject}"),
+    Action.AUDIT_EXPORTED: ("download", "plain", "{who} exported the trail"),
+    Action.HISTORY_PRUNED: ("clock", "plain", "{who} pruned old requests of outside agents"),
+    Action.HUB_RESTORED: ("retry", "warn", "{who} restored the hub from a backup"),
+    Action.HUB_MOVED: ("settings", "plain", "{who} moved the hub to {to}"),
 }
+# Wording that depends on the detail: a request's kind, a decision, or that nothing ran.
+_VARIANTS: dict[tuple[str, str], tuple[str, str, str]] = {
+    (Action.CALL_FAILED, "unrun"): (
+        "alert",
+        "danger",
+        "{tool} did not run: a check by {who} failed",
+    ),
+    (Action.REQUEST_RAISED, "approval"): ("inbox", "warn", "{agent} asked to run {tool}"),
+    (Action.REQUEST_RAISED, "question"): ("question", "warn", "{agent} asked a question"),
+    (Action.REQUEST_RAISED, "breakpoint"): ("pause", "warn", "{agent} stopped at a breakpoint"),
+    (Action.REQUEST_RAISED, "unknown_outcome"): ("alert", "warn", "{agent} asked if {tool} ran"),
+    (Action.REQUEST_ALLOWED, "allow_once"): ("check", "ok", "{who} allowed {tool} once"),
+    (Action.REQUEST_ALLOWED, "allow_session"): (
+        "check",
+        "ok",
+        "{who} allowed {tool} for the session",
+    ),
+    (Action.REQUEST_ALLOWED, "breakpoint"): ("play", "ok", "{who} let {agent} go on"),
+    (Action.REQUEST_CANCELLED, "allow_once"): (
+        "edit",
+        "info",
+        "{who} edited {tool}, so it is asked afresh",
+    ),
+}
+_UNCATALOGUED = ("settings", "plain", "{who}: {action}")
 
 
 @dataclass
@@ -97,13 +125,9 @@ class Line:
 
     def __post_init__(self) -> None:
         action, data = self.event.action, self.event.data
-        variants = (data.get("kind"), data.get("decision"), data.get("ran") is False and "unrun")
-        keys = (*(f"{action}:{variant}" for variant in variants), action)
-        noun, _, verb = action.replace("_", " ").replace("{", "").replace("}", "").partition(".")
-        own_words = ("settings", "plain", f"{{who}} {verb} the {noun} {{name}}")
-        self.icon, self.tone, self._wording = next(
-            (_SENTENCES[key] for key in keys if key in _SENTENCES), own_words
-        )
+        facts = (data.get("kind"), data.get("decision"), data.get("ran") is False and "unrun")
+        fitting = (_VARIANTS[key] for fact in facts if (key := (action, str(fact))) in _VARIANTS)
+        self.icon, self.tone, self._wording = next(fitting, _SENTENCES.get(action, _UNCATALOGUED))
 
     @cached_property
     def sentence(self) -> SafeString:
@@ -117,7 +141,7 @@ class Line:
 
     @property
     def remark(self) -> str:
-        """The one thing in the detail that a reader of the list would want."""
+        """A line from the detail to show in the list: a reason, an error or else the arguments."""
         if self.event.erased:
             return "The detail was erased."
         data = self.event.data
@@ -139,10 +163,10 @@ class Line:
         match slot:
             case "who":
                 return author(event, first)
-            case "allowed" if event.actor_kind == "tool":
-                return "as it does not ask"
-            case "allowed":
-                return f"allowed by {author(event)}"
+            case "author":
+                return "its own declaration" if event.actor_kind == "tool" else author(event)
+            case "action":
+                return _tagged("code", event.action)
             case "tool":
                 return _tagged("code", event.tool) if event.tool else "a step"
             case "agent":

@@ -15,7 +15,7 @@ from reviewhub.core.downloads import download
 from reviewhub.dashboard.audit import story
 from reviewhub.dashboard.audit.forms import FilterForm
 from reviewhub.dashboard.audit.sentences import Line
-from reviewhub.dashboard.pages import PageRequest, page
+from reviewhub.dashboard.pages import PageRequest, cursor, page
 from reviewhub.refusals import Invalid
 
 PAGE_SIZE = 50
@@ -27,11 +27,11 @@ SUGGESTED_PEOPLE = 200
 def events(request: PageRequest) -> HttpResponse:
     teams = auditing.audited_teams(request.user)
     form = _filter_form(request)
-    found, cursor = query.Page([], None), _cursor(request)
+    found, before = query.Page([], None), cursor(request, "before") or None
     if form.is_valid():
         filters = form.filters()
         matching = query.select(filters, teams)
-        found = query.page(matching, cursor=cursor, limit=PAGE_SIZE, by_time=filters.dated)
+        found = query.page(matching, cursor=before, limit=PAGE_SIZE, by_time=filters.dated)
     people = User.objects.filter(
         is_program=False, memberships__team__in=access.teams_of(request.user, Role.LEAD)
     ).values_list("username", flat=True)
@@ -39,7 +39,7 @@ def events(request: PageRequest) -> HttpResponse:
         "form": form,
         "chosen": urlencode(_chosen(form)),
         "lines": [Line(event) for event in found.events],
-        "cursor": cursor,
+        "cursor": before,
         "next": found.next,
         "suggestions": {
             "people": people.distinct().order_by("username")[:SUGGESTED_PEOPLE],
@@ -102,10 +102,3 @@ def _filter_form(request: PageRequest) -> FilterForm:
 
 def _chosen(form: FilterForm) -> dict[str, str]:
     return {field.name: field.data for field in form if field.data}
-
-
-def _cursor(request: PageRequest) -> int | None:
-    try:
-        return int(request.GET["before"]) if request.GET.get("before") else None
-    except ValueError:
-        raise Invalid("`before` must be an event's number.") from None

@@ -6,7 +6,7 @@ from typing import Any
 
 from reviewhub.approvals.models import ApprovalRequest, Kind, RequestStatus
 from reviewhub.audit.models import AuditEvent
-from reviewhub.runtime.basics.audit_actions import Action
+from reviewhub.runtime.basics.audit_actions import OUTCOME_OF, Action
 
 _LABELS: dict[str, str] = {
     Action.CALL_STARTED: "The call has started…",
@@ -44,10 +44,6 @@ def of(requests: Iterable[ApprovalRequest]) -> dict[int, Outcome]:
         event = latest.get((request.team.slug, request.story))
         if event and request.settled_at and event.at >= request.settled_at:
             told = (event.data[key] for key in ("result", "error", "reason") if key in event.data)
-            went_wrong = event.action in (
-                Action.CALL_FAILED,
-                Action.CALL_DENIED,
-                Action.CALL_UNKNOWN,
-            )
+            went_wrong = OUTCOME_OF.get(event.action) in ("failed", "denied", "unknown")
             outcomes[request.pk] = Outcome(_LABELS[event.action], next(told, None), went_wrong)
     return outcomes

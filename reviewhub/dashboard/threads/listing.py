@@ -10,7 +10,7 @@ from django.views.decorators.http import require_http_methods, require_safe
 
 from reviewhub.accounts import access
 from reviewhub.accounts.models import User
-from reviewhub.dashboard.pages import PageRequest, cursor, page
+from reviewhub.dashboard.pages import PageRequest, one_page, page
 from reviewhub.dashboard.readers import reader_of
 from reviewhub.dashboard.threads.forms import InputForm
 from reviewhub.dashboard.threads.frame import go_to, title_of
@@ -28,15 +28,12 @@ _FILTERS = ("prefix", "agent", "status", "starter")
 @require_safe
 def threads(request: PageRequest) -> HttpResponse:
     wanted = {name: codec.column_text(request.GET.get(name, "").strip()) for name in _FILTERS}
-    rows = _newest_first(reader_of(request.user).roles, wanted)
-    if before := cursor(request, "before"):
-        rows = rows.filter(pk__lt=before)
+    matching = _newest_first(reader_of(request.user).roles, wanted)
     # Names are fetched afterwards: with joins, a planner may sort every thread to find fifty.
-    found = list(rows.prefetch_related("team", "starter")[: PAGE_SIZE + 1])
-    shown = found[:PAGE_SIZE]
+    shown, older = one_page(request, matching.prefetch_related("team", "starter"), PAGE_SIZE)
     context = {
         "threads": [(thread, title_of(thread)) for thread in shown],
-        "older": shown[-1].pk if len(found) > PAGE_SIZE else None,
+        "older": older,
         "several_teams": len({thread.team_id for thread in shown}) > 1,
         "wanted": wanted,
         "filtered": any(wanted.values()),
@@ -48,23 +45,23 @@ def threads(request: PageRequest) -> HttpResponse:
 
 def _newest_first(teams: Collection[int], wanted: dict[str, str]) -> QuerySet[Thread]:
     starters = User.objects.filter(username=wanted["starter"]).values_list("pk", flat=True)
-    # Each of these has an index that ends in the key.
+    # Each of these columns has an index that goes on to the primary key.
     among: dict[str, Collection[object]] = {
         **({"starter_id": list(starters)} if wanted["starter"] else {}),
         **{name: [wanted[name]] for name in ("agent", "status") if wanted[name]},
         "team_id": teams,
     }
-    rows, order = Thread.objects.with_prefix(wanted["prefix"]), ["-pk"]
+    matching, order = Thread.objects.with_prefix(wanted["prefix"]), ["-pk"]
     for column, values in among.items():
         if len(values) == 1 and len(order) == 1 and connection.vendor == "postgresql":
-            # Only that index gives this order. Told `=`, the planner would walk the primary key
-            # instead, and all the way to a retired agent's threads.
+            # A range of one value makes PostgreSQL use the column's index. With `=` it would scan
+            # the primary key, and read most threads to reach those of an agent no longer used.
             (value,) = values
-            rows = rows.filter(**{f"{column}__gte": value, f"{column}__lte": value})
+            matching = matching.filter(**{f"{column}__gte": value, f"{column}__lte": value})
             order.insert(0, column)
         else:
-            rows = rows.filter(**{f"{column}__in": values})
-    return rows.order_by(*order)
+            matching = matching.filter(**{f"{column}__in": values})
+    return matching.order_by(*order)
 
 
 @page
