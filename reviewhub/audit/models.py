@@ -37,12 +37,9 @@ class Stretch(models.Func):
 
 
 class Unindexed(models.Func):
-    """A column whose index SQLite must not use. Having no statistics, it would choose badly."""
+    """A text column, written so that the database cannot choose its index over a better one."""
 
-    template = "%(expressions)s"
-
-    def as_sqlite(self, compiler: Any, connection: BaseDatabaseWrapper, **_: Any) -> Any:
-        return self.as_sql(compiler, connection, template="+%(expressions)s")
+    template = "(%(expressions)s || '')"
 
 
 def _in_order(name: str, column: str, only: models.Q | None = None) -> models.Index:

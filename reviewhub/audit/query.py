@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple, get_args
 
+from django.db import connection
 from django.db.models import F, Q, QuerySet, Subquery, Value
 from django.db.models.lookups import GreaterThanOrEqual, In, LessThanOrEqual
 
@@ -14,7 +15,7 @@ from reviewhub.audit.models import INDEXED_KINDS, LAST_SEQ, AuditEvent, Stretch,
 from reviewhub.audit.trail import storable
 from reviewhub.refusals import Invalid
 from reviewhub.runtime.basics.actors import ActorKind
-from reviewhub.runtime.basics.audit_actions import ALLOWED, DENIED, OUTCOMES
+from reviewhub.runtime.basics.audit_actions import ALLOWED, OUTCOMES
 
 ACTOR_KINDS: tuple[str, ...] = get_args(ActorKind)
 # The same order as by `seq`, written so that only the index of a filter's column can give it.
@@ -81,13 +82,12 @@ def select(filters: Filters, teams: Collection[str] | None) -> QuerySet[AuditEve
     has_index = filters.dated and not (filters.call or filters.thread)
     for column, values in wanted:
         if values is not None:
-            field = Unindexed(column) if has_index else F(column)
+            field = Unindexed(column) if has_index and connection.vendor == "sqlite" else F(column)
             events = events.filter(In(field, [storable(value) for value in values]))
             has_index = True
     for kind in {filters.actor_kind, filters.person and "person"} - {""}:
         events = events.filter(actor_kind=kind)
-    if actions in (ALLOWED, DENIED):
-        events = verdicts.among(events)
+    events = verdicts.among(events, [filters.outcome])
     # An index is in order of number only among the events with one value.
     if any(len(each or ()) == 1 for _, each in wanted):
         events = events.order_by(*_BY_INDEX)

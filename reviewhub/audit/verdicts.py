@@ -10,30 +10,33 @@ from django.db.models import Exists, F, OuterRef, Q, QuerySet
 from django.db.models.lookups import In
 
 from reviewhub.audit.models import LAST_SEQ, AuditEvent, Unindexed
-from reviewhub.runtime.basics.audit_actions import ALLOWED, Action
+from reviewhub.runtime.basics.audit_actions import ALLOWED, VERDICTS, Action
 
 # A card's detail opens with its kind and source. Further on, an agent's arguments could match.
 _CONFIRM = Q(detail__startswith='{"kind":"approval","source":"confirm"')
 _QUESTION = Q(detail__startswith='{"kind":"question"')
+# People, and in a thread the clock, decide requests. The request's own event is their verdict.
+_FROM_A_REQUEST = Q(actor_kind="person") | (Q(actor_kind="clock") & ~Q(thread=""))
+# The gate records the arguments that it denies. A denial without them came out of the tool's body,
+# which was passing on another call's denial unless the tool itself is the author.
+_PASSED_ON = Q(detail__isnull=False) & ~Q(detail__contains='"arguments":')
+_PASSED_ON &= ~Q(actor_kind="tool", actor_id=F("tool"))
 
 
-def among(events: QuerySet[AuditEvent], as_of: int = LAST_SEQ) -> QuerySet[AuditEvent]:
-    """`events` without the echoes, and without any yes that the trail up to `as_of` replaces."""
-    return events.exclude(_echo() | _replaced(as_of))
+def among(
+    events: QuerySet[AuditEvent], outcomes: Collection[str] = VERDICTS, as_of: int = LAST_SEQ
+) -> QuerySet[AuditEvent]:
+    """`events` without the echoes, and without any yes that an event up to `as_of` replaces.
 
-
-def _echo() -> Q:
-    already_allowed = _same_call(ALLOWED, Q(seq__lt=OuterRef("seq")))
-    # People, and in a thread the clock, decide requests. The request's own event is the verdict.
-    from_a_request = Q(actor_kind="person") | (Q(actor_kind="clock") & ~Q(thread=""))
-    # The gate records the arguments that it denies. A denial without them came out of the tool's
-    # body, which was passing on another call's unless the tool itself is the author.
-    passed_on = Q(detail__isnull=False) & ~Q(detail__contains='"arguments":')
-    return (Q(action=Action.CALL_STARTED) & (from_a_request | already_allowed)) | (
-        Q(action=Action.CALL_DENIED)
-        & ~Q(thread="")
-        & (from_a_request | (passed_on & ~Q(actor_kind="tool", actor_id=F("tool"))))
-    )
+    Events of other actions are kept. Naming the `outcomes` that you need saves the other checks.
+    """
+    if "allowed" in outcomes:
+        echo = _FROM_A_REQUEST | _same_call(ALLOWED, Q(seq__lt=OuterRef("seq")))
+        events = events.exclude((Q(action=Action.CALL_STARTED) & echo) | _replaced(as_of))
+    if "denied" in outcomes:
+        echo = ~Q(thread="") & (_FROM_A_REQUEST | _PASSED_ON)
+        events = events.exclude(echo, action=Action.CALL_DENIED)
+    return events
 
 
 def _replaced(as_of: int) -> Q:

@@ -66,7 +66,7 @@ def _verdict_changes(batch: list[AuditEvent]) -> Iterator[tuple[AuditEvent, int]
 
 
 def _verdicts(events: QuerySet[AuditEvent], as_of: int) -> set[AuditEvent]:
-    found = verdicts.among(events, as_of).defer("detail")
+    found = verdicts.among(events, as_of=as_of).defer("detail")
     return {event for event in found if event.action in COUNTED and event.team and event.agent}
 
 

@@ -15,11 +15,11 @@ from reviewhub.runtime.basics.audit_actions import VERDICTS
 
 
 def recount(apps: Any, schema_editor: Any) -> None:
-    position = apps.get_model("insights", "Position").objects.first()
-    if position is None:
+    last = apps.get_model("insights", "Position").objects.values_list("seq", flat=True).first()
+    if not last:
         return
     events = apps.get_model("audit", "AuditEvent").objects.exclude(team="").exclude(agent="")
-    events = verdicts.among(events.filter(seq__lte=position.seq, action__in=COUNTED), position.seq)
+    events = verdicts.among(events.filter(seq__lte=last, action__in=COUNTED), as_of=last)
     periods: defaultdict[Any, Counts] = defaultdict(Counts)
     columns = ("team", "at", "actor_kind", "action", "agent", "tool")
     for event in events.values_list(*columns, named=True).iterator():
