@@ -2,9 +2,10 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check
+BIOME := npx --yes @biomejs/biome@2.6.11
 unexport PYTHONDONTWRITEBYTECODE # the tests start many processes
 
-.PHONY: run test lint chaos bench
+.PHONY: run test lint format chaos bench
 
 # Without a key for Claude, the bundled agents run on a scripted model.
 run: $(VENV)/requirements.txt
@@ -25,6 +26,11 @@ lint: $(VENV)/requirements-dev.txt
 	$(BIN)/lint-imports
 	$(BIN)/python manage.py makemigrations --check --dry-run
 	$(BIN)/mypy
+	$(BIOME) ci --error-on-warnings
+
+format: $(VENV)/requirements-dev.txt
+	$(BIN)/ruff format .
+	$(BIOME) check --write
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "ReviewHub needs Python 3.11 or later. Name one: make PYTHON=python3.11")'
