@@ -115,8 +115,8 @@ def list_requests(request: Caller, filters: Query[RequestFilters]) -> Any:
         "agent": filters.agent,
         "tool": filters.tool,
     }
-    rows = access.requests_for(request.auth).filter(**{k: v for k, v in wanted.items() if v})
-    return listing(rows.select_related("team", "thread"), filters, show_request)
+    requests = access.requests_for(request.auth).filter(**{k: v for k, v in wanted.items() if v})
+    return listing(requests.select_related("team", "thread"), filters, show_request)
 
 
 @router.get("/requests/{id}", response=answers(RequestOut))
@@ -137,10 +137,10 @@ def decide(request: Caller, id: str, body: DecisionIn) -> Any:
 @router.get("/grants", response=answers(Listing[GrantOut]))
 def list_grants(request: Caller, filters: Query[InThread]) -> Any:
     """Those in force, oldest first."""
-    rows = access.grants_for(request.auth) & Grant.objects.active()
+    grants = access.grants_for(request.auth) & Grant.objects.active()
     if filters.thread:
-        rows = rows.filter(thread__public_id=filters.thread)
-    return listing(rows.select_related("thread", "granted_by"), filters, show_grant)
+        grants = grants.filter(thread__public_id=filters.thread)
+    return listing(grants.select_related("thread", "granted_by"), filters, show_grant)
 
 
 @router.delete("/grants/{id}", response=answers(None, 204))

@@ -15,7 +15,7 @@ from reviewhub.runtime.basics import codec
 Item = TypeVar("Item")
 Row = TypeVar("Row", bound=Model)
 
-# Text that is only looked up: a NUL or lone surrogate then finds nothing, rather than failing.
+# Text for a filter. A NUL or lone surrogate in it matches nothing, rather than raising an error.
 Lookup = Annotated[str, Field(max_length=400), AfterValidator(codec.column_text)]
 
 
@@ -29,7 +29,7 @@ class BearerToken(HttpBearer):
 
 
 class Body(BaseModel):
-    """A misspelt field is refused: ignoring `argumnets` would allow what was meant to be edited."""
+    """A misspelt field is refused: ignoring `argumnets` would allow a call without its edit."""
 
     model_config = ConfigDict(extra="forbid", strict=True)
 

@@ -164,9 +164,9 @@ def list_threads(request: Caller, filters: Query[ThreadFilters]) -> Any:
         "starter__username": filters.starter,
         "forked_from__public_id": filters.forked_from,
     }
-    rows = threads_for(request.auth).filter(**{k: v for k, v in wanted.items() if v})
-    rows = rows.with_prefix(filters.prefix).select_related("team", "starter", "forked_from")
-    return listing(rows, filters, lambda t: show_thread(t, state=filters.state), newest_first=True)
+    found = threads_for(request.auth).filter(**{k: v for k, v in wanted.items() if v})
+    found = found.with_prefix(filters.prefix).select_related("team", "starter", "forked_from")
+    return listing(found, filters, lambda t: show_thread(t, state=filters.state), newest_first=True)
 
 
 @router.get("/threads/{id}", response=answers(ThreadOut))

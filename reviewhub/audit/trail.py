@@ -146,8 +146,8 @@ def _append(events: list[_Recorded]) -> None:
         with connection.cursor() as cursor:
             _append_on_sqlite(cursor, events)
         return
-    # Every writer queues for the head. These are sent with the commit, so its lock is let go
-    # without another word from this process, which may be slow or frozen.
+    # Every writer waits for the lock on the head. These statements are sent together with the
+    # commit, so that this process cannot hold the lock if it is slow or frozen.
     for header, detail, salt, digest in events:
         body = chain.body_of(header, digest)
         if_first = chain.extend(chain.START, body).hash
@@ -156,7 +156,7 @@ def _append(events: list[_Recorded]) -> None:
 
 
 def _append_on_sqlite(cursor: CursorWrapper, events: list[_Recorded]) -> None:
-    # The transaction is IMMEDIATE, so nobody else can move the head, and its commit is the signal.
+    # The transaction is IMMEDIATE, so nobody else can move the head. Followers poll for commits.
     cursor.execute("SELECT seq, hash FROM audit_head")
     link = Link(*(cursor.fetchone() or chain.START))
     for header, detail, salt, digest in events:

@@ -1,1 +1,1 @@
-from reviewhub.dashboard.audit import admin  # noqa: F401  (Django looks only here)
+from reviewhub.dashboard.audit import admin  # noqa: F401  (Django discovers only admin.py)

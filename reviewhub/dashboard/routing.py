@@ -1,4 +1,4 @@
-"""The websocket's address, and who is at the other end."""
+"""The websocket's route, and the middleware that finds its signed-in user."""
 
 from typing import Any
 

@@ -97,18 +97,18 @@ def report(teams: Collection[str], days: int) -> Report:
 def _daily(rollups: QuerySet[Rollup], first: date, days: int) -> dict[date, Period]:
     """Take each UTC day, then move the hours of it that fall on another day for the reader."""
     zone = timezone.get_current_timezone()
-    eve = datetime.combine(first - timedelta(1), time(), UTC)
-    strays = {}
-    for start in (eve + timedelta(hours=hour) for hour in range(24 * (days + 2))):
+    day_before = datetime.combine(first - timedelta(1), time(), UTC)
+    moved_hours = {}
+    for start in (day_before + timedelta(hours=hour) for hour in range(24 * (days + 2))):
         # Where midnight falls on a half hour, the hour that holds it counts towards the new day.
         if (day := (start + timedelta(minutes=59)).astimezone(zone).date()) != start.date():
-            strays[start] = day
+            moved_hours[start] = day
     sums: defaultdict[date, Counter[str]] = defaultdict(Counter)
-    wanted = rollups.filter(Q(hours=24, start__gte=eve) | Q(hours=1, start__in=strays))
+    wanted = rollups.filter(Q(hours=24, start__gte=day_before) | Q(hours=1, start__in=moved_hours))
     for hours, start, series in wanted.values_list("hours", "start", "series"):
         if hours == 1:
             sums[start.date()].subtract(series)
-        sums[strays[start] if hours == 1 else start.date()].update(series)
+        sums[moved_hours[start] if hours == 1 else start.date()].update(series)
     return {day: Period(+sums[day]) for day in (first + timedelta(n) for n in range(days))}
 
 
@@ -139,11 +139,11 @@ def _break_down(
         if counts["waved"] >= ENOUGH and not counts["held"]
     ]
     suggestions.sort(key=lambda each: (-each.allowed, each.team, each.agent, each.tool))
-    return dict(tools), dict(agents), dict(reviewers), _still_open(suggestions)
+    return dict(tools), dict(agents), dict(reviewers), _not_yet_ruled(suggestions)
 
 
-def _still_open(suggestions: list[Suggestion]) -> list[Suggestion]:
-    """Without those that a rule already decides, or that a rule would read as a pattern."""
+def _not_yet_ruled(suggestions: list[Suggestion]) -> list[Suggestion]:
+    """Drop suggestions that a rule already covers, or whose names would be read as patterns."""
     if not suggestions:
         return []
     blanket = Rule.objects.filter(enabled=True, condition="").select_related("team")

@@ -1,4 +1,4 @@
-"""Every change to who is told of what. An event names an endpoint by its host alone."""
+"""Changes to notification settings. Events hold an endpoint's host, never its full URL."""
 
 import base64
 import secrets
@@ -94,7 +94,7 @@ def send_test(by: By, endpoint: Endpoint) -> None:
 
 @action()
 def retry_delivery(by: By, delivery: Delivery) -> None:
-    """Make a delivery that has not gone due now. One that was given up gets one more attempt."""
+    """Make an unsent delivery due at once. One that was given up gets one more attempt."""
     if delivery.team:
         action_helpers.require_admin(by, delivery.team)
     else:

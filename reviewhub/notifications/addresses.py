@@ -1,4 +1,4 @@
-"""Where the hub may post. Any account can name a URL, so the inside of the network is barred."""
+"""Where the hub may post. Any account can name a URL, so private addresses are barred."""
 
 import socket
 from contextlib import suppress
@@ -41,7 +41,7 @@ def parse(url: str) -> Target:
 
 
 def check_as_written(url: str) -> None:
-    """What can be told without a look-up, which would be too slow inside a transaction."""
+    """The checks that need no DNS look-up, which would be too slow inside a transaction."""
     target = parse(url)
     with suppress(ValueError):
         _check(target, [ip_address("127.0.0.1" if target.host == "localhost" else target.host)])
@@ -70,7 +70,7 @@ def _check(target: Target, addresses: list[Address]) -> None:
 
 
 def _unwrapped(address: Address) -> Address:
-    """The IPv4 address that some IPv6 addresses are only a spelling of."""
+    """The IPv4 address embedded in an IPv6 address, if there is one."""
     if isinstance(address, IPv4Address):
         return address
     if address in _NAT64:

@@ -35,7 +35,7 @@ class EndpointAdmin(TeamScopedAdmin):
         return self.has_module_permission(request)
 
     def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
-        # Its deliveries go with it, though nobody may delete one alone.
+        # Deleting an endpoint deletes its deliveries, which nobody has the right to delete singly.
         return [f"{each}, and the record of its deliveries" for each in objs], {}, set(), []
 
     def get_fields(self, request: HttpRequest, obj: Endpoint | None = None) -> Any:

@@ -11,8 +11,8 @@ from reviewhub.notifications import outbox, sending
 log = logging.getLogger(__name__)
 
 MOST_THREADS = 8
-# After this many, a busy destination goes to the back of the line.
-_TURN = 50
+# After this many deliveries a thread ends, so that other destinations get one.
+_MOST_PER_THREAD = 50
 
 
 class Dispatcher:
@@ -28,14 +28,14 @@ class Dispatcher:
         for key in destinations.order_by("since").values_list("endpoint", flat=True):
             if key not in self._threads and len(self._threads) < MOST_THREADS:
                 # A daemon: what a stopping runner leaves unsent is still in the outbox.
-                thread = threading.Thread(target=_work, args=[key], name="courier", daemon=True)
+                thread = threading.Thread(target=_work, args=[key], name="notify", daemon=True)
                 self._threads[key] = thread
                 thread.start()
 
 
 def drain(endpoint_id: int | None) -> None:
     """Send what is due for one endpoint, or by email, until something fails."""
-    for _ in range(_TURN):
+    for _ in range(_MOST_PER_THREAD):
         delivery = sending.claim(endpoint_id)
         if delivery is None or not sending.attempt(delivery):
             return

@@ -53,18 +53,18 @@ def claim(endpoint_id: int | None) -> Delivery | None:
 
 
 def attempt(delivery: Delivery) -> bool:
-    """Send a claimed delivery. False if its destination is in trouble."""
-    if reason := _pointless(delivery):
-        _note(delivery, Status.DROPPED, reason, attempts=delivery.attempts - 1)
+    """Send a claimed delivery. False if sending failed."""
+    if reason := _reason_to_drop(delivery):
+        _save_status(delivery, Status.DROPPED, reason, attempts=delivery.attempts - 1)
         return True
     try:
         _send(delivery)
     except Invalid as barred:
-        _note(delivery, Status.FAILED, barred.message)
+        _save_status(delivery, Status.FAILED, barred.message)
     except Rejected as rejected:
         if rejected.reply.status == 410 and delivery.endpoint:
             actions.retire_endpoint(actions.OUTBOX, delivery.endpoint)
-            _note(delivery, Status.FAILED, f"{rejected} It is now switched off.")
+            _save_status(delivery, Status.FAILED, f"{rejected} It is now switched off.")
         else:
             _try_later(delivery, str(rejected), rejected.reply.retry_after)
     except Exception as error:
@@ -72,13 +72,13 @@ def attempt(delivery: Delivery) -> bool:
             log.exception("Delivery %s could not be sent.", delivery.pk)
         _try_later(delivery, one_line(str(error) or type(error).__name__, 300))
     else:
-        _note(delivery, Status.SENT, "", sent_at=timezone.now())
+        _save_status(delivery, Status.SENT, "", sent_at=timezone.now())
         return True
     return False
 
 
-def _pointless(delivery: Delivery) -> str:
-    """Why it should no longer go. Much can change between one attempt and the next."""
+def _reason_to_drop(delivery: Delivery) -> str:
+    """Why the delivery should no longer be sent, or an empty string if it should."""
     endpoint, user, request = delivery.endpoint, delivery.user, delivery.request
     if endpoint and not endpoint.is_active:
         return "The endpoint is switched off."
@@ -127,12 +127,12 @@ def _try_later(delivery: Delivery, problem: str, asked: int = 0) -> None:
         spent = delivery.attempts > len(DELAYS)
     if spent:
         log.warning("Delivery %s was given up: %s", delivery.pk, problem)
-        _note(delivery, Status.FAILED, problem)
+        _save_status(delivery, Status.FAILED, problem)
         return
-    _note(delivery, Status.PENDING, problem, due_at=now + wait)
+    _save_status(delivery, Status.PENDING, problem, due_at=now + wait)
 
 
-def _note(delivery: Delivery, status: str, problem: str, **fields: Any) -> None:
+def _save_status(delivery: Delivery, status: str, problem: str, **fields: Any) -> None:
     # A runner that outlived its lease must not undo its successor's work.
     mine = Delivery.objects.filter(pk=delivery.pk, attempts=delivery.attempts)
     mine.update(**{"status": status, "problem": problem, "due_at": None, **fields})

@@ -64,7 +64,7 @@ def post(url: str, body: str, headers: Mapping[str, str], seconds: float = 0) ->
                 asked = int(wait) if wait.isdecimal() else 0
                 return Reply(reply.status, asked, reply.read(_MOST_REPLY_BYTES))
         except HTTPException:
-            # Not its text, which would show the owner of the URL what some other service says.
+            # Leave out the error's text, which could show the URL's owner another service's reply.
             raise ConnectionError("The endpoint gave no whole HTTP answer.") from None
 
 

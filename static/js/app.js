@@ -22,10 +22,14 @@ document.addEventListener("keydown", ({ key }) => {
 document.addEventListener("change", ({ target }) => {
   target.closest("form[data-autosubmit]")?.requestSubmit();
 });
-document.addEventListener("submit", (event) => {
-  const question = event.submitter?.dataset.confirm ?? event.target.dataset.confirm;
-  if (question && !confirm(question)) {
-    event.preventDefault();
-    event.stopPropagation();
-  }
-}, { capture: true });
+document.addEventListener(
+  "submit",
+  (event) => {
+    const question = event.submitter?.dataset.confirm ?? event.target.dataset.confirm;
+    if (question && !confirm(question)) {
+      event.preventDefault();
+      event.stopPropagation();
+    }
+  },
+  { capture: true },
+);

@@ -1,14 +1,15 @@
 // Keeps cards current wherever they are shown. What was asked never changes, so only the
 // [data-part]s of a card are ever replaced.
+
+import { fetchHtml, parseHtml } from "./fetch-html.js";
 import { send } from "./live.js";
-import { parse, read } from "./reading.js";
-import { steadily } from "./steady.js";
+import { withoutJumping } from "./scroll-anchor.js";
 
 const MOST_FETCHED = 50;
 const MOST_REMEMBERED = 2000;
 const TEXT = "textarea, input[type=text]";
 
-// A stamp is the trail's length when something was read: it puts pushes and replies in order.
+// A stamp is the audit trail's length when a card was rendered. The higher stamp is the newer card.
 const stampOf = (card) => Number(card.dataset.stamp);
 const announced = new Map();
 const deferred = new WeakMap();
@@ -25,7 +26,7 @@ export async function refresh(stale) {
   const cards = [...stale].sort((a, b) => isSettled(a) - isSettled(b));
   for (let start = 0; start < cards.length; start += MOST_FETCHED) {
     const ids = cards.slice(start, start + MOST_FETCHED).map((card) => ["id", card.dataset.id]);
-    const fresh = await read(`/requests/cards/?${new URLSearchParams(ids)}`);
+    const fresh = await fetchHtml(`/requests/cards/?${new URLSearchParams(ids)}`);
     fresh?.querySelectorAll(".card").forEach(update);
   }
 }
@@ -46,7 +47,7 @@ function replacePart(card, old, fresh) {
   if (focused) (focused.isConnected ? focused : card).focus({ preventScroll: true });
 }
 
-// The field moves rather than its text, so that the rest of a sentence is not taken as shortcuts.
+// Move the field itself, so that it keeps the focus and further typing is not taken as shortcuts.
 function keepUnsent(card, field) {
   const unsent = card.querySelector(".unsent");
   field.setAttribute("aria-label", "Text that was not sent");
@@ -58,18 +59,18 @@ export function update(fresh) {
   const card = cardById(fresh.dataset.id);
   if (!card || stampOf(fresh) < stampOf(card)) return;
   if (card.querySelector(".htmx-request")) {
-    // The reply needs its form still to be there.
+    // Wait for the request in flight: htmx needs its form to be on the page when the reply comes.
     if (stampOf(fresh) >= stampOf(deferred.get(card) ?? card)) deferred.set(card, fresh);
     return;
   }
   const versions = (each) =>
     [...each.querySelectorAll("[data-part]")].map((part) => part.dataset.version).join();
   if (versions(card) === versions(fresh)) {
-    // After a reconnect that is most cards, and laying out a long page for each would stall it.
+    // Nothing visible changed. Skipping the layout keeps a long page quick after a reconnect.
     Object.assign(card.dataset, fresh.dataset);
     return;
   }
-  steadily(() => {
+  withoutJumping(() => {
     card.style.minHeight = `${card.getBoundingClientRect().height}px`;
     for (const part of fresh.querySelectorAll("[data-part]")) {
       const old = card.querySelector(`[data-part="${part.dataset.part}"]`);
@@ -94,15 +95,16 @@ function showViewers() {
       .map(([, name]) => name);
     const line = card.querySelector(".viewers");
     line.hidden = !names.length;
-    line.lastElementChild.textContent =
-      `${names.join(", ")} ${names.length === 1 ? "has" : "have"} this open`;
+    line.lastElementChild.textContent = `${names.join(", ")} ${names.length === 1 ? "has" : "have"} this open`;
   }
 }
 
 function tellViewing() {
   const card = document.querySelector(".card.current, [data-sole-card] .card");
   const id = card && !document.hidden ? card.dataset.id : "";
-  if (id !== viewing) send({ viewing: (viewing = id) });
+  if (id === viewing) return;
+  viewing = id;
+  send({ viewing });
 }
 
 document.addEventListener("live:card", ({ detail: { request, html, stamp } }) => {
@@ -110,7 +112,7 @@ document.addEventListener("live:card", ({ detail: { request, html, stamp } }) =>
   announced.set(request.id, stamp);
   if (announced.size > MOST_REMEMBERED) announced.delete(announced.keys().next().value);
   const card = cardById(request.id);
-  if (card && html) update(parse(html).firstElementChild);
+  if (card && html) update(parseHtml(html).firstElementChild);
   else if (card) refresh([card]);
 });
 
@@ -148,7 +150,7 @@ document.addEventListener("htmx:afterRequest", ({ detail }) => {
     detail.elt.reset();
     detail.elt.querySelector(".editor")?.remove();
     if (detail.elt.matches(".decide:focus-within")) card.focus({ preventScroll: true });
-    update(parse(detail.xhr.responseText).firstElementChild);
+    update(parseHtml(detail.xhr.responseText).firstElementChild);
   } else if (detail.xhr.status === 409) {
     refresh([card]);
   }

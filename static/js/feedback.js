@@ -35,7 +35,9 @@ document.addEventListener("htmx:beforeRequest", ({ detail }) => {
   const slot = slotOf(detail.elt);
   if (slot) slot.hidden = true;
 });
-document.addEventListener("htmx:responseError", (event) => report(event, explain(event.detail.xhr)));
+document.addEventListener("htmx:responseError", (event) =>
+  report(event, explain(event.detail.xhr)),
+);
 for (const name of ["htmx:sendError", "htmx:timeout"]) {
   document.addEventListener(name, (event) => {
     const { verb, triggeringEvent } = event.detail.requestConfig;

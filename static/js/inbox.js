@@ -1,8 +1,8 @@
 // The list of pending requests: arrivals, settled cards, and deciding several at once.
 import { adopt, allCards, cardById, refresh } from "./cards.js";
 import { toast } from "./feedback.js";
-import { parse, read } from "./reading.js";
-import { keepClear, steadily } from "./steady.js";
+import { fetchHtml, parseHtml } from "./fetch-html.js";
+import { moveFromUnderPointer, withoutJumping } from "./scroll-anchor.js";
 
 const list = document.getElementById("requests");
 const filters = document.getElementById("filters");
@@ -17,14 +17,16 @@ let readAgain = false;
 const isPending = (card) => card.dataset.status === "pending";
 const selected = () => [...list.querySelectorAll("[form=bulk]:checked")];
 const matches = (request) =>
-  ["agent", "tool", "risk", "team"].every((name) => [null, "", request[name]].includes(wanted.get(name)));
+  ["agent", "tool", "risk", "team"].every((name) =>
+    [null, "", request[name]].includes(wanted.get(name)),
+  );
 
 // New cards go last, or last in their session, so that nothing above them moves.
 function add(card) {
   if (cardById(card.dataset.id) || cleared.has(card.dataset.id)) return;
   const { session } = card.dataset;
   let group = session && list.querySelector(`[data-session="${session}"]`)?.parentElement;
-  steadily(() => {
+  withoutJumping(() => {
     if (!group) {
       group = list.appendChild(document.createElement("div"));
       group.className = "group";
@@ -32,17 +34,17 @@ function add(card) {
     group.append(card);
     card.classList.add("arrived");
     htmx.process(card);
-    tidy();
+    updateControls();
   });
-  keepClear(card.querySelectorAll(".buttons"));
+  moveFromUnderPointer(card.querySelectorAll(".buttons"));
   adopt([card]);
 }
 
-async function topUp() {
+async function loadNewCards() {
   readAgain = reading;
   if (reading) return;
   reading = true;
-  const page = await read(location.href);
+  const page = await fetchHtml(location.href);
   if (page) {
     const link = page.getElementById("next-page");
     page.querySelectorAll(".card").forEach(add);
@@ -50,10 +52,10 @@ async function topUp() {
     next.href = link.href;
   }
   reading = false;
-  if (readAgain) topUp();
+  if (readAgain) loadNewCards();
 }
 
-function tidy() {
+function updateControls() {
   const cards = allCards();
   const settled = cards.filter((card) => !isPending(card)).length;
   document.getElementById("nothing-waiting").hidden = cards.length > 0;
@@ -71,7 +73,7 @@ function remove(cards) {
     if (!group.children.length) group.remove();
   }
   document.body.style.minHeight = "";
-  tidy();
+  updateControls();
 }
 
 function offerAsFilters(request) {
@@ -85,39 +87,40 @@ function offerAsFilters(request) {
 document.addEventListener("live:card", ({ detail: { request, html, arrived } }) => {
   if (!arrived) return;
   offerAsFilters(request);
-  // It belongs on a later page, unless a read under way is about to find that there is none.
+  // With more pages, a new card belongs on the last. A fetch under way may yet find there are none.
   if (!matches(request) || (!next.hidden && !reading)) return;
   const room = next.hidden && allCards().filter(isPending).length < Number(list.dataset.pageSize);
-  if (html && room && !wanted.get("session")) add(parse(html).firstElementChild);
-  else topUp();
+  if (html && room && !wanted.get("session")) add(parseHtml(html).firstElementChild);
+  else loadNewCards();
 });
 
 document.addEventListener("live:sync", ({ detail }) => {
-  if (detail.stamp > Number(list.dataset.stamp)) topUp();
+  if (detail.stamp > Number(list.dataset.stamp)) loadNewCards();
 });
 
 document.addEventListener("card:changed", ({ target }) => {
-  tidy();
-  if (!isPending(target) && !next.hidden) topUp();
+  updateControls();
+  if (!isPending(target) && !next.hidden) loadNewCards();
 });
 
-// A tab left open all day would fill with settled cards. Nobody is pointing at a hidden one.
+// A tab left open would fill with settled cards. Remove old ones while it is hidden.
 setInterval(() => {
   const untouched = (card) => !isPending(card) && !card.matches(".current, :has(.unsent > [name])");
-  if (document.hidden) remove(allCards().filter(untouched).slice(0, -Number(list.dataset.pageSize)));
+  if (document.hidden)
+    remove(allCards().filter(untouched).slice(0, -Number(list.dataset.pageSize)));
 }, 60_000);
 
 clear.addEventListener("click", () => remove(allCards().filter((card) => !isPending(card))));
-list.addEventListener("change", tidy);
+list.addEventListener("change", updateControls);
 bulk.addEventListener("reset", () => {
-  // The bar is about to go, and would take the keyboard's place in the page with it.
+  // The bar is about to be hidden, which would lose the keyboard focus.
   if (bulk.matches(":focus-within")) list.querySelector(".current")?.focus({ preventScroll: true });
-  setTimeout(tidy);
+  setTimeout(updateControls);
 });
 
 bulk.addEventListener("htmx:afterRequest", ({ detail }) => {
   if (!detail.successful) return;
-  const { message, refused } = JSON.parse(detail.xhr.responseText);
+  const { message, refused } = JSON.parseHtml(detail.xhr.responseText);
   const cards = selected().map((box) => box.closest(".card"));
   for (const [id, why] of Object.entries(refused)) {
     const slot = cardById(id)?.querySelector("[data-error]");
@@ -128,4 +131,4 @@ bulk.addEventListener("htmx:afterRequest", ({ detail }) => {
   refresh(cards);
 });
 
-tidy();
+updateControls();

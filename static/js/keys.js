@@ -1,10 +1,10 @@
 // The keyboard. A key presses the visible control that names it in data-key, on the current card
 // or else on the page, so it can do nothing that a click could not.
-import { inView } from "./steady.js";
+import { inView } from "./scroll-anchor.js";
 
 const TYPING = "textarea, select, input:not([type=checkbox], [type=radio])";
-// No letter here decides, so a slow "g, then…" does no harm.
-const PLACES = { i: "inbox", t: "threads" };
+// The keys that follow "g". None also decides a card, so pressing one too late does no harm.
+const SECTION_KEYS = { i: "inbox", t: "threads" };
 let goingUntil = 0;
 
 const shown = (element) => element.offsetParent !== null;
@@ -43,7 +43,8 @@ function whileTyping(event) {
   // Enter in a one-line field would press the form's first button, which allows.
   if (enter && event.target.matches(":is(.card, #bulk) input")) event.preventDefault();
   if (!card) {
-    if (event.key === "Escape") (currentCard() ?? document.getElementById("main")).focus({ preventScroll: true });
+    if (event.key === "Escape")
+      (currentCard() ?? document.getElementById("main")).focus({ preventScroll: true });
   } else if (enter && (event.ctrlKey || event.metaKey)) {
     const buttons = event.target.form?.querySelectorAll("[data-sends]") ?? [];
     if (!event.target.matches("[name=reason]")) [...buttons].find(shown)?.click();
@@ -59,7 +60,7 @@ document.addEventListener("keydown", (event) => {
   if (document.querySelector("dialog[open]")) return;
   const going = Date.now() < goingUntil;
   goingUntil = key === "g" ? Date.now() + 1500 : 0;
-  if (going) document.querySelector(`[data-section="${PLACES[key]}"]`)?.click();
+  if (going) document.querySelector(`[data-section="${SECTION_KEYS[key]}"]`)?.click();
   else if (key === "?") document.getElementById("shortcuts").showModal();
   else if (key === "j" || key === "k") step(key === "j" ? 1 : -1);
   else if (key.length === 1 && !event.repeat && press(key)) event.preventDefault();

@@ -1,5 +1,5 @@
-// The socket. It may lose anything, so a page reads again on every "live:sync".
-import { steadily } from "./steady.js";
+// The websocket. Messages can be lost, so pages fetch their content again on every "live:sync".
+import { withoutJumping } from "./scroll-anchor.js";
 
 const ACK_EVERY = 16;
 const SILENCE_MS = 40_000;
@@ -39,7 +39,7 @@ const handlers = {
     failures = 0;
     showBanner("");
     showCount(message.counts);
-    steadily(() => (document.getElementById("halts").innerHTML = message.halts));
+    withoutJumping(() => (document.getElementById("halts").innerHTML = message.halts));
     emit("sync", message);
     emit("viewers", message.viewers);
     emit("moved");
@@ -118,5 +118,5 @@ addEventListener("offline", () => lost());
 addEventListener("online", connect);
 addEventListener("pagehide", hangUp);
 addEventListener("pageshow", ({ persisted }) => persisted && connect());
-// After every module and htmx have set their listeners.
+// Connect only after every module and htmx have added their listeners.
 document.addEventListener("DOMContentLoaded", connect);

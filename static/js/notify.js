@@ -3,13 +3,20 @@
 
 const key = `reviewhub.notify.${document.body.dataset.user}`;
 const supported = "Notification" in window && isSecureContext;
-const wanted = () => supported && Notification.permission === "granted" && localStorage.getItem(key) === "on";
-const headlines = { reminded: "Still waiting", escalated: "Escalated", handed_over: "Handed to you" };
+const wanted = () =>
+  supported && Notification.permission === "granted" && localStorage.getItem(key) === "on";
+const headlines = {
+  reminded: "Still waiting",
+  escalated: "Escalated",
+  handed_over: "Handed to you",
+};
 
 document.addEventListener("live:request", ({ detail }) => {
   if (!wanted() || (!detail.occasion && document.hasFocus())) return;
   const note = new Notification(`${headlines[detail.occasion] ?? "Waiting"}: ${detail.title}`, {
-    body: [detail.agent, detail.risk && `${detail.risk} risk`, detail.team].filter(Boolean).join(" · "),
+    body: [detail.agent, detail.risk && `${detail.risk} risk`, detail.team]
+      .filter(Boolean)
+      .join(" · "),
     // Every open tab hears of the card, and a shared tag makes that one notification.
     tag: `${detail.id} ${detail.occasion ?? ""}`,
   });

@@ -26,5 +26,6 @@ document.addEventListener("keydown", ({ key, ctrlKey, metaKey, target }) => {
 });
 
 // Not scrollIntoView, which would move the page as well as the list.
-const picked = document.querySelector(".picks [aria-current]");
-if (picked) picked.parentElement.scrollTop = picked.offsetTop - picked.parentElement.clientHeight / 2;
+const picked = document.querySelector(".picker [aria-current]");
+if (picked)
+  picked.parentElement.scrollTop = picked.offsetTop - picked.parentElement.clientHeight / 2;

@@ -1,5 +1,5 @@
 // Keeps the list of threads current. The socket tells of cards only, so it also reads on a timer.
-import { read } from "./reading.js";
+import { fetchHtml } from "./fetch-html.js";
 
 const EVERY_MS = 5000;
 const SOON_MS = 1000;
@@ -15,7 +15,8 @@ function readIn(ms) {
 }
 
 async function refresh() {
-  const page = document.hidden || document.body.dataset.live !== "up" ? null : await read(location.href);
+  const page =
+    document.hidden || document.body.dataset.live !== "up" ? null : await fetchHtml(location.href);
   if (page) show(page.querySelector("[data-part=threads]"));
   due = Infinity;
   readIn(EVERY_MS);
@@ -25,12 +26,17 @@ function show(fresh) {
   const old = list();
   if (old.dataset.version === fresh.dataset.version) return;
   const links = (part) => [...part.querySelectorAll("a")];
-  const addresses = (part) => links(part).map((link) => link.getAttribute("href")).join();
+  const addresses = (part) =>
+    links(part)
+      .map((link) => link.getAttribute("href"))
+      .join();
   // New rows wait while one is pointed at, since they would push another under the pointer.
   if (old.querySelector(".thread-row:hover") && addresses(old) !== addresses(fresh)) return;
   const focused = old.contains(document.activeElement) && document.activeElement.href;
   old.replaceWith(fresh);
-  links(fresh).find((link) => link.href === focused)?.focus({ preventScroll: true });
+  links(fresh)
+    .find((link) => link.href === focused)
+    ?.focus({ preventScroll: true });
 }
 
 for (const name of ["live:card", "visibilitychange"]) {

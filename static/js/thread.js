@@ -1,8 +1,8 @@
 // Keeps a transcript current. Steps are only ever added, and no field is ever replaced.
 import { adopt, cardById } from "./cards.js";
 import { toast } from "./feedback.js";
-import { read } from "./reading.js";
-import { keepClear, steadily } from "./steady.js";
+import { fetchHtml } from "./fetch-html.js";
+import { moveFromUnderPointer, withoutJumping } from "./scroll-anchor.js";
 
 const REST_MS = 120;
 const ARRIVING_MS = 600;
@@ -22,15 +22,15 @@ const atEnd = () => end().getBoundingClientRect().top < innerHeight + 40;
 const showEnd = () => end().scrollIntoView({ block: "nearest" });
 
 // Someone reading further up, or about to press a card's button, is left where they are.
-function following(change) {
+function followingTheEnd(change) {
   const follow = atEnd() && !tray.querySelector(".card[data-status=pending]");
   if (follow) {
     change();
     showEnd();
   } else {
-    steadily(change);
+    withoutJumping(change);
   }
-  keepClear(tray.querySelectorAll(".arriving .buttons"));
+  moveFromUnderPointer(tray.querySelectorAll(".arriving .buttons"));
 }
 
 function replaceParts(fresh) {
@@ -47,7 +47,7 @@ function replaceParts(fresh) {
 const hasTyping = (card) =>
   [...card.querySelectorAll("textarea, input[type=text]")].some((f) => f.value !== f.defaultValue);
 
-// Settled cards go together, once none is open, so that none slides under a second click.
+// Settled cards are removed only once none is open, so that no card moves under a second click.
 function replaceCards(fresh) {
   const open = [...fresh.querySelectorAll(".card")];
   const arrived = open.filter((card) => !cardById(card.dataset.id));
@@ -69,7 +69,7 @@ function show(fresh, turn) {
   const opened = [...root.querySelectorAll("[data-call][open]")].map((call) => call.dataset.call);
   const added = fresh.querySelector("#steps");
   const spoke = added.querySelector(".speech:not(.spoken), [data-from-model]");
-  // Too many were missed to join them on: they begin a new stretch, with its own way back.
+  // Too many steps were missed to append them. Show only the new ones, and their Earlier button.
   if (added.querySelector(".earlier")) steps.replaceChildren();
   steps.append(...added.children);
   replaceParts(fresh);
@@ -88,8 +88,8 @@ async function catchUp() {
     while (stale) {
       stale = false;
       const turn = turns;
-      const news = await read(`${root.dataset.url}news/?after=${root.dataset.last}`);
-      if (news) following(() => show(news.querySelector("#thread"), turn));
+      const news = await fetchHtml(`${root.dataset.url}news/?after=${root.dataset.last}`);
+      if (news) followingTheEnd(() => show(news.querySelector("#thread"), turn));
       await new Promise((resolve) => setTimeout(resolve, REST_MS));
     }
   } finally {
@@ -101,7 +101,7 @@ document.addEventListener("live:moved", catchUp);
 
 document.addEventListener("live:text", ({ detail: { text, offset } }) => {
   if (offset && root.dataset.status === "cancelled") return;
-  following(() => {
+  followingTheEnd(() => {
     if (offset === 0) {
       turns++;
       streamed.textContent = "";
@@ -125,7 +125,7 @@ document.addEventListener("htmx:afterRequest", ({ detail }) => {
 steps.addEventListener("click", async ({ target }) => {
   if (!target.dataset.earlier || target.disabled) return;
   target.disabled = true;
-  const earlier = await read(`${root.dataset.url}steps/?before=${target.dataset.earlier}`);
+  const earlier = await fetchHtml(`${root.dataset.url}steps/?before=${target.dataset.earlier}`);
   target.disabled = false;
   if (!earlier) return toast("The earlier steps could not be read. Try again.", "danger");
   if (!target.isConnected) return;

@@ -176,4 +176,4 @@ def test_a_stuck_endpoint_holds_up_nothing_else(ask, lead, webhook, receiver):
         finally:
             released.set()
         wait_until(lambda: chore.tick() or Delivery.objects.filter(status="sent").count() == 4)
-    wait_until(lambda: not any(thread.name == "courier" for thread in threading.enumerate()))
+    wait_until(lambda: not any(thread.name == "notify" for thread in threading.enumerate()))

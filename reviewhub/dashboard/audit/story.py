@@ -21,11 +21,11 @@ from reviewhub.runtime.basics.audit_actions import OUTCOME_OF, Action
 
 MOST_EVENTS = 500
 
-# Said by the step's sentence, the card or the summary. The event's own page has everything.
-_TOLD_ELSEWHERE = frozenset(
+# Keys of a detail that the sentence, the card or the summary already shows.
+_SHOWN_ELSEWHERE = frozenset(
     ("kind", "source", "risk", "decision", "waited", "request", "agent_version", "attempt", "ran")
 )
-# The story itself shows an earlier request, which may no longer have a page to link to.
+# Without `supersedes`: the story shows the earlier request, whose own page may be gone.
 _CARD_FIELDS = {field.name for field in ApprovalRequest._meta.fields if not field.is_relation} - {
     "expires_at",
     "supersedes",
@@ -139,7 +139,7 @@ def _step(event: AuditEvent, shown: dict[str, Any] | None) -> Step:
             ]
         elif name == "scope":
             step.sections.append(("Covers calls with", value or "Any arguments"))
-        elif name not in _TOLD_ELSEWHERE and (value or name in ("result", "answer")):
+        elif name not in _SHOWN_ELSEWHERE and (value or name in ("result", "answer")):
             if name == "expires_at":
                 value = date_format(localtime(parse_datetime(value)), "j F Y, H:i T")
             step.sections.append((_label(name), value))

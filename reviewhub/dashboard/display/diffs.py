@@ -48,7 +48,7 @@ def _classify(lines: list[str]) -> list[tuple[str, str]]:
 
 
 def _runs(lines: list[tuple[str, str]]) -> SafeString:
-    """One element for each run of like lines, which keeps a megabyte of diff light."""
+    """One element for each run of lines of one kind, so that a large diff has few elements."""
     return format_html_join(
         "",
         '<div class="diff-{}">{}\n</div>',

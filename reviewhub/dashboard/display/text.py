@@ -34,12 +34,12 @@ def visible(text: object) -> SafeString:
 
 
 def plain(text: object) -> str:
-    """The same for attributes and titles, where there can be no markup. Not yet escaped."""
+    """Spell out hidden characters without markup, for attributes and titles. Not yet escaped."""
     return _HIDDEN.sub(lambda match: f"[U+{ord(match[0]):04X}]", str(text))
 
 
 def escape_hidden(document: str) -> str:
-    """The same for JSON that a person will edit: as escapes, which read back unchanged."""
+    """Write hidden characters as JSON escapes, which a person can see and edit without loss."""
     return _HIDDEN.sub(lambda match: json.dumps(match[0])[1:-1], document)
 
 
@@ -56,7 +56,7 @@ def counted(number: int, noun: str) -> str:
 
 
 def long_text(text: str) -> SafeString:
-    """All of the text. A long one folds in the middle, since its end is where surprises are put."""
+    """All of the text. A long one folds in the middle, so that nothing can hide at its end."""
     lines = text.splitlines(keepends=True)
     if len(lines) <= FOLD_LINES and len(text) <= FOLD_CHARACTERS:
         return format_html('<div class="text">{}</div>', visible(text))

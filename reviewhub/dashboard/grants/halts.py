@@ -39,7 +39,7 @@ def switch(user: User) -> dict[str, Any]:
     ]
     if not reader.holds_anywhere(Role.ADMIN):
         return {"halts": halts}
-    # Outside agents are in no catalogue: they are known by what they have asked.
+    # The catalogue lacks outside agents, so their names come from their requests.
     recent = ApprovalRequest.objects.filter(team__in=reader.roles).order_by("-pk")
     asked = recent.values_list("agent", flat=True)[:RECENT_REQUESTS]
     return {

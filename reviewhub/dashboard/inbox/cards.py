@@ -44,7 +44,7 @@ class Card:
     outcome: outcomes.Outcome | None = None
 
     def audience(self, reader: Reader) -> Hashable:
-        """Readers with the same audience get the same HTML."""
+        """A cache key: readers for whom it is equal get the same HTML."""
         return reader.roles[self.request.team_id], reader.id in self._involved and reader.id
 
     def render(self, reader: Reader) -> SafeString:
@@ -138,7 +138,7 @@ class Card:
 
     @property
     def late(self) -> Any:
-        """How a call of unknown outcome ended, if its runner got word through after all."""
+        """How a call of unknown outcome ended, if its runner reported that late."""
         late = getattr(self.request, "late", None)
         if not late or self.request.kind != Kind.UNKNOWN_OUTCOME:
             return None
@@ -166,8 +166,8 @@ def visible_to(reader: Reader) -> QuerySet[ApprovalRequest]:
 
 def load(requests: QuerySet[ApprovalRequest], stamp: int | None = None) -> list[Card]:
     stamp = trail.head().seq if stamp is None else stamp
-    rows = requests.select_related("team", "thread", "requester", "claim__user")
-    cards = {request.pk: Card(request, stamp) for request in rows.annotate(late=F("call__late"))}
+    joined = requests.select_related("team", "thread", "requester", "claim__user")
+    cards = {request.pk: Card(request, stamp) for request in joined.annotate(late=F("call__late"))}
     if shared := [pk for pk, card in cards.items() if card.request.approvals_needed > 1]:
         for vote in Decision.objects.filter(request__in=shared).select_related("user"):
             cards[vote.request_id].votes.append(vote)

@@ -1,4 +1,4 @@
-"""The words on a card's buttons. Which buttons there are is the request's own business."""
+"""The words on a card's buttons. The request's `offers` say which buttons it has."""
 
 from dataclasses import dataclass
 
@@ -42,7 +42,7 @@ class Choice:
 def choices(request: ApprovalRequest, barred: dict[str, str]) -> list[Choice]:
     special = _RELABELLED.get(request.source) or _RELABELLED.get(request.kind, {})
     labels = _LABELS | special
-    # Where a second run is possible, the answer that avoids it comes first.
+    # If allowing could run the call a second time, the button that avoids that comes first.
     first = "answer" if request.kind != "breakpoint" and special else "allow_once"
     order = [first, *_LABELS]
     return [

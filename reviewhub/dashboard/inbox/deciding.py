@@ -22,7 +22,7 @@ def decide(request: PageRequest, request_id: UUID) -> HttpResponse:
     asked = request_for(request.user, request_id)
     decision = request.POST.get("decision", "")
     given: dict[str, Any] = {}
-    # A settled request goes straight on, to be told who settled it and not that a field is empty.
+    # Skip the form if the request is settled, so that the error says who settled it.
     if asked.pending and decision == "answer":
         given["answer"] = _answer(asked, request.POST)
     elif asked.pending and decision != "deny" and "editing" in request.POST:

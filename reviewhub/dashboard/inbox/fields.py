@@ -14,7 +14,7 @@ MOST_RADIOS = 6
 
 
 def resolve(schema: Any, root: Schema) -> Schema:
-    """The schema behind local references and behind "this, or null"."""
+    """The schema with local references followed, and "X or null" reduced to X."""
     for _ in range(10):  # references may loop
         if not isinstance(schema, dict):
             break

@@ -29,7 +29,7 @@ class Layout:
 
 def lay_out(request: ApprovalRequest) -> Layout:
     layout = Layout(dict(request.arguments), request.question, details=request.details)
-    # The details of a confirm or an interrupt are the author's own, whatever their keys.
+    # A confirm or an interrupt may use any keys, so none is taken for a field of a preview.
     if isinstance(request.details, dict) and request.source not in ("confirm", "interrupt"):
         layout.details = {key: item for key, item in request.details.items() if item is not None}
         layout.impact = _take_text(layout.details, "impact")

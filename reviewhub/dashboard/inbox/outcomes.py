@@ -26,7 +26,7 @@ class Outcome:
 
 
 def of(requests: Iterable[ApprovalRequest]) -> dict[int, Outcome]:
-    """For each allowed request, by its key, the last thing that has happened to its call since."""
+    """The latest event of each allowed request's call, by the request's primary key."""
     allowed = [
         request
         for request in requests

@@ -106,7 +106,7 @@ def ids_in(data: QueryDict) -> list[UUID]:
 
 
 def changed_card(request: PageRequest, request_id: UUID) -> HttpResponse:
-    """The reply to a POST that went through."""
+    """The reply to a successful POST: the updated card, or a redirect to its page."""
     if not is_partial(request):
         return redirect("request", request_id)
     reader = reader_of(request.user)

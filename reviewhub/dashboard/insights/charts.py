@@ -1,4 +1,4 @@
-"""Chart geometry for templates/insights. Places are percentages, so text keeps its size."""
+"""Chart geometry for templates/insights. Positions are percentages, so text is not scaled."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass

@@ -32,7 +32,7 @@ def insights(request: PageRequest) -> HttpResponse:
         raise NotFound("You lead no such team.")
     if days not in PERIODS:
         raise Invalid(f"`days` must be one of {', '.join(PERIODS)}.")
-    # The runner does the counting. This takes in the last few seconds, and never a backlog.
+    # Runners do most of the counting. One batch adds the newest events without slowing the page.
     behind = rollups.catch_up(batches=1)
     found = report([team] if team else list(teams), int(days))
     context = {

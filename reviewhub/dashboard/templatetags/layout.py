@@ -1,6 +1,7 @@
-"""What the frame around every page needs to know about its reader."""
+"""What base.html shows on every page: the sidebar's links, the pending count and any halt."""
 
 from dataclasses import dataclass
+from typing import cast
 
 from django import template
 from django.urls import reverse
@@ -24,7 +25,7 @@ class Link:
 
 
 @dataclass(frozen=True)
-class Frame:
+class Navigation:
     links: list[Link]
     pending: str
     halts: str
@@ -41,16 +42,14 @@ _SECTIONS = [
 
 
 @register.simple_tag
-def page_frame(request: PageRequest) -> Frame:
-    """Read once for a request, though both the title and the body ask."""
-    kept = vars(request)
-    if "frame" not in kept:
-        kept["frame"] = _frame(request)
-    frame: Frame = kept["frame"]
-    return frame
+def navigation(request: PageRequest) -> Navigation:
+    """Kept on the request, because both the page's title and its body ask for it."""
+    if "navigation" not in vars(request):
+        vars(request)["navigation"] = _navigation(request)
+    return cast(Navigation, vars(request)["navigation"])
 
 
-def _frame(request: PageRequest) -> Frame:
+def _navigation(request: PageRequest) -> Navigation:
     reader = reader_of(request.user)
     links = []
     for name, label, icon, role in _SECTIONS:
@@ -59,4 +58,4 @@ def _frame(request: PageRequest) -> Frame:
         url = reverse(name)
         current = request.path == url or (url != "/" and request.path.startswith(url))
         links.append(Link(name, label, icon, url, current))
-    return Frame(links, count_label(reader.roles), banner(reader))
+    return Navigation(links, count_label(reader.roles), banner(reader))

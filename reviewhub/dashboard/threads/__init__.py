@@ -1,1 +1,1 @@
-"""Threads: the list, the transcript, and time travel."""
+"""Threads: the list, the transcript, the timeline and forks."""

@@ -132,7 +132,7 @@ def _links(outline: dict[str, Any], names: list[str], went: set[Link]) -> dict[L
 
 
 def _rows(names: list[str], links: list[Link]) -> list[list[str]]:
-    """Each node goes below all that lead to it, loops aside."""
+    """Each node goes below every node that leads to it. Edges that close a loop are ignored."""
     targets: dict[str, list[str]] = defaultdict(list)
     for source, target in links:
         targets[source] += [] if target == END else [target]
@@ -158,7 +158,7 @@ def _rows(names: list[str], links: list[Link]) -> list[list[str]]:
 
 
 def _place(name: str, rows: list[list[Box]], links: dict[Link, bool], taken: set[Link]) -> Drawing:
-    """An arrow to the next row is direct. Others go round: down on the left, up on the right."""
+    """Arrows to the next row are straight. Longer ones go down the left side or up the right."""
     level = {box.name: n for n, row in enumerate(rows) for box in row}
     detours = sorted(links, key=lambda link: abs(level[link[1]] - level[link[0]]))
     down = [link for link in detours if level[link[1]] > level[link[0]] + 1]
@@ -197,7 +197,10 @@ Point = tuple[int, int]
 
 
 def _detour(source: Box, target: Box, lane: int, first: Box, last: Box) -> list[Point]:
-    """`first` and `last` are the boxes next to the lane in those two rows. Others hide behind."""
+    """An arrow that runs along a side `lane`, from the source's row to the target's.
+
+    `first` and `last` are the boxes nearest the lane in those rows. It passes behind any others.
+    """
 
     def beside(box: Box, outermost: Box, sign: int) -> list[Point]:
         if box is outermost:

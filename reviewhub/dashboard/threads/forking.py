@@ -53,8 +53,8 @@ def effects(thread: Thread, at: Checkpoint) -> list[Effects]:
         "Before this checkpoint": ours.filter(finished_after__lt=at.pk),
     }
     found = []
-    for heading, rows in groups.items():
-        if ids := list(rows.order_by("-pk").values_list("pk", flat=True)):
+    for heading, calls in groups.items():
+        if ids := list(calls.order_by("-pk").values_list("pk", flat=True)):
             calls = history.read_calls(thread, ids[:_MOST_LISTED])
             lines = Lines(calls, history.secrets_of(family))
             found.append(Effects(heading, [lines.line(c) for c in calls], len(ids) - len(calls)))
@@ -73,7 +73,7 @@ def decisions(thread: Thread, at: Checkpoint) -> tuple[list[Line], list[tuple[in
 
 
 def fields_for(thread: Thread, at: Checkpoint, way: str) -> dict[str, Any]:
-    """What one way's part of the form shows. Only two ways need the state, which can be large."""
+    """The form's fields for one way to fork. The state can be large, so it is read if needed."""
     if way == "state":
         return {"form": StateForm(whole_state(thread, at), thread.secrets)}
     if way == "message":
@@ -116,7 +116,7 @@ def _with_message(
     text = thread.secrets.restore(text, words_of(old))
     others = [block for block in transcript.blocks_of(old) if block["type"] != "text"]
     words = [{"type": "text", "text": text}]
-    # Results must come first in their message, and calls last in theirs.
+    # The Messages API wants tool results first in a message, and tool calls last.
     blocks = others + words if old["role"] == "user" else words + others
     new = {"role": old["role"], "content": blocks if others else text}
     step = Step(at, [])

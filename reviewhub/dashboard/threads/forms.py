@@ -21,7 +21,7 @@ _TYPES = {bool: "boolean", int: "integer", float: "number"}
 
 
 class _StateFields(forms.Form):
-    """A field for each key, and apart from them one for a whole object as JSON."""
+    """A field for each key of the state, and one more that takes a whole object as JSON."""
 
     def __init__(self, data: QueryDict | None) -> None:
         super().__init__(data, label_suffix="")
@@ -84,7 +84,7 @@ class InputForm(_StateFields):
 
 
 class StateForm(_StateFields):
-    """The state as it stands, to be written over, and an update for the reducers."""
+    """Fields to overwrite the current state, and a JSON update that goes through the reducers."""
 
     def __init__(
         self, state: dict[str, Any], secrets: Secrets, data: QueryDict | None = None

@@ -1,4 +1,4 @@
-"""Time travel: the timeline, forking, the tree of forks, and two threads side by side."""
+"""A thread's history: the timeline, forking, the tree of forks, and two threads side by side."""
 
 from collections import defaultdict
 from dataclasses import dataclass, field
@@ -14,7 +14,7 @@ from reviewhub.accounts.models import Role
 from reviewhub.dashboard.pages import PageRequest, cursor, is_partial, page
 from reviewhub.dashboard.threads import checkpoints, drawing, entries, forking
 from reviewhub.dashboard.threads.calls import Line, Lines, glance, status_words, verdict_words
-from reviewhub.dashboard.threads.frame import Visit, go_to
+from reviewhub.dashboard.threads.thread_page import ThreadPage, go_to
 from reviewhub.runner.actions import fork_thread
 from reviewhub.runtime.basics import codec
 from reviewhub.runtime.basics.actors import Actor
@@ -31,14 +31,14 @@ _MOST_FORKS = 200
 @page
 @require_safe
 def timeline(request: PageRequest, id: str, checkpoint: str = "") -> HttpResponse:
-    visit = Visit.of(request, id)
-    thread = visit.thread
+    viewed = ThreadPage.of(request, id)
+    thread = viewed.thread
     before = cursor(request, "before")
     if not checkpoint:
         nearest = history.checkpoints_of(thread, before=before or None, limit=1)
         checkpoint = str(nearest[0].pk if nearest else thread.tip)
     at = history.checkpoint_of(thread, checkpoint)
-    # The list stays as it was while one clicks about in it, and otherwise centres on the choice.
+    # With `before`, the list keeps its place. Without it, it centres on the chosen checkpoint.
     later = history.checkpoints_after(thread, before - 1 if before else at.pk, limit=PAGE_SIZE)
     if not before:
         centred = len(later) == PAGE_SIZE
@@ -48,11 +48,11 @@ def timeline(request: PageRequest, id: str, checkpoint: str = "") -> HttpRespons
     listed = steps_at(thread, found[:PAGE_SIZE])
     step = next((s for s in listed if s.checkpoint == at), None) or steps_at(thread, [at])[0]
     state, whole = checkpoints.whole_state(thread, at), "whole" in request.GET
-    return visit.render(
+    return viewed.render(
         "timeline",
         at=at,
         label=checkpoints.label_of(at),
-        rows=[_row(thread, each) for each in listed],
+        checkpoints=[_list_item(thread, each) for each in listed],
         before=before,
         older=listed[-1].checkpoint.pk if len(found) > PAGE_SIZE else None,
         newer=later[-1].pk + 1 if later else None,
@@ -60,11 +60,11 @@ def timeline(request: PageRequest, id: str, checkpoint: str = "") -> HttpRespons
         lines=Lines(step.calls, thread.secrets).of(step.calls),
         sent=checkpoints.sent_to_model(thread, step, state, whole=whole),
         fields=checkpoints.fields_of(thread, state, whole=whole),
-        drawings=drawing.drawings(thread, visit.agent, at),
+        drawings=drawing.drawings(thread, viewed.agent, at),
     )
 
 
-def _row(thread: Thread, step: Step) -> dict[str, Any]:
+def _list_item(thread: Thread, step: Step) -> dict[str, Any]:
     tools = [call for call in step.calls if call.kind == "tool"]
     said = next(filter(None, map(words_of, reversed(step.messages))), "")
     blocks = (b for m in step.messages if isinstance(m["content"], list) for b in m["content"])
@@ -84,8 +84,8 @@ def _row(thread: Thread, step: Step) -> dict[str, Any]:
 @page
 @require_http_methods(["GET", "HEAD", "POST"])
 def fork(request: PageRequest, id: str, checkpoint: str) -> HttpResponse:
-    visit = Visit.of(request, id)
-    thread = visit.thread
+    viewed = ThreadPage.of(request, id)
+    thread = viewed.thread
     access.require(request.user, thread.team, Role.LEAD)
     at = history.checkpoint_of(thread, checkpoint)
     if request.method == "POST":
@@ -95,9 +95,9 @@ def fork(request: PageRequest, id: str, checkpoint: str) -> HttpResponse:
     chosen = request.GET["way"] if request.GET.get("way") in forking.WAYS else "replay"
     fields = forking.fields_for(thread, at, chosen)
     if is_partial(request):
-        return visit.render("fork_fields", way=chosen, **fields)
+        return viewed.render("fork_fields", way=chosen, **fields)
     here, elsewhere = forking.decisions(thread, at)
-    return visit.render(
+    return viewed.render(
         "fork",
         at=at,
         label=checkpoints.label_of(at),
@@ -120,9 +120,9 @@ class Branch:
 @page
 @require_safe
 def forks(request: PageRequest, id: str) -> HttpResponse:
-    visit = Visit.of(request, id)
-    rows = Thread.objects.filter(family=visit.thread.family).select_related("starter")
-    family = list(rows.order_by("pk")[: _MOST_FORKS + 1])
+    viewed = ThreadPage.of(request, id)
+    threads = Thread.objects.filter(family=viewed.thread.family).select_related("starter")
+    family = list(threads.order_by("pk")[: _MOST_FORKS + 1])
     shown = family[:_MOST_FORKS]
     points = Checkpoint.objects.defer("change", "snapshot").in_bulk(
         [thread.forked_at for thread in shown if thread.forked_at]
@@ -131,21 +131,21 @@ def forks(request: PageRequest, id: str) -> HttpResponse:
     for thread in shown:
         left_at = checkpoints.label_of(points[thread.forked_at]) if thread.forked_at else ""
         children[thread.forked_from_id].append(Branch(thread, left_at))
-    branches, ahead = [], children[None]
-    while ahead:
-        branches.append(branch := ahead.pop(0))
+    branches, to_visit = [], children[None]
+    while to_visit:
+        branches.append(branch := to_visit.pop(0))
         below = children[branch.thread.pk]
         for child in below:
             child.rails = [*branch.rails, child is not below[-1]]
-        ahead[:0] = below
-    return visit.render("forks", branches=branches, cut=len(family) > len(shown))
+        to_visit[:0] = below
+    return viewed.render("forks", branches=branches, cut=len(family) > len(shown))
 
 
 @page
 @require_safe
 def comparison(request: PageRequest, id: str, other: str) -> HttpResponse:
-    visit = Visit.of(request, id)
-    found = compare(visit.thread, thread_for(request.user, other))
+    viewed = ThreadPage.of(request, id)
+    found = compare(viewed.thread, thread_for(request.user, other))
     sides = [found["a"], found["b"]]
     for side in sides:
         side["answer_is_text"] = isinstance(side["answer"], str)
@@ -157,11 +157,11 @@ def comparison(request: PageRequest, id: str, other: str) -> HttpResponse:
             for value in [difference.get(name)]
         ]
     calls = _paired(sides[0]["calls"], sides[1]["calls"])
-    return visit.render("compare", found=found, sides=sides, calls=calls)
+    return viewed.render("compare", found=found, sides=sides, calls=calls)
 
 
 def _paired(a: list[dict[str, Any]], b: list[dict[str, Any]]) -> list[tuple[bool, list[Any]]]:
-    """Calls in rows, like beside like, and whether the two in a row differ."""
+    """Two threads' calls, paired by tool name, and whether the two of each pair differ."""
 
     def gist(call: dict[str, Any] | None) -> Any:
         return call and codec.digest([call[k] for k in ("name", "arguments", "status", "result")])

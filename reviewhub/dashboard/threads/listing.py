@@ -13,7 +13,7 @@ from reviewhub.accounts.models import User
 from reviewhub.dashboard.pages import PageRequest, one_page, page
 from reviewhub.dashboard.readers import reader_of
 from reviewhub.dashboard.threads.forms import InputForm
-from reviewhub.dashboard.threads.frame import go_to, title_of
+from reviewhub.dashboard.threads.thread_page import go_to, title_of
 from reviewhub.runner import clients
 from reviewhub.runner.actions import start_thread
 from reviewhub.runner.catalog import agent_named, catalog

@@ -12,7 +12,7 @@ from reviewhub.dashboard.pages import PageRequest, cursor, is_partial, page
 from reviewhub.dashboard.threads import checkpoints, drawing
 from reviewhub.dashboard.threads.entries import stretch
 from reviewhub.dashboard.threads.forms import InputForm, StateForm
-from reviewhub.dashboard.threads.frame import Visit, go_to
+from reviewhub.dashboard.threads.thread_page import ThreadPage, go_to
 from reviewhub.operations import exporting
 from reviewhub.refusals import Conflict, Invalid
 from reviewhub.runner import actions
@@ -29,40 +29,40 @@ _CONTROLS = {
 @page
 @require_safe
 def transcript(request: PageRequest, id: str) -> HttpResponse:
-    visit = Visit.of(request, id)
-    form = InputForm(visit.agent) if visit.agent else None
-    return visit.render("transcript", form=form, **_present(visit, after=0))
+    viewed = ThreadPage.of(request, id)
+    form = InputForm(viewed.agent) if viewed.agent else None
+    return viewed.render("transcript", form=form, **_transcript_context(viewed, after=0))
 
 
 @page
 @require_safe
 def news(request: PageRequest, id: str) -> HttpResponse:
-    """The steps that an open page lacks, and the parts of it that change."""
-    visit = Visit.of(request, id)
-    return visit.render("news", **_present(visit, cursor(request, "after")))
+    """Updates for an open transcript: the steps added since `after`, and the parts that change."""
+    viewed = ThreadPage.of(request, id)
+    return viewed.render("updates", **_transcript_context(viewed, cursor(request, "after")))
 
 
-def _present(visit: Visit, after: int) -> dict[str, Any]:
-    tip = history.checkpoint_of(visit.thread, visit.thread.tip)
+def _transcript_context(viewed: ThreadPage, after: int) -> dict[str, Any]:
+    tip = history.checkpoint_of(viewed.thread, viewed.thread.tip)
     return {
-        "stretch": stretch(visit.thread, after=after, tip=tip),
+        "stretch": stretch(viewed.thread, after=after, tip=tip),
         "tip": tip,
-        "drawings": drawing.drawings(visit.thread, visit.agent, tip),
+        "drawings": drawing.drawings(viewed.thread, viewed.agent, tip),
     }
 
 
 @page
 @require_safe
 def earlier(request: PageRequest, id: str) -> HttpResponse:
-    visit = Visit.of(request, id)
-    return visit.render("steps", stretch=stretch(visit.thread, before=cursor(request, "before")))
+    viewed = ThreadPage.of(request, id)
+    return viewed.render("steps", stretch=stretch(viewed.thread, before=cursor(request, "before")))
 
 
 @page
 @require_http_methods(["GET", "HEAD", "POST"])
 def state(request: PageRequest, id: str) -> HttpResponse:
-    visit = Visit.of(request, id)
-    thread = visit.thread
+    viewed = ThreadPage.of(request, id)
+    thread = viewed.thread
     tip = history.checkpoint_of(thread, thread.tip)
     whole = checkpoints.whole_state(thread, tip)
     if request.method == "POST":
@@ -71,14 +71,14 @@ def state(request: PageRequest, id: str) -> HttpResponse:
             raise Conflict("The thread has moved on since this form was opened. Reload the page.")
         update, replace = StateForm(whole, thread.secrets, request.POST).change()
         return go_to(request, actions.edit_state(request.user, thread, update, replace))
-    form = StateForm(whole, thread.secrets) if visit.leads and visit.at_breakpoint else None
-    return visit.render("state", tip=tip, fields=checkpoints.fields_of(thread, whole), form=form)
+    form = StateForm(whole, thread.secrets) if viewed.is_lead and viewed.at_breakpoint else None
+    return viewed.render("state", tip=tip, fields=checkpoints.fields_of(thread, whole), form=form)
 
 
 @page
 @require_safe
 def export(request: PageRequest, id: str) -> HttpResponseBase:
-    thread = Visit.of(request, id).thread
+    thread = ThreadPage.of(request, id).thread
     pieces = exporting.export_thread(thread)
     return download(request, pieces, "application/json", exporting.file_name(thread))
 
@@ -86,18 +86,18 @@ def export(request: PageRequest, id: str) -> HttpResponseBase:
 @page
 @require_POST
 def follow_up(request: PageRequest, id: str) -> HttpResponse:
-    visit = Visit.of(request, id)
-    input = InputForm(agent_of(visit.thread), request.POST).input()
-    actions.continue_thread(request.user, visit.thread, input)
-    return HttpResponse(status=204) if is_partial(request) else go_to(request, visit.thread)
+    viewed = ThreadPage.of(request, id)
+    input = InputForm(agent_of(viewed.thread), request.POST).input()
+    actions.continue_thread(request.user, viewed.thread, input)
+    return HttpResponse(status=204) if is_partial(request) else go_to(request, viewed.thread)
 
 
 @page
 @require_POST
 def control(request: PageRequest, id: str) -> HttpResponse:
-    visit = Visit.of(request, id)
+    viewed = ThreadPage.of(request, id)
     action = _CONTROLS.get(request.POST.get("do", ""))
     if action is None:
         raise Invalid(f"Say what to do: {', '.join(_CONTROLS)}.")
-    action(request.user, visit.thread)
-    return HttpResponse(status=204) if is_partial(request) else go_to(request, visit.thread)
+    action(request.user, viewed.thread)
+    return HttpResponse(status=204) if is_partial(request) else go_to(request, viewed.thread)

@@ -61,7 +61,7 @@ def test_the_timeline_pages_both_ways(as_lead, held, monkeypatch):
     for way in ("older", "newer"):
         context, seen = pages[-1] if pages else as_lead.get(url).context, set()
         while True:
-            seen |= {row["checkpoint"] for row in context["rows"]}
+            seen |= {row["checkpoint"] for row in context["checkpoints"]}
             if not context[way]:
                 break
             pages.append(context := as_lead.get(url, {"before": context[way]}).context)

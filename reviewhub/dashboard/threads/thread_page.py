@@ -1,4 +1,4 @@
-"""What all of a thread's pages share."""
+"""What the tabs of a thread's page share: transcript, timeline, state and forks."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -22,14 +22,14 @@ _MOST_CARDS = 50
 
 
 @dataclass
-class Visit:
-    """One person's look at one thread."""
+class ThreadPage:
+    """A thread, and the request of the person who is viewing it."""
 
     request: PageRequest
     thread: Thread
 
     @classmethod
-    def of(cls, request: PageRequest, id: str) -> "Visit":
+    def of(cls, request: PageRequest, id: str) -> "ThreadPage":
         return cls(request, thread_for(request.user, id))
 
     @cached_property
@@ -37,7 +37,7 @@ class Visit:
         return reverse("thread", args=[self.thread.public_id])
 
     @cached_property
-    def leads(self) -> bool:
+    def is_lead(self) -> bool:
         return access.holds(self.request.user, self.thread.team, Role.LEAD)
 
     @property
@@ -54,8 +54,8 @@ class Visit:
 
     @cached_property
     def pending(self) -> list[ApprovalRequest]:
-        rows = ApprovalRequest.objects.filter(thread=self.thread, status=RequestStatus.PENDING)
-        return list(rows.only("kind").order_by("pk")[:_MOST_CARDS])
+        requests = ApprovalRequest.objects.filter(thread=self.thread, status=RequestStatus.PENDING)
+        return list(requests.only("kind").order_by("pk")[:_MOST_CARDS])
 
     @property
     def at_breakpoint(self) -> bool:
@@ -63,7 +63,7 @@ class Visit:
         return held and self.thread.status == Status.WAITING
 
     def render(self, template: str, **context: Any) -> HttpResponse:
-        context |= {"visit": self, "thread": self.thread}
+        context |= {"thread_page": self, "thread": self.thread}
         return render(self.request, f"threads/{template}.html", context)
 
 

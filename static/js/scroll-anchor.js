@@ -1,4 +1,4 @@
-// Changes the page while holding still whatever the reader is about to press.
+// Scrolls to make up for changes to the page, so that a button never moves under the pointer.
 let pointer = null;
 addEventListener("pointermove", ({ clientX, clientY }) => (pointer = [clientX, clientY]));
 document.documentElement.addEventListener("pointerleave", () => (pointer = null));
@@ -8,7 +8,7 @@ export function inView(element) {
   return bottom > 0 && top < innerHeight;
 }
 
-// Best first, since the change may remove some of them.
+// Elements to hold in place, best first. There are several because the change may remove some.
 function anchors() {
   const pointed = pointer && document.elementFromPoint(...pointer);
   const cards = [...document.querySelectorAll(".card")].filter(inView);
@@ -20,7 +20,7 @@ function anchors() {
   ].filter(Boolean);
 }
 
-export function steadily(change) {
+export function withoutJumping(change) {
   const tops = anchors().map((element) => [element, element.getBoundingClientRect().top]);
   change();
   const [anchor, top] = tops.find(([element]) => element.isConnected) ?? [];
@@ -29,10 +29,10 @@ export function steadily(change) {
 }
 
 // A button that has just appeared is moved out from under a resting pointer.
-export function keepClear(rows) {
+export function moveFromUnderPointer(buttonRows) {
   if (!pointer) return;
   const [x, y] = pointer;
-  for (const row of rows) {
+  for (const row of buttonRows) {
     const { left, right, top, bottom } = row.getBoundingClientRect();
     if (x >= left && x <= right && y >= top && y <= bottom) return scrollDown(bottom - y + 2);
   }
@@ -45,6 +45,10 @@ function scrollDown(by) {
 }
 
 // The next card can take the place of the last. The rest of a double click must not decide it.
-document.addEventListener("click", (event) => {
-  if (event.detail > 1 && event.target.closest(".card [name=decision]")) event.preventDefault();
-}, { capture: true });
+document.addEventListener(
+  "click",
+  (event) => {
+    if (event.detail > 1 && event.target.closest(".card [name=decision]")) event.preventDefault();
+  },
+  { capture: true },
+);
