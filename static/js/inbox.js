@@ -120,7 +120,7 @@ bulk.addEventListener("reset", () => {
 
 bulk.addEventListener("htmx:afterRequest", ({ detail }) => {
   if (!detail.successful) return;
-  const { message, refused } = JSON.parseHtml(detail.xhr.responseText);
+  const { message, refused } = JSON.parse(detail.xhr.responseText);
   const cards = selected().map((box) => box.closest(".card"));
   for (const [id, why] of Object.entries(refused)) {
     const slot = cardById(id)?.querySelector("[data-error]");
