@@ -21,7 +21,9 @@ from reviewhub.insights.models import Position, Rollup
 from reviewhub.insights.report import report
 from reviewhub.integrations.outside import actions as outside
 from reviewhub.refusals import Refusal
+from reviewhub.runtime.basics.actors import RUNNER, Actor
 from reviewhub.testing import call
+from tests.audit.conftest import write
 from tests.support.people import token_for
 
 OUTCOMES = ("allowed", "denied", "answered", "expired")
@@ -229,6 +231,20 @@ def test_a_call_that_ran_stays_allowed_when_a_later_card_is_denied(calls, expect
     calls.native(call(wire))
     calls.decide("deny")
     expect("tool allowed", "person denied")
+
+
+def test_a_later_attempt_is_no_verdict_whoever_it_names(calls, expect):
+    calls.rule("allow")
+    calls.native(call(flaky))
+    first = AuditEvent.objects.filter(action="call.started").earliest("seq")
+    columns = {name: getattr(first, name) for name in ("team", "thread", "call", "agent", "tool")}
+    write("call.started", Actor("grant", "1", "a grant"), **columns)
+    expect("rule allowed")
+    write("request.raised", RUNNER, detail={"kind": "approval", "source": "gate"}, **columns)
+    expect("rule allowed")
+    write("request.allowed", **columns)
+    write("call.started", **columns)
+    expect("rule allowed", "person allowed")
 
 
 @pytest.mark.parametrize("author", ["rule", "person"])
