@@ -53,8 +53,8 @@ def effects(thread: Thread, at: Checkpoint) -> list[Effects]:
         "Before this checkpoint": ours.filter(finished_after__lt=at.pk),
     }
     found = []
-    for heading, calls in groups.items():
-        if ids := list(calls.order_by("-pk").values_list("pk", flat=True)):
+    for heading, group in groups.items():
+        if ids := list(group.order_by("-pk").values_list("pk", flat=True)):
             calls = history.read_calls(thread, ids[:_MOST_LISTED])
             lines = Lines(calls, history.secrets_of(family))
             found.append(Effects(heading, [lines.line(c) for c in calls], len(ids) - len(calls)))
