@@ -6,10 +6,10 @@ it starts again on a retry. Only the first is a verdict, and the others are its 
 
 from collections.abc import Collection
 
-from django.db.models import Exists, F, OuterRef, Q, QuerySet
-from django.db.models.lookups import In
+from django.db.models import Case, Exists, F, OuterRef, Q, QuerySet, Value, When
+from django.db.models.lookups import Exact
 
-from reviewhub.audit.models import LAST_SEQ, AuditEvent, Unindexed
+from reviewhub.audit.models import LAST_SEQ, AuditEvent
 from reviewhub.runtime.basics.audit_actions import ALLOWED, VERDICTS, Action
 
 # A card's detail opens with its kind and source. Further on, an agent's arguments could match.
@@ -31,28 +31,32 @@ def among(
     Events of other actions are kept. Naming the `outcomes` that you need saves the other checks.
     """
     if "allowed" in outcomes:
-        echo = _FROM_A_REQUEST | _same_call(ALLOWED, Q(seq__lt=OuterRef("seq")))
-        events = events.exclude((Q(action=Action.CALL_STARTED) & echo) | _replaced(as_of))
+        # The action is tested first. An event with no call would search all others that have none.
+        yes = Q(action__in=(Action.CALL_ALLOWED, Action.CALL_STARTED))
+        events = events.exclude(yes & (_FROM_A_REQUEST | _decided_elsewhere(as_of)))
     if "denied" in outcomes:
         echo = ~Q(thread="") & (_FROM_A_REQUEST | _PASSED_ON)
         events = events.exclude(echo, action=Action.CALL_DENIED)
     return events
 
 
-def _replaced(as_of: int) -> Q:
-    """A yes that no person gave, on a call whose real verdict came afterwards."""
-    later = Q(seq__gt=OuterRef("seq"), seq__lte=as_of)
-    raised, denied = [Action.REQUEST_RAISED], [Action.CALL_DENIED]
+def _decided_elsewhere(as_of: int) -> Q:
+    """Whether another event of the call holds the verdict, in place of the outer query's yes.
+
+    With several subqueries, PostgreSQL would expect a costly query and spend time compiling it.
+    """
+    card, denial = Q(action=Action.REQUEST_RAISED), Q(action=Action.CALL_DENIED)
     # An erased card might have been a confirm, so it is taken for one.
-    confirms = _same_call(raised, later & (_CONFIRM | Q(detail=None)))
+    confirm = card & (_CONFIRM | Q(detail=None))
+    barred_when_consumed = _yes_has("action", Action.CALL_ALLOWED) & denial
     # The tool declared that it need not ask, and then asked a question or denied itself.
-    asks_or_refuses = _same_call([*raised, *denied], later & (_QUESTION | Q(actor_kind="tool")))
-    return (Q(action=Action.CALL_ALLOWED) & _same_call(denied, later)) | (
-        Q(action=Action.CALL_STARTED) & (confirms | (Q(actor_kind="tool") & asks_or_refuses))
-    )
+    retracted = _yes_has("actor_kind", "tool") & (card & _QUESTION | denial & Q(actor_kind="tool"))
+    earlier = Q(seq__lt=OuterRef("seq"), action__in=ALLOWED)
+    later = Q(confirm | barred_when_consumed | retracted, seq__gt=OuterRef("seq"), seq__lte=as_of)
+    # No index can serve a CASE, so the database must use that of calls, and reads only a few rows.
+    decides = Case(When(earlier | later, then=True), default=False)
+    return Q(Exists(AuditEvent.objects.filter(decides, call=OuterRef("call"))))
 
 
-def _same_call(actions: Collection[Action], condition: Q) -> Q:
-    """Whether the call has such an event. It is found by the index of calls, and no other."""
-    has_action = In(Unindexed("action"), actions)
-    return Q(Exists(AuditEvent.objects.filter(has_action, condition, call=OuterRef("call"))))
+def _yes_has(column: str, value: str) -> Q:
+    return Q(Exact(Value(value), OuterRef(column)))

@@ -5,7 +5,7 @@ import pytest
 from django.db import connection
 
 from reviewhub.accounts import auditing
-from reviewhub.audit import guards, query, trail
+from reviewhub.audit import guards, query, trail, verdicts
 from reviewhub.audit.models import AuditEvent
 from reviewhub.audit.query import Filters
 from reviewhub.refusals import Forbidden, Invalid, NotFound
@@ -140,6 +140,29 @@ def test_sqlite_looks_for_echoes_only_among_the_calls_own_events(outcome):
     lookups = re.findall(r"(?:SCAN|SEARCH) \w+ .*", plan)
     assert [each for each in lookups if "INDEX audit_event_call " not in each] == lookups[:1]
     assert "INDEX audit_event_action " in lookups[0]
+
+
+@pytest.mark.parametrize("as_of", [2, 2**63 - 1])
+def test_a_verdict_is_looked_up_by_its_call_at_any_place_in_the_trail(as_of):
+    if connection.vendor == "postgresql":
+        connection.cursor().execute("SET LOCAL enable_seqscan = off")  # or so few rows are all read
+    plan = verdicts.among(AuditEvent.objects.filter(seq=2), as_of=as_of).explain()
+    assert set(re.findall(r"audit_event_\w+", plan)) - {"audit_event_pkey"} == {"audit_event_call"}
+    assert "MULTI-INDEX" not in plan and "BitmapOr" not in plan
+
+
+@pytest.mark.sqlite
+def test_events_without_a_call_are_not_compared_with_each_other():
+    with trail.action():
+        for _ in range(300):
+            trail.record(RUNNER, "thread.done")
+    steps = []
+    connection.connection.set_progress_handler(lambda: steps.append(1), 300)
+    try:
+        assert verdicts.among(AuditEvent.objects.all()).count() == 304
+    finally:
+        connection.connection.set_progress_handler(None, 0)
+    assert len(steps) < 50  # of SQLite's instructions for each event
 
 
 def test_each_role_sees_its_share(lead, team_admin, superuser, reviewer, program):
