@@ -13,7 +13,7 @@ from reviewhub.audit.trail import action
 from reviewhub.refusals import Refusal
 
 
-def acting(request: HttpRequest) -> User:
+def signed_in_user(request: HttpRequest) -> User:
     """The signed-in person, on a page that only opens for one."""
     assert isinstance(request.user, User)
     return request.user
@@ -84,7 +84,7 @@ class RoleAdmin(admin.ModelAdmin):
             return HttpResponseRedirect(request.get_full_path())
 
 
-class TeamScopedAdmin(RoleAdmin):
+class TeamRowsAdmin(RoleAdmin):
     """Shows an admin the rows of their own teams, and a superuser every row.
 
     `team_field` is the path to the row's team, such as "thread__team". Set `team_is_slug` where
@@ -100,7 +100,7 @@ class TeamScopedAdmin(RoleAdmin):
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Model]:
         rows = super().get_queryset(request)
-        return rows if acting(request).is_superuser else rows.filter(self.visible(request))
+        return rows if signed_in_user(request).is_superuser else rows.filter(self.visible(request))
 
     def formfield_for_foreignkey(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
         if db_field.related_model is Team:
@@ -108,7 +108,7 @@ class TeamScopedAdmin(RoleAdmin):
         return super().formfield_for_foreignkey(db_field, request, **kwargs)
 
 
-class ReadOnlyAdmin(TeamScopedAdmin):
+class ReadOnlyAdmin(TeamRowsAdmin):
     """For records that nobody edits, a superuser included."""
 
     def has_add_permission(self, request: HttpRequest) -> bool:

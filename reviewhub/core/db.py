@@ -1,11 +1,14 @@
-"""Helpers for the database: connections of long-lived threads, and filters on long lists."""
+"""Helpers for the database: long-lived connections, its errors, and filters on long lists."""
 
+import errno
 import json
 from collections.abc import Iterable
 from contextlib import suppress
 
 from django.db import Error, connection
 from django.db.models.expressions import RawSQL
+
+_POSTGRES_DISK_FULL = "53100"
 
 
 def release() -> None:
@@ -26,6 +29,15 @@ def connect_promptly() -> None:
         connection.connect_promptly()  # type: ignore[attr-defined]
     else:
         connection.ensure_connection()
+
+
+def is_disk_full(error: BaseException | None) -> bool:
+    """Whether an error from a file, or from either database, says that there is no room."""
+    if isinstance(error, OSError):
+        return error.errno in (errno.ENOSPC, errno.EDQUOT)
+    cause = error.__cause__ if isinstance(error, Error) else None
+    code = getattr(cause, "sqlite_errorname", "") or getattr(cause, "sqlstate", "")
+    return code in ("SQLITE_FULL", "SQLITE_IOERR_SHMSIZE", _POSTGRES_DISK_FULL)
 
 
 def value_list(values: Iterable[int] | Iterable[str], sql_type: str) -> RawSQL:

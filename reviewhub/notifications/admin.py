@@ -5,7 +5,7 @@ from django.db.models import Q, QuerySet
 from django.http import HttpRequest, HttpResponse
 
 from reviewhub.accounts.admin.people import own_memberships
-from reviewhub.accounts.admin_base import HubAdmin, ReadOnlyAdmin, TeamScopedAdmin, acting
+from reviewhub.accounts.admin_base import HubAdmin, ReadOnlyAdmin, TeamRowsAdmin, signed_in_user
 from reviewhub.notifications import actions
 from reviewhub.notifications.forms import EndpointForm
 from reviewhub.notifications.models import (
@@ -19,7 +19,7 @@ from reviewhub.notifications.models import (
 
 
 @admin.register(Endpoint)
-class EndpointAdmin(TeamScopedAdmin):
+class EndpointAdmin(TeamRowsAdmin):
     """Admins add their teams' endpoints. People add their own, on their Notifications page."""
 
     form = EndpointForm
@@ -54,11 +54,13 @@ class EndpointAdmin(TeamScopedAdmin):
 
     def save_model(self, request: HttpRequest, obj: Endpoint, form: Any, change: bool) -> None:
         if change:
-            actions.change_endpoint(acting(request), obj, obj.occasions, active=obj.is_active)
+            actions.change_endpoint(
+                signed_in_user(request), obj, obj.occasions, active=obj.is_active
+            )
         else:
             assert obj.team
             added = actions.add_endpoint(
-                acting(request), obj.team, obj.kind, obj.url, obj.occasions, name=obj.name
+                signed_in_user(request), obj.team, obj.kind, obj.url, obj.occasions, name=obj.name
             )
             obj.pk, obj.secret = added.pk, added.secret
 
@@ -68,12 +70,12 @@ class EndpointAdmin(TeamScopedAdmin):
         return self.show_once(request, "Signing secret", obj.secret)
 
     def delete_model(self, request: HttpRequest, obj: Endpoint) -> None:
-        actions.remove_endpoint(acting(request), obj)
+        actions.remove_endpoint(signed_in_user(request), obj)
 
     @admin.action(description="Send a test", permissions=["change"])
     def send_test(self, request: HttpRequest, endpoints: QuerySet[Endpoint]) -> None:
         for endpoint in endpoints:
-            actions.send_test(acting(request), endpoint)
+            actions.send_test(signed_in_user(request), endpoint)
         self.message_user(request, "On its way. Deliveries shows how it went.")
 
 
@@ -92,7 +94,7 @@ class DeliveryAdmin(ReadOnlyAdmin):
     @admin.action(description="Try again now", permissions=["view"])
     def retry(self, request: HttpRequest, deliveries: QuerySet[Delivery]) -> None:
         for delivery in deliveries:
-            actions.retry_delivery(acting(request), delivery)
+            actions.retry_delivery(signed_in_user(request), delivery)
         self.message_user(request, "Those not yet sent are due now.")
 
 
@@ -118,7 +120,7 @@ class AllowedNetworkAdmin(HubAdmin):
         return self.has_module_permission(request)
 
     def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
-        obj.pk = actions.allow_network(acting(request), obj.network).pk
+        obj.pk = actions.allow_network(signed_in_user(request), obj.network).pk
 
     def delete_model(self, request: HttpRequest, obj: AllowedNetwork) -> None:
-        actions.bar_network(acting(request), obj)
+        actions.bar_network(signed_in_user(request), obj)

@@ -7,7 +7,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 
-from reviewhub.accounts.admin_base import acting
+from reviewhub.accounts.admin_base import signed_in_user
 from reviewhub.notifications import actions
 from reviewhub.notifications.forms import EndpointForm, OccasionsForm
 from reviewhub.notifications.models import Occasion, Preference, usual_occasions
@@ -18,7 +18,7 @@ from reviewhub.refusals import Refusal
 @never_cache
 def choices(request: HttpRequest) -> HttpResponse:
     """A POST here adds an endpoint, and is answered in place so as to show its secret once."""
-    user = acting(request)
+    user = signed_in_user(request)
     form = EndpointForm(request.POST if request.method == "POST" else None)
     added = None
     if form.is_valid():
@@ -47,7 +47,7 @@ def choices(request: HttpRequest) -> HttpResponse:
 @require_POST
 def choose_mail(request: HttpRequest) -> HttpResponse:
     if (chosen := _chosen(request)) is not None:
-        actions.choose_mail(acting(request), acting(request), chosen)
+        actions.choose_mail(signed_in_user(request), signed_in_user(request), chosen)
         messages.success(request, "Saved.")
     return redirect("notification-settings")
 
@@ -55,7 +55,7 @@ def choose_mail(request: HttpRequest) -> HttpResponse:
 @login_required
 @require_POST
 def endpoint(request: HttpRequest, pk: int) -> HttpResponse:
-    user = acting(request)
+    user = signed_in_user(request)
     own = get_object_or_404(user.endpoints, pk=pk)
     try:
         if "remove" in request.POST:

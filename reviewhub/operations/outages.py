@@ -1,6 +1,5 @@
 """What people and programs are told when a request fails on the hub's side."""
 
-import errno
 import sqlite3
 import sys
 from typing import NamedTuple
@@ -8,6 +7,8 @@ from typing import NamedTuple
 from django.db import InterfaceError, OperationalError
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.template.loader import render_to_string
+
+from reviewhub.core import db
 
 
 class Outage(NamedTuple):
@@ -32,22 +33,19 @@ UNAVAILABLE = Outage(
     "Nothing saved earlier is lost. Try again in a moment.",
 )
 _SQLITE_TROUBLE = ("BUSY", "CANTOPEN", "IOERR", "LOCKED", "READONLY")
-_POSTGRES_DISK_FULL = "53100"
 
 
 def outage_behind(error: BaseException | None) -> Outage | None:
     """Which outage raised `error`, or None if it is a fault in the code."""
-    if isinstance(error, OSError):
-        return DISK_FULL if error.errno in (errno.ENOSPC, errno.EDQUOT) else None
+    if db.is_disk_full(error):
+        return DISK_FULL
     if not isinstance(error, OperationalError | InterfaceError):
         return None
     cause = error.__cause__
     if isinstance(cause, sqlite3.Error):
         name = getattr(cause, "sqlite_errorname", "").removeprefix("SQLITE_")
-        if name in ("FULL", "IOERR_SHMSIZE"):
-            return DISK_FULL
         return UNAVAILABLE if name.startswith(_SQLITE_TROUBLE) else None
-    return DISK_FULL if getattr(cause, "sqlstate", "") == _POSTGRES_DISK_FULL else UNAVAILABLE
+    return UNAVAILABLE
 
 
 def server_error(request: HttpRequest) -> HttpResponse:

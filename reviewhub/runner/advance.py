@@ -57,7 +57,8 @@ def run_claimed(thread: Thread | None, draining: threading.Event) -> None:
                 thread = None if is_bug and given_up else _recover(lease, work, draining)
                 if thread is None:
                     return
-                failures[thread.tip] += cause is not None and not _is_disk_full(cause)
+                # A full disk is not the step's fault, so it waits for room however long that takes.
+                failures[thread.tip] += cause is not None and not db.is_disk_full(cause)
                 if is_bug or failures[thread.tip] >= _MOST_TRIES:
                     given_up = f"The step could not be stored. {lost}"
                 draining.wait(
@@ -95,8 +96,3 @@ def _recover(lease: Lease, work: ThreadWork, draining: threading.Event) -> Threa
             elif draining.is_set() and not work.outcomes:
                 return None
             time.sleep(_RECONNECT_SECONDS)
-
-
-def _is_disk_full(error: BaseException) -> bool:
-    """A step waits for room, however long that takes: the fault is not its own."""
-    return "disk is full" in str(error) or "No space left" in str(error)

@@ -8,7 +8,7 @@ from django.db.models import Prefetch, Q, QuerySet
 from django.http import HttpRequest
 
 from reviewhub.accounts import access, actions
-from reviewhub.accounts.admin_base import ReadOnlyAdmin, TeamScopedAdmin, acting
+from reviewhub.accounts.admin_base import ReadOnlyAdmin, TeamRowsAdmin, signed_in_user
 from reviewhub.accounts.models import Membership, Role, Team, User
 
 PROFILE = ("email", "first_name", "last_name", "timezone")
@@ -55,7 +55,7 @@ class NewAccountForm(AccountForm):
 
 
 @admin.register(User)
-class UserAdmin(TeamScopedAdmin):
+class UserAdmin(TeamRowsAdmin):
     list_display = ("username", "email", "roles", "is_active", "last_login")
     list_filter = ("is_active", "is_program")
     search_fields = ("username", "email", "first_name", "last_name")
@@ -87,7 +87,7 @@ class UserAdmin(TeamScopedAdmin):
 
     def get_readonly_fields(self, request: HttpRequest, obj: User | None = None) -> Any:
         fixed = ("username", "roles", "last_login") if obj else ()
-        return fixed if acting(request).is_superuser else (*fixed, "is_superuser")
+        return fixed if signed_in_user(request).is_superuser else (*fixed, "is_superuser")
 
     def get_form(
         self, request: HttpRequest, obj: Any = None, change: bool = False, **kw: Any
@@ -105,7 +105,7 @@ class UserAdmin(TeamScopedAdmin):
         return form
 
     def save_model(self, request: HttpRequest, obj: User, form: Any, change: bool) -> None:
-        by, data = acting(request), form.cleaned_data
+        by, data = signed_in_user(request), form.cleaned_data
         if not change:
             obj.pk = _add(by, data).pk
             return
@@ -121,7 +121,7 @@ class UserAdmin(TeamScopedAdmin):
     @admin.action(description="Lift the lock after wrong passwords", permissions=["change"])
     def unlock(self, request: HttpRequest, users: QuerySet[User]) -> None:
         for user in users:
-            actions.unlock(acting(request), user)
+            actions.unlock(signed_in_user(request), user)
         self.message_user(request, "They can try their password again now.")
 
 
@@ -150,4 +150,4 @@ class IdentityAdmin(ReadOnlyAdmin):
         return request.user.is_superuser
 
     def delete_model(self, request: HttpRequest, obj: SocialAccount) -> None:
-        actions.unlink_identity(acting(request), obj)
+        actions.unlink_identity(signed_in_user(request), obj)

@@ -5,12 +5,12 @@ from django.contrib import admin
 from django.http import HttpRequest
 
 from reviewhub.accounts import actions
-from reviewhub.accounts.admin_base import OwnTeamsFilter, TeamScopedAdmin, acting
+from reviewhub.accounts.admin_base import OwnTeamsFilter, TeamRowsAdmin, signed_in_user
 from reviewhub.accounts.models import Membership, Team, User
 
 
 @admin.register(Team)
-class TeamAdmin(TeamScopedAdmin):
+class TeamAdmin(TeamRowsAdmin):
     team_field = "pk"
     list_display = fields = ("slug", "name", "allow_self_approval", "grant_hours")
     search_fields = ("slug", "name")
@@ -24,9 +24,9 @@ class TeamAdmin(TeamScopedAdmin):
     def save_model(self, request: HttpRequest, obj: Team, form: Any, change: bool) -> None:
         if change:
             changed = {name: form.cleaned_data[name] for name in form.changed_data}
-            actions.update_team(acting(request), obj, **changed)
+            actions.update_team(signed_in_user(request), obj, **changed)
         else:
-            obj.pk = actions.create_team(acting(request), **form.cleaned_data).pk
+            obj.pk = actions.create_team(signed_in_user(request), **form.cleaned_data).pk
 
 
 class NewMembershipForm(forms.ModelForm):
@@ -42,7 +42,7 @@ class NewMembershipForm(forms.ModelForm):
 
 
 @admin.register(Membership)
-class MembershipAdmin(TeamScopedAdmin):
+class MembershipAdmin(TeamRowsAdmin):
     list_display = fields = ("user", "team", "role")
     list_filter = ("role", ("team", OwnTeamsFilter))
     search_fields = ("user__username",)
@@ -62,7 +62,7 @@ class MembershipAdmin(TeamScopedAdmin):
         )
 
     def save_model(self, request: HttpRequest, obj: Membership, form: Any, change: bool) -> None:
-        obj.pk = actions.set_role(acting(request), obj.user, obj.team, obj.role).pk
+        obj.pk = actions.set_role(signed_in_user(request), obj.user, obj.team, obj.role).pk
 
     def delete_model(self, request: HttpRequest, obj: Membership) -> None:
-        actions.remove_member(acting(request), obj.user, obj.team)
+        actions.remove_member(signed_in_user(request), obj.user, obj.team)

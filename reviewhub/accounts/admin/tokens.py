@@ -7,12 +7,12 @@ from django.http import HttpRequest, HttpResponse
 
 from reviewhub.accounts import actions, tokens
 from reviewhub.accounts.admin.people import own_memberships
-from reviewhub.accounts.admin_base import TeamScopedAdmin, acting
+from reviewhub.accounts.admin_base import TeamRowsAdmin, signed_in_user
 from reviewhub.accounts.models import Token, User
 
 
 @admin.register(Token)
-class TokenAdmin(TeamScopedAdmin):
+class TokenAdmin(TeamRowsAdmin):
     """Admins issue programs' tokens and revoke anyone's. People issue their own."""
 
     list_display = ("name", "user", "prefix", "live", "created_at", "last_used_at", "expires_at")
@@ -46,7 +46,9 @@ class TokenAdmin(TeamScopedAdmin):
         return super().formfield_for_foreignkey(db_field, request, label="Program", **kwargs)
 
     def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
-        raw = actions.issue_token(acting(request), obj.user, obj.name, expires_at=obj.expires_at)
+        raw = actions.issue_token(
+            signed_in_user(request), obj.user, obj.name, expires_at=obj.expires_at
+        )
         obj.pk, obj.raw = Token.objects.get(digest=tokens.digest(raw)).pk, raw
 
     def response_add(self, request: HttpRequest, obj: Any, *args: Any, **kw: Any) -> HttpResponse:
@@ -55,5 +57,5 @@ class TokenAdmin(TeamScopedAdmin):
     @admin.action(description="Revoke the selected tokens", permissions=["view"])
     def revoke(self, request: HttpRequest, selected: QuerySet[Token]) -> None:
         for token in selected:
-            actions.revoke_token(acting(request), token)
+            actions.revoke_token(signed_in_user(request), token)
         self.message_user(request, "Revoked.")

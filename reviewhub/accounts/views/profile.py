@@ -13,7 +13,7 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 
 from reviewhub.accounts import actions
-from reviewhub.accounts.admin_base import acting
+from reviewhub.accounts.admin_base import signed_in_user
 from reviewhub.accounts.views import oidc
 from reviewhub.accounts.zones import zone_names
 
@@ -48,7 +48,7 @@ class TokenForm(forms.Form):
 @login_required
 @never_cache
 def profile(request: HttpRequest) -> HttpResponse:
-    user = acting(request)
+    user = signed_in_user(request)
     form = ProfileForm(
         request.POST if request.method == "POST" else None,
         initial={"email": user.email, "timezone": user.timezone},
@@ -73,7 +73,7 @@ def profile(request: HttpRequest) -> HttpResponse:
 @login_required
 @never_cache
 def tokens(request: HttpRequest) -> HttpResponse:
-    user = acting(request)
+    user = signed_in_user(request)
     form = TokenForm(request.POST if request.method == "POST" else None, label_suffix="")
     issued = None
     if form.is_valid():
@@ -89,7 +89,7 @@ def tokens(request: HttpRequest) -> HttpResponse:
 @login_required
 @require_POST
 def revoke_token(request: HttpRequest, pk: int) -> HttpResponse:
-    user = acting(request)
+    user = signed_in_user(request)
     token = get_object_or_404(user.tokens, pk=pk)
     actions.revoke_token(user, token)
     messages.success(request, f"Revoked {token.name}.")

@@ -6,7 +6,12 @@ from django.contrib import admin
 from django.http import HttpRequest
 from django.utils.html import format_html
 
-from reviewhub.accounts.admin_base import OwnTeamsFilter, ReadOnlyAdmin, TeamScopedAdmin, acting
+from reviewhub.accounts.admin_base import (
+    OwnTeamsFilter,
+    ReadOnlyAdmin,
+    TeamRowsAdmin,
+    signed_in_user,
+)
 from reviewhub.approvals import actions
 from reviewhub.approvals.models import ApprovalRequest, Claim, Comment, Decision, Grant, Halt
 from reviewhub.runtime.basics import codec
@@ -80,7 +85,7 @@ class GrantAdmin(ReadOnlyAdmin):
 
 
 @admin.register(Halt)
-class HaltAdmin(TeamScopedAdmin):
+class HaltAdmin(TeamRowsAdmin):
     list_display = ("__str__", "reason", "set_by", "created_at")
     fields = ("team", "agent", "reason")
 
@@ -91,7 +96,7 @@ class HaltAdmin(TeamScopedAdmin):
         return self.has_module_permission(request)
 
     def save_model(self, request: HttpRequest, obj: Halt, form: Any, change: bool) -> None:
-        obj.pk = actions.halt(acting(request), obj.team, obj.agent, obj.reason).pk
+        obj.pk = actions.halt(signed_in_user(request), obj.team, obj.agent, obj.reason).pk
 
     def delete_model(self, request: HttpRequest, obj: Halt) -> None:
-        actions.lift_halt(acting(request), obj)
+        actions.lift_halt(signed_in_user(request), obj)

@@ -9,7 +9,7 @@ from django.template.loader import render_to_string
 from django.urls import path
 
 from reviewhub.accounts import access
-from reviewhub.accounts.admin_base import OwnTeamsFilter, TeamScopedAdmin, acting
+from reviewhub.accounts.admin_base import OwnTeamsFilter, TeamRowsAdmin, signed_in_user
 from reviewhub.accounts.models import Role
 from reviewhub.approvals import actions, known_tools
 from reviewhub.approvals.admin.forms import ImportForm, RuleForm
@@ -21,7 +21,7 @@ from reviewhub.runtime.gate.rules.checks import problem_with
 
 
 @admin.register(Rule)
-class RuleAdmin(TeamScopedAdmin):
+class RuleAdmin(TeamRowsAdmin):
     """A team's admin sees the hub's rules too, since they decide that team's calls."""
 
     form = RuleForm
@@ -81,10 +81,10 @@ class RuleAdmin(TeamScopedAdmin):
         return render_to_string("rules/admin_versions.html", {"versions": versions})
 
     def save_model(self, request: HttpRequest, obj: Rule, form: Any, change: bool) -> None:
-        obj.pk = actions.save_rule(acting(request), form.spec, obj if change else None).pk
+        obj.pk = actions.save_rule(signed_in_user(request), form.spec, obj if change else None).pk
 
     def delete_model(self, request: HttpRequest, obj: Rule) -> None:
-        actions.delete_rule(acting(request), obj)
+        actions.delete_rule(signed_in_user(request), obj)
 
     def changeform_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
         response = super().changeform_view(request, *args, **kwargs)
@@ -93,7 +93,7 @@ class RuleAdmin(TeamScopedAdmin):
         form = context["adminform"].form if "adminform" in context else None
         if form is not None and form.is_dry_run and not form.errors:
             saved = Rule.objects.filter(pk=form.instance.pk).first()
-            context["report"] = try_rule(acting(request), form.rule_team, form.spec, saved)
+            context["report"] = try_rule(signed_in_user(request), form.rule_team, form.spec, saved)
         return response
 
     def get_urls(self) -> list[Any]:
@@ -124,7 +124,11 @@ class RuleAdmin(TeamScopedAdmin):
             content = given["file"].read(files.MOST_BYTES + 1)
             try:
                 context["result"] = result = actions.import_rules(
-                    acting(request), content, given["team"], prune=given["prune"], pretend=pretend
+                    signed_in_user(request),
+                    content,
+                    given["team"],
+                    prune=given["prune"],
+                    pretend=pretend,
                 )
             except Refusal as refusal:
                 context["problems"] = refusal.message.splitlines()

@@ -10,7 +10,7 @@ from django.urls import reverse
 from django.utils.functional import cached_property
 
 from reviewhub.accounts import auditing
-from reviewhub.accounts.admin_base import HubAdmin, ReadOnlyAdmin, acting
+from reviewhub.accounts.admin_base import HubAdmin, ReadOnlyAdmin, signed_in_user
 from reviewhub.audit import chain
 from reviewhub.audit.models import AuditEvent, ChainHead
 from reviewhub.audit.query import Filters
@@ -44,7 +44,7 @@ class EventAdmin(ReadOnlyAdmin):
     chain_hash = staticmethod(_hash)
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
-        return auditing.events_for(acting(request), Filters())
+        return auditing.events_for(signed_in_user(request), Filters())
 
     def view_on_site(self, event: AuditEvent) -> str:
         return reverse("audit-event", args=[event.seq])

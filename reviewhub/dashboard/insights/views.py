@@ -55,5 +55,5 @@ def _trail_url(team: str, since: date) -> str:
 
 
 def _as_rule(suggestion: Suggestion) -> str:
-    scope = {"team": suggestion.team, "agent": suggestion.agent, "tool": suggestion.tool}
-    return urlencode({**scope, "effect": "allow"})
+    where = {"team": suggestion.team, "agent": suggestion.agent, "tool": suggestion.tool}
+    return urlencode({**where, "effect": "allow"})

@@ -10,20 +10,24 @@ from reviewhub.audit.models import AuditEvent
 from reviewhub.dashboard.display.text import plain
 from reviewhub.dashboard.inbox import cards, queries
 from reviewhub.dashboard.live.open_pages import Delivery, OpenPage, encode
-from reviewhub.runtime.basics.audit_actions import Action
+from reviewhub.runtime.basics.audit_actions import OF_CALLS, Action
 
 # A larger card is announced without its HTML, and the pages that show it fetch it.
 LARGEST_PUSHED = 48 * 1024
 MOVED = encode("moved")
 _REQUEST = "request:"
-_OCCASIONS = ("reminded", "escalated", "handed_over")
+_OCCASIONS: dict[str, str] = {
+    Action.REQUEST_REMINDED: "reminded",
+    Action.REQUEST_ESCALATED: "escalated",
+    Action.REQUEST_HANDED_OVER: "handed_over",
+}
 
 
 def touched_requests(events: Sequence[AuditEvent]) -> set[str]:
     """The ids of the requests whose cards these events change."""
     subjects = {event.subject for event in events}
     # A call's later events name the call alone; its request is found where it was raised.
-    if calls := {event.call for event in events if event.action.startswith("call.") and event.call}:
+    if calls := {event.call for event in events if event.action in OF_CALLS and event.call}:
         raised = AuditEvent.objects.filter(call__in=calls, action=Action.REQUEST_RAISED)
         subjects.update(raised.values_list("subject", flat=True))
     return {each.removeprefix(_REQUEST) for each in subjects if each.startswith(_REQUEST)}
@@ -65,8 +69,8 @@ def _nudges(
     """Reminders, escalations and hand-overs, each for the people whom it is meant for."""
     request = card.request
     for event in events:
-        occasion = event.action.removeprefix("request.")
-        if occasion not in _OCCASIONS or event.subject != f"{_REQUEST}{request.public_id}":
+        occasion = _OCCASIONS.get(event.action)
+        if not occasion or event.subject != f"{_REQUEST}{request.public_id}":
             continue
         role = Role.LEAD if occasion == "escalated" else Role.REVIEWER
         only = None if occasion == "escalated" else card.claimant

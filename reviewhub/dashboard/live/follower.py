@@ -23,6 +23,7 @@ from reviewhub.dashboard.inbox.cards import visible_to
 from reviewhub.dashboard.inbox.queries import pending_counts
 from reviewhub.dashboard.live import card_updates, presence, rights
 from reviewhub.dashboard.live.open_pages import WINDOW, Close, OpenPage, encode, post
+from reviewhub.runtime.basics.audit_actions import Action
 
 logger = logging.getLogger(__name__)
 
@@ -115,7 +116,7 @@ class Follower:
             self._seq = trail.head().seq
             self._sync(self._allowed(list(self._pages)))
             return
-        halted = any(event.action.startswith("halt.") for event in events)
+        halted = any(event.action in (Action.HALT_SET, Action.HALT_LIFTED) for event in events)
         moved = {event.thread for event in events if event.thread}
         everyone = bool(requests) or halted
         pages = self._allowed([page for page in self._pages if everyone or page.thread in moved])

@@ -27,7 +27,7 @@ class Speech:
     speaker: str
     text: str
     from_model: bool
-    aside: str = ""  # the heading that it is folded under
+    folded_under: str = ""  # a heading, if it is not shown open
 
 
 @dataclass

@@ -79,6 +79,8 @@ class Action(StrEnum):
     HUB_MOVED = "hub.moved"
 
 
+OF_CALLS = tuple(action for action in Action if action.startswith("call."))
+
 # A vote is recorded only for a yes that still needs another approver.
 ALLOWED = (Action.REQUEST_ALLOWED, Action.REQUEST_VOTED, Action.CALL_ALLOWED, Action.CALL_STARTED)
 DENIED = (Action.REQUEST_DENIED, Action.CALL_DENIED)

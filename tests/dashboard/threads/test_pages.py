@@ -2,7 +2,7 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from reviewhub import Agent
+from reviewhub import Agent, confirm, tool
 from reviewhub.dashboard.threads import entries, listing
 from reviewhub.runner import actions
 from reviewhub.runtime.definitions.loader import LoadError
@@ -80,6 +80,22 @@ def test_each_call_shows_its_verdict_and_author(client, reviewer, lead, deployed
         line for e in client.get("/threads/new/").context["stretch"].entries for line in e.lines
     ]
     assert "push" in words(client.get(f"/audit/calls/{lines[-1].story}/"))
+
+
+def test_a_tool_that_confirms_from_inside_has_that_verdict(as_lead, lead, inline):
+    @tool(ask=False)
+    def book(hotel: str) -> str:
+        """Book a room."""
+        confirm({"total": 800})
+        return "Booked."
+
+    agent = Agent("booker", instructions="Book.", tools=[book])
+    thread = inline.start(lead, agent, "Go", [call("book", hotel="Ritz"), "Done."], public_id="b")
+    assert "Does not ask" not in words(as_lead.get("/threads/b/"))
+    inline.decide(lead, inline.pending(thread)[0])
+    text = words(as_lead.get("/threads/b/"))
+    assert "book hotel: Ritz Allowed by lead" in text
+    assert "Does not ask" not in text
 
 
 def test_every_page_masks_secrets_labels_a_script_and_hides_from_strangers(

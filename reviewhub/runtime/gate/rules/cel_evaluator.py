@@ -31,22 +31,22 @@ TYPES = {
     "type": type,
     "uint": type("uint", (), {}),  # no value has it: unsigned integers are held as plain ones
 }
-Scope = dict[str, Any]
+Names = dict[str, Any]
 
 
 class Evaluator:
     def __init__(self, budget: Budget, helpers: Mapping[str, Callable[..., bool]]) -> None:
         self.budget, self.helpers = budget, helpers
 
-    def value(self, node: Node, scope: Scope) -> Any:
+    def value(self, node: Node, names: Names) -> Any:
         """Errors are put in our own words, because Python's and the library's may quote a value."""
         self.budget.spend(1)
         if isinstance(node, Literal):
             return node.value
         try:
             if isinstance(node, Variable):
-                return scope[node.name] if node.name in scope else TYPES[node.name]
-            return self._call(node, scope)
+                return names[node.name] if node.name in names else TYPES[node.name]
+            return self._call(node, names)
         except IndexError:
             raise Unsure("a list or text is shorter than its condition expects") from None
         except ArithmeticError:
@@ -56,52 +56,52 @@ class Evaluator:
         except (TypeError, ValueError, AttributeError, KeyError, RuntimeError):
             raise Unsure("an argument is not of the type that its condition expects") from None
 
-    def truth(self, node: Node, scope: Scope) -> bool:
-        if not isinstance(result := self.value(node, scope), bool):
+    def truth(self, node: Node, names: Names) -> bool:
+        if not isinstance(result := self.value(node, names), bool):
             raise Unsure("its condition gave neither true nor false")
         return result
 
-    def _call(self, node: Call, scope: Scope) -> Any:
+    def _call(self, node: Call, names: Names) -> Any:
         """Logic and macros choose which operands to evaluate. Other calls go to `_apply`."""
         self.budget.spend(4)
         match node.name, node.operands:
             case "||", parts:
-                return any_true(lambda part: self.truth(part, scope), parts)
+                return any_true(lambda part: self.truth(part, names), parts)
             case "&&", parts:
-                return all_true(lambda part: self.truth(part, scope), parts)
+                return all_true(lambda part: self.truth(part, names), parts)
             case "!", [part]:
-                return not self.truth(part, scope)
+                return not self.truth(part, names)
             case "?:", [test, if_true, if_false]:
-                return self.value(if_true if self.truth(test, scope) else if_false, scope)
+                return self.value(if_true if self.truth(test, names) else if_false, names)
             case "has", [Call("[]", [target, Literal(key)])]:
-                return key in dict.keys(self.value(target, scope))
+                return key in dict.keys(self.value(target, names))
             case name, [target, Variable(variable), *body] if name in LOOPS:
-                return self._loop(name, self.value(target, scope), variable, body, scope)
-        return self._apply(node, [self.value(operand, scope) for operand in node.operands])
+                return self._loop(name, self.value(target, names), variable, body, names)
+        return self._apply(node, [self.value(operand, names) for operand in node.operands])
 
-    def _loop(self, name: str, items: Any, variable: str, body: list[Node], scope: Scope) -> Any:
+    def _loop(self, name: str, items: Any, variable: str, body: list[Node], names: Names) -> Any:
         if not isinstance(items, (list, dict)):
             raise TypeError
-        scopes = (scope | {variable: item} for item in items)
+        rounds = (names | {variable: item} for item in items)
         self.budget.spend(3)
 
-        def passes(inner: Scope) -> bool:
+        def passes(inner: Names) -> bool:
             self.budget.spend(2)
             return self.truth(body[0], inner)
 
         match name, body:
             case "all", [_]:
-                return all_true(passes, scopes)
+                return all_true(passes, rounds)
             case "exists", [_]:
-                return any_true(passes, scopes)
+                return any_true(passes, rounds)
             case "exists_one" | "existsOne", [_]:
-                return sum(map(passes, scopes)) == 1
+                return sum(map(passes, rounds)) == 1
             case "filter", [_]:
-                return [inner[variable] for inner in scopes if passes(inner)]
+                return [inner[variable] for inner in rounds if passes(inner)]
             case "map", [result]:
-                return [self.value(result, inner) for inner in scopes]
+                return [self.value(result, inner) for inner in rounds]
             case "map", [_, result]:
-                return [self.value(result, inner) for inner in scopes if passes(inner)]
+                return [self.value(result, inner) for inner in rounds if passes(inner)]
         raise TypeError
 
     def _apply(self, node: Call, values: list[Any]) -> Any:
