@@ -10,6 +10,7 @@ from reviewhub.accounts.action_helpers import By, require_admin, require_superus
 from reviewhub.accounts.models import Role, Team, User
 from reviewhub.approvals.models import ApprovalRequest, Grant, Halt, Kind
 from reviewhub.refusals import NotFound
+from reviewhub.runtime.gate.decisions import role_problem
 
 _WITH_TEAM = ApprovalRequest.objects.select_related("team")
 
@@ -51,13 +52,17 @@ def why_not(request: ApprovalRequest, user_id: int, role: Role | None, decision:
         return f"Deciding needs the reviewer role in the team {request.team.slug}."
     if decision == "deny" or request.kind in (Kind.QUESTION, Kind.BREAKPOINT):
         return ""
-    needed = request.role_needed
-    if needed and Role.values.index(role) < Role.values.index(needed):
-        return f"A rule asks for someone with the {needed} role to allow this."
-    authors = request.thread.authors if request.thread else [request.requester_id]
-    if user_id in authors and not request.team.allow_self_approval:
+    if problem := role_problem(request.terms, str(role), decision):
+        return problem
+    if is_own_work(request, user_id):
         return "This team does not let people approve a thread that they started or changed."
     return ""
+
+
+def is_own_work(request: ApprovalRequest, user_id: int) -> bool:
+    """Whether this person started or changed the thread, in a team that forbids self-approval."""
+    authors = request.thread.authors if request.thread else [request.requester_id]
+    return user_id in authors and not request.team.allow_self_approval
 
 
 def why_alone(request: ApprovalRequest) -> str:

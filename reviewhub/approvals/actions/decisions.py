@@ -5,7 +5,7 @@ from typing import Any
 
 from reviewhub.accounts.access import require, role_in
 from reviewhub.accounts.models import Role, User
-from reviewhub.approvals.access import why_alone, why_not
+from reviewhub.approvals.access import is_own_work, why_alone, why_not
 from reviewhub.approvals.actions.grants import give_grant
 from reviewhub.approvals.actions.requests import (
     expire_request,
@@ -63,6 +63,8 @@ def decide(
             detail["answer"] = secrets.mask(answer)
         request.decision, request.reason = decision, reason
         request.answer, request.edited = answer, edited
+        if decision == "answer" and is_own_work(request, user.pk):
+            approvers = ()  # they may answer, but it must not pass for an approval under a rule
         request.approvers = [codec.fields(each) for each in approvers]
         settle(request, status, user.actor, **detail)
         if decision == "allow_session":

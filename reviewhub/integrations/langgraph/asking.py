@@ -80,7 +80,7 @@ class InterruptDesk:
             notes.allows, notes.schema, notes.node = action.allows, action.schema, node
             notes.interrupt, notes.description = {**place, "position": position}, action.description
             notes.resumes = not action.ref
-            # If it takes no yes, an allow rule has none to give.
+            # If the interrupt takes neither approve nor edit, an allow rule must not pass it.
             notes.has_asked |= not {"approve", "edit"} & set(action.allows)
             HostedCall(caller, call, source)  # which learns its secrets before it is stored
             self.work.save(call)

@@ -22,6 +22,7 @@ from reviewhub.runtime.storage.notes import Notes
 from reviewhub.runtime.storage.records import Call
 
 UNSTEADY = "Its arguments change each time they are validated, so what is shown would not run."
+_GRANT_ORIGIN = "calls.HostedCall._body"  # names no code now, but stored grants hold its digest
 _OPTIONS = {"read_only", "idempotent", "risk", "secret", "session", "session_scope"}
 
 
@@ -73,7 +74,7 @@ def declare(name: str, source: BaseTool | None, notes: Notes) -> Tool:
     except DefinitionError as error:
         raise DefinitionError(str(error).replace("_:", f"{name}:", 1)) from None
     tool.name = name  # often a phrase, which a native tool's name cannot be
-    tool._origin = "calls.HostedCall._body"  # stored grants hold a digest of this text
+    tool._origin = _GRANT_ORIGIN
     return tool
 
 
@@ -92,6 +93,14 @@ class HostedCall(ToolCall):
             codec.check_input(call.arguments, "The arguments")
         except Refusal as refusal:
             self.invalid = refusal.message
+
+    def admit_again(self) -> bool:
+        """For an attempt that was opened some nodes ago, and whose body is only now to run."""
+        self.call.status = "paused"
+        if admitted := self.admit(begin=False):
+            self.call.status = "running"
+            self.work.save(self.call)
+        return admitted
 
     def conclude(self, outcome: dict[str, Any]) -> None:
         attempts.conclude(self.caller, self.tool, self.call, outcome)

@@ -212,7 +212,7 @@ class Host:
 
         gated = partial(GatedNodeCall, self.asking, self.runner_thread, self.saver.serde)
         try:
-            with intercepted(gated), suppress(GraphDrained):
+            with intercepted(gated, config), suppress(GraphDrained):
                 if self.source in _only_sync:
                     for update in self.graph.stream(input, config, **options):  # type: ignore[call-overload]
                         see(update)

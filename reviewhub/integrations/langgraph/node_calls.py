@@ -54,7 +54,7 @@ class GatedNodeCall(NodeCall):
         name, given = asked["name"], codec.clean(asked["args"])
         ref = codec.clean(asked["id"]) or codec.digest(name, given).hex()
         path = path_for(ref)
-        started = path not in level.calls and self.asking.adopt_resume(
+        adopted = path not in level.calls and self.asking.adopt_resume(
             level, path, name, as_received(source, given)
         )
         old, caller = level.calls.get(path), level.caller(self.work, self.node)
@@ -75,8 +75,9 @@ class GatedNodeCall(NodeCall):
                 call.notes.unknown_because = "It was tried with other arguments, and failed."
         self.hosted = HostedCall(caller, call, source)
         try:
-            started = started or self.hosted.admit()
+            started = self.hosted.admit_again() if adopted else self.hosted.admit()
         except Pause:
+            started = False
             call.notes.held = True
             self.work.save(call)
             self.error = GraphInterrupt([Interrupt(None, HELD)])
@@ -92,7 +93,7 @@ class GatedNodeCall(NodeCall):
         if sent is None:
             self.hosted.conclude({"error": f"The tool was not run. {UNSTEADY}"})
         elif sent is not given:
-            # Of an edit that reached the graph as an answer, the graph tells the model itself.
+            # Tell the model of the edit, unless the graph got it as an interrupt's answer.
             self.edited_here = call.notes.given is not None
             self.request = self.request.override(tool_call={**self.request.tool_call, "args": sent})
         return sent is not None

@@ -46,11 +46,14 @@ class NodeCall:
 
 Interceptor = Callable[[Any, Any], NodeCall]  # takes LangGraph's request and config
 _interceptor: ContextVar[Interceptor | None] = ContextVar("reviewhub_tool_node", default=None)
+_CONFIG_KEY = "__reviewhub_tool_node"  # LangGraph stores no key that begins with two underscores
 
 
 @contextmanager
-def intercepted(interceptor: Interceptor) -> Iterator[None]:
+def intercepted(interceptor: Interceptor, config: Any) -> Iterator[None]:
+    """The run's `config` carries it too, into any plain thread that a node hands that to."""
     _wrap()
+    config["configurable"][_CONFIG_KEY] = interceptor
     token = _interceptor.set(interceptor)
     try:
         yield
@@ -58,12 +61,16 @@ def intercepted(interceptor: Interceptor) -> Iterator[None]:
         _interceptor.reset(token)
 
 
+def _interceptor_for(config: Any) -> Interceptor | None:
+    return _interceptor.get() or config.get("configurable", {}).get(_CONFIG_KEY)
+
+
 @cache
 def _wrap() -> None:
     plain, plain_async = ToolNode._execute_tool_sync, ToolNode._execute_tool_async
 
     def execute(node: ToolNode, request: Any, input_type: Any, config: Any) -> Any:
-        if (intercept := _interceptor.get()) is None or request.tool is None:
+        if (intercept := _interceptor_for(config)) is None or request.tool is None:
             return plain(node, request, input_type, config)
         call = intercept(request, config)
         if call.begin():
@@ -75,7 +82,7 @@ def _wrap() -> None:
         return call.result()
 
     async def execute_async(node: ToolNode, request: Any, input_type: Any, config: Any) -> Any:
-        if (intercept := _interceptor.get()) is None or request.tool is None:
+        if (intercept := _interceptor_for(config)) is None or request.tool is None:
             return await plain_async(node, request, input_type, config)
         call = intercept(request, config)
         if await asyncio.to_thread(call.begin):
@@ -105,7 +112,7 @@ def prove_wrapped() -> None:
     try:
         builder = StateGraph(MessagesState).add_node("tools", ToolNode([canary]))
         graph = builder.add_edge(START, "tools").compile()
-        with intercepted(refuse):
+        with intercepted(refuse, {"configurable": {}}):
             ends = [graph.invoke(asked), asyncio.run(graph.ainvoke(asked))]
         held = not ran and all(end["messages"][-1].content == "refused" for end in ends)
         problem = "" if held else "a call that the gate refused was not stopped"

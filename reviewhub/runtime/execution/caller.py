@@ -18,6 +18,10 @@ from reviewhub.runtime.storage.records import Call, CallKind, ThreadInfo
 
 current: ContextVar["Caller"] = ContextVar("reviewhub_caller")
 
+# Lifting a halt wakes the thread. Check again anyway, in case that happened just before we paused.
+_HALT_RECHECK_SECONDS = 30.0
+_HALT_POLL_SECONDS = 1.0
+
 
 @dataclass
 class Step:
@@ -46,7 +50,7 @@ class Caller:
     updates: list[Writes] = field(default_factory=list)
     signal: Signal | None = None  # once set, this code gets no further call through
     lock: threading.Lock = field(default_factory=threading.Lock)  # held during each of its calls
-    overdue: Future[Any] | None = None  # if it ran out of time: tells how it ends after all
+    overdue: Future[Any] | None = None  # its body, if that timed out and is still running
     _ordinal: int = 0
     _seen: tuple[State, int, State] | None = None  # caches `state`
 
@@ -162,6 +166,16 @@ class Caller:
             raise self.work.pause(call, call.notes.retry_at, note)
         self.work.flush()
         self.work.store.sleep(left)
+
+    def wait_out_halt(self, call: Call, note: str) -> None:
+        """As `wait_to_retry`, until the halt is lifted."""
+        work = self.work
+        if self.repeatable:
+            raise work.pause(call, work.store.now() + _HALT_RECHECK_SECONDS, note)
+        while work.policy.halt:
+            work.store.sleep(_HALT_POLL_SECONDS)
+            with work.transaction():  # which raises if the thread has been cancelled
+                work.policy = work.desk.policy()
 
 
 def _acted(call: Call) -> bool:

@@ -54,7 +54,7 @@ def approval_card(
         preview = {**preview, "earlier": shown}
         if earlier.status == "done":
             offers.insert(1, "answer")
-    elif grant_scope:
+    if grant_scope:
         offers.insert(1, "allow_session")
     # A body that has made calls of its own must make the same ones again, so it takes no edit.
     editable = not (call.attempts and caller.calls_inside(call))
@@ -68,7 +68,7 @@ def approval_card(
         node=caller.node,
         note=note.strip(),
         schema=tool._parameters.schema if editable else None,
-        scope="" if earlier else grant_scope,
+        scope=grant_scope,
         scope_arguments=tuple(tool._declared.session_scope),
         secret_arguments=tuple(tool._declared.secret),
         **caller.about,

@@ -65,10 +65,10 @@ def by_key(caller: Caller, tool: Tool, call: Call) -> bool:
     return True
 
 
-def key_in_doubt(work: ThreadWork, call: Call) -> bool:
-    """Whether an earlier call with the same key was given up, or had its result withheld."""
+def key_in_doubt(work: ThreadWork, call: Call) -> Call | None:
+    """An earlier call with the same key that was given up, or had its result withheld."""
     first = work.store.keyed(call.key) if call.key and not call.attempts else None
-    return first is not None and first.status in ("denied", "cancelled")
+    return first if first and first.status in ("denied", "cancelled") else None
 
 
 def _can_wait_for(caller: Caller, call: Call, other: Call) -> bool:

@@ -23,8 +23,6 @@ from reviewhub.runtime.gate.judge import Ask, Consent, Deny, Hold, Proposal, Sta
 from reviewhub.runtime.gate.rules.ruling import Ruling
 from reviewhub.runtime.storage.records import Call
 
-# Lifting a halt wakes the thread. Check again anyway, in case that happened just before we paused.
-_HALT_RECHECK = 30.0
 _CRASHES = 3  # a call that is safe to repeat still asks, if it keeps taking its runner down
 
 
@@ -123,8 +121,9 @@ class ToolCall:
                 preview = self._preview()
             with work.transaction():
                 work.policy = work.desk.policy()
+                judged = {each.id for each in repeats}
                 repeats = [] if proposal.read_only else work.store.repeats(self._effect())
-                if work.policy != policy or {each.id for each in repeats} != proposal.repeats:
+                if work.policy != policy or {each.id for each in repeats} != judged:
                     continue  # something changed while the gate was judging, so it judges again
                 match verdict:
                     case Deny():
@@ -135,7 +134,7 @@ class ToolCall:
                         call.effect = None if proposal.read_only else self._effect()
                         attempts.begin(work, self.tool, call, verdict.author)
             if isinstance(verdict, Hold):
-                raise work.pause(call, work.store.now() + _HALT_RECHECK, verdict.reason)
+                self.caller.wait_out_halt(call, verdict.reason)
             return isinstance(verdict, Start)
 
     def _enter_body(self) -> None:
@@ -168,7 +167,8 @@ class ToolCall:
             raise
         except Denied as denial:
             author = work.origin(denial).author or Actor("tool", tool.name, tool.name)
-            call.effect = None  # it stopped at a question, so a fork has nothing to repeat
+            if not any(c.kind == "tool" and c.status == "denied" for c in inner.calls_inside(call)):
+                call.effect = None  # it stopped at a question, so a fork has nothing to repeat
             work.report(Action.CALL_DENIED, call, author, reason=denial.reason)
             ledger.deny(work, call, work.denial(denial.reason, author))
         except Exception as error:
@@ -180,16 +180,14 @@ class ToolCall:
 
     def _proposal(self, preview: dict[str, Any] | None, repeats: list[Call]) -> Proposal:
         call = self.call
-        proposal = replace(
+        earlier = (*repeats, reuse.key_in_doubt(self.work, call))
+        return replace(
             self.tool._proposal(call.arguments, self.work.thread.family),
             has_asked=call.notes.has_asked,
             fingerprint="" if preview is None else call.fingerprint,
             preview="" if preview is None else codec.digest(preview).hex(),
-            repeats=frozenset(each.id for each in repeats),
+            repeats=frozenset(each.id for each in earlier if each),
         )
-        # Only a person can tell whether an earlier call with its key took effect.
-        doubted = reuse.key_in_doubt(self.work, call)
-        return replace(proposal, has_asked=True, scope="") if doubted else proposal
 
     def _consent(self, proposal: Proposal) -> Consent | None:
         return cards.consent_to(self.call, proposal.preview)
@@ -203,17 +201,16 @@ class ToolCall:
         call = self.call
         earlier = max(repeats, key=lambda each: (each.status == "done", each.id), default=None)
         call.status = "waiting"
-        call.notes.repeats, call.notes.offered = (
-            sorted(proposal.repeats),
-            earlier.id if earlier else 0,
-        )
+        call.notes.repeats = sorted(proposal.repeats)
+        call.notes.offered = earlier.id if earlier else 0
         cards.note_as_shown(call, preview)
         said = (
             call.notes.unknown_because,
             reuse.SAME_KEY if reuse.key_in_doubt(self.work, call) else "",
             replace(verdict, changed=self._card_note or verdict.changed).note,
         )
-        note, scope = " ".join(filter(None, said)), "" if verdict.ruling else proposal.scope
+        note = " ".join(filter(None, said))
+        scope = "" if verdict.ruling or proposal.repeats else proposal.scope
         card = cards.approval_card(self.caller, self.tool, call, preview, note, scope, earlier)
         self._raise_card(card, verdict.ruling)
 
@@ -241,18 +238,19 @@ class ToolCall:
             self._card_note = f"The last edit could not be used. {refusal.message}"
             return True
         # Nobody has seen the edited call's preview. The yes covers it only if the preview that
-        # they did see was still true, and `consent_to` then takes the new one as shown.
-        if notes.shown_preview == codec.digest(self._preview()).hex():
-            notes.shown_preview = ""
+        # they did see is still true.
+        still_true = notes.shown_preview in ("", codec.digest(self._preview()).hex())
         notes.shown_fingerprint = replace(call, arguments=arguments).fingerprint
         if not self._run_before_hooks(arguments, tag=f".{request[:8]}"):
             return False
+        if still_true:
+            notes.shown_preview = codec.digest(self._preview()).hex()
         notes.applied_edit = request
         notes.edited = [k for k, value in call.arguments.items() if value != self.asked.get(k)]
         self.work.save(call)
         if notes.shown_fingerprint != call.fingerprint:
             self._card_note = "A hook changed the edited arguments."
-        elif not notes.shown_preview:
+        elif still_true:
             self._card_note = "The arguments were edited, and need approval as they now stand."
         return True
 
@@ -366,5 +364,5 @@ class ToolCall:
         self.work.finish(self.call, "failed", message)
 
     def _effect(self) -> bytes:
-        """What the same call on another branch of this thread's family would have."""
+        """The digest that identifies this call across the forks of a thread."""
         return codec.digest(self.work.thread.family, self.call.name, self.call.arguments)

@@ -2,7 +2,7 @@
 
 proposal   the call as it would run now
 policy     the rules, grants and halts in force now      --->  Deny | Ask | Hold | Start
-consent    the last yes that the call had, if any
+consent    who said yes, to which arguments and preview, if anyone has
 """
 
 from collections.abc import Mapping
@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from reviewhub.runtime.basics.actors import Actor
-from reviewhub.runtime.gate.cards import Approver, Terms
+from reviewhub.runtime.gate.cards import Approver
 from reviewhub.runtime.gate.rules.conditions import Facts
 from reviewhub.runtime.gate.rules.paths import Place
 from reviewhub.runtime.gate.rules.ruling import ActiveRule, Ruling, rule_on
@@ -29,7 +29,8 @@ class Proposal:
     has_asked: bool = False  # once it has had a card, no allow rule or declaration passes it
     fingerprint: str = ""  # a digest of the tool and its arguments
     preview: str = ""  # a digest of what its preview says now
-    repeats: frozenset[int] = frozenset()  # ids of the same call, started on other branches
+    # The ids of calls that may have had its effect already: on other branches, or with its key.
+    repeats: frozenset[int] = frozenset()
 
 
 @dataclass(frozen=True)
@@ -103,10 +104,11 @@ def judge(proposal: Proposal, policy: Policy, consent: Consent | None = None) ->
     if ruling and ruling.effect == "deny":
         return Deny(ruling.author, ruling.reason)
     asking = ruling if ruling and ruling.effect == "ask" else None
-    changed = _lapsed(consent, proposal, asking.terms if asking else Terms()) if consent else ""
-    if consent and consent.author.kind == "person" and not changed:
-        author = consent.author
-    elif asking or proposal.repeats:
+    changed = _lapsed(consent, proposal, asking) if consent else ""
+    person = consent.author if consent and consent.author.kind == "person" else None
+    if person and not changed:
+        author = person
+    elif person or asking or proposal.repeats:
         return Ask(asking, changed)
     elif proposal.scope in policy.grants:
         author = policy.grants[proposal.scope]
@@ -119,7 +121,7 @@ def judge(proposal: Proposal, policy: Policy, consent: Consent | None = None) ->
     return Hold(policy.halt) if policy.halt and not proposal.read_only else Start(author)
 
 
-def _lapsed(consent: Consent, proposal: Proposal, terms: Terms) -> str:
+def _lapsed(consent: Consent, proposal: Proposal, asking: Ruling | None) -> str:
     """Why the yes does not cover this call, in words for a card. Empty if it does."""
     if consent.author.kind != "person":
         return f"This call was allowed by {consent.author.name}, which is no longer enough."
@@ -128,7 +130,7 @@ def _lapsed(consent: Consent, proposal: Proposal, terms: Terms) -> str:
     if consent.preview != proposal.preview:
         return "What this call would do has changed since it was allowed."
     if not proposal.repeats <= consent.repeats:
-        return "Another branch has started the same call since this one was allowed."
-    if not terms.met_by(consent.approvers):
-        return f"{consent.author.name} allowed this call, but the rules now ask for more."
+        return "Since this call was allowed, another like it may have taken effect."
+    if asking and not asking.terms.met_by(consent.approvers):
+        return f"{consent.author.name} allowed this call, but a rule asks for more."
     return ""

@@ -27,7 +27,7 @@ class Notes:
     # Its newest card, and so what a yes covers.
     has_asked: bool = False
     shown_fingerprint: str = ""
-    shown_preview: str = ""  # empty after an edit, until the edited call's preview is known
+    shown_preview: str = ""
     repeats: Sequence[int] = ()  # the same call on other branches
     offered: int = 0  # the one of those whose result the card offers
     applied_edit: str = ""  # the request whose edit has been applied

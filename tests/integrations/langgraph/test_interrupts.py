@@ -1,6 +1,7 @@
 """Graphs that call `interrupt` themselves."""
 
 import asyncio
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from langchain_core.messages import AIMessage
@@ -12,6 +13,7 @@ from pydantic import BaseModel
 
 from reviewhub.approvals.actions import decide
 from reviewhub.approvals.models import Rule
+from reviewhub.integrations.langgraph.asking import InterruptDesk
 from reviewhub.refusals import Invalid
 from reviewhub.runner.actions import retry_thread
 from tests.integrations.langgraph.graphs import Notes, chain
@@ -180,3 +182,66 @@ def test_a_retry_after_an_answer_asks_before_the_node_runs_again(inline, start, 
     assert (card.kind, card.offers, runs) == ("unknown_outcome", ["allow_once", "deny"], ["yes"])
     inline.decide(reviewer, card)
     assert [card.question for card in inline.pending(thread)] == ["Again?"]
+
+
+def pushing(service="a"):
+    call = {"id": "1", "name": "push", "args": {"service": service}}
+    return {"messages": [AIMessage("", tool_calls=[call])]}
+
+
+@pytest.mark.parametrize(
+    ("effect", "status"), [("deny", "done"), ("ask", "waiting")], ids=["deny", "ask"]
+)
+def test_a_reviewed_call_meets_a_rule_added_before_its_tool_node_runs(
+    inline, start, reviewer, lead, ops, team, effect, status, monkeypatch
+):
+    def review(state):
+        interrupt(action("push", service="a"))
+        return pushing()
+
+    adopt = InterruptDesk.adopt_resume
+
+    def add_rule_and_adopt(*arguments):
+        terms = {"role": "lead"} if effect == "ask" else {}
+        Rule.objects.create(team=team, name="new", effect=effect, tool="push", **terms)
+        return adopt(*arguments)
+
+    monkeypatch.setattr(InterruptDesk, "adopt_resume", add_rule_and_adopt)
+    builder = StateGraph(MessagesState).add_sequence([review, ("tools", ToolNode([ops.push]))])
+    thread = start(builder.add_edge(START, "review").compile(), "go")
+    inline.decide(reviewer, inline.pending(thread)[0])
+    assert (inline.status(thread), ops.ran) == (status, [])
+    if effect == "ask":
+        inline.decide(lead, inline.pending(thread)[0])
+        assert (inline.status(thread), ops.ran) == ("done", ["a"])
+
+
+def test_a_graph_that_gets_the_config_in_a_plain_thread_meets_the_rules(inline, start, ops, team):
+    inner = StateGraph(MessagesState).add_node("tools", ToolNode([ops.push]))
+    inner = inner.add_edge(START, "tools").compile()
+
+    def fan_out(state, config):
+        with ThreadPoolExecutor() as pool:
+            return pool.submit(inner.invoke, pushing(), config).result()
+
+    Rule.objects.create(team=team, name="no", effect="deny", tool="push")
+    builder = StateGraph(MessagesState).add_node(fan_out).add_edge(START, "fan_out")
+    thread = start(builder.compile(), "go")
+    assert (inline.status(thread), ops.ran) == ("done", [])
+    assert "call.denied" in [event.action for event in inline.events(thread)]
+
+
+@pytest.mark.parametrize("ruled", [False, True])
+def test_an_answer_to_ones_own_thread_is_no_approval_where_that_is_forbidden(
+    inline, start, reviewer, lead, team, ruled
+):
+    team.allow_self_approval = False
+    team.save()
+    if ruled:
+        Rule.objects.create(team=team, name="careful", effect="ask", tool="review")
+    thread = start(chain(("review", asks("Go on?"))), {})
+    inline.decide(reviewer, inline.pending(thread)[0], "answer", answer="yes")
+    if ruled:
+        assert inline.state(thread)["log"] == []
+        inline.decide(lead, inline.pending(thread)[0])
+    assert (inline.status(thread), inline.state(thread)["log"]) == ("done", ["yes"])

@@ -12,6 +12,7 @@ from reviewhub import (
     Agent,
     Denied,
     Graph,
+    Preview,
     Stop,
     UnknownOutcome,
     ask,
@@ -231,3 +232,51 @@ def test_a_keyed_call_does_not_wait_for_a_twin_inside_a_call_that_was_given_up(r
     t._advance().pending[0].deny()
     assert (t.status, runs) == ("cancelled", ["a"])
     assert "same key" in t.error
+
+
+def test_a_yes_does_not_cover_a_key_that_has_since_fallen_into_doubt(runs):
+    @tool(key=["order"])
+    def pay(order: str, amount: int) -> None:
+        runs.append(amount)
+        if amount == 1:
+            raise UnknownOutcome("The line went dead.")
+
+    both = [call(pay, order="a", amount=1), call(pay, order="a", amount=2)]
+    thread = run(agent_with(pay), "go", model=[both, "ok"])
+    for card in thread.pending:
+        card.allow_once()
+    (card,) = thread.pending[0].deny().pending
+    assert (runs, "same key may have taken effect" in card.note) == ([1], True)
+    assert (card.allow_once().status, runs) == ("done", [1, 2])
+
+
+def test_a_fork_asks_before_it_repeats_a_call_that_ended_at_a_denied_tool(push, runs):
+    @tool(ask=False)
+    def pay() -> None:
+        runs.append("paid")
+        push(service="api")
+
+    rules = [{"name": "No", "effect": "deny", "tool": "push"}]
+    thread = run(agent_with(pay), "go", model=[call(pay), "ok"], rules=rules)
+    fork = thread.fork(next(each for each in thread.checkpoints if each.next == ["tools"]))
+    assert (runs, "already started on another branch" in fork.pending[0].note) == (["paid"], True)
+
+
+def test_a_preview_that_changes_while_a_hook_holds_an_edit_asks_again(runs):
+    rows = ["1 row"]
+
+    @tool(preview=lambda: Preview(rows[0]))
+    def drop(table: str) -> None:
+        runs.append(rows[0])
+
+    def check(state, ctx):
+        if ctx.call.arguments["table"] == "edited":
+            confirm("Sure?")
+
+    agent = agent_with(drop)
+    agent.add_hook("before_tool", check)
+    thread = run(agent, "go", model=[call(drop, table="t"), "ok"])
+    thread.pending[0].allow_once({"table": "edited"})
+    rows[0] = "9000 rows"
+    (card,) = thread.pending[0].allow_once().pending
+    assert (runs, card.note) == ([], "What this call would do has changed since it was allowed.")
