@@ -14,6 +14,7 @@ from reviewhub.runtime.basics.audit_actions import ALLOWED, VERDICTS, Action
 
 # A card's detail opens with its kind and source. Further on, an agent's arguments could match.
 _CONFIRM = Q(detail__startswith='{"kind":"approval","source":"confirm"')
+_VOTE = Q(action=Action.REQUEST_VOTED)
 _QUESTION = Q(detail__startswith='{"kind":"question"')
 # People, and in a thread the clock, decide requests. The request's own event is their verdict.
 _FROM_A_REQUEST = Q(actor_kind="person") | (Q(actor_kind="clock") & ~Q(thread=""))
@@ -33,16 +34,17 @@ def among(
     if "allowed" in outcomes:
         # The action is tested first. An event with no call would search all others that have none.
         yes = Q(action__in=(Action.CALL_ALLOWED, Action.CALL_STARTED))
-        events = events.exclude(yes & (_FROM_A_REQUEST | _decided_elsewhere(as_of)))
+        events = events.exclude(yes & _FROM_A_REQUEST | (yes | _VOTE) & _set_aside(as_of))
     if "denied" in outcomes:
         echo = ~Q(thread="") & (_FROM_A_REQUEST | _PASSED_ON)
         events = events.exclude(echo, action=Action.CALL_DENIED)
     return events
 
 
-def _decided_elsewhere(as_of: int) -> Q:
-    """Whether another event of the call holds the verdict, in place of the outer query's yes.
+def _set_aside(as_of: int) -> Q:
+    """Whether the outer query's yes is no verdict, going by the other events of its call.
 
+    Another of them may hold the verdict. A vote is one only once its request has been allowed.
     With several subqueries, PostgreSQL would expect a costly query and spend time compiling it.
     """
     card, denial = Q(action=Action.REQUEST_RAISED), Q(action=Action.CALL_DENIED)
@@ -53,9 +55,12 @@ def _decided_elsewhere(as_of: int) -> Q:
     retracted = _yes_has("actor_kind", "tool") & (card & _QUESTION | denial & Q(actor_kind="tool"))
     earlier = Q(seq__lt=OuterRef("seq"), action__in=ALLOWED)
     later = Q(confirm | barred_when_consumed | retracted, seq__gt=OuterRef("seq"), seq__lte=as_of)
+    vote = _yes_has("action", Action.REQUEST_VOTED)
+    carried = Q(action=Action.REQUEST_ALLOWED, subject=OuterRef("subject"))
     # No index can serve a CASE, so the database must use that of calls, and reads only a few rows.
-    decides = Case(When(earlier | later, then=True), default=False)
-    return Q(Exists(AuditEvent.objects.filter(decides, call=OuterRef("call"))))
+    decides = Case(When(vote & carried | ~vote & (earlier | later), then=True), default=False)
+    found = Exists(AuditEvent.objects.filter(decides, call=OuterRef("call")))
+    return Q(Exact(found, Case(When(_VOTE, then=False), default=True)))
 
 
 def _yes_has(column: str, value: str) -> Q:

@@ -1,5 +1,6 @@
 """Reads the rules that a test passes to `run`."""
 
+import json
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -7,6 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from reviewhub.refusals import Invalid
+from reviewhub.runtime.definitions.graph import Graph
+from reviewhub.runtime.definitions.tools import Tool
 from reviewhub.runtime.gate.judge import Policy
 from reviewhub.runtime.gate.rules import files
 from reviewhub.runtime.gate.rules.checks import check
@@ -42,4 +45,11 @@ def _as_file(rules: Rules) -> bytes:
         return rules.encode()
     if isinstance(rules, str | os.PathLike):
         return Path(rules).read_bytes()
-    return files.as_yaml(rules).encode()
+    return files.as_yaml(json.loads(json.dumps(rules, default=_plain))).encode()
+
+
+def _plain(value: Any) -> Any:
+    """A tool or an agent stands for its name."""
+    if isinstance(value, Tool | Graph):
+        return value.name
+    raise Invalid(f"A rule cannot hold a {type(value).__name__}. Write it as a rules file would.")

@@ -293,6 +293,17 @@ def test_the_page_the_api_and_the_export_list_each_approver_once(
     assert counted() == ({"person": 1}, {"allowed": 1})
 
 
+def test_a_vote_is_not_listed_while_its_request_waits_or_once_that_is_denied(
+    calls, expect, second_reviewer
+):
+    calls.rule("ask", approvals=2)
+    calls.native(call(push))
+    calls.decide()
+    expect()
+    calls.decide("deny", by=second_reviewer)
+    expect("person denied")
+
+
 def test_a_grants_page_lists_each_of_its_calls_once(calls, client, reviewer):
     calls.outside(100)
     calls.outside(200)  # waiting when the grant is given

@@ -21,7 +21,7 @@ from reviewhub.runtime.basics import codec
 from reviewhub.runtime.basics.audit_actions import Action
 from reviewhub.runtime.basics.secrets import Secrets
 from reviewhub.runtime.gate.cards import Approver
-from reviewhub.runtime.gate.decisions import check_decision, count_vote, read_edit
+from reviewhub.runtime.gate.decisions import check_decision, count_vote, is_blank, read_edit
 from reviewhub.threads.waking import wake
 
 
@@ -46,7 +46,7 @@ def decide(
         secrets = request.thread.secrets if request.thread else Secrets()
         edited = None if arguments is None else _edit(request, decision, arguments, secrets)
         reason = codec.column_text(secrets.mask(reason)).strip()
-        voter = Approver(user.username, str(role), bool(reason))
+        voter = Approver(user.username, str(role), not is_blank(reason))
         status, approvers = count_vote(
             request.terms, _earlier_approvers(request), voter, decision, edited=edited is not None
         )
@@ -109,7 +109,7 @@ def _earlier_approvers(request: ApprovalRequest) -> list[Approver]:
         return []
     votes = request.decisions.select_related("user").order_by("pk")
     return [
-        Approver(vote.user.username, str(role), bool(vote.reason))
+        Approver(vote.user.username, str(role), not is_blank(vote.reason))
         for vote in votes
         if not why_not(
             request, vote.user_id, role := role_in(vote.user, request.team), "allow_once"

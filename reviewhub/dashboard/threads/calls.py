@@ -116,7 +116,10 @@ class Lines:
         verdict = verdict_of(call)
         line = Line(call.id, self.mask(call.name), _ICONS.get(call.kind, "check"), nested=nested)
         line.status, line.tone = status_words(call.status)
-        line.verdict = verdict_words(verdict, call.author, how if verdict == "allowed" else "")
+        author = call.author
+        if request and request.approvers and author == request.author:
+            author = Actor("person", "", " and ".join(name for name, *_ in request.approvers))
+        line.verdict = verdict_words(verdict, author, how if verdict == "allowed" else "")
         line.reason = self.mask(call.notes.reason or (request.reason if request else ""))
         line.story = request.story if request else str(call.id) if call.kind == "tool" else ""
         line.from_model = call.kind == "model" and call.author is None

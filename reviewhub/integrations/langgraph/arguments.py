@@ -4,6 +4,7 @@ LangChain converts them as it calls the tool, so that "true" and 1 both arrive a
 cards have to see those converted values.
 """
 
+from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any
 
@@ -27,7 +28,7 @@ def schema_of(source: BaseTool | None) -> dict[str, Any]:
 
 
 def as_received(source: BaseTool | None, given: dict[str, Any]) -> dict[str, Any]:
-    """As JSON, with defaults filled in, except those that are None."""
+    """As JSON, under the body's own names, with the defaults that are not None filled in."""
     try:
         parsed = _parse(source, codec.copy(given))
     except Exception:  # LangChain will refuse them too, and tell the model why
@@ -38,13 +39,33 @@ def as_received(source: BaseTool | None, given: dict[str, Any]) -> dict[str, Any
         return given | {k: v for k, v in defaults.items() if v is not None and k not in given}
     values = {}
     for name, value in parsed:
-        key = name if name in given else _alias(parsed, name)
+        key = name if name in given else _alias(type(parsed), name)
         if name not in _injected(source) and (key in given or value is not None):
             try:
-                values[key] = codec.clean(to_jsonable_python(_plain(value)))
+                values[name] = codec.clean(to_jsonable_python(_plain(value)))
             except ValueError:  # JSON has nothing like it, so what it was made from is shown
-                values[key] = given.get(key)
+                values[name] = given.get(key)
     return values
+
+
+def by_alias(source: BaseTool | None, received: dict[str, Any]) -> dict[str, Any]:
+    """Under the names that the tool's schema takes. It may ignore the body's own."""
+    model = source.args_schema if source else None
+    if not isinstance(model, type):
+        return received
+    return {_alias(model, name): value for name, value in received.items()}
+
+
+def first_dropped(given: Any, received: Any) -> str:
+    """A key, at any depth, that the tool would ignore. Empty if there is none."""
+    pairs: Iterable[tuple[Any, Any]] = ()
+    if isinstance(given, dict) and isinstance(received, dict):
+        if dropped := [name for name in given if name not in received]:
+            return str(dropped[0])
+        pairs = ((given[name], received[name]) for name in given)
+    elif isinstance(given, list) and isinstance(received, list):
+        pairs = zip(given, received, strict=False)
+    return next(filter(None, (first_dropped(*pair) for pair in pairs)), "")
 
 
 def to_send(
@@ -55,7 +76,7 @@ def to_send(
     The model's own arguments are best: a tool can tell which fields they leave unset. They will not
     do after an edit, or where a default differs each time that it is made.
     """
-    for each in (given, approved | given, approved):
+    for each in (given, by_alias(source, approved) | given, by_alias(source, approved)):
         if codec.digest(as_received(source, each)) == codec.digest(approved):
             return each
     return None
@@ -84,8 +105,9 @@ def _without(model: type[BaseModel], names: frozenset[str]) -> type[BaseModel]:
 
 
 def _alias(model: Any, name: str) -> str:
-    field = get_fields(type(model)).get(name)
-    return (field and field.alias) or name
+    field = get_fields(model).get(name)
+    taken = getattr(field, "validation_alias", None)  # pydantic 1 has none
+    return taken if isinstance(taken, str) else (field and field.alias) or name
 
 
 def _plain(value: Any) -> Any:
@@ -95,7 +117,7 @@ def _plain(value: Any) -> Any:
     if isinstance(value, RootModel):
         return _plain(value.root)
     if isinstance(value, BaseModel | v1.BaseModel):
-        return {_alias(value, name): _plain(item) for name, item in value}
+        return {_alias(type(value), name): _plain(item) for name, item in value}
     if isinstance(value, dict):
         return {key: _plain(item) for key, item in value.items()}
     if isinstance(value, set | frozenset):

@@ -5,7 +5,12 @@ from typing import Any, cast
 
 from langchain_core.tools import BaseTool
 
-from reviewhub.integrations.langgraph.arguments import as_received, schema_of
+from reviewhub.integrations.langgraph.arguments import (
+    as_received,
+    by_alias,
+    first_dropped,
+    schema_of,
+)
 from reviewhub.refusals import Invalid, Refusal
 from reviewhub.runtime.basics import codec
 from reviewhub.runtime.basics.actors import Actor
@@ -56,8 +61,10 @@ class _HostedParameters(Parameters):
         self._source = source
 
     def validate(self, given: dict[str, Any]) -> dict[str, Any]:
-        values = as_received(self._source, given)
-        if values != as_received(self._source, values):
+        values = as_received(self._source, by_alias(self._source, given))
+        if name := first_dropped(given, values):
+            raise Invalid(f"Invalid arguments. {name}: there is no such argument.")
+        if values != as_received(self._source, by_alias(self._source, values)):
             raise Invalid(UNSTEADY)
         return values
 
@@ -69,6 +76,9 @@ def declare(name: str, source: BaseTool | None, notes: Notes) -> Tool:
         raise DefinitionError(f"In the tool {name}: a hosted tool cannot set {unknown[0]!r}.")
     options["ask"] = notes.allows is not None
     parameters = _HostedParameters(source, notes.schema)
+    for each, spec in parameters.schema.get("properties", {}).items():
+        if isinstance(spec, dict) and spec.get("format") == "password":  # pydantic's SecretStr
+            options["secret"] = [*options.get("secret", ()), each]
     try:
         tool = Tool("_", _run_by_the_graph, parameters, cast(ToolOptions, options))
     except DefinitionError as error:

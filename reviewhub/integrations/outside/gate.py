@@ -1,5 +1,6 @@
 """An outside call as the gate sees it, and as a reviewer does."""
 
+from dataclasses import replace
 from typing import Any
 
 from reviewhub.approvals.models import ApprovalRequest
@@ -7,7 +8,7 @@ from reviewhub.approvals.policy import policy_for
 from reviewhub.integrations.outside.masking import mask, mask_beside
 from reviewhub.integrations.outside.models import OutsideCall
 from reviewhub.runtime.basics import codec
-from reviewhub.runtime.gate.cards import Approver, Card
+from reviewhub.runtime.gate.cards import EDITED, Approver, Card
 from reviewhub.runtime.gate.judge import Ask, Consent, Policy, Proposal
 from reviewhub.runtime.gate.rules.paths import Place
 
@@ -44,6 +45,8 @@ def consent(call: OutsideCall) -> Consent | None:
 def card(call: OutsideCall, verdict: Ask) -> Card:
     proposed, shown = proposal(call), mask(call.arguments)
     scope = "" if verdict.ruling else proposed.scope
+    if call.edited:
+        verdict = replace(verdict, changed=EDITED)
     return Card(
         "approval",
         "gate",

@@ -18,7 +18,7 @@ from reviewhub.runtime.execution import attempts, cards, ledger, reuse
 from reviewhub.runtime.execution.bodies import from_body, run_body
 from reviewhub.runtime.execution.caller import Caller
 from reviewhub.runtime.execution.hooks import HookFailed, fire
-from reviewhub.runtime.gate.cards import Card, Request
+from reviewhub.runtime.gate.cards import EDITED, Card, Request
 from reviewhub.runtime.gate.judge import Ask, Consent, Deny, Hold, Proposal, Start, judge
 from reviewhub.runtime.gate.rules.ruling import Ruling
 from reviewhub.runtime.storage.records import Call
@@ -251,7 +251,7 @@ class ToolCall:
         if notes.shown_fingerprint != call.fingerprint:
             self._card_note = "A hook changed the edited arguments."
         elif still_true:
-            self._card_note = "The arguments were edited, and need approval as they now stand."
+            self._card_note = EDITED
         return True
 
     def _check_pause_is_over(self) -> bool:

@@ -8,6 +8,7 @@ from reviewhub.runtime.basics.actors import Actor
 
 RISKS = ("low", "medium", "high")
 ROLES = ("reviewer", "lead", "admin")  # each may do what those before it may
+EDITED = "The arguments were edited, and need approval as they now stand."
 
 
 @dataclass(frozen=True)

@@ -64,8 +64,13 @@ def check_decision(
     if decision == "answer":
         codec.check_input(answer, "The answer")
         _check_answer(card, answer)
-    if decision.startswith("allow") and terms.reason and not reason.strip():
+    if decision.startswith("allow") and terms.reason and is_blank(reason):
         raise Invalid("A rule asks for a reason with this decision.")
+
+
+def is_blank(text: str) -> bool:
+    """Invisible characters, such as a zero-width space, count for nothing."""
+    return not "".join(filter(str.isprintable, text)).strip()
 
 
 def role_problem(terms: Terms, role: str, decision: Any) -> str:
@@ -131,7 +136,7 @@ def _check_answer(card: Asked, answer: Any) -> None:
 
 
 def _check_choice(card: Asked, choice: Any) -> None:
-    if not isinstance(choice, str) or not choice.strip():
+    if not isinstance(choice, str) or is_blank(choice):
         raise Invalid("The answer must be text, and not blank.")
     if card.mode != "text" and not card.other and choice not in card.options:
         raise Invalid(f"{choice!r} is not one of the options: {', '.join(card.options)}.")

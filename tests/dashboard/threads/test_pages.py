@@ -10,6 +10,7 @@ from reviewhub.runtime.models.interface import ModelBusy, ModelError
 from reviewhub.testing import call
 from reviewhub.threads import history
 from reviewhub.threads.models import Thread
+from tests.approvals.conftest import add_rule
 from tests.dashboard.threads import agents
 from tests.dashboard.threads.conftest import HTMX, filled, words
 
@@ -33,6 +34,19 @@ def test_the_list_is_searched_by_prefix_agent_status_and_starter(as_lead, lead, 
     assert found(prefix="user-7:") == found(starter="lead") == ["user-7:chat:1"]
     assert found(agent="letter") == found(status="waiting") == [held.public_id]
     assert found(prefix="USER") == found(starter="nobody") == found(prefix="\0%") == []
+
+
+def test_a_call_is_credited_to_all_its_approvers(as_lead, lead, reviewer, inline):
+    @tool
+    def pay() -> None: ...
+
+    add_rule("ask", approvals=2)
+    thread = inline.start(
+        lead, Agent("shop", instructions="", tools=[pay]), "Go", [call(pay), "Ok"]
+    )
+    for person in (reviewer, lead):
+        inline.decide(person, inline.pending(thread)[0])
+    assert "Allowed by reviewer and lead" in words(as_lead.get(f"/threads/{thread.public_id}/"))
 
 
 def test_the_list_pages_without_gaps(as_lead, lead, inline, monkeypatch):

@@ -10,7 +10,8 @@ from langchain.agents import create_agent
 from langchain.agents.middleware import HumanInTheLoopMiddleware
 from langchain.tools import ToolRuntime
 from langchain_core.tools import InjectedToolCallId, tool
-from pydantic import BaseModel, Field, SecretStr, field_validator
+from pydantic import BaseModel, ConfigDict, Field, SecretStr, field_validator
+from pydantic.alias_generators import to_camel
 
 from tests.approvals.conftest import add_rule
 from tests.integrations.langgraph.graphs import Scripted
@@ -111,3 +112,58 @@ def test_arguments_that_the_tool_refuses_reach_the_model_as_its_own_error(inline
     thread = start(agent(taking(int, got), {"value": "many"}), "go")
     assert (thread.status, got) == ("done", [])
     assert "valid integer" in str(inline.state(thread))
+
+
+class Push(BaseModel):
+    model_config = ConfigDict(alias_generator=to_camel)
+    force_push: bool = False
+    retry_count: int = 1
+    options: Options = Options()
+
+
+def pushing(got):
+    @tool(args_schema=Push)
+    def push(force_push, retry_count, options) -> str:
+        """Push."""
+        got.append((force_push, retry_count))
+        return "pushed"
+
+    return push
+
+
+@pytest.mark.parametrize("asks", [False, True])
+def test_a_rule_sees_an_argument_under_its_own_name_whatever_its_alias(start, asks):
+    add_rule("deny", "has(args.force_push) && args.force_push")
+    got = []
+    thread = start(agent(pushing(got), {"forcePush": True}, asks), "go")
+    assert (thread.status, got) == ("done", [])
+
+
+@pytest.mark.parametrize("asks", [False, True])
+@pytest.mark.parametrize("edit", [{}, {"retry_count": 3}])
+def test_an_argument_with_an_alias_runs_as_shown_or_edited(inline, start, reviewer, asks, edit):
+    add_rule("ask")
+    got = []
+    thread = start(agent(pushing(got), {"forcePush": True}, asks), "go")
+    (card,) = inline.pending(thread)
+    assert card.arguments["force_push"] is True
+    inline.decide(reviewer, card, arguments=card.arguments | edit)
+    assert (inline.status(thread), got) == ("done", [(True, edit.get("retry_count", 1))])
+
+
+@pytest.mark.parametrize("edit", [{"retry_cuont": 2}, {"options": {"retry_cuont": 2}}])
+def test_an_edit_with_a_mistyped_key_does_not_run_the_default(inline, start, reviewer, edit):
+    got = []
+    thread = start(agent(pushing(got), {"retryCount": 7}, asks=True), "go")
+    inline.decide(reviewer, inline.pending(thread)[0], arguments=edit)
+    (again,) = inline.pending(thread)
+    assert (got, "retry_cuont: there is no such argument" in again.note) == ([], True)
+
+
+def test_a_secret_str_is_masked_on_the_card(inline, start, reviewer):
+    got = []
+    thread = start(agent(taking(SecretStr, got), {"value": "hunter2222"}, asks=True), "go")
+    (card,) = inline.pending(thread)
+    assert "hunter2222" not in str(card.arguments)
+    inline.decide(reviewer, card)
+    assert [each.get_secret_value() for each in got] == ["hunter2222"]

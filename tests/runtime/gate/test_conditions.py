@@ -46,6 +46,7 @@ def check_condition(condition, **fields):
         "'abc'.contains('b') && 'abc'.startsWith('a') && !'abc'.endsWith('b')",
         r"'né'.matches(r'^\w+$') && 'xANN'.matches('(?i)ann') && !'a\n'.matches('a$')",
         "int('12') == 12 && int(-1.9) == -1 && double('1.5') == 1.5 && string(1.5) == '1.5'",
+        "string(1 == 1) == 'true' && bool('True') && bool(true) && type(true) == bool",
         "type(1) == int && type(1.0) == double && type(args.user) == map && dyn(1) == 1",
         "timestamp('2024-01-01T00:00:00Z') + duration('1h') == timestamp('2024-01-01T01:00:00Z')",
         "!(false && args.absent) && !(args.absent && false) && (args.absent || true)",

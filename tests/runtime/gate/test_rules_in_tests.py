@@ -23,6 +23,15 @@ def test_rules_are_text_a_file_or_dicts(start, tmp_path, runs):
         assert (event.action, event.actor.kind, runs) == ("call.denied", "rule", [])
 
 
+def test_a_rule_can_hold_the_tool_itself(start, push):
+    (event,) = start(rules=[{"name": "No", "effect": "deny", "tool": push}]).events
+    assert event.action == "call.denied"
+    with pytest.raises(Refusal, match="The list is empty"):
+        start(rules=[{"name": "No", "effect": "deny", "tool": []}])
+    with pytest.raises(Refusal, match="cannot hold a set"):
+        start(rules=[{"name": "No", "effect": "deny", "tool": {"push"}}])
+
+
 def test_a_bad_rule_is_refused_by_name(start):
     with pytest.raises(Refusal, match=r"in the rule 'Typo': condition: There is no variable 'arg'"):
         start(rules=[{"name": "Typo", "effect": "deny", "condition": "arg.service == 'api'"}])
@@ -42,8 +51,9 @@ def test_a_request_takes_the_approvers_that_its_rule_asks_for(start, runs):
     (card,) = start(rules=[TWO_LEADS]).pending
     with pytest.raises(Refusal, match="the lead role"):
         card.allow_once(reason="Fine.")
-    with pytest.raises(Refusal, match="asks for a reason"):
-        card.allow_once(role="lead")
+    for blank in ("", " \u200b"):
+        with pytest.raises(Refusal, match="asks for a reason"):
+            card.allow_once(role="lead", reason=blank)
     assert card.allow_once(by="ann", role="lead", reason="Fine.").status == "waiting"
     with pytest.raises(Refusal, match="already allowed"):
         card.allow_once(by="ann", role="lead", reason="Fine.")

@@ -20,6 +20,7 @@ _SIMPLE: dict[str, Callable[..., Any]] = {
     "size": len,
     "type": lambda value: type(value),
     "dyn": lambda value: value,
+    "bool": lambda value: {"true": True, "false": False}[_word(value).lower()],
     "contains": lambda text, part: str.find(text, part) >= 0,
     "startsWith": lambda text, part: str.startswith(text, part),
     "endsWith": lambda text, part: str.endswith(text, part),
@@ -50,7 +51,11 @@ def call(name: str, values: list[Any], budget: Budget) -> Any:
     if isinstance(value, (list, dict)):
         raise TypeError
     budget.spend(20)
-    return _conversion(name).execute({"value": value})
+    return _conversion(name).execute({"value": _word(value) if name == "string" else value})
+
+
+def _word(value: Any) -> Any:
+    return str(value).lower() if isinstance(value, bool) else value
 
 
 def _output_cost(name: str, values: list[Any]) -> int:

@@ -142,7 +142,9 @@ def _entry(node: yaml.Node) -> Entry:
 
 
 def _value(key: str, node: yaml.Node) -> Any:
-    if isinstance(node, yaml.SequenceNode) and key in ("agent", "tool") and node.value:
+    if isinstance(node, yaml.SequenceNode) and key in ("agent", "tool"):
+        if not node.value:
+            raise BadRule(key, "The list is empty. Leave the key out to cover all.")
         return ", ".join(_text(key, each) for each in node.value)
     text = _text(key, node)
     if key in ("needs_reason", "outside", "enabled"):
