@@ -36,7 +36,7 @@ class ThreadDesk:
             ruling,
             secrets=self.store.thread.secrets,
             team=row.team,
-            requester=row.starter,
+            requester=self.store.starter,
             session=row.session,
             thread=row,
             call_id=call.id,

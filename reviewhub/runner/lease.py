@@ -13,7 +13,7 @@ from django.utils import timezone
 from reviewhub.accounts.models import Team
 from reviewhub.approvals.models import ApprovalRequest
 from reviewhub.core import bus, db, sql
-from reviewhub.runner.actions.ending import end_thread
+from reviewhub.runner.actions.ending import ENDING_FIELDS, end_thread
 from reviewhub.runtime.basics import codec
 from reviewhub.runtime.basics.errors import StoreLost
 from reviewhub.runtime.storage.records import Call, Outcome
@@ -96,6 +96,7 @@ class Lease(ThreadStore):
         message = codec.column_text(self.thread.secrets.mask(outcome.message))
         if outcome.status not in ("waiting", "queued"):
             end_thread(outcome.author, row, outcome.status, message)
+            sql.update(row, *ENDING_FIELDS)
             return
         woken = row.wakes != self._wakes
         if woken and not self._draining.is_set():

@@ -9,6 +9,7 @@ from typing import Any
 from django.db import connection
 from django.utils import timezone
 
+from reviewhub.accounts.models import User
 from reviewhub.audit import trail
 from reviewhub.core import db, sql
 from reviewhub.runtime.basics import codec
@@ -214,6 +215,11 @@ class ThreadStore:
         """The columns that tie an audit event to a call of this thread."""
         columns = {**self.row.about, "subject": f"call:{call.id}"}
         return {**columns, "call": str(call.id), "tool": call.name}
+
+    @cached_property
+    def starter(self) -> User:
+        with self.guard():
+            return sql.select(User, "id = %s", [self.row.starter_id])[0]
 
     @cached_property
     def past(self) -> dict[str, int]:

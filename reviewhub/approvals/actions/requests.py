@@ -20,6 +20,25 @@ from reviewhub.threads.waking import wake
 
 _WORDS = ("agent_reason", "note", "question")
 _VALUES = ("arguments", "details", "options")
+_OUTCOME = (
+    "status",
+    "settled_by",
+    "settled_at",
+    "decision",
+    "reason",
+    "answer",
+    "edited",
+    "approvers",
+)
+# A click's time goes mostly into building its queries, so these name few columns.
+_LOCKED_THREADS = Thread.objects.select_for_update(no_key=True).only(
+    "public_id", "authors", "secret_values"
+)
+_LOCKED_REQUESTS = (
+    ApprovalRequest.objects.select_for_update(no_key=True, of=["self"])
+    .select_related("team")
+    .only(*_OUTCOME, "team", "expires_at", "chased", "chase_at")
+)
 
 
 @trail.action(savepoint=False)
@@ -70,11 +89,11 @@ def _as_shown(request: ApprovalRequest, card: dict[str, Any]) -> dict[str, Any]:
 
 def locked(request: ApprovalRequest) -> ApprovalRequest:
     """The request as it stands, locked after its thread: the order that every writer keeps."""
-    threads = Thread.objects.select_for_update(no_key=True).filter(pk=request.thread_id or 0)
-    thread = next(iter(threads), None) if request.thread_id else None
-    rows = ApprovalRequest.objects.select_for_update(no_key=True, of=["self"])
-    for fresh in rows.select_related("team").filter(pk=request.pk):
-        fresh.thread = thread
+    threads = list(_LOCKED_THREADS.filter(pk=request.thread_id)) if request.thread_id else []
+    for fresh in _LOCKED_REQUESTS.filter(pk=request.pk):
+        for name in fresh.get_deferred_fields():  # these never change
+            setattr(fresh, name, getattr(request, name))
+        fresh.thread = threads[0] if threads else None
         return fresh
     raise NotFound("This request has just been pruned.")
 
@@ -91,8 +110,7 @@ def settle(request: ApprovalRequest, status: str, actor: Actor, **detail: Any) -
     """End a locked, pending request. `detail` adds to its event, and is already masked."""
     request.status, request.settled_by = status, codec.fields(actor)
     request.settled_at = timezone.now()
-    decided = ("decision", "reason", "answer", "edited", "approvers")
-    request.save(update_fields=["status", "settled_by", "settled_at", *decided])
+    request.save(update_fields=_OUTCOME)
     detail = {**summary(request), "decision": request.decision, "reason": request.reason, **detail}
     trail.record(actor, Action(f"request.{status}"), **request.about, detail=detail)
 

@@ -20,6 +20,8 @@ from reviewhub.threads.models import Status, Thread
 from reviewhub.threads.store import ThreadStore
 from reviewhub.threads.waking import enqueue
 
+ENDING_FIELDS = ("status", "error", "note", "wake_at", "updated_at", "agent_version")
+
 
 def locked(user: User, thread: Thread) -> Thread:
     """The thread as it stands, locked, for someone who may act on it."""
@@ -44,16 +46,15 @@ def cancel_thread(user: User, thread: Thread) -> Thread:
         agent = agent_of(thread)
         engine_for(agent).abandon(store, agent.target, "The thread was cancelled.")
     thread.epoch += 1
-    thread.save(update_fields=["epoch"])
     end_thread(user.actor, thread, Status.CANCELLED, f"Cancelled by {user.username}.")
+    thread.save(update_fields=["epoch", *ENDING_FIELDS])
     return thread
 
 
 def end_thread(actor: Actor, thread: Thread, status: str, message: str) -> None:
-    """Part of an action that holds the thread's lock."""
+    """Part of an action that holds the thread's lock, and that then saves `ENDING_FIELDS`."""
     thread.status, thread.error, thread.updated_at = status, message, timezone.now()
     thread.note, thread.wake_at = "", None
-    thread.save(update_fields=["status", "error", "note", "wake_at", "updated_at", "agent_version"])
     if status != Status.DONE:
         why = "The thread failed." if status == Status.FAILED else "The thread was cancelled."
         cancel_requests(actor, thread.requests.all(), why)
