@@ -65,7 +65,7 @@ def is_own_work(request: ApprovalRequest, user_id: int) -> bool:
     return user_id in authors and not request.team.allow_self_approval
 
 
-def why_alone(request: ApprovalRequest) -> str:
+def why_not_in_bulk(request: ApprovalRequest) -> str:
     """Why a request cannot be decided together with others; empty if it can."""
     if request.risk == "high":
         return "A high-risk request is decided by itself."

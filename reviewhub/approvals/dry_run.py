@@ -189,7 +189,7 @@ def _in_words(verdict: Verdict) -> tuple[str, str]:
     needs = [
         f"{terms.approvals} approvers" if terms.approvals > 1 else "",
         terms.role and f"{terms.role} role",
-        "a reason" if terms.reason else "",
+        "a reason" if terms.needs_reason else "",
         f"within {write_duration(int(terms.deadline))}" if terms.deadline else "",
     ]
     listed = ", ".join(filter(None, needs))

@@ -45,9 +45,9 @@ class Engine(Protocol):
     ) -> None: ...
 
     def edit(
-        self, store: ThreadStore, graph: Any, hold: Call, update: Any, replace: Any, /
+        self, store: ThreadStore, graph: Any, breakpoint_call: Call, update: Any, replace: Any, /
     ) -> None:
-        """Change the state at the breakpoint `hold`."""
+        """Change the state at the breakpoint `breakpoint_call`."""
 
 
 class Native:

@@ -181,7 +181,7 @@ class Thread:
             work.park(run_thread(self._graph, work))
             work.flush()
             outcome = self._store.outcome
-            if outcome.wake_at is None or self._desk.in_force.halt:
+            if outcome.wake_at is None or self._desk.in_force.halt_reason:
                 return self._end(outcome.status, outcome.message)
             self._store.sleep(outcome.wake_at - self._store.now())
 
@@ -215,7 +215,7 @@ class Pending:
         self.approvals, self.role, self.needs_reason = (
             terms.approvals,
             terms.role or "reviewer",
-            terms.reason,
+            terms.needs_reason,
         )
         mask = thread._store.thread.secrets.mask
         self.kind, self.tool, self.risk, self.node = card.kind, card.tool, card.risk, card.node
@@ -253,8 +253,8 @@ class Pending:
         if self.kind != "breakpoint" or self._request.status != "pending":
             raise Conflict("State can be changed only at a breakpoint.")
         store = self._thread._store
-        hold = store.family.calls[self._call.id]
-        history_edits.edit(store, self._thread._graph, hold, update, replace)
+        breakpoint_call = store.family.calls[self._call.id]
+        history_edits.edit(store, self._thread._graph, breakpoint_call, update, replace)
 
     def _decide(
         self,

@@ -12,7 +12,7 @@ from django.utils import timezone
 from reviewhub.accounts.models import User
 from reviewhub.audit import trail
 from reviewhub.core import db, sql
-from reviewhub.runtime.basics import codec
+from reviewhub.runtime.basics import codec, limits
 from reviewhub.runtime.basics.actors import RUNNER
 from reviewhub.runtime.basics.audit_actions import Action
 from reviewhub.runtime.basics.errors import Fenced
@@ -206,7 +206,9 @@ class ThreadStore:
             )
             if noted and "paused" not in outcome:
                 shown = {
-                    name: codec.shorten(self.thread.secrets.mask(outcome[name]), 4000)
+                    name: codec.shorten(
+                        self.thread.secrets.mask(outcome[name]), limits.TRAIL_CHARACTERS
+                    )
                     for name in outcome.keys() & {"result", "error"}
                 }
                 trail.record(RUNNER, Action.CALL_LATE, **self.about(call), detail=shown)

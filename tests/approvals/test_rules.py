@@ -20,7 +20,7 @@ from tests.runner.conftest import told
 from tests.runtime.conftest import line
 from tests.support.people import member
 
-PUSH = Proposal("push", {"service": "api"}, "medium", read_only=False, asks=True)
+PUSH = Proposal("push", {"service": "api"}, "medium", read_only=False, asks_by_default=True)
 
 
 def ruling(team):

@@ -168,7 +168,7 @@ def test_an_outside_call_that_is_barred_as_it_is_consumed_was_denied(calls, expe
 def test_a_persons_yes_stays_beside_a_rule_that_overrules_it(calls, expect):
     proposed = calls.outside()
     calls.decide()
-    outside.review(proposed)
+    outside.refresh(proposed)
     calls.rule("deny")
     calls.consume(proposed)
     expect("person allowed", "rule denied")

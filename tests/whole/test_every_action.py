@@ -142,7 +142,7 @@ def arguments(w, root, rf):
         "fork_thread": lambda: {"user": root, "source": w.thread, "checkpoint": w.thread.head},
         "edit_state": lambda: {"user": root, "thread": w.held, "update": {"n": 1}},
         "propose": lambda: {"program": bot(), "sent": sent},
-        "review": lambda: after(call := proposed(), overdue(call), call=call),
+        "refresh": lambda: after(call := proposed(), overdue(call), call=call),
         "start": lambda: {"call": allowed(), "attempt": "1"},
         "report": lambda: {"call": outside.start(allowed(), "1"), "succeeded": True},
         "withdraw": lambda: {"call": proposed()},

@@ -5,7 +5,7 @@ from typing import Any
 
 from reviewhub.accounts.access import require, role_in
 from reviewhub.accounts.models import Role, User
-from reviewhub.approvals.access import is_own_work, why_alone, why_not
+from reviewhub.approvals.access import is_own_work, why_not, why_not_in_bulk
 from reviewhub.approvals.actions.grants import give_grant
 from reviewhub.approvals.actions.requests import (
     expire_request,
@@ -83,7 +83,7 @@ def decide_many(
     outcomes: dict[ApprovalRequest, Refusal | None] = dict.fromkeys(requests)
     for request in outcomes:
         try:
-            if problem := why_alone(request):
+            if problem := why_not_in_bulk(request):
                 require(user, request.team, Role.REVIEWER)
                 raise Invalid(problem)
             decide(user, request, decision, reason)

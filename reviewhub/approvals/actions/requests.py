@@ -57,7 +57,7 @@ def raise_request(
         terms = ruling.terms
         request.rule = [ruling.author.id, ruling.author.name]
         request.approvals_needed, request.role_needed = terms.approvals, terms.role
-        request.reason_needed = terms.reason
+        request.reason_needed = terms.needs_reason
         if terms.deadline:
             due = request.created_at + timedelta(seconds=terms.deadline)
             request.expires_at = min(due, request.expires_at or due)

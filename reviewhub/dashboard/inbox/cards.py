@@ -13,7 +13,7 @@ from django.urls import reverse
 from django.utils.safestring import SafeString, mark_safe
 
 from reviewhub.accounts.models import Role, User
-from reviewhub.approvals.access import why_alone, why_not
+from reviewhub.approvals.access import why_not, why_not_in_bulk
 from reviewhub.approvals.models import ApprovalRequest, Comment, Decision, Kind
 from reviewhub.audit import trail
 from reviewhub.dashboard.inbox import choices, layouts, outcomes
@@ -65,7 +65,7 @@ class Card:
             "barred": [why for why in dict.fromkeys(barred.values()) if why],
             "editable": request.editable and may_allow,
             "may_answer": request.pending and barred.get("answer") == "",
-            "selectable": not why_alone(request),
+            "selectable": not why_not_in_bulk(request),
             "claimed_by_reader": claimed,
             "may_pass_on": claimed or leads,
             "audits": leads,

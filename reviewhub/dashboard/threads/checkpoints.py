@@ -141,7 +141,7 @@ def sent_to_model(thread: Thread, step: Step, state: dict[str, Any], *, whole: b
             found.append(Sent(call.usage, shown, system, schema=schema))
             continue
         messages = as_messages(state.get("messages"))
-        count = call.notes.messages or len(messages) - len(step.messages)
+        count = call.notes.message_count or len(messages) - len(step.messages)
         (shown,) = fields_of(thread, {"messages": messages[:count]}, whole=whole)
         digest = thread.definitions.get(step.checkpoint.graph or thread.agent)
         frozen = Definition.objects.filter(pk=digest).values_list("body", flat=True).first() or {}

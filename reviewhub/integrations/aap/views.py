@@ -91,7 +91,7 @@ def create(request: HttpRequest, team: str = "") -> HttpResponse:
 
 
 def retrieve(request: HttpRequest, id: str, team: str = "") -> HttpResponse:
-    return _response(protocol.request_text(calls.review(_call(request, id))))
+    return _response(protocol.request_text(calls.refresh(_call(request, id))))
 
 
 async def long_poll(request: HttpRequest, hung_up: waiting.HungUp, id: str) -> HttpResponse:
@@ -109,7 +109,7 @@ async def long_poll(request: HttpRequest, hung_up: waiting.HungUp, id: str) -> H
 
 
 def cancel(request: HttpRequest, id: str, team: str = "") -> HttpResponse:
-    call = calls.review(_call(request, id))
+    call = calls.refresh(_call(request, id))
     call = calls.withdraw(call.program.actor, call, "The agent withdrew the request.")
     if call.status != "cancelled":
         raise Clash("already_terminal", "The request was settled before it could be cancelled.")

@@ -30,7 +30,7 @@ def open_resumes(store: ThreadStore) -> list[Call]:
     """The resumes that have started and not ended. Each is filed under the step that asked."""
     where = "c.thread_id = %s AND c.status IN ('running', 'paused', 'unknown', 'waiting')"
     found = store.find_calls(where, [store.row.pk])
-    return [call for call in found if call.notes.resumes and call.attempts]
+    return [call for call in found if call.notes.is_resume and call.attempts]
 
 
 class InterruptDesk:
@@ -64,7 +64,11 @@ class InterruptDesk:
             codec.check_input(value, "The interrupt's value")
             asked = {"card": codec.digest(value, schema).hex()}
             call = caller.entry(f"ask.{interrupt.id}", "question", caller.step.node, asked)
-            call.notes.interrupt, call.notes.node, call.notes.asks = place, node, [value, schema]
+            call.notes.interrupt, call.notes.node, call.notes.question_and_schema = (
+                place,
+                node,
+                [value, schema],
+            )
             self.work.save(call)
         by_tool_node = shape == "per_call" or (shape == "batched" and node.endswith(".after_model"))
         uses = messages.open_uses(level.frame.state) if by_tool_node else []
@@ -77,11 +81,11 @@ class InterruptDesk:
             source = self.tools.get(action.name)
             call = entry_for(caller, path, action.name, action.arguments, source, action.ref)
             notes = call.notes
-            notes.allows, notes.schema, notes.node = action.allows, action.schema, node
+            notes.allowed_decisions, notes.schema, notes.node = action.allows, action.schema, node
             notes.interrupt, notes.description = {**place, "position": position}, action.description
-            notes.resumes = not action.ref
+            notes.is_resume = not action.ref
             # If the interrupt takes neither approve nor edit, an allow rule must not pass it.
-            notes.has_asked |= not {"approve", "edit"} & set(action.allows)
+            notes.needs_person |= not {"approve", "edit"} & set(action.allows)
             HostedCall(caller, call, source)  # which learns its secrets before it is stored
             self.work.save(call)
 
@@ -94,7 +98,7 @@ class InterruptDesk:
         # Whether the graph has a call to get on with, even if it gets no new answer.
         can_go_on = any(call.status != "paused" for call in self._resumes)
         resumed = [self._hosted(self.copier.root, call) for call in self._resumes]
-        if not _none_waits(resumed):
+        if not _all_admitted(resumed):
             raise Pause
         for each in resumed:
             if each.call.finished:
@@ -105,7 +109,7 @@ class InterruptDesk:
                 groups.setdefault(call.notes.interrupt["id"], []).append((level, call))
             elif call.notes.held or (call.notes.ref and call.status in _IN_DOUBT):
                 call.notes.held = True
-                if _none_waits([self._hosted(level, call)]):
+                if _all_admitted([self._hosted(level, call)]):
                     call.notes.held, can_go_on = False, True
                     self.work.save(call)
         ready = {id: found for id, group in groups.items() if (found := self._ready(group))}
@@ -114,7 +118,7 @@ class InterruptDesk:
         if self.work.waits and not (self.answers or can_go_on):
             raise Pause
         due = {each.call: each for found in (resumed, *ready.values()) for each in found}
-        self._start([each for call, each in due.items() if call.notes.resumes])
+        self._start([each for call, each in due.items() if call.notes.is_resume])
 
     def _ready(self, group: list[Entry]) -> list[HostedCall]:
         """The calls behind an interrupt, in its order, once none of them has to wait."""
@@ -128,11 +132,11 @@ class InterruptDesk:
         else:
             group.sort(key=lambda entry: _place(entry[1])["position"])
             hosted = [self._hosted(*entry) for entry in group]
-        return hosted if _none_waits(hosted) else []
+        return hosted if _all_admitted(hosted) else []
 
     def _put_question(self, level: RunningGraph, call: Call) -> None:
         caller = level.caller(self.work, call.notes.node)
-        value, schema = call.notes.asks
+        value, schema = call.notes.question_and_schema
         words = value if isinstance(value, str) else ""
         card = Card(
             "question",
@@ -153,7 +157,7 @@ class InterruptDesk:
         call = caller.entry(
             f"{question.path}/0", "tool", question.name[:128], {"answer": question.result}
         )
-        call.notes.resumes, call.notes.node = True, question.notes.node
+        call.notes.is_resume, call.notes.node = True, question.notes.node
         call.notes.answered_by = codec.fields(question.author or RUNNER)
         return HostedCall(caller, call, None)
 
@@ -187,7 +191,7 @@ class InterruptDesk:
                 self._started.remove(hosted)
                 for each in self.copier.levels.values():
                     each.calls.pop(call.path, None)
-                call.notes.resumes = False
+                call.notes.is_resume = False
                 call.checkpoint, call.path = level.frame.head.id, path
                 level.calls[path] = call
                 self.work.save(call)
@@ -212,7 +216,7 @@ class InterruptDesk:
         self._started = []
 
 
-def _none_waits(calls: list[HostedCall]) -> bool:
+def _all_admitted(calls: list[HostedCall]) -> bool:
     """Put each call to the gate without starting it, whether or not an earlier one must wait."""
     waits = False
     for each in calls:

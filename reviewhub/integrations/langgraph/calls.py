@@ -42,7 +42,9 @@ def entry_for(
     name, old = codec.column_text(name)[:128], caller.step.calls.get(path)
     if old and old.name == name:
         # The graph may come back with the model's arguments, or with a reviewer's edit of them.
-        known = (each for each in (old.arguments, old.notes.given) if each is not None)
+        known = (
+            each for each in (old.arguments, old.notes.arguments_before_edit) if each is not None
+        )
         if codec.digest(as_received(source, given)) in {
             codec.digest(as_received(source, each)) for each in known
         }:
@@ -74,7 +76,7 @@ def declare(name: str, source: BaseTool | None, notes: Notes) -> Tool:
     options = dict((source.metadata or {}).get("reviewhub", {})) if source else {}
     if unknown := sorted(options.keys() - _OPTIONS):
         raise DefinitionError(f"In the tool {name}: a hosted tool cannot set {unknown[0]!r}.")
-    options["ask"] = notes.allows is not None
+    options["ask"] = notes.allowed_decisions is not None
     parameters = _HostedParameters(source, notes.schema)
     for each, spec in parameters.schema.get("properties", {}).items():
         if isinstance(spec, dict) and spec.get("format") == "password":  # pydantic's SecretStr
@@ -118,7 +120,7 @@ class HostedCall(ToolCall):
             self.admit()
 
     def _gate(self, begin: bool) -> bool:
-        if self.source and not self.call.notes.typed:
+        if self.source and not self.call.notes.arguments_converted:
             self._convert_arguments()
         self.work.save(self.call)
         return super()._gate(begin)
@@ -136,7 +138,7 @@ class HostedCall(ToolCall):
             for name, value in call.arguments.items()
         )
         call.change_arguments(received)
-        notes.typed = True
+        notes.arguments_converted = True
         if call.request:
             notes.shown_fingerprint = call.fingerprint if covered else shown
 
@@ -147,8 +149,8 @@ class HostedCall(ToolCall):
             self.work.finish(call, "done", request.answer)
             return False
         before, goes_on = call.arguments, super()._read_decision()
-        if call.notes.applied_edit and call.notes.given is None:
-            call.notes.given = before
+        if call.notes.applied_edit and call.notes.arguments_before_edit is None:
+            call.notes.arguments_before_edit = before
         return goes_on
 
     def _consent(self, proposal: Proposal) -> Consent | None:
@@ -172,8 +174,8 @@ class HostedCall(ToolCall):
 def _fitted(card: Card, call: Call) -> Card:
     """The card, with only the decisions that the graph can be told of."""
     notes, offers = call.notes, list(card.offers)
-    allows = notes.allows or ["approve", "edit", "reject"]
-    if notes.resumes:
+    allows = notes.allowed_decisions or ["approve", "edit", "reject"]
+    if notes.is_resume:
         offers = [offer for offer in offers if offer != "answer"]  # a node has no result to give
         if card.kind == "unknown_outcome":
             note = f"{card.note} Giving it up cancels the thread."

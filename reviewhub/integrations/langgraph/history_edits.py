@@ -98,7 +98,7 @@ def _last_results(state: State) -> list[Any]:
 def abandon(store: ThreadStore, why: str) -> None:
     """Show the open calls as closed. The graph is told with its next input."""
     for call in open_resumes(store):
-        call.notes.resumes = False
+        call.notes.is_resume = False
         store.save_call(call)
     frame = _frame(store, store.thread.head)
     if not frame.head.next:
@@ -152,18 +152,20 @@ def _ask_afresh(store: ThreadStore, source: ThreadStore, at: Checkpoint, head: C
     for use in messages.open_uses(_frame(store, at.id).state):
         where = "c.thread_id = %s AND c.path = %s AND c.checkpoint >= %s"
         for call in source.find_calls(where, [source.row.pk, path_for(use["id"]), at.id])[:1]:
-            if call.notes.allows:
-                notes = Notes(call.notes.ref, allows=call.notes.allows, schema=call.notes.schema)
+            if call.notes.allowed_decisions:
+                notes = Notes(
+                    call.notes.ref, allows=call.notes.allowed_decisions, schema=call.notes.schema
+                )
                 store.save_call(
                     Call(head.id, call.path, "tool", call.name, use["input"], notes=notes)
                 )
 
 
-def edit(store: ThreadStore, graph: Graph, hold: Call, update: Any, new: Any) -> None:
+def edit(store: ThreadStore, graph: Graph, breakpoint_call: Call, update: Any, new: Any) -> None:
     """Change the state at a breakpoint, which stays in force."""
     if not (update or new):
         raise Invalid("Give an update or a replacement for the state.")
-    frame = _frame(store, hold.checkpoint)
+    frame = _frame(store, breakpoint_call.checkpoint)
     at = frame.head
     checkpoint = _changed(store, graph, at, _link_now(store, frame), "edit", update, new)
     add_checkpoint(store, checkpoint)

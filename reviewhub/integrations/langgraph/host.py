@@ -144,10 +144,10 @@ class Host:
             lambda: history_edits.apply(self.graph, self.work.thread.id, link)
         )
         if input is None:
-            self._catch_up(link["namespace"])
+            self._copy_latest_checkpoint(link["namespace"])
         return input
 
-    def _catch_up(self, namespace: str) -> None:
+    def _copy_latest_checkpoint(self, namespace: str) -> None:
         if saved := self.saver.get_tuple(address(self.work.thread.id, namespace)):
             with self.work.transaction():
                 self.copier.add(saved, "route")
@@ -186,7 +186,7 @@ class Host:
             self.asking.conclude_resumes({"error": attempts.storable(describe(error))})
             raise
         if input is not None and not isinstance(input, Command) and tip == self.work.thread.tip:
-            self._catch_up("")  # it stopped before its first node, and has its input
+            self._copy_latest_checkpoint("")  # it stopped before its first node, and has its input
         asked = {each.id: each for each in raised if each.id != HELD}
         if not self.copier.root.frame.head.next:
             self.asking.conclude_resumes({"result": "The graph ran to its end."})

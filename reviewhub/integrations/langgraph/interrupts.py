@@ -79,11 +79,11 @@ def answer(work: ThreadWork, shape: str, calls: list[Call]) -> Any:
 
 
 def _decision(work: ThreadWork, call: Call) -> dict[str, Any]:
-    allows = call.notes.allows or []
+    allows = call.notes.allowed_decisions or []
     # A per-call interrupt is raised again if its task is run again. If its call has
     # run, approve it again: the ToolNode then gets the result from the ledger.
     if not call.finished or (call.notes.ref and call.attempts):
-        if "approve" in allows and call.notes.given is None:
+        if "approve" in allows and call.notes.arguments_before_edit is None:
             return {"type": "approve"}
         return {"type": "edit", "edited_action": {"name": call.name, "args": call.arguments}}
     if call.status != "done" and "reject" in allows:

@@ -62,12 +62,15 @@ class GatedNodeCall(NodeCall):
         if old and failed:  # the graph is trying it again
             old.status, old.finished_after = "paused", None
         call = entry_for(caller, path, name, given, source, ref)
-        call.notes.ref = ref
+        call.notes.ref = ref  # an adopted resume had none
         if old:
-            call.notes.allows, call.notes.schema = old.notes.allows, old.notes.schema
+            call.notes.allowed_decisions, call.notes.schema = (
+                old.notes.allowed_decisions,
+                old.notes.schema,
+            )
         # The graph's own retries may repeat a call that asked nobody. Any other may have had
         # effects, so a person is told of that.
-        if failed and (call.request or call.notes.allows):
+        if failed and (call.request or call.notes.allowed_decisions):
             if call is old:
                 call.status = "failed"
                 ledger.reopen(self.work, call)
@@ -94,7 +97,7 @@ class GatedNodeCall(NodeCall):
             self.hosted.conclude({"error": f"The tool was not run. {UNSTEADY}"})
         elif sent is not given:
             # Tell the model of the edit, unless the graph got it as an interrupt's answer.
-            self.edited_here = call.notes.given is not None
+            self.edited_here = call.notes.arguments_before_edit is not None
             self.request = self.request.override(tool_call={**self.request.tool_call, "args": sent})
         return sent is not None
 

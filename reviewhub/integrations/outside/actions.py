@@ -18,12 +18,12 @@ from reviewhub.approvals.actions import cancel_requests, expire_request, raise_r
 from reviewhub.approvals.models import ApprovalRequest
 from reviewhub.approvals.models import RequestStatus as Status
 from reviewhub.audit import trail
-from reviewhub.integrations.outside import access, gate
+from reviewhub.integrations.outside import access, gate_inputs
 from reviewhub.integrations.outside.masking import mask_beside
 from reviewhub.integrations.outside.models import OutsideCall, digest
 from reviewhub.integrations.outside.refusals import Clash, key_reused
 from reviewhub.refusals import Invalid, TooMany
-from reviewhub.runtime.basics import codec
+from reviewhub.runtime.basics import codec, limits
 from reviewhub.runtime.basics.actors import CLOCK, Actor
 from reviewhub.runtime.basics.audit_actions import Action
 from reviewhub.runtime.basics.secrets import Secrets
@@ -32,7 +32,6 @@ from reviewhub.runtime.gate.judge import Ask, Deny, Hold, Policy, Start, Verdict
 CALLS_PER_MINUTE = 6000
 MOST_PENDING = 2000
 LONGEST_WAIT = timedelta(days=7)
-_TRAIL_CHARACTERS = 4000
 _GATE = Actor("system", "gate", "the gate")
 
 # Sent with `call`, in the transaction that gives it its final status.
@@ -94,16 +93,16 @@ def propose(program: User, sent: Submission, *, afresh: bool = False) -> tuple[O
                     raise key_reused()
                 OutsideCall.objects.filter(pk=known.pk).update(key=None)
             _check_pace(program)
-            if gate.policy(call) == policy:
-                _follow(call, verdict)
+            if gate_inputs.policy(call) == policy:
+                _apply_verdict(call, verdict)
                 if call.request and call.request.expires_at:
                     call.deadline = call.request.expires_at  # a rule may have shortened it
                 _save(call)
                 return call, True
-    return review(known), False
+    return refresh(known), False
 
 
-def review(call: OutsideCall) -> OutsideCall:
+def refresh(call: OutsideCall) -> OutsideCall:
     """Bring a waiting call up to date with its card, the halts and the clock."""
     row = OutsideCall.objects.filter(pk=call.pk)
     while call.pending:
@@ -120,21 +119,21 @@ def review(call: OutsideCall) -> OutsideCall:
             call.request = expire_request(call.request)
         if call.request and call.request.pending:
             break  # another process has just raised a new card for it
-        if call.pending and _pass_on(call):
+        if call.pending and _apply_decision(call):
             break
     return call
 
 
 def start(call: OutsideCall, attempt: str) -> OutsideCall:
     """Hand the approval to one attempt, if the gate still lets the call start."""
-    attempt, call = digest(attempt), review(call)
+    attempt, call = digest(attempt), refresh(call)
     if not call.allowed:
         raise Clash("not_approved", f"The request is {call.status}.")
     while not (call.started_at or call.barred):
         policy, verdict = _judge(call)
         with trail.action():
             call = _locked(call)
-            if not (call.started_at or call.barred) and gate.policy(call) == policy:
+            if not (call.started_at or call.barred) and gate_inputs.policy(call) == policy:
                 _begin(call, attempt, verdict)
     if call.barred:
         raise Clash("not_approved", call.barred)
@@ -158,7 +157,7 @@ def report(call: OutsideCall, succeeded: bool, result: Any = None) -> OutsideCal
     call.save(update_fields=["outcome", "reported_at"])
     detail = {}
     if result is not None:
-        shown = codec.shorten(mask_beside(call.arguments, result), _TRAIL_CHARACTERS)
+        shown = codec.shorten(mask_beside(call.arguments, result), limits.TRAIL_CHARACTERS)
         detail["result" if succeeded else "error"] = shown
     _record(
         call,
@@ -171,7 +170,7 @@ def report(call: OutsideCall, succeeded: bool, result: Any = None) -> OutsideCal
 
 def withdraw(actor: Actor, call: OutsideCall, reason: str) -> OutsideCall:
     """Cancel it if it still waits. A decision that came first stands."""
-    while (call := review(call)).pending:
+    while (call := refresh(call)).pending:
         with trail.action():
             call = _locked(call)
             cancel_requests(actor, ApprovalRequest.objects.filter(pk=call.request_id or 0), reason)
@@ -188,11 +187,11 @@ def withdraw_all(user: User, actor: Actor, **_: Any) -> None:
 
 def _judge(call: OutsideCall) -> tuple[Policy, Verdict]:
     """The verdict, and the policy that must still be in force when the verdict is committed."""
-    policy = gate.policy(call)
-    return policy, judge(gate.proposal(call), policy, gate.consent(call))
+    policy = gate_inputs.policy(call)
+    return policy, judge(gate_inputs.proposal(call), policy, gate_inputs.consent(call))
 
 
-def _pass_on(call: OutsideCall) -> bool:
+def _apply_decision(call: OutsideCall) -> bool:
     """Act on a settled card or a lifted halt. False if something else changed the call first."""
     request = call.request
     if request and request.edited is not None:
@@ -201,20 +200,20 @@ def _pass_on(call: OutsideCall) -> bool:
     with trail.action():
         now = _locked(call)
         unmoved = now.pending and (now.request_id, now.held) == (call.request_id, call.held)
-        if not unmoved or gate.policy(call) != policy:
+        if not unmoved or gate_inputs.policy(call) != policy:
             return False
         if request and request.status != Status.ALLOWED and request.edited is None:
             _end(call, request.status, request.author, request.reason, request.settled_at)
         elif (call.held or not request) and call.deadline <= timezone.now():
             _deny(call, CLOCK, "A halt held this call until its deadline.", Status.EXPIRED)
         else:
-            _follow(call, verdict)
+            _apply_verdict(call, verdict)
         call.key = now.key  # which a later call may have taken over
         _save(call)
     return True
 
 
-def _follow(call: OutsideCall, verdict: Verdict) -> None:
+def _apply_verdict(call: OutsideCall, verdict: Verdict) -> None:
     request = call.request
     if isinstance(verdict, Deny):
         _deny(call, verdict.author, verdict.reason)
@@ -226,12 +225,12 @@ def _follow(call: OutsideCall, verdict: Verdict) -> None:
         _end(call, Status.ALLOWED, verdict.author, request.reason if request else "", at)
         if call.starts_later and not request:
             # Otherwise an agent that never came back would hold a yes that the trail lacks.
-            _record(call, verdict.author, Action.CALL_ALLOWED, **gate.facts(call))
+            _record(call, verdict.author, Action.CALL_ALLOWED, **gate_inputs.facts(call))
     else:
         call.held = False
         call.request = raise_request(
             call.program.actor,
-            gate.card(call, verdict),
+            gate_inputs.card(call, verdict),
             verdict.ruling,
             secrets=Secrets(),
             public_id=uuid.uuid4() if request else call.public_id,
@@ -246,24 +245,24 @@ def _follow(call: OutsideCall, verdict: Verdict) -> None:
 
 
 def _begin(call: OutsideCall, attempt: str, verdict: Verdict) -> None:
-    """The agent has been told yes, and no protocol can take that back to wait. It must ask anew."""
+    """Start the call, or bar it for good: no protocol lets an approval go back to pending."""
     now = timezone.now()
     if now >= call.start_by:
         raise Clash("approval_expired", "The approval has expired. Ask again.")
     if isinstance(verdict, Start):
         call.started_at, call.attempt = max(now, call.decided_at or now), attempt
-        _record(call, verdict.author, Action.CALL_STARTED, **gate.facts(call), attempt=1)
+        _record(call, verdict.author, Action.CALL_STARTED, **gate_inputs.facts(call), attempt=1)
     else:
         why = f"{verdict.note} Ask again." if isinstance(verdict, Ask) else verdict.reason
         call.barred = _masked(call, why.strip())
         author = verdict.author if isinstance(verdict, Deny) else _GATE
-        _record(call, author, Action.CALL_DENIED, **gate.facts(call), reason=call.barred)
+        _record(call, author, Action.CALL_DENIED, **gate_inputs.facts(call), reason=call.barred)
     call.save(update_fields=["started_at", "attempt", "barred"])
 
 
 def _deny(call: OutsideCall, author: Actor, reason: str, status: str = Status.DENIED) -> None:
     _end(call, status, author, _masked(call, reason))
-    _record(call, author, Action.CALL_DENIED, **gate.facts(call), reason=call.reason)
+    _record(call, author, Action.CALL_DENIED, **gate_inputs.facts(call), reason=call.reason)
 
 
 def _end(

@@ -3,7 +3,7 @@ from datetime import timedelta
 from django.utils import timezone
 
 from reviewhub.core.chores import chore
-from reviewhub.integrations.outside.actions import review
+from reviewhub.integrations.outside.actions import refresh
 from reviewhub.integrations.outside.models import OutsideCall
 
 # The Agent Approval Protocol asks for a day past its seven days of webhook retries.
@@ -15,7 +15,7 @@ _BATCH = 200
 def pass_on_decisions() -> None:
     """For agents that are not waiting on a web process, such as those that a webhook wakes."""
     for call in OutsideCall.objects.due().only("status", "program").order_by("pk")[:_BATCH]:
-        review(call)
+        refresh(call)
 
 
 @chore(every=600)

@@ -60,6 +60,7 @@ class OutsideCall(models.Model):
     read_only = models.BooleanField(default=False)
     editable = models.BooleanField(default=False)
     grantable = models.BooleanField(default=False)
+    # Whether the agent consumes the approval in a request of its own.
     starts_later = models.BooleanField(default=False, help_text="Not as it hears the yes.")
     deadline = models.DateTimeField()
 

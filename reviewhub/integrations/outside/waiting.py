@@ -18,7 +18,7 @@ from django.db import InterfaceError, OperationalError
 from django.utils import timezone
 
 from reviewhub.core import bus, db
-from reviewhub.integrations.outside.actions import review
+from reviewhub.integrations.outside.actions import refresh
 from reviewhub.integrations.outside.models import OutsideCall
 from reviewhub.refusals import TooMany
 
@@ -79,7 +79,7 @@ async def decision(call: OutsideCall, seconds: float, hung_up: HungUp) -> Outsid
 def _listen_and_review(call: OutsideCall) -> OutsideCall:
     if _listening.acquire(blocking=False):
         bus.Listener(_wake_the_decided).start()
-    return review(call)
+    return refresh(call)
 
 
 def _wake_the_decided(topic: str) -> None:

@@ -82,8 +82,8 @@ def edit_state(user: User, thread: Thread, update: Any = None, replace: Any = No
             )
         store = ThreadStore(thread)
         with store.transaction():
-            (hold,) = store.find_calls("c.id = %s", [held.call_id])
-            engine_for(agent).edit(store, agent.target, hold, update, replace)
+            (breakpoint_call,) = store.find_calls("c.id = %s", [held.call_id])
+            engine_for(agent).edit(store, agent.target, breakpoint_call, update, replace)
         thread.authors = sorted({*thread.authors, user.pk})
         thread.save(update_fields=["authors"])
         detail = {"checkpoint": str(thread.tip), **_change(store, update, replace)}

@@ -1,8 +1,9 @@
-"""Sizes past which the runtime refuses. Each is far above real use."""
+"""Sizes past which the runtime refuses a value, or cuts it."""
 
 MB = 1024 * 1024
 
 ARGUMENT_BYTES = 4 * MB  # one call's arguments, an answer, or a thread's input, as JSON
 RESULT_CHARACTERS = 4 * MB  # a longer tool result is cut, and says so
+TRAIL_CHARACTERS = 4000  # of a result in the audit trail; the ledger has all of it
 STATE_BYTES = 64 * MB
 NESTING = 64  # lists and objects inside one another

@@ -27,7 +27,7 @@ def model_node(caller: Caller, agent: Agent) -> list[str]:
 
     def answer(inner: Caller, call: Call, _: dict[str, Any]) -> list[Block]:
         prompt, client = agent_prompt(inner)
-        call.notes.messages = len(prompt.messages)
+        call.notes.message_count = len(prompt.messages)
         blocks: list[Block] = exchange(inner, call, prompt, client)
         agent._learn_secrets(caller.thread.secrets, blocks)
         return blocks

@@ -91,7 +91,7 @@ def _enter_and_wait(caller: Caller, path: str, kind: CallKind, card: Card) -> An
     around = caller.call
     card = replace(card, node=caller.step.node, tool=caller.step.node)
     if around:
-        card = replace(card, tool=around.name, arguments=around.arguments, **caller.about)
+        card = replace(card, tool=around.name, arguments=around.arguments, **caller.card_fields)
     # Everything on the card is part of the entry, so that an answer never fits another card.
     shown = {
         "arguments": card.arguments,
@@ -99,8 +99,8 @@ def _enter_and_wait(caller: Caller, path: str, kind: CallKind, card: Card) -> An
         "form": [card.question, card.mode, list(card.options), card.other, card.schema],
     }
     call = caller.entry(path, kind, card.tool, {"card": codec.digest(shown).hex()})
-    if call.notes.has_asked:
-        call.notes.has_asked = False
+    if call.notes.needs_person:
+        call.notes.needs_person = False
         card = replace(card, note="The details have changed since this was last asked.")
     return wait_for_person(caller, call, card)
 

@@ -15,8 +15,6 @@ from reviewhub.runtime.execution.caller import Caller
 from reviewhub.runtime.execution.work import ThreadWork
 from reviewhub.runtime.storage.records import Call
 
-_TRAIL_CHARACTERS = 4000  # of a result; the ledger has all of it
-
 
 def storable(result: Any) -> Any:
     return codec.shorten(codec.clean(result), limits.RESULT_CHARACTERS)
@@ -51,7 +49,7 @@ def conclude(caller: Caller, tool: Tool, call: Call, outcome: dict[str, Any]) ->
         call.notes.updates = list(caller.updates)
     if _fully_audited(tool, call):
         # Masked before it is cut, or the cut could leave half a secret.
-        shown = codec.shorten(work.thread.secrets.mask(call.result), _TRAIL_CHARACTERS)
+        shown = codec.shorten(work.thread.secrets.mask(call.result), limits.TRAIL_CHARACTERS)
         action = Action.CALL_FAILED if kind == "error" else Action.CALL_FINISHED
         work.report(action, call, Actor("tool", tool.name, tool.name), **{kind: shown})
 
@@ -78,7 +76,7 @@ def conclude_raised(
 
 def leave_open(work: ThreadWork, call: Call, why: str) -> None:
     """Nobody can tell how the attempt ended. While it stays open, a person will be asked."""
-    call.notes.doubt = codec.clean_text(why)
+    call.notes.left_open_because = codec.clean_text(why)
     work.save(call)
 
 

@@ -19,7 +19,7 @@ _TICK = 0.05
 
 
 class TimedOut(TimeoutError):
-    """The body is still running. `Caller.overdue` will tell how it ends."""
+    """The body is still running. `Caller.overdue` is its future."""
 
 
 def run_body(caller: Caller, body: Callable[[], Any], timeout: float | None = None) -> Any:

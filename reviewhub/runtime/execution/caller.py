@@ -45,7 +45,7 @@ class Caller:
     parent: "Caller | None" = None
     call: Call | None = None  # the tool call that this is, or is part of
     repeatable: bool = True  # false inside a tool whose body has effects of its own
-    about: dict[str, Any] = field(default_factory=dict)  # what cards say of that call
+    card_fields: dict[str, Any] = field(default_factory=dict)  # what cards say of that call
     hook: Hook | None = None  # if this is a hook's body
     updates: list[Writes] = field(default_factory=list)
     signal: Signal | None = None  # once set, this code gets no further call through
@@ -112,7 +112,7 @@ class Caller:
         return self.path_to(str(self._ordinal - 1))
 
     def child(self, path: str, call: Call | None = None) -> "Caller":
-        return Caller(self.step, path, self, call or self.call, self.repeatable, self.about)
+        return Caller(self.step, path, self, call or self.call, self.repeatable, self.card_fields)
 
     def within(self, hook: Hook) -> bool:
         """Whether this code was set going by that hook, however indirectly."""
@@ -139,7 +139,7 @@ class Caller:
                 raise Failure(self._mismatch(old, fresh))
             self.work.withdraw(old, "The call changed while it was waiting.")
             fresh.id, fresh.attempts, fresh.request = old.id, old.attempts, old.request
-            fresh.notes.has_asked = bool(old.request or old.notes.has_asked)
+            fresh.notes.needs_person = bool(old.request or old.notes.needs_person)
             fresh.notes.shown_fingerprint = old.notes.shown_fingerprint or old.fingerprint
         self.step.calls[path] = fresh
         return fresh
@@ -172,7 +172,7 @@ class Caller:
         work = self.work
         if self.repeatable:
             raise work.pause(call, work.store.now() + _HALT_RECHECK_SECONDS, note)
-        while work.policy.halt:
+        while work.policy.halt_reason:
             work.store.sleep(_HALT_POLL_SECONDS)
             with work.transaction():  # which raises if the thread has been cancelled
                 work.policy = work.desk.policy()

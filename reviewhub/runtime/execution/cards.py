@@ -71,7 +71,7 @@ def approval_card(
         scope=grant_scope,
         scope_arguments=tuple(tool._declared.session_scope),
         secret_arguments=tuple(tool._declared.secret),
-        **caller.about,
+        **caller.card_fields,
     )
 
 
@@ -85,13 +85,13 @@ def unknown_card(caller: Caller, call: Call, preview: dict[str, Any]) -> Card:
         preview,
         node=caller.node,
         note=f"{call.notes.unknown_because} Check whether it took effect before you decide.",
-        **caller.about,
+        **caller.card_fields,
     )
 
 
 def note_as_shown(call: Call, preview: dict[str, Any]) -> None:
     """Remember what a new card shows, since a yes to it covers that and nothing else."""
-    call.notes.has_asked = True
+    call.notes.needs_person = True
     call.notes.shown_fingerprint = call.fingerprint
     call.notes.shown_preview = codec.digest(preview).hex()
 

@@ -86,22 +86,22 @@ def fork(
 def _asked_again(call: Call) -> Call:
     """A fork's copy of a call whose subgraph it is in. It keeps the edit, and asks again."""
     notes = Notes(
-        call.notes.ref, call.notes.first_fingerprint, has_asked=True, edited=call.notes.edited
+        call.notes.ref, call.notes.first_fingerprint, needs_person=True, edited=call.notes.edited
     )
     return Call(
         call.checkpoint, call.path, "tool", call.name, call.arguments, "paused", notes=notes
     )
 
 
-def edit(store: Store, graph: Graph, hold: Call, update: Any, replacement: Any) -> None:
+def edit(store: Store, graph: Graph, breakpoint_call: Call, update: Any, replacement: Any) -> None:
     """Change the state at a breakpoint, which stays in force."""
-    if hold.path != BREAKPOINT or not (update or replacement):
+    if breakpoint_call.path != BREAKPOINT or not (update or replacement):
         raise Invalid("Give an update or a replacement for the state.")
-    at = store.checkpoint(hold.checkpoint)
+    at = store.checkpoint(breakpoint_call.checkpoint)
     checkpoint = _changed(store, graph, at, "edit", update, replacement)
     add_checkpoint(store, checkpoint)
-    hold.checkpoint = checkpoint.id
-    store.save_call(hold)
+    breakpoint_call.checkpoint = checkpoint.id
+    store.save_call(breakpoint_call)
     if at.anchor is not None:
         entry = store.calls(at.anchor)[at.slot]
         entry.notes.head = checkpoint.id

@@ -48,7 +48,7 @@ def reopen(work: ThreadWork, call: Call) -> None:
     elif call.kind == "tool" and call.attempts:
         # Raising does not prove that nothing happened, so it counts as an open attempt.
         call.status = "running"
-        call.notes.doubt = f"It failed and its node is being tried again: {call.result}"
+        call.notes.left_open_because = f"It failed and its node is being tried again: {call.result}"
     else:
         call.status = "new"
     work.save(call)

@@ -203,7 +203,7 @@ def exchange(
 def _send(caller: Caller, call: Call, client: Model, prompt: Prompt) -> Reply:
     work = caller.work
     while True:
-        caller.wait_to_retry(call, call.notes.busy)
+        caller.wait_to_retry(call, call.notes.retry_reason)
         work.flush()
         call.attempts += 1
         try:
@@ -211,7 +211,7 @@ def _send(caller: Caller, call: Call, client: Model, prompt: Prompt) -> Reply:
         except ModelBusy as busy:
             _back_off(caller, call, busy)
             continue
-        call.notes.retry_at, call.notes.busy, call.notes.failures = 0, "", 0
+        call.notes.retry_at, call.notes.retry_reason, call.notes.failures = 0, "", 0
         call.usage += reply.usage
         work.thread.usage += reply.usage
         return reply
@@ -227,7 +227,7 @@ def _back_off(caller: Caller, call: Call, busy: ModelBusy) -> None:
     call.status = "paused"
     delay = delay if busy.retry_after is None else busy.retry_after
     call.notes.retry_at = caller.work.store.now() + delay
-    call.notes.busy = codec.clean_text(f"The model will be tried again. {busy}")
+    call.notes.retry_reason = codec.clean_text(f"The model will be tried again. {busy}")
     caller.work.save(call)
 
 

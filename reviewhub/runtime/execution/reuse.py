@@ -36,7 +36,7 @@ def from_other_branch(
     caller: Caller, tool: Tool, call: Call, effect: bytes, author: Actor | None
 ) -> None:
     """A person chose the result that the same call had on another branch of the thread."""
-    earlier = {each.id: each for each in caller.work.store.repeats(effect)}[call.notes.offered]
+    earlier = {each.id: each for each in caller.work.store.repeats(effect)}[call.notes.offered_call]
     call.notes.updates = earlier.notes.updates
     supply(caller.work, tool, call, earlier.result, author or RUNNER, earlier)
 

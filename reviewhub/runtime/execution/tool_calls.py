@@ -41,11 +41,11 @@ class ToolCall:
 
     def __init__(self, parent: Caller, call: Call, tool: Tool, reason: str = "") -> None:
         self.parent, self.work, self.call, self.tool = parent, parent.work, call, tool
-        self.asked = call.arguments  # before any hook or edit
+        self.original_arguments = call.arguments  # before any hook or edit
         self.invalid = ""  # why the arguments cannot be used, if they cannot
         self.cause: BaseException | None = None  # what the body or a hook raised
         self.caller = parent.child(call.path, call)
-        self.caller.about = {"risk": tool._declared.risk, "agent_reason": reason}
+        self.caller.card_fields = {"risk": tool._declared.risk, "agent_reason": reason}
         self.caller.updates = list(call.notes.updates)
         self._card_note = ""  # said on the next card, in place of the gate's own explanation
 
@@ -62,7 +62,7 @@ class ToolCall:
         except Refusal as refusal:
             asked, identity, invalid = {}, {}, refusal.message
         made = cls(parent, parent.entry(path, "tool", tool.name, identity, ref), tool, reason)
-        made.asked, made.invalid = asked, invalid
+        made.original_arguments, made.invalid = asked, invalid
         return made
 
     def run(self) -> Call:
@@ -93,7 +93,7 @@ class ToolCall:
             case "new" if self.invalid:
                 self._fail(self.invalid, RUNNER)
             case "new":
-                return self._run_before_hooks(self.asked)
+                return self._run_before_hooks(self.original_arguments)
             case "waiting":
                 return not reuse.by_key(self.caller, self.tool, self.call) and self._read_decision()
             case "paused":
@@ -183,14 +183,14 @@ class ToolCall:
         earlier = (*repeats, reuse.key_in_doubt(self.work, call))
         return replace(
             self.tool._proposal(call.arguments, self.work.thread.family),
-            has_asked=call.notes.has_asked,
+            needs_person=call.notes.needs_person,
             fingerprint="" if preview is None else call.fingerprint,
-            preview="" if preview is None else codec.digest(preview).hex(),
+            preview_digest="" if preview is None else codec.digest(preview).hex(),
             repeats=frozenset(each.id for each in earlier if each),
         )
 
     def _consent(self, proposal: Proposal) -> Consent | None:
-        return cards.consent_to(self.call, proposal.preview)
+        return cards.consent_to(self.call, proposal.preview_digest)
 
     def _preview(self) -> dict[str, Any]:
         return cards.preview_details(self.caller, self.tool, self.call)
@@ -202,7 +202,7 @@ class ToolCall:
         earlier = max(repeats, key=lambda each: (each.status == "done", each.id), default=None)
         call.status = "waiting"
         call.notes.repeats = sorted(proposal.repeats)
-        call.notes.offered = earlier.id if earlier else 0
+        call.notes.offered_call = earlier.id if earlier else 0
         cards.note_as_shown(call, preview)
         said = (
             call.notes.unknown_because,
@@ -246,7 +246,9 @@ class ToolCall:
         if still_true:
             notes.shown_preview = codec.digest(self._preview()).hex()
         notes.applied_edit = request
-        notes.edited = [k for k, value in call.arguments.items() if value != self.asked.get(k)]
+        notes.edited = [
+            k for k, value in call.arguments.items() if value != self.original_arguments.get(k)
+        ]
         self.work.save(call)
         if notes.shown_fingerprint != call.fingerprint:
             self._card_note = "A hook changed the edited arguments."
@@ -270,7 +272,7 @@ class ToolCall:
     def _close_lost_attempt(self) -> None:
         """An attempt is open, and whoever ran it is gone or has given up on it."""
         call, notes = self.call, self.call.notes
-        doubt, notes.doubt = notes.doubt, ""
+        doubt, notes.left_open_because = notes.left_open_because, ""
         if not doubt and call.late and call.late["attempt"] == call.attempts:
             attempts.conclude(self.caller, self.tool, call, call.late)
             return

@@ -68,7 +68,7 @@ class ThreadWork:
     ) -> None:
         self.store, self.desk, self.models, self.thread = store, desk, models, store.thread
         self.draining = draining or threading.Event()  # set when the runner is shutting down
-        # How attempts ended, until that is committed. If it never is, the runner still tells.
+        # How attempts ended, until that is committed. If it fails, they become late results.
         self.outcomes: dict[Call, dict[str, Any]] = {}
         self.waits: dict[Call | None, Wait] = {}  # what each paused call is waiting for
         self._origins: dict[int, Origin] = {}

@@ -26,14 +26,16 @@ class Terms:
 
     approvals: int = 1
     role: str = ""  # the lowest that will do; empty for any reviewer
-    reason: bool = False
+    needs_reason: bool = False
     deadline: float | None = None  # seconds after the request is raised
 
     def admits(self, role: str) -> bool:
         return ROLES.index(role) >= ROLES.index(self.role or "reviewer")
 
     def met_by(self, approvers: Iterable[Approver]) -> bool:
-        counts = (self.admits(a.role) and (a.gave_reason or not self.reason) for a in approvers)
+        counts = (
+            self.admits(a.role) and (a.gave_reason or not self.needs_reason) for a in approvers
+        )
         return sum(counts) >= self.approvals
 
 

@@ -21,7 +21,7 @@ STATUS_AFTER = {
 REASON_CHARACTERS = 10_000
 
 
-class Asked(Protocol):
+class CardLike(Protocol):
     """A card, or the stored request that was made from one."""
 
     @property
@@ -43,7 +43,7 @@ class Asked(Protocol):
 
 
 def check_decision(
-    card: Asked, terms: Terms, decision: Any, reason: Any, arguments: Any, answer: Any
+    card: CardLike, terms: Terms, decision: Any, reason: Any, arguments: Any, answer: Any
 ) -> None:
     if not isinstance(decision, str) or decision not in STATUS_AFTER:
         raise Invalid(f"The decision must be one of: {', '.join(STATUS_AFTER)}.")
@@ -64,7 +64,7 @@ def check_decision(
     if decision == "answer":
         codec.check_input(answer, "The answer")
         _check_answer(card, answer)
-    if decision.startswith("allow") and terms.reason and is_blank(reason):
+    if decision.startswith("allow") and terms.needs_reason and is_blank(reason):
         raise Invalid("A rule asks for a reason with this decision.")
 
 
@@ -81,7 +81,7 @@ def role_problem(terms: Terms, role: str, decision: Any) -> str:
 
 
 def read_edit(
-    card: Asked, decision: str, arguments: Any, original: dict[str, Any], secrets: Secrets
+    card: CardLike, decision: str, arguments: Any, original: dict[str, Any], secrets: Secrets
 ) -> dict[str, Any] | None:
     """The arguments as edited, with their secrets put back. None if nothing was changed."""
     edited = original if arguments is None else secrets.restore(arguments, original)
@@ -116,7 +116,7 @@ def count_vote(
     return "allowed" if terms.met_by(approvers) else "pending", approvers
 
 
-def _check_answer(card: Asked, answer: Any) -> None:
+def _check_answer(card: CardLike, answer: Any) -> None:
     if card.kind == "approval" and not card.mode:
         if answer is not None:
             raise Invalid("Here, answer reuses the earlier result and takes no value.")
@@ -135,7 +135,7 @@ def _check_answer(card: Asked, answer: Any) -> None:
         _check_choice(card, answer)
 
 
-def _check_choice(card: Asked, choice: Any) -> None:
+def _check_choice(card: CardLike, choice: Any) -> None:
     if not isinstance(choice, str) or is_blank(choice):
         raise Invalid("The answer must be text, and not blank.")
     if card.mode != "text" and not card.other and choice not in card.options:

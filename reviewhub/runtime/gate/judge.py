@@ -24,11 +24,11 @@ class Proposal:
     arguments: dict[str, Any]
     risk: str
     read_only: bool
-    asks: bool  # the tool's own declaration
+    asks_by_default: bool  # the tool's own declaration
     scope: str = ""  # the digest that a grant must hold; empty if no grant may cover the call
-    has_asked: bool = False  # once it has had a card, no allow rule or declaration passes it
+    needs_person: bool = False  # as after a card: then no allow rule or declaration passes it
     fingerprint: str = ""  # a digest of the tool and its arguments
-    preview: str = ""  # a digest of what its preview says now
+    preview_digest: str = ""  # a digest of what its preview says now
     # The ids of calls that may have had its effect already: on other branches, or with its key.
     repeats: frozenset[int] = frozenset()
 
@@ -42,7 +42,7 @@ class Policy:
     place: Place  # where the paths in its calls start from
     rules: tuple[ActiveRule, ...] = ()
     grants: Mapping[str, Actor] = field(default_factory=dict)  # by scope
-    halt: str = ""  # why calls with effects are held, if they are
+    halt_reason: str = ""  # why calls with effects are held, if they are
 
     def facts(self, call: Proposal) -> Facts:
         return Facts(
@@ -61,7 +61,7 @@ class Consent:
     author: Actor
     approvers: tuple[Approver, ...] = ()
     fingerprint: str = ""
-    preview: str = ""
+    preview_digest: str = ""
     repeats: frozenset[int] = frozenset()
 
 
@@ -112,13 +112,15 @@ def judge(proposal: Proposal, policy: Policy, consent: Consent | None = None) ->
         return Ask(asking, changed)
     elif proposal.scope in policy.grants:
         author = policy.grants[proposal.scope]
-    elif proposal.has_asked or (proposal.asks and not ruling):
+    elif proposal.needs_person or (proposal.asks_by_default and not ruling):
         return Ask(None, changed)
     elif ruling:
         author = ruling.author
     else:
         author = Actor("tool", proposal.tool, f"the declaration of {proposal.tool}")
-    return Hold(policy.halt) if policy.halt and not proposal.read_only else Start(author)
+    return (
+        Hold(policy.halt_reason) if policy.halt_reason and not proposal.read_only else Start(author)
+    )
 
 
 def _lapsed(consent: Consent, proposal: Proposal, asking: Ruling | None) -> str:
@@ -127,7 +129,7 @@ def _lapsed(consent: Consent, proposal: Proposal, asking: Ruling | None) -> str:
         return f"This call was allowed by {consent.author.name}, which is no longer enough."
     if consent.fingerprint != proposal.fingerprint:
         return "The arguments have changed since this call was allowed."
-    if consent.preview != proposal.preview:
+    if consent.preview_digest != proposal.preview_digest:
         return "What this call would do has changed since it was allowed."
     if not proposal.repeats <= consent.repeats:
         return "Since this call was allowed, another like it may have taken effect."

@@ -25,11 +25,11 @@ class Notes:
     first_fingerprint: str = ""  # as it was first made, if a hook or an edit has changed it since
 
     # Its newest card, and so what a yes covers.
-    has_asked: bool = False
+    needs_person: bool = False
     shown_fingerprint: str = ""
     shown_preview: str = ""
     repeats: Sequence[int] = ()  # the same call on other branches
-    offered: int = 0  # the one of those whose result the card offers
+    offered_call: int = 0  # the one of those whose result the card offers
     applied_edit: str = ""  # the request whose edit has been applied
     edited: Sequence[str] = ()  # the arguments that a person changed
 
@@ -38,7 +38,7 @@ class Notes:
     crashes: int = 0
     retry_at: float = 0
     waits_for_person: bool = False  # its body paused at a card, and at no timer
-    doubt: str = ""  # why its own runner gave up on the open attempt
+    left_open_because: str = ""  # why its own runner gave up on the open attempt
     unknown_because: str = ""  # what the card about an unknown outcome says
 
     # Its ending.
@@ -48,9 +48,9 @@ class Notes:
     stop: str | None = None  # why it stopped the thread, if it did
 
     # A model call.
-    messages: int | None = None  # how many it was sent
+    message_count: int | None = None  # how many it was sent
     sent: dict[str, Any] | None = None  # its arguments, if a hook changed them
-    busy: str = ""  # why it will be tried again
+    retry_reason: str = ""  # why it will be tried again
     before: Sequence[Writes] = ()  # what hooks wrote before it
     after: Sequence[Writes] = ()
 
@@ -60,15 +60,21 @@ class Notes:
 
     # A call in a hosted LangGraph graph.
     node: str = ""
-    given: dict[str, Any] | None = None  # its arguments before a person's first edit
-    typed: bool = False  # its arguments have been through its tool's own schema
+    arguments_before_edit: dict[str, Any] | None = (
+        None  # its arguments before a person's first edit
+    )
+    arguments_converted: bool = False  # its arguments have been through its tool's own schema
     interrupt: InterruptPlace | None = None
-    allows: list[str] | None = None  # the decisions that its interrupt takes, if the graph asked
+    allowed_decisions: list[str] | None = (
+        None  # the decisions that its interrupt takes, if the graph asked
+    )
     description: Any = ""  # the interrupt's own words
     schema: dict[str, Any] | None = None  # for edits, if the interrupt gave one
-    asks: Sequence[Any] = ()  # for a question: its value, and the schema of its answer
+    question_and_schema: Sequence[
+        Any
+    ] = ()  # for a question: its value, and the schema of its answer
     answered_by: Sequence[Any] = ()  # who answered the question that this call follows
-    resumes: bool = False  # its body is whatever the graph does once it is resumed
+    is_resume: bool = False  # its body is whatever the graph does once it is resumed
     held: bool = False  # it had to wait when its ToolNode was about to run it
     output: Sequence[Any] = ()  # what the tool returned, if more than text, until the graph has it
 
@@ -84,10 +90,19 @@ class Notes:
 # The fields that are stored under another name. Hubs hold these keys, so they cannot change.
 _KEYS = {
     "first_fingerprint": "asked",
-    "has_asked": "ask",
+    "needs_person": "ask",
     "shown_preview": "shown",
     "waits_for_person": "blocked",
     "unknown_because": "why",
+    "offered_call": "offered",
+    "left_open_because": "doubt",
+    "retry_reason": "busy",
+    "message_count": "messages",
+    "arguments_before_edit": "given",
+    "arguments_converted": "typed",
+    "allowed_decisions": "allows",
+    "question_and_schema": "asks",
+    "is_resume": "resumes",
 }
 _FIELDS = {key: name for name, key in _KEYS.items()}
 _DEFAULTS = {each.name: each.default for each in fields(Notes)}

@@ -110,7 +110,7 @@ class Call:
             self.arguments = codec.copy(arguments)
 
     def on_branch(self, thread: str, past: dict[str, int]) -> bool:
-        """Whether it is in a thread's history. `past` maps its ancestors to where it left them."""
+        """Whether it is in a thread's history. `past` maps each ancestor to its fork point."""
         if self.thread == thread:
             return True
         return self.finished and (self.finished_after or 0) < past.get(self.thread, 0)

@@ -5,7 +5,7 @@ from django.core.management import call_command
 from django.urls import reverse
 
 from reviewhub.approvals import known_tools
-from reviewhub.approvals.access import why_alone
+from reviewhub.approvals.access import why_not_in_bulk
 from reviewhub.approvals.actions import save_rule
 from reviewhub.integrations.langgraph.models import SavedCheckpoint, SavedValue, SavedWrite
 from reviewhub.runner.actions import fork_thread
@@ -31,7 +31,7 @@ def test_its_card_takes_an_answer_and_its_pages_tell_the_story(inline, start, op
 
     assert "Pushed by hand." in page("thread") and "All done." in page("thread")
     assert "HumanInTheLoopMiddleware.after_model" in page("thread-timeline")
-    assert why_alone(card) == ""
+    assert why_not_in_bulk(card) == ""
     assert "Pushed by hand." in page("thread-export")
     assert "Pushed by hand." in page("thread-compare", fork.public_id)
 

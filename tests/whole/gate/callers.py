@@ -85,7 +85,7 @@ class InMemory(Caller):
             self._set(rules=policy_from(rules, "shop", None).rules)
 
     def halt(self, on):
-        self._set(halt="Halted." if on else "")
+        self._set(halt_reason="Halted." if on else "")
         if not on:
             self.thread._advance()
 
@@ -227,7 +227,7 @@ class Outside(OnTheHub):
         self.go_on()
 
     def go_on(self):
-        self.call = outside.review(self.call)
+        self.call = outside.refresh(self.call)
         if self.call.allowed and self.call.arguments["amount"] == 1:
             return self.propose(5)
         if not (self.call.allowed and self.crossed) or self.paid:

@@ -24,8 +24,8 @@ def proposal(call: OutsideCall) -> Proposal:
     scope = codec.digest(call.program_id, call.details.get("server"), call.tool, values).hex()
     risk = "low" if call.read_only else "high" if _is_shell(call) else "medium"
     scope = scope if call.grantable else ""
-    has_asked = call.request_id is not None
-    return Proposal(call.tool, call.arguments, risk, call.read_only, True, scope, has_asked)
+    needs_person = call.request_id is not None
+    return Proposal(call.tool, call.arguments, risk, call.read_only, True, scope, needs_person)
 
 
 def policy(call: OutsideCall) -> Policy:
