@@ -11,6 +11,7 @@ from reviewhub.approvals.chores import keep_deadlines
 from reviewhub.approvals.models import ApprovalRequest, Rule
 from reviewhub.approvals.policy import policy_for, workspace
 from reviewhub.refusals import Conflict, Forbidden, Invalid
+from reviewhub.runtime.gate.cards import Terms
 from reviewhub.runtime.gate.judge import Proposal
 from reviewhub.runtime.gate.rules.ruling import rule_on
 from reviewhub.runtime.gate.rules.spec import Spec
@@ -43,7 +44,7 @@ def test_several_ask_rules_combine_to_the_strictest_terms(team):
     two = add_rule("ask", approvals=2, role="lead", message="It is Friday.")
     add_rule("ask", needs_reason=True, deadline=60)
     found = ruling(team)
-    assert vars(found.terms) == {"approvals": 2, "role": "admin", "reason": True, "deadline": 60}
+    assert found.terms == Terms(approvals=2, role="admin", needs_reason=True, deadline=60)
     assert found.author.id == f"{two.pk}@1"
     assert all(word in found.reason for word in ("ask 1", "ask 3", "It is Friday."))
 

@@ -102,6 +102,7 @@ def test_a_story_holds_the_card_the_edit_and_the_result(read, inline, reviewer, 
 
 def test_a_story_holds_every_vote(read, inline, reviewer, second_reviewer, waiting):
     ApprovalRequest.objects.update(approvals_needed=2)
+    waiting.refresh_from_db()
     inline.decide(reviewer, waiting, reason="Looks right")
     inline.decide(second_reviewer, waiting)
     page = read("audit-call", waiting.story)

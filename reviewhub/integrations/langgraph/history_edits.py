@@ -154,7 +154,9 @@ def _ask_afresh(store: ThreadStore, source: ThreadStore, at: Checkpoint, head: C
         for call in source.find_calls(where, [source.row.pk, path_for(use["id"]), at.id])[:1]:
             if call.notes.allowed_decisions:
                 notes = Notes(
-                    call.notes.ref, allows=call.notes.allowed_decisions, schema=call.notes.schema
+                    call.notes.ref,
+                    allowed_decisions=call.notes.allowed_decisions,
+                    schema=call.notes.schema,
                 )
                 store.save_call(
                     Call(head.id, call.path, "tool", call.name, use["input"], notes=notes)
