@@ -27,7 +27,7 @@ def test_a_comment_stays_text(asked, click):
 
 
 def test_a_card_shows_the_rules_terms_and_the_votes_so_far(as_, program, click, lead, reviewer):
-    terms = {"approvals": 2, "role": "lead", "reason": True, "deadline": 7200}
+    terms = {"approvals": 2, "role": "lead", "needs_reason": True, "deadline": 7200}
     id = seeds.outside("program", terms=terms)
     voted = Markup(click(id, "allow_once", by=lead, reason="Checked"))
     assert voted.decisions == {"deny"}
