@@ -118,9 +118,9 @@ def judge(proposal: Proposal, policy: Policy, consent: Consent | None = None) ->
         author = ruling.author
     else:
         author = Actor("tool", proposal.tool, f"the declaration of {proposal.tool}")
-    return (
-        Hold(policy.halt_reason) if policy.halt_reason and not proposal.read_only else Start(author)
-    )
+    if policy.halt_reason and not proposal.read_only:
+        return Hold(policy.halt_reason)
+    return Start(author)
 
 
 def _lapsed(consent: Consent, proposal: Proposal, asking: Ruling | None) -> str:

@@ -60,19 +60,13 @@ class Notes:
 
     # A call in a hosted LangGraph graph.
     node: str = ""
-    arguments_before_edit: dict[str, Any] | None = (
-        None  # its arguments before a person's first edit
-    )
+    arguments_before_edit: dict[str, Any] | None = None  # a person's first edit
     arguments_converted: bool = False  # its arguments have been through its tool's own schema
     interrupt: InterruptPlace | None = None
-    allowed_decisions: list[str] | None = (
-        None  # the decisions that its interrupt takes, if the graph asked
-    )
+    allowed_decisions: list[str] | None = None  # by its interrupt, if the graph asked about it
     description: Any = ""  # the interrupt's own words
     schema: dict[str, Any] | None = None  # for edits, if the interrupt gave one
-    question_and_schema: Sequence[
-        Any
-    ] = ()  # for a question: its value, and the schema of its answer
+    question_and_schema: Sequence[Any] = ()  # the interrupt's value, and the schema of its answer
     answered_by: Sequence[Any] = ()  # who answered the question that this call follows
     is_resume: bool = False  # its body is whatever the graph does once it is resumed
     held: bool = False  # it had to wait when its ToolNode was about to run it

@@ -120,6 +120,7 @@ def test_an_edit_is_handed_back_once_the_rules_have_seen_it(desk):
     waiting = desk.threads.submit(post, desk, event(command="make"))
     desk.api.decide(desk.api.wait_for_request(), arguments={"command": "make all"})
     again = desk.api.wait_for_request()
+    assert again["note"].startswith("The arguments were edited")
     for person in (desk.admin, desk.add("bo", "reviewer")):
         assert not waiting.done()
         person.api.decide(again)
