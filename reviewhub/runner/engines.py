@@ -47,7 +47,7 @@ class Engine(Protocol):
     def edit(
         self, store: ThreadStore, graph: Any, breakpoint_call: Call, update: Any, replace: Any, /
     ) -> None:
-        """Change the state at the breakpoint `breakpoint_call`."""
+        """Change the state at a breakpoint."""
 
 
 class Native:

@@ -49,7 +49,7 @@ def as_received(source: BaseTool | None, given: dict[str, Any]) -> dict[str, Any
 
 
 def by_alias(source: BaseTool | None, received: dict[str, Any]) -> dict[str, Any]:
-    """Under the names that the tool's schema takes. It may ignore the body's own."""
+    """The arguments under their aliases, since a schema may ignore a field's own name."""
     model = source.args_schema if source else None
     if not isinstance(model, type):
         return received

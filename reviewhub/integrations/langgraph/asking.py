@@ -64,11 +64,8 @@ class InterruptDesk:
             codec.check_input(value, "The interrupt's value")
             asked = {"card": codec.digest(value, schema).hex()}
             call = caller.entry(f"ask.{interrupt.id}", "question", caller.step.node, asked)
-            call.notes.interrupt, call.notes.node, call.notes.question_and_schema = (
-                place,
-                node,
-                [value, schema],
-            )
+            call.notes.interrupt, call.notes.node = place, node
+            call.notes.question_and_schema = [value, schema]
             self.work.save(call)
         by_tool_node = shape == "per_call" or (shape == "batched" and node.endswith(".after_model"))
         uses = messages.open_uses(level.frame.state) if by_tool_node else []
@@ -98,7 +95,7 @@ class InterruptDesk:
         # Whether the graph has a call to get on with, even if it gets no new answer.
         can_go_on = any(call.status != "paused" for call in self._resumes)
         resumed = [self._hosted(self.copier.root, call) for call in self._resumes]
-        if not _all_admitted(resumed):
+        if not _none_must_wait(resumed):
             raise Pause
         for each in resumed:
             if each.call.finished:
@@ -109,7 +106,7 @@ class InterruptDesk:
                 groups.setdefault(call.notes.interrupt["id"], []).append((level, call))
             elif call.notes.held or (call.notes.ref and call.status in _IN_DOUBT):
                 call.notes.held = True
-                if _all_admitted([self._hosted(level, call)]):
+                if _none_must_wait([self._hosted(level, call)]):
                     call.notes.held, can_go_on = False, True
                     self.work.save(call)
         ready = {id: found for id, group in groups.items() if (found := self._ready(group))}
@@ -132,7 +129,7 @@ class InterruptDesk:
         else:
             group.sort(key=lambda entry: _place(entry[1])["position"])
             hosted = [self._hosted(*entry) for entry in group]
-        return hosted if _all_admitted(hosted) else []
+        return hosted if _none_must_wait(hosted) else []
 
     def _put_question(self, level: RunningGraph, call: Call) -> None:
         caller = level.caller(self.work, call.notes.node)
@@ -216,7 +213,7 @@ class InterruptDesk:
         self._started = []
 
 
-def _all_admitted(calls: list[HostedCall]) -> bool:
+def _none_must_wait(calls: list[HostedCall]) -> bool:
     """Put each call to the gate without starting it, whether or not an earlier one must wait."""
     waits = False
     for each in calls:

@@ -63,7 +63,7 @@ async def decision(call: OutsideCall, seconds: float, hung_up: HungUp) -> Outsid
     try:
         while call.pending:
             woken.clear()
-            call = await in_worker(_listen_and_review, call)
+            call = await in_worker(_listen_and_refresh, call)
             left = until - loop.time()
             if not call.pending or left <= 0 or hung_up.done():
                 break
@@ -76,7 +76,7 @@ async def decision(call: OutsideCall, seconds: float, hung_up: HungUp) -> Outsid
     return call
 
 
-def _listen_and_review(call: OutsideCall) -> OutsideCall:
+def _listen_and_refresh(call: OutsideCall) -> OutsideCall:
     if _listening.acquire(blocking=False):
         bus.Listener(_wake_the_decided).start()
     return refresh(call)
