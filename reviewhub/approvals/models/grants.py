@@ -30,6 +30,10 @@ class Grant(models.Model):
     tool = models.CharField(max_length=256)
     scope = models.CharField(max_length=32, help_text="Digest of the tool and the scope's values.")
     scope_values = JSONText(default=dict, help_text="Masked. Empty if any arguments are covered.")
+    # Version 0.1 left these empty. See `runtime.gate.scopes.Scope`.
+    label = models.TextField(blank=True, help_text="What it covers, in words.")
+    keys = JSONText(default=list, editable=False)
+    effects = JSONText(null=True, help_text="Kinds and targets. Null for any that is not risky.")
     granted_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")
     created_at = models.DateTimeField(default=timezone.now)
     expires_at = models.DateTimeField()

@@ -73,6 +73,11 @@ class ApprovalRequest(models.Model):
     scope = models.CharField(max_length=32, blank=True)
     scope_arguments = JSONText(default=list)
     secret_arguments = JSONText(default=list)
+    # Version 0.1 left these empty.
+    project = models.TextField(blank=True)
+    effects = JSONText(default=list, help_text="Each one's kind, target, part, and if it asks.")
+    scopes = JSONText(null=True, editable=False)
+    keys = JSONText(default=list, editable=False)
 
     # What it takes to allow it, and the rule that said so.
     rule = JSONText(null=True, help_text="The rule's id and name, as an author in the trail.")

@@ -4,14 +4,15 @@ from dataclasses import dataclass, field
 from functools import lru_cache, partial
 from typing import Any
 
+from reviewhub.runtime.gate.effects.kinds import Effect
 from reviewhub.runtime.gate.rules.budget import Budget, OverBudget
 from reviewhub.runtime.gate.rules.cel_evaluator import Evaluator
 from reviewhub.runtime.gate.rules.cel_syntax import BadSyntax, Call, parse, walk
-from reviewhub.runtime.gate.rules.paths import Paths, Place, Reading
+from reviewhub.runtime.gate.rules.paths import Paths, Place, Reading, project_of
 from reviewhub.runtime.gate.rules.shell import CommandLine
 from reviewhub.runtime.gate.rules.spec import Unsure, all_true, any_true
 
-VARIABLES = ("args", "agent", "tool", "team", "risk", "read_only")
+VARIABLES = ("args", "agent", "tool", "team", "risk", "read_only", "effects", "project")
 _PATH_HELPERS = ("path_matches", "path_inside", "shell_touches")
 HELPERS = (*_PATH_HELPERS, "shell_runs", "shell_only")
 
@@ -27,10 +28,13 @@ class Facts:
     risk: str
     read_only: bool
     place: Place = field(default_factory=Place)
+    effects: tuple[Effect, ...] = ()
     _lines: dict[str, CommandLine] = field(default_factory=dict)
 
     def variables(self) -> dict[str, Any]:
-        return {name: vars(self)[name] for name in VARIABLES}
+        effects = [{"kind": each.kind, "target": each.target} for each in self.effects]
+        values = vars(self) | {"effects": effects, "project": project_of(self.place)}
+        return {name: values[name] for name in VARIABLES}
 
     def command_line(self, text: str) -> CommandLine:
         """Parsed once, however many rules look at it."""

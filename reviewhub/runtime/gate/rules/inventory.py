@@ -10,6 +10,8 @@ class KnownTool:
     risk: str
     read_only: bool
     asks: bool
+    # Its command, path and URL arguments, each with its role, as in ("path", "reads").
+    roles: tuple[tuple[str, str], ...] = ()
 
 
 @dataclass

@@ -27,6 +27,7 @@ class Place:
     cwd: str = ""
     home: str = ""  # left empty, it is read from a cwd such as /home/ann/site
     local: bool = False
+    project: str = ""  # fixed for a session, while cwd follows the agent's `cd`. Left empty, cwd
 
 
 class Reading(Enum):
@@ -44,6 +45,15 @@ class Paths:
         self.cwd = self._slashed(place.cwd)
         home = _HOME.match(self.cwd)
         self.home = self._slashed(place.home) or (home[0] if home else "")
+
+    @property
+    def project(self) -> str:
+        """In the form that `resolve` gives. It is "." if the agent names no folder."""
+        return self._resolved(self.place.project or ".", follow=False)
+
+    def resolve(self, path: str) -> str:
+        """One spelling for each file: forward slashes, no dots, and a drive as in /C:/Users."""
+        return self._resolved(path, follow=self.reading != Reading.WRITTEN)
 
     def matches(self, path: str, pattern: str) -> bool:
         """A pattern with no slash is a file's name, in any folder."""
@@ -111,6 +121,14 @@ class Paths:
         path = re.sub(r"^(?://[?.]/)?([A-Za-z]):", _drive, path.replace("\\", "/"))
         # Windows opens `.env` for `.env.`, `.env ` and `.env::$DATA`.
         return re.sub(r"(?<=[^./ ])(?:::\$DATA|[. ]+)(?=/|$)", "", path, flags=re.IGNORECASE)
+
+
+@lru_cache(maxsize=1024)
+def project_of(place: Place) -> str:
+    try:
+        return Paths(place, Reading.WRITTEN, Budget()).project
+    except Unsure:
+        return "."
 
 
 @lru_cache(maxsize=1024)

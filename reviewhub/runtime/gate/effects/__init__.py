@@ -1,0 +1,1 @@
+"""Reads what a call does: which folders it reads or edits, what it runs, where it connects."""
