@@ -37,6 +37,7 @@ def routes(w):
     thread, request, grant = [w.thread.public_id], [w.request.public_id], [w.grant.public_id]
     held, failed, at = [w.held.public_id], [w.failed.public_id], [*thread, w.thread.head]
     allow = {"decision": "allow_once"}
+    draft = {"team": w.team.slug, "effect": "deny", "tools": "push"}
     return {
         "login": (ANYONE,),
         "logout": (ANYONE, [], {}),
@@ -86,6 +87,9 @@ def routes(w):
         "audit-event": (LEADS, [w.event.seq]),
         "audit-erase": (ADMINS, [w.event.seq], {"reason": "asked"}),
         "insights": (ANY_LEAD,),
+        "rules": (ANY_LEAD,),
+        "rule-new": (ADMINS, [], {**draft, "do": "save"}),
+        "rule-preview": (LEADS, [], draft),
         "rule-dry-run": (LEADS,),
         "connect": (PEOPLE,),
         "connect-token": (ADMINS, [], {"team": w.team.slug, "name": "new"}),

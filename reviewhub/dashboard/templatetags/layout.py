@@ -35,6 +35,7 @@ _SECTIONS = [
     ("inbox", "Inbox", "inbox", None),
     ("threads", "Threads", "threads", None),
     ("grants", "Grants", "key", None),
+    ("rules", "Rules", "shield", Role.LEAD),
     ("audit", "Audit", "audit", Role.LEAD),
     ("insights", "Insights", "insights", Role.LEAD),
     ("admin:index", "Admin", "settings", Role.ADMIN),

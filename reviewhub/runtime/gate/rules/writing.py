@@ -1,6 +1,7 @@
 """Writes the pieces of a condition, for the rule builder and for suggestions."""
 
 import json
+from collections.abc import Iterable
 from typing import Any
 
 from reviewhub.runtime.gate.effects.kinds import Effect
@@ -24,3 +25,23 @@ def effect_test(effect: Effect, project: str) -> str:
     if effect.kind in ("read", "edit") and effect.target == project:
         return f"{kind} && e.target == project"
     return f"{kind} && e.target == {literal(effect.target)}"
+
+
+def has_argument(name: str) -> str:
+    written = argument(name)
+    return f"has({written})" if written == f"args.{name}" else f"{literal(name)} in args"
+
+
+def any_effect(effects: Iterable[Effect], project: str) -> str:
+    """For a rule that denies or asks: the call has an effect like one of these."""
+    return f"effects.exists(e, {_one_of(effects, project)})"
+
+
+def only_effects(effects: Iterable[Effect], project: str) -> str:
+    """For a rule that allows: each effect of the call is like one of these."""
+    return f"effects.all(e, {_one_of(effects, project)})"
+
+
+def _one_of(effects: Iterable[Effect], project: str) -> str:
+    tests = [effect_test(effect, project) for effect in dict.fromkeys(effects)]
+    return " || ".join(f"({test})" for test in tests) if len(tests) > 1 else tests[0]

@@ -1,0 +1,89 @@
+"""Warnings about a draft that can be saved, but may do more or less than its author thinks."""
+
+from collections.abc import Iterable, Iterator
+from difflib import get_close_matches
+
+from reviewhub.dashboard.rules.comparisons import PART_OF_A_TEXT
+from reviewhub.dashboard.rules.draft import Draft, effect_in_words
+from reviewhub.runtime.gate.effects.kinds import ORDINARY
+from reviewhub.runtime.gate.rules.spec import names_in, selects
+
+# The other tests say too little of a command: `ls; rm -r ~` starts with ls.
+_BOUND_A_COMMAND = ("is", "one_of", "runs")
+
+
+def dangers(draft: Draft) -> list[str]:
+    """What an allow rule would let through with no card."""
+    return list(_dangers(draft)) if draft.effect == "allow" else []
+
+
+def doubts(draft: Draft) -> list[str]:
+    """Why the rule might never match."""
+    known = draft.known
+    tools = [*known.tool_names, *known.claude_tool_names]
+    found = [
+        *_unknown("agent", names_in(known.agent), known.agents),
+        *_unknown("tool", names_in(known.tool), tools),
+        *_unknown("argument", [c.argument.name for c in draft.comparisons], known.argument_names),
+    ]
+    if draft.effects and known.covered and not any(tool.readable for tool in known.covered):
+        found.append(
+            "The hub is not known to read the effects of these tools, so a test of what the call "
+            "would do may never match. Test an argument instead."
+        )
+    for effect in draft.effects:
+        if "*" in effect.target or "," in effect.target:
+            found.append(
+                f"“{effect.target}” is compared exactly, with no wildcards. Give each target a row."
+            )
+    return found
+
+
+def _dangers(draft: Draft) -> Iterator[str]:
+    for effect in draft.effects:
+        if effect.kind not in ORDINARY:
+            yield f"This lets an agent {effect_in_words(effect)}, and nobody is asked."
+        elif not effect.target:
+            yield f"With no target, this lets an agent {effect_in_words(effect)}."
+    if draft.effects:
+        return
+    covered, comparisons = draft.known.covered, draft.comparisons
+    bound = {each.argument.name for each in comparisons if each.operator in _BOUND_A_COMMAND}
+    tested = {each.argument.name for each in comparisons}
+    shells = {
+        tool.name
+        for tool in covered
+        if tool.command_arguments
+        and not tool.command_arguments & bound
+        and tested <= tool.types.keys()  # a test of another tool's argument is false of this one
+    }
+    shells -= {tool.name for tool in covered if tool.command_arguments & bound}
+    if shells:
+        chained = any(each.operator in PART_OF_A_TEXT for each in comparisons)
+        yield (
+            f"This lets {_listed(shells)} run any command with nobody asked, even one that "
+            "deletes, installs or publishes. "
+            + ("Another command can be chained to the text that you test for. " if chained else "")
+            + "Say what the call would do, or use “is a command that runs”."
+        )
+    elif not comparisons:
+        tools = draft.known.tool or "every tool"
+        yield f"With no test, this allows every call of {tools}, whatever its arguments."
+    if any(each.operator == "runs" for each in comparisons):
+        yield (
+            "A command that you list is allowed with any options, risky ones too. "
+            "A test of what the call would do tells those apart."
+        )
+
+
+def _unknown(what: str, names: list[str], known: list[str]) -> Iterator[str]:
+    for name in dict.fromkeys(names):
+        if name != "*" and name not in known and not any(selects(name, each) for each in known):
+            close = get_close_matches(name, known, n=1)
+            hint = f"Did you mean “{close[0]}”?" if close else "Check its spelling."
+            yield f"The hub has not seen the {what} “{name}” here. {hint}"
+
+
+def _listed(names: Iterable[str]) -> str:
+    *others, last = sorted(names)
+    return f"{', '.join(others)} and {last}" if others else last
