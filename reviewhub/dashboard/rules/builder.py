@@ -17,6 +17,7 @@ from reviewhub.dashboard.rules.draft import Draft, teams_for
 from reviewhub.dashboard.rules.forms import ArgumentRow, EffectRow
 from reviewhub.refusals import Invalid
 from reviewhub.runtime.basics import codec
+from reviewhub.runtime.gate.effects import claude_tools
 from reviewhub.runtime.gate.rules import files
 
 
@@ -63,7 +64,8 @@ def _try_or_save(request: PageRequest) -> HttpResponse:
 
 def _context(draft: Draft) -> dict[str, Any]:
     known, team = draft.known, draft.team.slug if draft.team else ""
-    claudes = [name for name in known.claude_tool_names if name not in known.tool_names]
+    # Hardly any rule is about Claude's own notes and tasks, and they would double the list.
+    claudes = sorted({*known.claude_tool_names} - {*known.tool_names} - claude_tools.BOOKKEEPING)
     # A ticked tool stays in view when the agent changes, so that it can be unticked.
     tools = sorted({*known.tool_names, *draft.ticked} - {*claudes})
     return {

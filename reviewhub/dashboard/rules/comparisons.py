@@ -170,5 +170,6 @@ def _guesses(text: str) -> list[Any]:
     if text in ("true", "false"):
         return [text == "true", text]
     if _NUMBER.fullmatch(text) and not re.match(r"-?0[0-9]", text):
-        return [_number(text), text]
+        # CEL reads -5 as a calculation, and a list that holds one may not mix types.
+        return [_number(text)] if text.startswith("-") else [_number(text), text]
     return [text]

@@ -72,12 +72,14 @@ class Draft:
         """Such as "Allow refund for support if amount is at most 50"."""
         verb = "Ask about" if self.effect == "ask" else self.effect.capitalize()
         agent = f" for {self.known.agent}" if self.known.agent else ""
+        words = f"{verb} {self.known.tool or 'any tool'}{agent}"
         tests = [str(each) for each in self.comparisons]
-        if self.effects:
-            would = "it would only" if self.effect == "allow" else "it would"
-            tests.insert(0, f"{would} {' or '.join(map(effect_in_words, self.effects))}")
-        condition = f" if {' and '.join(tests)}" if tests else ""
-        return f"{verb} {self.known.tool or 'any tool'}{agent}{condition}"
+        effects = " or ".join(map(effect_in_words, self.effects))
+        if effects and self.effect == "allow":
+            words += f" to {effects}"
+        elif effects:
+            tests.insert(0, f"it would {effects}")
+        return f"{words} if {' and '.join(tests)}" if tests else words
 
     def _is_valid(self, row: Form) -> bool:
         typed = next((row.data[name] for name in ("argument", "target") if row.data.get(name)), "")
