@@ -57,7 +57,7 @@ def test_navigation_follows_the_role(as_, reviewer, lead, team_admin):
         return {link.get("data-section") for link in Markup(as_(user).get("/")).find("a")}
 
     assert sections(reviewer) >= {"inbox", "grants"}
-    assert sections(lead) - sections(reviewer) == {"audit", "insights"}
+    assert sections(lead) - sections(reviewer) == {"rules", "audit", "insights"}
     assert sections(team_admin) - sections(lead) == {"admin:index"}
 
 
