@@ -11,6 +11,7 @@ from reviewhub.api.common import Body, Caller, Listing, Lookup, Paging, answers,
 from reviewhub.approvals import access, actions
 from reviewhub.approvals.models import ApprovalRequest, Grant
 from reviewhub.runtime.basics.actors import ActorKind
+from reviewhub.runtime.gate.effects.kinds import KINDS
 
 router = Router(tags=["approvals"])
 
@@ -22,6 +23,16 @@ class ActorOut(BaseModel):
     kind: ActorKind
     id: str
     name: str
+
+
+class EffectOut(BaseModel):
+    kind: str = Field(description=f"One of: {', '.join(KINDS)}.")
+    target: str
+
+
+class ScopeOut(BaseModel):
+    id: str
+    label: str
 
 
 class RequestOut(BaseModel):
@@ -39,6 +50,8 @@ class RequestOut(BaseModel):
     answer_schema: dict[str, Any] | None
     expires_at: datetime | None
     offers: list[Choice]
+    effects: list[EffectOut] = Field(description="Empty if the tool's calls cannot be read.")
+    scopes: list[ScopeOut] = Field(description="For allow_session, the recommended one first.")
     editable: bool
     approvals_needed: int
     risk: str | None
@@ -58,6 +71,7 @@ class DecisionIn(Body):
     reason: str | None = None
     arguments: dict[str, Any] | None = Field(None, description="All of them, as they should run.")
     answer: Any = None
+    scope: str | None = Field(None, description="With allow_session: the id of one of `scopes`.")
 
 
 class GrantOut(BaseModel):
@@ -66,6 +80,8 @@ class GrantOut(BaseModel):
     agent: str
     tool: str
     scope: dict[str, Any] = Field(description="The arguments that must be equal; empty for any.")
+    effects: list[EffectOut] | None = Field(description="If it covers only these.")
+    label: str
     granted_by: str
     created_at: datetime
     expires_at: datetime
@@ -92,6 +108,7 @@ def show_request(request: ApprovalRequest) -> dict[str, Any]:
         "thread": request.thread.public_id if request.thread else None,
         "team": request.team.slug,
         "answer_schema": request.schema if request.mode == "form" else None,
+        "scopes": [vars(each) for each in request.offered_scopes],
         "settled_by": vars(request.author) if request.author else None,
     }
 
@@ -101,6 +118,8 @@ def show_grant(grant: Grant) -> dict[str, Any]:
         "id": grant.public_id,
         "thread": grant.thread.public_id if grant.thread else None,
         "scope": grant.scope_values,
+        "effects": grant.effects and [{"kind": k, "target": t} for k, t in grant.effects],
+        "label": grant.covers,
         "granted_by": grant.granted_by.username,
         **{name: getattr(grant, name) for name in ("agent", "tool", "created_at", "expires_at")},
     }
@@ -130,7 +149,7 @@ def decide(request: Caller, id: str, body: DecisionIn) -> Any:
     user, asked = request.auth, access.request_for(request.auth, id)
     reason = body.reason or ""
     return show_request(
-        actions.decide(user, asked, body.decision, reason, body.arguments, body.answer)
+        actions.decide(user, asked, body.decision, reason, body.arguments, body.answer, body.scope)
     )
 
 

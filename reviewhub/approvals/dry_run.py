@@ -25,7 +25,11 @@ from reviewhub.runtime.basics import codec
 from reviewhub.runtime.basics.audit_actions import ALLOWED, DENIED, Action
 from reviewhub.runtime.basics.secrets import MASK
 from reviewhub.runtime.gate.cards import Terms
+from reviewhub.runtime.gate.effects.kinds import risk_of
+from reviewhub.runtime.gate.effects.tool_calls import effects_of
+from reviewhub.runtime.gate.grants import Grant, Keys
 from reviewhub.runtime.gate.judge import Ask, Deny, Policy, Proposal, Verdict, judge
+from reviewhub.runtime.gate.outside_tools import outside_proposal
 from reviewhub.runtime.gate.rules.checks import Outline
 from reviewhub.runtime.gate.rules.inventory import KnownTool
 from reviewhub.runtime.gate.rules.paths import Place
@@ -170,14 +174,21 @@ def _as_proposed(call: PastCall, tool: KnownTool | None) -> tuple[Proposal, Poli
     told = {**(call.card or {}), **event.data}
     details = told["details"] if isinstance(told.get("details"), dict) else {}
     cwd = told.get("cwd") or details.get("cwd")
-    place = workspace() if event.thread else Place(cwd if isinstance(cwd, str) else "")
-    if tool is None or not event.thread:  # an outside agent may share a name with one of ours
-        asks = event.actor_kind != "tool"
-        tool = KnownTool(
-            event.tool, None, told.get("risk", "medium"), told.get("read_only", False), asks
+    asks, read_only = event.actor_kind != "tool", told.get("read_only", False)
+    if event.thread:
+        place = workspace()
+        tool = tool or KnownTool(event.tool, None, told.get("risk", "medium"), read_only, asks)
+        effects = effects_of(tool.roles, call.arguments, place)
+        risk, keys = risk_of(effects, at_least=tool.risk), Keys((), {})
+        proposal = Proposal(
+            event.tool, call.arguments, risk, tool.read_only, tool.asks, effects, keys
         )
-    proposal = Proposal(event.tool, call.arguments, tool.risk, tool.read_only, tool.asks, "scope")
-    grants = {proposal.scope: event.actor} if event.actor_kind == "grant" else {}
+    else:  # an outside agent, which may share a name with one of ours
+        place = Place(cwd if isinstance(cwd, str) else "", project=told.get("project", ""))
+        proposal = outside_proposal(
+            event.tool, call.arguments, place, read_only=read_only, asks=asks
+        )
+    grants = (Grant(event.actor, keys=frozenset()),) if event.actor_kind == "grant" else ()
     return proposal, Policy(event.agent, event.team, place, grants=grants)
 
 

@@ -12,7 +12,7 @@ from reviewhub.accounts.models import Team
 from reviewhub.approvals.models import Grant
 from reviewhub.approvals.models.rules import SPEC_COLUMNS
 from reviewhub.core import sql
-from reviewhub.runtime.basics.actors import Actor
+from reviewhub.runtime.gate.grants import Grant as GateGrant
 from reviewhub.runtime.gate.judge import Policy
 from reviewhub.runtime.gate.rules.paths import Place
 from reviewhub.runtime.gate.rules.ruling import ActiveRule
@@ -37,7 +37,8 @@ def policy_for(
     team: Team, agent: str, session: str, authors: Collection[int], place: Place
 ) -> Policy:
     """`authors` are the ids of the people whose own work the session is."""
-    rules, grants, halt = [], {}, ""
+    rules, halt = [], ""
+    grants: tuple[GateGrant, ...] = ()
     for kind, *row in sql.fetch(_POLICY, [team.pk, agent, team.pk, session]):
         if kind == "rule":
             rules.append(_rule(*row))
@@ -61,7 +62,7 @@ def _rule(pk: int, version: int, *columns: Any) -> ActiveRule:
     return ActiveRule(pk, version, Spec(**values))
 
 
-def _grants(team: Team, session: str, authors: Collection[int]) -> dict[str, Actor]:
+def _grants(team: Team, session: str, authors: Collection[int]) -> tuple[GateGrant, ...]:
     # A grant lasts only while its giver could still make the same decision.
     grants = Grant.objects.active().filter(
         Q(granted_by__memberships__team=team) | Q(granted_by__is_superuser=True),
@@ -71,4 +72,5 @@ def _grants(team: Team, session: str, authors: Collection[int]) -> dict[str, Act
     )
     if not team.allow_self_approval:
         grants = grants.exclude(granted_by__in=authors)
-    return {each.scope: each.actor for each in grants.select_related("granted_by").order_by("-pk")}
+    rows = grants.select_related("granted_by").defer("scope_values").order_by("pk")
+    return tuple(dict.fromkeys(each.as_record() for each in rows))

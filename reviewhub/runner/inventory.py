@@ -36,8 +36,9 @@ def add_agents(inventory: Inventory) -> None:
 def _known(tool: Tool) -> KnownTool:
     declared, names = tool._declared, tuple(tool._parameters.names)
     closed = names or tool._parameters.schema.get("additionalProperties") is False
+    arguments = names if closed else None
     return KnownTool(
-        tool.name, names if closed else None, declared.risk, declared.read_only, declared.ask
+        tool.name, arguments, declared.risk, declared.read_only, declared.ask, declared.roles
     )
 
 

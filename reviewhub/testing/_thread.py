@@ -23,9 +23,12 @@ from reviewhub.runtime.gate.decisions import (
     check_decision,
     count_vote,
     read_edit,
+    read_scope,
     role_problem,
 )
+from reviewhub.runtime.gate.grants import Grant
 from reviewhub.runtime.gate.judge import Policy
+from reviewhub.runtime.gate.scopes import scopes_of
 from reviewhub.runtime.models.interface import DEFAULT_MODEL, Model, Prompt, Reply
 from reviewhub.runtime.storage import changes
 from reviewhub.runtime.storage.frames import state_at
@@ -165,7 +168,7 @@ class Thread:
             store.family,
             past,
             script,
-            dataclasses.replace(self._desk.in_force, grants={}),
+            dataclasses.replace(self._desk.in_force, grants=()),
         )
         fork._store.definitions = dict(store.definitions)
         fork._store.thread.secrets = copy.deepcopy(store.thread.secrets)
@@ -222,6 +225,8 @@ class Pending:
         self.arguments, self.details = mask(card.arguments), mask(card.details)
         self.question, self.options = mask(card.question), mask(list(card.options))
         self.mode, self.offers, self.note = card.mode, list(card.offers), mask(card.note)
+        self.effects = [{"kind": e["kind"], "target": e["target"]} for e in card.effects]
+        self.scopes = [{"id": s.id, "label": s.label} for s in scopes_of(card) if s.id]
 
     def __repr__(self) -> str:
         return f"<Pending {self.kind} {self.tool} {self.arguments}>"
@@ -237,8 +242,9 @@ class Pending:
         """`by`, `role` and `reason` are for a rule that asks for more than one reviewer's click."""
         return self._decide("allow_once", reason, arguments, by=by, role=role)
 
-    def allow_session(self) -> Thread:
-        return self._decide("allow_session")
+    def allow_session(self, scope: str | None = None) -> Thread:
+        """`scope` is the id of one of `scopes`."""
+        return self._decide("allow_session", scope=scope)
 
     def deny(self, reason: str = "") -> Thread:
         return self._decide("deny", reason)
@@ -264,6 +270,7 @@ class Pending:
         answer: Any = None,
         by: str = "reviewer",
         role: str = "reviewer",
+        scope: str | None = None,
     ) -> Thread:
         thread, request = self._thread, self._request
         card, terms, desk = self._card, self._terms, thread._desk
@@ -273,8 +280,9 @@ class Pending:
             raise Forbidden(problem)
         if request.status != "pending":
             raise Conflict(f"This request is already {request.status}.")
+        decision, chosen = read_scope(card, decision, scope)
         check_decision(card, terms, decision, reason, arguments, answer)
-        edited = read_edit(card, decision, arguments, card.arguments, thread._store.thread.secrets)
+        edited = read_edit(card, chosen, arguments, card.arguments, thread._store.thread.secrets)
         voter = Approver(by, role, bool(reason.strip()))
         request.status, request.approvers = count_vote(
             terms, request.approvers, voter, decision, edited=edited is not None
@@ -283,11 +291,12 @@ class Pending:
             return thread
         request.author = Actor("person", by, by)
         request.reason, request.answer, request.edited = reason, answer, edited
-        if decision == "allow_session":
-            grant = Actor("grant", request.id, f"{by}'s session grant")
-            grants = {**desk.in_force.grants, card.scope: grant}
+        if chosen:
+            author = Actor("grant", request.id, f"{by}'s session grant")
+            grant = Grant.stored(author, chosen.keys, chosen.effects)
+            grants = (*desk.in_force.grants, grant)
             desk.in_force = dataclasses.replace(desk.in_force, grants=grants)
             for other in thread.pending:
-                if other._card.scope == card.scope:
-                    other._request.status, other._request.author = "allowed", grant
+                if other._card.scope and grant.settles(other._card.keys, other._card.effects):
+                    other._request.status, other._request.author = "allowed", author
         return thread._advance()

@@ -21,7 +21,14 @@ from reviewhub.runtime.basics import codec
 from reviewhub.runtime.basics.audit_actions import Action
 from reviewhub.runtime.basics.secrets import Secrets
 from reviewhub.runtime.gate.cards import Approver
-from reviewhub.runtime.gate.decisions import check_decision, count_vote, is_blank, read_edit
+from reviewhub.runtime.gate.decisions import (
+    check_decision,
+    count_vote,
+    is_blank,
+    read_edit,
+    read_scope,
+)
+from reviewhub.runtime.gate.scopes import Scope
 from reviewhub.threads.waking import wake
 
 
@@ -32,6 +39,7 @@ def decide(
     reason: Any = "",
     arguments: Any = None,
     answer: Any = None,
+    scope: Any = None,
 ) -> ApprovalRequest:
     """Record a vote, and settle the request if that was the last one needed."""
     if request.overdue:
@@ -42,9 +50,10 @@ def decide(
         if problem := why_not(request, user.pk, role, decision):
             raise Forbidden(problem)
         require_pending(request)
+        decision, chosen = read_scope(request, decision, scope)
         check_decision(request, request.terms, decision, reason, arguments, answer)
         secrets = request.thread.secrets if request.thread else Secrets()
-        edited = None if arguments is None else _edit(request, decision, arguments, secrets)
+        edited = None if arguments is None else _edit(request, chosen, arguments, secrets)
         reason = codec.column_text(secrets.mask(reason)).strip()
         voter = Approver(user.username, str(role), not is_blank(reason))
         status, approvers = count_vote(
@@ -67,8 +76,8 @@ def decide(
             approvers = ()  # they may answer, but it must not pass for an approval under a rule
         request.approvers = [codec.fields(each) for each in approvers]
         settle(request, status, user.actor, **detail)
-        if decision == "allow_session":
-            give_grant(user, request)
+        if chosen:
+            give_grant(user, request, chosen)
         if request.thread_id:
             wake(request.thread_id)
     return request
@@ -93,10 +102,10 @@ def decide_many(
 
 
 def _edit(
-    request: ApprovalRequest, decision: str, arguments: dict[str, Any], secrets: Secrets
+    request: ApprovalRequest, scope: Scope | None, arguments: dict[str, Any], secrets: Secrets
 ) -> dict[str, Any] | None:
     original = request.call.arguments if request.call else request.arguments
-    edited = read_edit(request, decision, arguments, original, secrets)
+    edited = read_edit(request, scope, arguments, original, secrets)
     if edited is not None and request.thread and request.secret_arguments:
         request.thread.secret_values = secrets.pairs  # the edit may have added one
         request.thread.save(update_fields=["secret_values"])

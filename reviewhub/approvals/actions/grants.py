@@ -9,12 +9,14 @@ from reviewhub.accounts.models import Role, User
 from reviewhub.approvals.actions.requests import settle
 from reviewhub.approvals.models import ApprovalRequest, Grant, RequestStatus
 from reviewhub.audit import trail
+from reviewhub.runtime.basics import codec
 from reviewhub.runtime.basics.actors import Actor
 from reviewhub.runtime.basics.audit_actions import Action
+from reviewhub.runtime.gate.scopes import Scope
 from reviewhub.threads.models import Thread
 
 
-def give_grant(user: User, request: ApprovalRequest) -> Grant:
+def give_grant(user: User, request: ApprovalRequest, scope: Scope) -> Grant:
     """Part of `decide`. It also settles the session's other pending requests that it covers."""
     grant = Grant.objects.create(
         team=request.team,
@@ -24,23 +26,34 @@ def give_grant(user: User, request: ApprovalRequest) -> Grant:
         agent=request.agent,
         tool=request.tool,
         scope=request.scope,
-        scope_values=request.scope_values,
+        scope_values={name: request.arguments.get(name) for name in scope.equal_arguments},
+        label=codec.column_text(scope.label),
+        keys=list(scope.keys),
+        effects=scope.effects,
         granted_by=user,
         expires_at=timezone.now() + timedelta(hours=request.team.grant_hours),
     )
     detail = {
         "request": request.public_id,
+        "covers": grant.label,
         "scope": grant.scope_values,
         "expires_at": grant.expires_at,
     }
     trail.record(user.actor, Action.GRANT_GIVEN, **grant.about, detail=detail)
-    covered = ApprovalRequest.objects.filter(
-        team=request.team, session=grant.session, scope=grant.scope, status=RequestStatus.PENDING
-    )
+    waiting = ApprovalRequest.objects.filter(
+        team=request.team, session=grant.session, status=RequestStatus.PENDING
+    ).exclude(scope="")
     if not request.team.allow_self_approval:
-        covered = covered.exclude(requester=user)
+        waiting = waiting.exclude(requester=user)
+    settles = grant.as_record().settles
+    covered = [
+        pk
+        for pk, keys, tool_key, effects in waiting.values_list("pk", "keys", "scope", "effects")
+        if settles(keys or [tool_key], effects)
+    ]
     # One that is locked is being decided this instant, and waiting for it could deadlock.
-    for other in covered.select_for_update(no_key=True, skip_locked=True).order_by("pk"):
+    others = waiting.filter(pk__in=covered).select_for_update(no_key=True, skip_locked=True)
+    for other in others.order_by("pk"):
         if not other.overdue:
             settle(other, RequestStatus.ALLOWED, grant.actor)
     return grant
@@ -68,4 +81,5 @@ def _revoke(actor: Actor, grant: Grant) -> None:
     if Grant.objects.filter(pk=grant.pk, revoked_at=None).update(revoked_at=now):
         grant.revoked_at = now
         detail = {"granted_by": grant.granted_by.username, "scope": grant.scope_values}
+        detail |= {"covers": grant.label} if grant.label else {}
         trail.record(actor, Action.GRANT_REVOKED, **grant.about, detail=detail)

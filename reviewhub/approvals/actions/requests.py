@@ -50,7 +50,7 @@ def raise_request(
     shown = {name: list(v) if type(v) is tuple else v for name, v in vars(card).items()}
     shown |= {name: secrets.mask(shown[name]) for name in (*_WORDS, *_VALUES)}
     shown["schema"] = secrets.mask_schema(card.schema)
-    shown |= {name: codec.column_text(shown[name]) for name in (*_WORDS, "tool", "node")}
+    shown |= {name: codec.column_text(shown[name]) for name in (*_WORDS, "tool", "node", "project")}
     request = ApprovalRequest(**shown, **place)
     request.story = request.story or str(request.public_id)
     if ruling:
@@ -72,6 +72,8 @@ def _as_shown(request: ApprovalRequest, card: dict[str, Any]) -> dict[str, Any]:
     detail = {
         **card,
         "scope": None,
+        "keys": None,
+        "scopes": [{"id": each.id, "label": each.label} for each in request.offered_scopes],
         "schema": None if request.editable else request.schema,
         "requester": request.requester.username,
         "session": None if request.thread else request.session,

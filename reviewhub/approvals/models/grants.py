@@ -9,6 +9,8 @@ from django.utils import timezone
 from reviewhub.accounts.models import Team
 from reviewhub.approvals.models.requests import ApprovalRequest
 from reviewhub.runtime.basics.actors import Actor
+from reviewhub.runtime.gate import grants
+from reviewhub.runtime.gate.scopes import declared_label
 from reviewhub.threads.fields import JSONText
 from reviewhub.threads.models import Thread
 
@@ -58,6 +60,14 @@ class Grant(models.Model):
     @property
     def actor(self) -> Actor:
         return Actor("grant", str(self.public_id), f"{self.granted_by.username}'s session grant")
+
+    @property
+    def covers(self) -> str:
+        return self.label or declared_label(self.tool, list(self.scope_values))
+
+    def as_record(self) -> grants.Grant:
+        """As the gate needs to know it."""
+        return grants.Grant.stored(self.actor, self.keys or [self.scope], self.effects)
 
     @property
     def about(self) -> dict[str, Any]:

@@ -10,6 +10,7 @@ from reviewhub.accounts.models import Team
 from reviewhub.runtime.basics.actors import Actor
 from reviewhub.runtime.basics.audit_actions import Action
 from reviewhub.runtime.gate.cards import Approver, Request, Terms
+from reviewhub.runtime.gate.scopes import Scope, scopes_of
 from reviewhub.threads.fields import JSONText
 from reviewhub.threads.models import Call, Thread
 
@@ -167,9 +168,9 @@ class ApprovalRequest(models.Model):
         return Request(str(self.public_id), self.status, *answered)
 
     @property
-    def scope_values(self) -> dict[str, Any]:
-        """The arguments that must be equal for Allow for session to cover a later call."""
-        return {name: self.arguments.get(name) for name in self.scope_arguments}
+    def offered_scopes(self) -> list[Scope]:
+        """What Allow for session can cover, the recommended one first."""
+        return [each for each in scopes_of(self) if each.id]
 
     @property
     def about(self) -> dict[str, Any]:

@@ -28,7 +28,10 @@ from reviewhub.runtime.storage.records import Call
 
 UNSTEADY = "Its arguments change each time they are validated, so what is shown would not run."
 _GRANT_ORIGIN = "calls.HostedCall._body"  # names no code now, but stored grants hold its digest
-_OPTIONS = {"read_only", "idempotent", "risk", "secret", "session", "session_scope"}
+_OPTIONS = {
+    *("read_only", "idempotent", "risk", "secret", "session", "session_scope"),
+    *("runs", "reads", "edits", "deletes", "fetches"),
+}
 
 
 def path_for(ref: str) -> str:
@@ -87,6 +90,8 @@ def declare(name: str, source: BaseTool | None, notes: Notes) -> Tool:
         raise DefinitionError(str(error).replace("_:", f"{name}:", 1)) from None
     tool.name = name  # often a phrase, which a native tool's name cannot be
     tool._origin = _GRANT_ORIGIN
+    roles = ((name if role == "itself" else each, role) for each, role in tool._declared.roles)
+    tool._declared = replace(tool._declared, roles=tuple(roles))
     return tool
 
 
@@ -194,5 +199,6 @@ def _fitted(card: Card, call: Call) -> Card:
         offers=tuple(offers),
         details=card.details | ({"description": notes.description} if notes.description else {}),
         schema=card.schema if "edit" in allows else None,
-        scope=card.scope if "allow_session" in offers else "",
+        scope=card.scope if "approve" in allows else "",
+        scopes=card.scopes if "approve" in allows else [],
     )

@@ -4,7 +4,7 @@ import functools
 import inspect
 import re
 from collections.abc import Callable, Coroutine, Generator, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, NoReturn, TypedDict, Unpack, overload
 
@@ -18,7 +18,12 @@ from reviewhub.runtime.definitions.executor import executor_for, in_event_loop
 from reviewhub.runtime.definitions.parameters import Parameters, SignatureParameters
 from reviewhub.runtime.definitions.retry import Retry, check_retry
 from reviewhub.runtime.gate.cards import RISKS
+from reviewhub.runtime.gate.effects.kinds import risk_of
+from reviewhub.runtime.gate.effects.tables import Roles
+from reviewhub.runtime.gate.effects.tool_calls import effects_of
+from reviewhub.runtime.gate.grants import Keys
 from reviewhub.runtime.gate.judge import Proposal
+from reviewhub.runtime.gate.rules.paths import Place
 
 _NAME = re.compile(r"[a-zA-Z0-9_-]{1,128}")
 
@@ -44,6 +49,11 @@ class ToolOptions(TypedDict, total=False):
     idempotent: bool
     key: Sequence[str]
     preview: Callable[..., Preview] | None
+    runs: str | Sequence[str]
+    reads: str | Sequence[str]
+    edits: str | Sequence[str]
+    deletes: str | Sequence[str]
+    fetches: str | Sequence[str]
 
 
 @dataclass(frozen=True)
@@ -59,14 +69,15 @@ class Declaration:
     idempotent: bool = False
     key: Sequence[str] = ()
     preview: Callable[..., Preview] | None = None
+    roles: Roles = ()  # which of its arguments are commands, paths and URLs
 
     @property
     def may_repeat(self) -> bool:
         return self.read_only or self.idempotent
 
     @classmethod
-    def read(cls, options: dict[str, Any], parameters: list[str]) -> "Declaration":
-        known = [each.name for each in fields(cls)]
+    def read(cls, tool: str, options: dict[str, Any], parameters: list[str]) -> "Declaration":
+        known = list(ToolOptions.__annotations__)
         for name, value in options.items():
             if name not in known:
                 raise DefinitionError(f"there is no option {name!r}. {suggest(name, known)}")
@@ -75,9 +86,11 @@ class Declaration:
             if name in ("session_scope", "secret", "key"):
                 _check_names(name, value, parameters)
         read_only = options.get("read_only", False)
-        risk = "low" if read_only else "medium"
+        roles = _take_roles(tool, options, parameters)
+        # With roles, this is only the lowest risk that a call can have. Its effects say the rest.
+        risk = "low" if read_only or roles else "medium"
         implied: dict[str, Any] = {"read_only": False, "ask": not read_only, "risk": risk}
-        declared = cls(**(implied | options))
+        declared = cls(**(implied | options), roles=roles)
         if declared.risk not in RISKS:
             raise DefinitionError(f"there is no risk {declared.risk!r}. Known: low, medium, high.")
         timeout = declared.timeout
@@ -87,6 +100,21 @@ class Declaration:
             raise DefinitionError("session_scope narrows a grant that session=False forbids.")
         check_retry(declared.retry)
         return declared
+
+
+def _take_roles(tool: str, options: dict[str, Any], parameters: list[str]) -> Roles:
+    roles = []
+    for role in ("runs", "reads", "edits", "deletes", "fetches"):
+        names = options.pop(role, ())
+        names = [names] if isinstance(names, str) else names
+        _check_names(role, names, parameters)
+        roles += [(name, role) for name in names]
+    changes = [role for _, role in roles if role in ("runs", "edits", "deletes")]
+    if changes and options.get("read_only"):
+        raise DefinitionError(f"a tool that {changes[0]} something cannot be read_only.")
+    if roles and not changes and not options.get("read_only"):
+        roles.append((tool, "itself"))  # it does more than look, as a tool that uploads a file does
+    return tuple(roles)
 
 
 def _check_names(option: str, names: object, parameters: list[str]) -> None:
@@ -112,7 +140,7 @@ class Tool:
         try:
             if not _NAME.fullmatch(name):
                 raise DefinitionError("a name is 1 to 128 ASCII letters, digits, _ and -.")
-            self._declared = Declaration.read(dict(options), parameters.names)
+            self._declared = Declaration.read(name, dict(options), parameters.names)
             self._preview = _adapt_preview(self._declared.preview, parameters.names)
         except DefinitionError as error:
             raise DefinitionError(f"In the tool {name}: {error}") from None
@@ -167,17 +195,25 @@ class Tool:
         self._learn_secrets(secrets, valid)
         return valid
 
-    def _proposal(self, arguments: dict[str, Any], family: str) -> Proposal:
+    def _proposal(self, arguments: dict[str, Any], family: str, place: Place) -> Proposal:
         declared = self._declared
-        values = {name: arguments.get(name) for name in declared.session_scope}
-        scope = codec.digest(family, self._origin, self.name, values).hex()
+        effects = effects_of(declared.roles, arguments, place)
+        keys = Keys(
+            (family, self._origin, self.name),
+            arguments,
+            narrowed_to=tuple(declared.session_scope),
+            read_from=tuple(name for name, _ in declared.roles),
+            runs_command=any(role == "runs" for _, role in declared.roles),
+            whole_tool_is_safe=declared.risk != "high",
+        )
         return Proposal(
             self.name,
             arguments,
-            declared.risk,
+            risk_of(effects, at_least=declared.risk),
             declared.read_only,
             declared.ask,
-            scope if declared.session else "",
+            effects,
+            keys if declared.session else None,
         )
 
 

@@ -43,10 +43,9 @@ def approval_card(
     call: Call,
     preview: dict[str, Any],
     note: str,
-    grant_scope: str,
     earlier: Call | None,
 ) -> Card:
-    """`earlier` is the same call on another branch. With no `grant_scope`, no grant is offered."""
+    """`earlier` is the same call on another branch."""
     offers = ["allow_once", "deny"]
     if earlier:
         note += f" The same call was already started on another branch, {earlier.thread}."
@@ -54,8 +53,6 @@ def approval_card(
         preview = {**preview, "earlier": shown}
         if earlier.status == "done":
             offers.insert(1, "answer")
-    if grant_scope:
-        offers.insert(1, "allow_session")
     # A body that has made calls of its own must make the same ones again, so it takes no edit.
     editable = not (call.attempts and caller.calls_inside(call))
     return Card(
@@ -68,8 +65,6 @@ def approval_card(
         node=caller.node,
         note=note.strip(),
         schema=tool._parameters.schema if editable else None,
-        scope=grant_scope,
-        scope_arguments=tuple(tool._declared.session_scope),
         secret_arguments=tuple(tool._declared.secret),
         **caller.card_fields,
     )

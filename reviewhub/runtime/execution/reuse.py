@@ -23,7 +23,8 @@ def supply(
     earlier: Call | None = None,
 ) -> None:
     """Finish the call with this result. A deny rule holds here too, though nothing runs."""
-    verdict = judge(tool._proposal(call.arguments, work.thread.family), work.desk.policy())
+    policy = work.desk.policy()
+    verdict = judge(tool._proposal(call.arguments, work.thread.family, policy.place), policy)
     if isinstance(verdict, Deny):
         raise work.denial(verdict.reason, verdict.author)
     call.author, call.effect = author, None

@@ -20,7 +20,9 @@ from reviewhub.runtime.execution.caller import Caller
 from reviewhub.runtime.execution.hooks import HookFailed, fire
 from reviewhub.runtime.gate.cards import EDITED, Card, Request
 from reviewhub.runtime.gate.judge import Ask, Consent, Deny, Hold, Proposal, Start, judge
+from reviewhub.runtime.gate.rules.paths import project_of
 from reviewhub.runtime.gate.rules.ruling import Ruling
+from reviewhub.runtime.gate.scopes import complete_card
 from reviewhub.runtime.storage.records import Call
 
 _CRASHES = 3  # a call that is safe to repeat still asks, if it keeps taking its runner down
@@ -116,6 +118,7 @@ class ToolCall:
         repeats: list[Call] = []
         while True:
             policy, proposal = work.policy, self._proposal(preview, repeats)
+            self.caller.card_fields["risk"] = proposal.risk
             verdict = judge(proposal, policy, self._consent(proposal))
             if isinstance(verdict, Ask) and preview is None:
                 preview = self._preview()
@@ -182,7 +185,7 @@ class ToolCall:
         call = self.call
         earlier = (*repeats, reuse.key_in_doubt(self.work, call))
         return replace(
-            self.tool._proposal(call.arguments, self.work.thread.family),
+            self.tool._proposal(call.arguments, self.work.thread.family, self.work.policy.place),
             needs_person=call.notes.needs_person,
             fingerprint="" if preview is None else call.fingerprint,
             preview_digest="" if preview is None else codec.digest(preview).hex(),
@@ -210,8 +213,9 @@ class ToolCall:
             replace(verdict, changed=self._card_note or verdict.changed).note,
         )
         note = " ".join(filter(None, said))
-        scope = "" if verdict.ruling or proposal.repeats else proposal.scope
-        card = cards.approval_card(self.caller, self.tool, call, preview, note, scope, earlier)
+        card = cards.approval_card(self.caller, self.tool, call, preview, note, earlier)
+        project = project_of(self.work.policy.place)
+        card = complete_card(card, proposal, verdict, project, self.work.thread.secrets.mask)
         self._raise_card(card, verdict.ruling)
 
     def _raise_card(self, card: Card, ruling: Ruling | None) -> None:
@@ -287,7 +291,9 @@ class ToolCall:
         call.status, call.notes.unknown_because = "unknown", why
         cards.note_as_shown(call, preview)
         # The verdict only supplies the card's terms. A yes goes through the gate as any other.
-        verdict = judge(self._proposal(preview, []), work.desk.policy())
+        proposal = self._proposal(preview, [])
+        self.caller.card_fields["risk"] = proposal.risk
+        verdict = judge(proposal, work.desk.policy())
         ruling = verdict.ruling if isinstance(verdict, Ask) else None
         work.report(Action.CALL_UNKNOWN, call, RUNNER, reason=why)
         self._raise_card(cards.unknown_card(self.caller, call, preview), ruling)

@@ -58,9 +58,14 @@ class Card:
     options: tuple[str, ...] = ()
     other: bool = False
     schema: dict[str, Any] | None = None  # of the answer, or of the arguments if they may be edited
-    scope: str = ""  # what Allow for session would cover, as a digest
-    scope_arguments: tuple[str, ...] = ()
     secret_arguments: tuple[str, ...] = ()
+    # `scopes.complete_card` fills in the rest.
+    project: str = ""
+    effects: list[dict[str, Any]] = field(default_factory=list)  # kind, target, part and asks
+    scope: str = ""  # the tool's key, if the gate would let a grant cover a call of it
+    scope_arguments: tuple[str, ...] = ()
+    scopes: list[dict[str, Any]] = field(default_factory=list)
+    keys: list[str] = field(default_factory=list)
 
 
 @dataclass

@@ -11,6 +11,7 @@ from reviewhub.runtime.basics import codec
 from reviewhub.runtime.basics.schemas import check_against
 from reviewhub.runtime.basics.secrets import Secrets
 from reviewhub.runtime.gate.cards import Approver, Terms
+from reviewhub.runtime.gate.scopes import Scope, choose_scope
 
 STATUS_AFTER = {
     "allow_once": "allowed",
@@ -37,9 +38,20 @@ class CardLike(Protocol):
     @property
     def schema(self) -> Any: ...
     @property
-    def scope_arguments(self) -> Sequence[str]: ...
+    def scope(self) -> str: ...
     @property
     def secret_arguments(self) -> Sequence[str]: ...
+
+
+def read_scope(card: CardLike, decision: Any, scope: Any) -> tuple[Any, Scope | None]:
+    """The decision as it counts, and the scope of the grant that it leaves."""
+    if decision != "allow_session" or not card.scope:
+        if scope not in (None, "") and decision != "allow_session":
+            raise Invalid("A scope goes with the decision allow_session.")
+        return decision, None
+    # Programs written for version 0.1 send this for a push too. No grant may cover that.
+    chosen = choose_scope(card, scope)
+    return ("allow_session", chosen) if chosen else ("allow_once", None)
 
 
 def check_decision(
@@ -47,7 +59,7 @@ def check_decision(
 ) -> None:
     if not isinstance(decision, str) or decision not in STATUS_AFTER:
         raise Invalid(f"The decision must be one of: {', '.join(STATUS_AFTER)}.")
-    if decision not in card.offers:
+    if decision not in card.offers and not (decision == "allow_session" and card.scope):
         raise Invalid(f"This request does not offer {decision}, only: {', '.join(card.offers)}.")
     if not isinstance(reason, str) or len(reason) > REASON_CHARACTERS:
         raise Invalid(f"The reason must be text of at most {REASON_CHARACTERS:,} characters.")
@@ -81,7 +93,7 @@ def role_problem(terms: Terms, role: str, decision: Any) -> str:
 
 
 def read_edit(
-    card: CardLike, decision: str, arguments: Any, original: dict[str, Any], secrets: Secrets
+    card: CardLike, scope: Scope | None, arguments: Any, original: dict[str, Any], secrets: Secrets
 ) -> dict[str, Any] | None:
     """The arguments as edited, with their secrets put back. None if nothing was changed."""
     edited = original if arguments is None else secrets.restore(arguments, original)
@@ -93,9 +105,7 @@ def read_edit(
         check_against(card.schema, edited, "The edited arguments")
     except Invalid as refusal:
         raise Invalid(secrets.mask(refusal.message)) from None
-    if decision == "allow_session" and any(
-        edited.get(name) != original.get(name) for name in card.scope_arguments
-    ):
+    if scope and any(edited.get(name) != original.get(name) for name in scope.arguments):
         raise Invalid(
             "This edit changes what the session grant would cover. Allow it once instead."
         )

@@ -5,12 +5,13 @@ policy     the rules, grants and halts in force now      --->  Deny | Ask | Hold
 consent    who said yes, to which arguments and preview, if anyone has
 """
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from reviewhub.runtime.basics.actors import Actor
 from reviewhub.runtime.gate.cards import Approver
+from reviewhub.runtime.gate.effects.kinds import ORDINARY, Effect
+from reviewhub.runtime.gate.grants import Grant, Keys
 from reviewhub.runtime.gate.rules.conditions import Facts
 from reviewhub.runtime.gate.rules.paths import Place
 from reviewhub.runtime.gate.rules.ruling import ActiveRule, Ruling, rule_on
@@ -25,7 +26,8 @@ class Proposal:
     risk: str
     read_only: bool
     asks_by_default: bool  # the tool's own declaration
-    scope: str = ""  # the digest that a grant must hold; empty if no grant may cover the call
+    effects: tuple[Effect, ...] = ()  # none if the tool cannot be read
+    keys: Keys | None = None  # by which a grant names the call; None if none may cover it
     needs_person: bool = False  # as after a card: then no allow rule or declaration passes it
     fingerprint: str = ""  # a digest of the tool and its arguments
     preview_digest: str = ""  # a digest of what its preview says now
@@ -41,13 +43,12 @@ class Policy:
     team: str
     place: Place  # where the paths in its calls start from
     rules: tuple[ActiveRule, ...] = ()
-    grants: Mapping[str, Actor] = field(default_factory=dict)  # by scope
+    grants: tuple[Grant, ...] = ()
     halt_reason: str = ""  # why calls with effects are held, if they are
 
     def facts(self, call: Proposal) -> Facts:
-        return Facts(
-            call.arguments, self.agent, call.tool, self.team, call.risk, call.read_only, self.place
-        )
+        named = self.agent, call.tool, self.team
+        return Facts(call.arguments, *named, call.risk, call.read_only, self.place, call.effects)
 
 
 @dataclass(frozen=True)
@@ -75,6 +76,7 @@ class Deny:
 class Ask:
     ruling: Ruling | None  # if a rule asks; it holds the terms
     changed: str  # why an earlier yes does not count, if there was one
+    effects: tuple[Effect, ...] = ()  # those of the call that make it ask
 
     @property
     def note(self) -> str:
@@ -106,21 +108,47 @@ def judge(proposal: Proposal, policy: Policy, consent: Consent | None = None) ->
     asking = ruling if ruling and ruling.effect == "ask" else None
     changed = _lapsed(consent, proposal, asking) if consent else ""
     person = consent.author if consent and consent.author.kind == "person" else None
+    grant, uncovered = _coverage(proposal, policy, None if asking else ruling)
+    # A tool that is declared not to ask still asks about what no grant could cover as a habit.
+    unusual = tuple(each for each in uncovered if each.kind not in ORDINARY)
     if person and not changed:
         author = person
-    elif person or asking or proposal.repeats:
-        return Ask(asking, changed)
-    elif proposal.scope in policy.grants:
-        author = policy.grants[proposal.scope]
-    elif proposal.needs_person or (proposal.asks_by_default and not ruling):
-        return Ask(None, changed)
-    elif ruling:
+    elif asking:
+        return Ask(asking, changed, asking.effects or unusual)
+    elif person or proposal.repeats:
+        return Ask(None, changed, uncovered)
+    elif grant and not uncovered:
+        author = grant.author
+    elif proposal.needs_person:
+        return Ask(None, changed, uncovered)
+    elif ruling and not uncovered:
         author = ruling.author
+    elif proposal.asks_by_default or unusual:
+        return Ask(None, changed, uncovered if proposal.asks_by_default else unusual)
     else:
         author = Actor("tool", proposal.tool, f"the declaration of {proposal.tool}")
     if policy.halt_reason and not proposal.read_only:
         return Hold(policy.halt_reason)
     return Start(author)
+
+
+def _coverage(
+    proposal: Proposal, policy: Policy, allowing: Ruling | None
+) -> tuple[Grant | None, tuple[Effect, ...]]:
+    """A grant that covers some of the call, and the effects that no grant or rule covers."""
+    keys = proposal.keys.all() if proposal.keys and policy.grants else None
+    grants = [each for each in policy.grants if keys is not None and each.keys <= keys]
+    if not proposal.effects:
+        return next((each for each in grants if each.effects is None), None), ()
+    by_rule = (allowing.effects or proposal.effects) if allowing else ()
+    used, uncovered = None, []
+    for effect in proposal.effects:
+        grant = next((each for each in grants if each.covers(effect)), None)
+        # The trail names one author, so it names the grant that the call could not do without.
+        used = grant if grant and (used is None or effect not in by_rule) else used
+        if not grant and effect not in by_rule:
+            uncovered.append(effect)
+    return used, tuple(uncovered)
 
 
 def _lapsed(consent: Consent, proposal: Proposal, asking: Ruling | None) -> str:

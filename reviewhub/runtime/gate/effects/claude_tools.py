@@ -19,7 +19,9 @@ ASK_THE_USER = frozenset({"AskUserQuestion", "ExitPlanMode"})
 @cache
 def arguments() -> dict[str, tuple[str, ...]]:
     """By tool, for those whose calls can be read into effects."""
-    table = yaml.safe_load(files(__package__).joinpath("tools.yaml").read_bytes())["claude-code"]
+    table = yaml.safe_load(files(__package__).joinpath("data/tools.yaml").read_bytes())[
+        "claude-code"
+    ]
     return {tool: tuple(" ".join(roles.values()).split()) for tool, roles in table.items()}
 
 

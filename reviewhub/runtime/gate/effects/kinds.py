@@ -44,6 +44,6 @@ class Effect:
         return _IN_WORDS[self.kind].format("the project" if in_project else self.target)
 
 
-def risk_of(effects: Iterable[Effect]) -> str:
-    levels = (0 if e.kind == "read" else 1 if e.kind in ORDINARY else 2 for e in effects)
-    return RISKS[max(levels, default=0)]
+def risk_of(effects: Iterable[Effect], at_least: str = "low") -> str:
+    levels = [0 if e.kind == "read" else 1 if e.kind in ORDINARY else 2 for e in effects]
+    return RISKS[max([RISKS.index(at_least), *levels])]

@@ -4,12 +4,14 @@ from dataclasses import dataclass, field
 from functools import lru_cache, partial
 from typing import Any
 
+from reviewhub.runtime.gate.effects.command_lines import LONGEST, CommandLine
 from reviewhub.runtime.gate.effects.kinds import Effect
+from reviewhub.runtime.gate.effects.tool_calls import command_line
+from reviewhub.runtime.gate.rules import shell
 from reviewhub.runtime.gate.rules.budget import Budget, OverBudget
 from reviewhub.runtime.gate.rules.cel_evaluator import Evaluator
-from reviewhub.runtime.gate.rules.cel_syntax import BadSyntax, Call, parse, walk
+from reviewhub.runtime.gate.rules.cel_syntax import BadSyntax, Call, Variable, parse, walk
 from reviewhub.runtime.gate.rules.paths import Paths, Place, Reading, project_of
-from reviewhub.runtime.gate.rules.shell import CommandLine
 from reviewhub.runtime.gate.rules.spec import Unsure, all_true, any_true
 
 VARIABLES = ("args", "agent", "tool", "team", "risk", "read_only", "effects", "project")
@@ -39,7 +41,7 @@ class Facts:
     def command_line(self, text: str) -> CommandLine:
         """Parsed once, however many rules look at it."""
         if text not in self._lines:
-            self._lines[text] = CommandLine(text)
+            self._lines[text] = command_line(text, self.place)
         return self._lines[text]
 
 
@@ -63,6 +65,14 @@ def holds(source: str, facts: Facts, *, surely: bool) -> bool:
 
 
 @lru_cache(maxsize=2048)
+def mentions_effects(source: str) -> bool:
+    try:
+        return "effects" in source and Variable("effects") in walk(parse(source))
+    except BadSyntax:
+        return False
+
+
+@lru_cache(maxsize=2048)
 def _readings(source: str) -> list[Reading]:
     called = {node.name for node in walk(parse(source)) if isinstance(node, Call)}
     return list(Reading) if called.intersection(_PATH_HELPERS) else [Reading.WRITTEN]
@@ -83,11 +93,12 @@ def _helper(
         return any_true(partial(paths.matches, text), patterns)
     if name == "path_inside":
         return any_true(partial(paths.inside, text), patterns)
-    budget.spend_once(("command", text), 50 + 6 * min(len(text), 32_000))
-    command = facts.command_line(text)
-    parts = command.script.commands + command.wrapped
-    budget.spend_once(("words", text), sum(map(len, parts)))
-    budget.spend((2 * len(parts) + len(text) // 500) * pattern_size)
+    budget.spend_once(("command", text), 50 + 6 * min(len(text), LONGEST))
+    line = facts.command_line(text)
+    budget.spend_once(("words", text), len(line.words))
+    budget.spend((2 * len(line.invocations) + len(text) // 500) * pattern_size)
     if name == "shell_touches":
-        return command.touches(patterns, paths)
-    return command.runs(patterns, budget) if name == "shell_runs" else command.only(patterns)
+        return shell.touches(line, patterns, paths)
+    return (
+        shell.runs(line, patterns, budget) if name == "shell_runs" else shell.only(line, patterns)
+    )

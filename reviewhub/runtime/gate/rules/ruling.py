@@ -1,12 +1,13 @@
 """What the rules together say of a call: deny beats ask, and ask beats allow."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from reviewhub.runtime.basics.actors import Actor
 from reviewhub.runtime.gate.cards import Terms
-from reviewhub.runtime.gate.rules.conditions import Facts, holds
+from reviewhub.runtime.gate.effects.kinds import KINDS, Effect
+from reviewhub.runtime.gate.rules.conditions import Facts, holds, mentions_effects
 from reviewhub.runtime.gate.rules.spec import ROLES, Spec, Unsure
 
 UNCHECKED = "could not be checked"
@@ -20,6 +21,7 @@ class Ruling:
     author: Actor
     reason: str = ""
     terms: Terms = field(default_factory=Terms)
+    effects: tuple[Effect, ...] = ()  # those that it is about, if it is not about the whole call
 
 
 @dataclass(frozen=True)
@@ -41,14 +43,22 @@ class ActiveRule:
 
 def rule_on(rules: Iterable[ActiveRule], facts: Facts) -> Ruling | None:
     allowing = None
+    allowed: dict[Effect, ActiveRule] = {}
     asking: list[tuple[ActiveRule, str]] = []
+    asked_about: list[Effect] = []
     for rule in rules:
         spec = rule.spec
         if not spec.covers(facts.agent, facts.tool):
             continue
+        by_effect = mentions_effects(spec.condition)
         try:
+            if by_effect and spec.effect == "allow":
+                allowed = dict.fromkeys(_matching_effects(spec, facts), rule) | allowed
+                continue
             if spec.condition and not holds(spec.condition, facts, surely=spec.effect == "allow"):
                 continue
+            if by_effect and spec.effect == "ask":
+                asked_about += _matching_effects(spec, facts)
         except Unsure as doubt:
             might = "might deny this call but " if spec.effect == "deny" else ""
             asking.append((rule, rule.says(f"{might}{UNCHECKED}, so it asks: {doubt}.")))
@@ -60,8 +70,23 @@ def rule_on(rules: Iterable[ActiveRule], facts: Facts) -> Ruling | None:
         else:
             asking.append((rule, f"{rule.says('asks.')} {spec.message}".strip()))
     if asking:
-        return _strictest(asking)
-    return Ruling("allow", allowing.actor, allowing.spec.message) if allowing else None
+        return replace(_strictest(asking), effects=tuple(asked_about))
+    if allowing:
+        return Ruling("allow", allowing.actor, allowing.spec.message)
+    if allowed:  # in the name of the rule that allows the weightiest of them
+        rule = allowed[max(allowed, key=lambda effect: KINDS.index(effect.kind))]
+        return Ruling("allow", rule.actor, rule.spec.message, effects=tuple(allowed))
+    return None
+
+
+def _matching_effects(spec: Spec, facts: Facts) -> list[Effect]:
+    """Each is tried alone, so that one rule may allow `git add` and another `git commit`."""
+    surely = spec.effect == "allow"
+    return [
+        each
+        for each in facts.effects
+        if holds(spec.condition, replace(facts, effects=(each,)), surely=surely)
+    ]
 
 
 def _strictest(asking: list[tuple[ActiveRule, str]]) -> Ruling:

@@ -1,0 +1,215 @@
+"""The effects of running one program, with those of the commands that it runs in turn."""
+
+import posixpath
+import re
+from dataclasses import replace
+
+from reviewhub.runtime.gate.effects.invocations import Invocation, program_name, read_invocation
+from reviewhub.runtime.gate.effects.kinds import Effect
+from reviewhub.runtime.gate.effects.shell_syntax import GAP, Word
+from reviewhub.runtime.gate.effects.words import FOUND, HERE, NOT_KNOWN, PIPE, WordReader
+from reviewhub.runtime.gate.rules.spec import Unsure
+
+_SYSTEM_FOLDER = re.compile(r"(/usr(/local)?|/opt/homebrew)?/s?bin")
+_ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
+_ACTIVATES = re.compile(r"(.*/)?(bin|Scripts)/activate")  # a Python environment
+_ONLY_ASKS = (["--version"], ["--help"])
+_DEEPEST = 10
+
+
+class ProgramReader(WordReader):
+    """Adds the effects of one command to its line."""
+
+    def recognise(self, words: list[Word]) -> Invocation:
+        invocation = read_invocation(words, self.tables)
+        self.line.note(invocation, self.setting)
+        return invocation
+
+    def read(self, words: list[Word]) -> Invocation:
+        if self.setting.depth > _DEEPEST:
+            raise Unsure("the command has too many levels")
+        invocation, start = self.recognise(words), len(self.line.effects)
+        if not words[0].literal:
+            why = "a program's name is only worked out as the command runs"
+            self.line.add_doubt(why, self.setting.part)
+            return invocation
+        own_file = self._name_program(invocation)
+        steered = not all([self.read_variable(word) for word in self.setting.assignments])
+        if [word.template for word in words[1:]] in _ONLY_ASKS:
+            self.prefix.append(words[1].text)
+            kinds, ran = ["read" if invocation.known else "run"], False
+        else:
+            kinds = invocation.kinds()
+            self._read_words(invocation, kinds[0])
+            ran = any([self._read_inner(invocation, *inner) for inner in invocation.inner])
+        if kinds[0] == "run" and ran:
+            kinds[0] = "read"  # `uv run pytest` is a way to run pytest, and nothing more
+        if own_file or (steered and not ran and kinds[0] in ("read", "edit", "fetch")):
+            kinds.append("run")
+        for kind in dict.fromkeys(kinds):
+            self._add_own(invocation, kind, said_nothing=len(self.line.effects) == start)
+        self._note_what_is_unseen(invocation, kinds[0])
+        return invocation
+
+    def read_input(self, invocation: Invocation, text: Word) -> None:
+        """A here-document is code to a shell or a database client."""
+        if "unseen" in invocation.traits:
+            self.read_word("shell", text)
+        elif "sql" in (*invocation.roles, *(o.value for o in invocation.entry.options.values())):
+            self.read_word("sql", text)
+
+    def _name_program(self, invocation: Invocation) -> bool:
+        """Start the prefix. True if the program is a file that may only share a known name."""
+        written = invocation.words[0].text
+        self.prefix = list(invocation.names)
+        self.own_names += [] if invocation.known else invocation.names
+        if "/" not in written or _SYSTEM_FOLDER.fullmatch(posixpath.dirname(written)):
+            return False
+        name = self.script_name(written)
+        # A package's program is the same one, whether it is found on the PATH or in .venv/bin.
+        if re.match(r"\./(.*/)?\.?bin/", name) and invocation.known and "run" in invocation.kinds():
+            return False
+        self.prefix[0] = name
+        return True
+
+    def _read_words(self, invocation: Invocation, does: str) -> None:
+        values = [(option.value, value) for option, value in invocation.options if value]
+        operands = [] if invocation.unknown_subcommand else invocation.operands_by_role()
+        if invocation.unknown_subcommand:
+            self.prefix.append(invocation.operands[0].source)
+        # An option such as `git -C` moves the folder that the other words start from.
+        for role, word in sorted(values + operands, key=lambda each: each[0] != "folder"):
+            if role == "copy":
+                self.read_copied(word, last=word is operands[-1][1])
+            elif role == "path" and does not in ("run", "code"):
+                continue  # it asks anyway, and its words are as likely to be names as paths
+            else:
+                self.read_word(role, word)
+            for source in invocation.operands if role == "into" else ():
+                self.read_destination(word, source)
+        for word in invocation.unlisted if does == "run" else ():
+            self.read_maybe_path(word)
+        unclear = [word for word in invocation.unclear if word != FOUND and word.template != PIPE]
+        if unclear and (invocation.sharp_options or does in ("run", "fetch")):
+            self.add("code", NOT_KNOWN)
+
+    def _add_own(self, invocation: Invocation, kind: str, said_nothing: bool) -> None:
+        prefix, roles = " ".join(self.prefix), [role for role, _ in invocation.operands_by_role()]
+        if kind in ("read", "edit"):
+            # With no path among its operands, it works on the current folder.
+            if not (invocation.inner or {"reads", "lists", "edits", "deletes"} & set(roles)):
+                role = "reads" if "reads" in invocation.roles else "lists"
+                self.read_path("edits" if kind == "edit" else role, HERE)
+        elif kind == "fetch":
+            if invocation.entry.host:
+                self.add(kind, invocation.entry.host)
+            elif said_nothing:
+                self.add("code", f"{prefix} is given no address")
+        elif kind == "run":
+            # `make deploy` runs the project's own code, which its name says is more than a test.
+            has_word = self.tables.has_word
+            suspect = any(
+                has_word("risky", n) and not has_word("harmless", n) for n in self.own_names
+            )
+            self.line.effects.append(
+                Effect("code" if suspect else "run", prefix, self.setting.part, suspect)
+            )
+            self.read_path("path", HERE)
+        elif not (kind == "delete" and "deletes" in roles):  # then the files are the targets
+            self.add(kind, prefix)
+
+    def _note_what_is_unseen(self, invocation: Invocation, does: str) -> None:
+        activates = invocation.operands and _ACTIVATES.fullmatch(invocation.operands[0].text)
+        if "unseen" in invocation.traits and does != "read" and not activates:
+            self.line.doubt = "the command loads a script, or changes what names mean"
+
+    def _read_inner(self, invocation: Invocation, role: str, words: list[Word]) -> bool:
+        """Read a command that the program is given. True if that one's effects say it all."""
+        if role == "handed":
+            self._read_handed(invocation, words)
+            return False
+        if role == "line":  # `ssh` and `eval` join their words, and give them to a shell
+            line = " ".join(word.template for word in words)
+            self.read_word("shell", Word(known=GAP not in line, template=line))
+            return False
+        finds = "finds" in invocation.traits
+        if invocation.unlisted and not finds:  # it may take the next word for its value
+            why = f"{invocation.names[0]} has an option that is not known"
+            self.line.add_doubt(why, self.setting.part)
+        if finds:
+            self.line.written.append(words)
+            search = [word for word in invocation.words if word not in words]
+            self.setting = replace(self.setting, found=search)
+        if finds or "appends" in invocation.traits:
+            words = _with_found_names(invocation, words)
+        inner, effects = self._read_wrapped(words)
+        if "downloads" in invocation.traits and not (inner and inner.known):
+            self.add("install", " ".join(self.prefix))
+        self.line.effects += effects
+        return any(each.kind not in ("read", "edit", "fetch") for each in effects)
+
+    def _read_wrapped(self, words: list[Word]) -> tuple[Invocation | None, list[Effect]]:
+        """Its effects are returned, and not yet added. Its prefix is added to the wrapper's."""
+        count = next((at for at, w in enumerate(words) if not _ASSIGNMENT.match(w.template)), None)
+        if count is None:
+            return None, [Effect("code", " ".join(self.prefix), self.setting.part)]
+        setting = replace(self.setting, assignments=words[:count], depth=self.setting.depth + 1)
+        reader, start = ProgramReader(self.line, setting), len(self.line.effects)
+        invocation = reader.read(words[count:])
+        effects = self.line.effects[start:]
+        del self.line.effects[start:]
+        self.prefix += reader.prefix
+        return invocation, effects
+
+    def _read_handed(self, invocation: Invocation, words: list[Word]) -> None:
+        """The words of a program that may be a wrapper. A prefix must name what it was handed."""
+        previous = invocation.words[-len(words) - 1]
+        naming = True  # until the word that says what to do has been passed
+        self.own_names += [word.text for word in invocation.unlisted]
+        for at, word in enumerate(words):
+            after_option = previous.text.startswith("-") and "=" not in previous.text
+            if self._starts_a_command(word) and (naming or at + 1 < len(words)):
+                _, effects = self._read_wrapped(words[at:])
+                self.line.effects += [each for each in effects if each.kind != "run"]
+                return
+            text, previous = word.text, word
+            if word.known and re.search(r"\s", text):
+                self._guess_at_command(text.partition("=")[2] if text[0] == "-" else text)
+                if naming and text[0] != "-":
+                    self.add("code", " ".join(self.prefix))
+            elif naming and word.known and re.match(r"[A-Za-z./~@]", text) and "://" not in text:
+                self.prefix.append(text)
+                naming = after_option or text in self.tables.words["hands_on"]
+            naming |= text == "--"
+            if re.fullmatch(r"[A-Za-z:_-]+", text) or text in self.prefix:
+                self.own_names.append(posixpath.basename(text))
+            self.read_maybe_path(word)
+
+    def _starts_a_command(self, word: Word) -> bool:
+        named = "/" not in word.text or _SYSTEM_FOLDER.fullmatch(posixpath.dirname(word.text))
+        program = word.literal and named and self.tables.program(program_name(word.text))
+        return bool(program and "builtin" not in program.traits)
+
+    def _guess_at_command(self, text: str) -> None:
+        """Quoted text is mostly prose, so only what would be risky as a command counts."""
+        line, start = self.line, len(self.line.effects)
+        if any(self._starts_a_command(Word(w)) for w in re.findall(r"(?:^|[;&|])\s*(\S+)", text)):
+            before = line.doubt, line.plain, list(line.written)
+            line.read_text(text, self.setting)
+            line.effects[start:] = [each for each in line.effects[start:] if each.risky]
+            line.doubt, line.plain, line.written = before
+
+
+def _with_found_names(invocation: Invocation, words: list[Word]) -> list[Word]:
+    """Put the file names in the place of `{}`, or else at the end."""
+    marks = [value.text for option, value in invocation.options if value and option.name == "-I"]
+    mark = marks[0] if marks else "{}"
+
+    def filled(word: Word) -> Word:
+        if word.text == mark:
+            return FOUND
+        template = word.template.replace(mark, GAP * 2)
+        return replace(word, known=GAP not in template, template=template)
+
+    at_the_end = [] if marks or "finds" in invocation.traits else [FOUND]
+    return [*map(filled, words), *at_the_end]

@@ -1,0 +1,144 @@
+"""Reads a tool's call into effects, from the roles of its arguments."""
+
+import re
+from dataclasses import replace
+from fnmatch import fnmatchcase
+from functools import lru_cache
+from typing import Any
+
+import bracex
+
+from reviewhub.runtime.gate.effects.command_lines import LONGEST, CommandLine
+from reviewhub.runtime.gate.effects.kinds import Effect
+from reviewhub.runtime.gate.effects.tables import Roles, in_force
+from reviewhub.runtime.gate.effects.targets import Targets
+from reviewhub.runtime.gate.rules.budget import OverBudget
+from reviewhub.runtime.gate.rules.paths import Place, project_of
+
+# An outside tool with one of these arguments is taken to run it, in a shell that we do not know.
+COMMAND_ARGUMENTS = ("command", "commands", "cmd", "script")
+_MOST_EFFECTS = 50
+
+
+def effects_of(roles: Roles, arguments: dict[str, Any], place: Place) -> tuple[Effect, ...]:
+    """Each once, in the order of the call. None at all means that the tool cannot be read."""
+    if not roles:
+        return ()
+    targets, effects = Targets(place, in_force()), []
+    try:
+        for name, role in roles:
+            value = arguments.get(name)
+            if role == "matches":
+                effects += _of_pattern(value, roles, arguments, targets)
+            elif role != "ignores":
+                # A list given as a command may be its words, or several commands.
+                is_command = role in ("runs", "runs_other", "unlisted")
+                for each in value if isinstance(value, list) and not is_command else [value]:
+                    effects += _of_argument(name, role, each, targets, place)
+    except OverBudget:
+        effects.append(Effect("code", "it names too many files", suspect=True))
+    return _summed_up(effects) or (Effect("read", project_of(place)),)
+
+
+def roles_of_outside_tool(tool: str, arguments: dict[str, Any]) -> Roles:
+    tables = in_force()
+    for pattern, roles in tables.tools.items():
+        if fnmatchcase(tool, pattern):
+            return roles
+    if is_claude_code_tool(tool, arguments):
+        roles = tables.claude_code[tool]
+        listed = {name for name, _ in roles}
+        # Such as `dangerouslyDisableSandbox`, or whatever a later version adds.
+        return (*roles, *((n, "unlisted") for n in arguments if n not in listed and arguments[n]))
+    return tuple((name, "runs_other") for name in COMMAND_ARGUMENTS if name in arguments)
+
+
+def is_claude_code_tool(tool: str, arguments: dict[str, Any]) -> bool:
+    """Another agent may have a tool of the same name, which takes other arguments."""
+    roles = in_force().claude_code.get(tool, ())
+    return any(name in arguments for name, role in roles if role != "ignores") or (
+        tool == "Grep" and "pattern" in arguments
+    )
+
+
+def command_line(text: str, place: Place) -> CommandLine:
+    """Where links are followed, the same text may mean something else a moment later."""
+    read = _remembered_line if not place.local and len(text) < 4000 else CommandLine
+    return read(text, place, in_force())
+
+
+_remembered_line = lru_cache(maxsize=256)(CommandLine)
+
+
+def _of_argument(name: str, role: str, value: Any, targets: Targets, place: Place) -> list[Effect]:
+    if role == "unlisted":
+        return [Effect("code", f"it sets {name}")]
+    if role == "itself":
+        return [Effect("run", name)]
+    if role == "runs_other" and isinstance(value, list):
+        value = " ".join(map(str, value))
+    if value in (None, "") and role in ("reads", "lists"):
+        value = "."
+    if value is None:
+        return [Effect("code", f"it has no {name}")]
+    if not isinstance(value, str):
+        return [Effect("code", f"its {name} is not a text", suspect=True)]
+    match role:
+        case "runs":
+            return _of_command(value, place)
+        case "runs_other":
+            risky = [each for each in _of_command(value, place) if each.risky]
+            other = Effect("code", "a command for a shell that is not known", value)
+            return [*risky, _with_suspicion(other, value)]
+        case "searches":
+            found = [Effect("fetch", "a web search")]
+        case "loads":
+            found = [_with_suspicion(Effect("run", f"the skill {value}"), value)]
+        case "fetches":
+            found = targets.of_url(value)
+        case _:
+            found = targets.of_path(role, value, file="file" in name.lower())
+    return [replace(each, part=value) for each in found]
+
+
+def _of_command(text: str, place: Place) -> list[Effect]:
+    effects = command_line(text, place).effects
+    return [_with_suspicion(e, e.part or text) if e.kind == "code" else e for e in effects]
+
+
+def _with_suspicion(effect: Effect, text: str) -> Effect:
+    """What could not be read may still say "push" or "delete"."""
+    if len(text) > LONGEST or in_force().has_word("risky", text):
+        return replace(effect, kind="code", suspect=True)
+    return effect
+
+
+def _of_pattern(
+    pattern: Any, roles: Roles, arguments: dict[str, Any], targets: Targets
+) -> list[Effect]:
+    """A wildcard for the files under the tool's folder. It may lead out of it, or pick out keys."""
+    name, role = roles[0]
+    folder = arguments.get(name) or ""
+    if not (pattern and isinstance(pattern, str) and isinstance(folder, str)):
+        return []
+    try:
+        expanded = bracex.expand(pattern, limit=100, keep_escapes=True)
+    except bracex.ExpansionLimitException:
+        return [Effect("code", "its pattern has too many parts", pattern)]
+    patterns = {each for text in expanded for each in (text, *re.split(r"[,\s]+", text))}
+    paths = (targets.from_folder(folder, p) for p in sorted(patterns) if p and p[0] != "!")
+    return [replace(e, part=pattern) for p in paths for e in targets.of_path(role, p, wild=True)]
+
+
+def _summed_up(effects: list[Effect]) -> tuple[Effect, ...]:
+    unique: dict[Effect, Effect] = {}
+    for each in effects:
+        if each not in unique or each.suspect:
+            unique[each] = each
+    found = list(unique.values())
+    if len(found) <= _MOST_EFFECTS:
+        return tuple(found)
+    # A rule that looks for a kind must still find it.
+    one_of_each = {each.kind: each for each in found[_MOST_EFFECTS:]}
+    more = Effect("code", "it has too many effects to list", suspect=True)
+    return (*found[:_MOST_EFFECTS], *one_of_each.values(), more)

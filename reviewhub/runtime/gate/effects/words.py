@@ -1,0 +1,223 @@
+"""The effects of one word of a command, given its role: a file to read, a URL, a sed script."""
+
+import posixpath
+import re
+from dataclasses import dataclass, field, replace
+from typing import Protocol
+
+from reviewhub.runtime.gate.effects import snippets
+from reviewhub.runtime.gate.effects.invocations import Invocation
+from reviewhub.runtime.gate.effects.kinds import Effect
+from reviewhub.runtime.gate.effects.shell_syntax import GAP, Word
+from reviewhub.runtime.gate.effects.targets import Targets, is_inside
+
+NOT_KNOWN = "an argument is only worked out as the command runs"
+# Stands for the file names that `xargs` or `find -exec` add to a command.
+FOUND = Word(known=False, template=f"{GAP}found{GAP}", source="the files that it is given")
+PIPE = f"{GAP}({GAP}"  # the template of a word such as <(ls)
+HERE = Word(".", template=".")
+_REMOTE = re.compile(r"(?:[\w.-]+@)?([\w.-]{2,}):")  # as in ann@host:file
+_URL = re.compile(r"(https?|file)://", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Setting:
+    """Where a command stands in its line."""
+
+    folders: list[str]  # where it may run, as paths from the call's own folder
+    part: str  # the text to mark on a card
+    found: list[Word] | None = None  # the search whose file names it is given
+    assignments: list[Word] = field(default_factory=list)
+    depth: int = 0  # how many wrappers it is behind
+
+
+class Line(Protocol):
+    """What a reader needs of the `CommandLine` that it adds to."""
+
+    targets: Targets
+    effects: list[Effect]
+    written: list[list[Word]]
+    words: list[tuple[Word, list[str]]]
+    plain: bool
+    doubt: str
+
+    def note(self, invocation: Invocation, setting: Setting) -> None: ...
+    def add_doubt(self, why: str, part: str) -> None: ...
+    def read_text(self, text: str, setting: Setting) -> None: ...
+
+
+class WordReader:
+    def __init__(self, line: Line, setting: Setting) -> None:
+        self.line, self.setting = line, setting
+        self.targets, self.tables = line.targets, line.targets.tables
+        self.prefix: list[str] = []  # what a grant to run the command would name
+        self.own_names: list[str] = []  # of scripts and tasks, which the project chose
+
+    def add(self, kind: str, target: str) -> None:
+        self.line.effects.append(Effect(kind, target, self.setting.part))
+
+    def read_word(self, role: str, word: Word) -> None:
+        match role:
+            case "text" | "attached" | "pair":
+                self._read_text(word)
+            case "endpoint" if word.template.startswith(("repos/", "/repos/")):
+                self._read_text(word)
+            case "reads" | "lists" | "edits" | "deletes":
+                self.read_path(role, word)
+            case "into":
+                self.read_path("edits", word)
+            case "variable":
+                if not self.read_variable(word) and (name := word.text.partition("=")[0]).isupper():
+                    self.add("run", " ".join([*self.prefix, name]))
+            case "shell":
+                self._read_shell_text(word)
+            case "url" if word.known or (
+                re.match(r"\w+://[^/\0]+/", word.template) and not word.splits
+            ):
+                self._read_text(word)
+                self._add_all(self.targets.of_url(word.text))
+            case _ if not word.known:
+                self.add("code", NOT_KNOWN)
+            case _:
+                self._read_known(role, word)
+
+    def read_path(self, role: str, word: Word) -> None:
+        if word == FOUND and role in ("reads", "lists") and self.setting.found:
+            for each in self.setting.found[1:]:  # as in `find . -name .env | xargs cat`
+                self._add_all([e for e in self._effects_of(role, each.text, True) if e.risky])
+        elif word.known and word.text != "-":
+            self._add_all(self._effects_of(role, word.text, word.glob))
+            if role == "reads" and ":" in word.text:  # as in `git show HEAD:.env`
+                named = self._effects_of(role, f"./{word.text.rpartition(':')[2]}", word.glob)
+                self._add_all([each for each in named if each.risky])
+        elif not word.known and word.template != PIPE:
+            self.add(*(("delete", word.source) if role == "deletes" else ("code", NOT_KNOWN)))
+
+    def read_maybe_path(self, word: Word) -> None:
+        """Nobody knows what the program does with this word, so a path in it may be written."""
+        if not word.known:
+            self.read_path("path", word)
+            return
+        for text in dict.fromkeys(
+            [re.sub(r"^-\w|^@", "", word.text), word.text.rpartition("=")[2]]
+        ):
+            if _URL.match(text):
+                self._add_all(self.targets.of_url(text))
+            elif re.match(r"[/~]|\.\./", text) or re.fullmatch(r"\S*[./\\]\S*", text):
+                self._add_all(self._effects_of("path", text, word.glob))
+
+    def read_destination(self, folder: Word, source: Word) -> None:
+        """`cp x/.envrc .` writes a file that no word of the command names."""
+        made = f"{folder.text}/{posixpath.basename(source.text.rstrip('/'))}"
+        effects = self._effects_of("edits", made, source.glob)
+        self._add_all([each for each in effects if each.kind == "sensitive"])
+
+    def read_copied(self, word: Word, *, last: bool) -> None:
+        """An operand of `scp` or `rsync`, which may be on another machine."""
+        if remote := _REMOTE.match(word.text):
+            self.add("publish" if last else "fetch", remote[1].lower())
+        else:
+            self.read_path("edits" if last else "reads", word)
+
+    def read_redirection(self, operator: str, word: Word) -> None:
+        if operator in ("<<", "<<<"):
+            self._read_text(word)
+        else:
+            self.line.words.append((word, self.setting.folders))
+            self.read_path("reads" if operator in ("<", "<&") else "edits", word)
+
+    def read_variable(self, word: Word) -> bool:
+        """For `NAME=value` or `NAME`. True if the variable is known to steer no program."""
+        name, _, value = word.template.partition("=")
+        name = name.removesuffix("+")
+        if not re.fullmatch(r"\w+", name):
+            self.add("code", NOT_KNOWN)
+        elif any(self.tables.lists_name("safe_variables", each) for each in (name, word.template)):
+            return True
+        elif self.tables.lists_name("unsafe_variables", name):
+            self.add("code", f"{name} changes what programs do")
+        elif self.prefix and word.known:
+            self.read_maybe_path(Word(value, template=value))
+        elif self.prefix and name.isupper():
+            self.add("code", NOT_KNOWN)
+        return False
+
+    def script_name(self, path: str) -> str:
+        """From the project's root, so that a grant does not pass another file of the same name."""
+        project, names = self.targets.project, []
+        for folder in self.setting.folders:
+            found = self.targets.resolve(self.targets.from_folder(folder, path))
+            inside = is_inside(found, project)
+            names.append(f"./{posixpath.relpath(found, project)}" if inside else found)
+        self.own_names.append(posixpath.basename(path))
+        return " or ".join(dict.fromkeys(names))
+
+    def _read_known(self, role: str, word: Word) -> None:
+        text, program = word.text, " ".join(self.prefix)
+        match role:
+            case "folder":
+                folders = [self.targets.from_folder(each, text) for each in self.setting.folders]
+                self.setting = replace(self.setting, folders=folders)
+                if word.glob:
+                    self.add("code", NOT_KNOWN)
+            case "name" if "=" in text:  # as in `make CC=clang`
+                if not self.read_variable(word) and re.search(r"[\s;|&$`<>]", text):
+                    self.add("code", program)
+            case "name":
+                self.prefix.append(text)
+                self.own_names.append(text)
+            case "script" if text == "-" or text.startswith("/dev/") or "://" in text or word.glob:
+                self.add("code", program)
+            case "script":
+                self.prefix.append(self.script_name(text))
+                self._add_all([e for e in self._effects_of("reads", text, False) if e.risky])
+            case "branch" if re.search(r"^\.|\.[A-Za-z]\w{0,5}$|/$|\*|^(?!origin)\w+file$", text):
+                self.add("delete", f"changes to {text}")  # it names a file, not a branch
+            case "data" if file := re.match(r"(?:[\w.-]*=?@|[\w.-]+=<)([^;]+)", text):
+                self.read_path("reads", Word(file[1]))
+            case "pattern" if not text.startswith("!"):  # it picks the files that a search opens
+                self._add_all([e for e in self._effects_of("reads", text, True) if e.risky])
+            case "printed" if self.tables.has_word("secret", text):
+                self.add("sensitive", f"${text}")
+            case "source" if "::" in text:  # git's `ext::` runs a command
+                self.add("code", program)
+            case "source" | "endpoint" if "://" in text:
+                self._add_all(self.targets.of_url(re.sub(r"^(ssh|git)://", "https://", text)))
+            case "source" if remote := re.match(r"[\w.-]+@([\w.-]+):", text):
+                self.add("fetch", remote[1].lower())
+            case "source":
+                self.read_path("lists", word)
+            case "package" if "@" in text:  # `go run` downloads it
+                self.add("install", f"{program} {text}")
+            case "package":
+                self._read_known("script", word)
+            case "resource" if re.search(r"(?i)(^|,)secrets?\b", text):
+                self.add("sensitive", f"{program} secrets")
+            case "database":  # without its password
+                self.prefix.append(re.sub(r"//.*@|password=\S*|\?.*", "", text))
+            case "inline":
+                self.add("code", program)
+            case "path":
+                self.read_maybe_path(word)
+            case _ if role in snippets.READERS:
+                if kind := snippets.READERS[role](text):
+                    self.add(kind, program)
+
+    def _read_text(self, word: Word) -> None:
+        for name in word.template.split(GAP)[1::2]:
+            if name.isupper() and self.tables.has_word("secret", name):
+                self.add("sensitive", f"${name}")
+
+    def _read_shell_text(self, word: Word) -> None:
+        self.line.read_text(re.sub(f"{GAP}[^{GAP}]*{GAP}", "${x}", word.template), self.setting)
+        if not word.literal:
+            why = "a shell is given text that is only worked out as it runs"
+            self.line.add_doubt(why, self.setting.part)
+
+    def _effects_of(self, role: str, path: str, wild: bool) -> list[Effect]:
+        paths = (self.targets.from_folder(folder, path) for folder in self.setting.folders)
+        return [effect for each in paths for effect in self.targets.of_path(role, each, wild=wild)]
+
+    def _add_all(self, effects: list[Effect]) -> None:
+        for each in effects:
+            self.add(each.kind, each.target)

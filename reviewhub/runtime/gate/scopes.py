@@ -1,0 +1,143 @@
+"""The scopes that Allow for session offers on a card: what its grant would cover."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+from reviewhub.refusals import Invalid
+from reviewhub.runtime.gate.cards import Card
+from reviewhub.runtime.gate.effects.kinds import ORDINARY, Effect
+from reviewhub.runtime.gate.grants import Keys
+from reviewhub.runtime.gate.judge import Ask, Proposal
+
+_SAME = "same:"
+_MOST_CHOICES = 6  # of arguments whose value may be the same
+
+
+@dataclass(frozen=True)
+class Scope:
+    id: str  # empty for the one that a decision gets if it names none, which no card lists
+    label: str  # completes "Allow for session: ..."
+    keys: Sequence[str]
+    arguments: Sequence[str] = ()  # an edit to one of these would change what it covers
+    effects: list[list[str]] | None = None  # kinds and targets
+
+    @property
+    def equal_arguments(self) -> Sequence[str]:
+        return () if self.id == "effects" else self.arguments
+
+    @property
+    def combines(self) -> bool:
+        return self.id.startswith(_SAME)
+
+
+def complete_card(
+    card: Card, proposal: Proposal, verdict: Ask, project: str, mask: Callable[[str], str]
+) -> Card:
+    """Add what the call does, and Allow for session if a grant could spare a later card."""
+
+    def masked(effect: Effect) -> Effect:
+        return replace(effect, target=mask(effect.target), part=mask(effect.part))
+
+    effects = [
+        {"kind": shown.kind, "target": shown.target, "part": shown.part, "asks": asks}
+        for shown, asks in ((masked(each), each in verdict.effects) for each in proposal.effects)
+    ]
+    card = replace(card, risk=proposal.risk, effects=effects, project=project if effects else "")
+    keys = proposal.keys
+    if keys is None or verdict.ruling or proposal.repeats:
+        return card
+    if proposal.effects:
+        asking = [masked(each) for each in verdict.effects or proposal.effects]
+        scopes = _for_effects(proposal, keys, asking, project)
+    else:
+        scopes = _for_arguments(proposal, keys)
+    offered = ("allow_session",) if any(each.id for each in scopes) else ()
+    return replace(
+        card,
+        offers=(card.offers[0], *offered, *card.offers[1:]),
+        scope=keys.tool,
+        scope_arguments=keys.narrowed_to,
+        scopes=[asdict(each) for each in scopes],
+        keys=sorted(keys.all()),
+    )
+
+
+def _for_effects(proposal: Proposal, keys: Keys, asking: list[Effect], project: str) -> list[Scope]:
+    ordinary = [each for each in asking if each.kind in ORDINARY]
+    label = _listed([each.in_words(project) for each in ordinary])
+    named = [[each.kind, each.target] for each in ordinary]
+    these = [Scope("effects", label, [keys.effects], keys.read_from, named)] if ordinary else []
+    if any(each.risky for each in asking):
+        return these  # they spare the harmless parts of a later command
+    exact = _exact_call(keys)
+    if keys.runs_command or len(ordinary) < len(asking):
+        unnamed = replace(exact, id="", arguments=keys.narrowed_to or keys.read_from)
+    else:
+        unnamed = Scope("", f"{proposal.tool}, to {label}", [keys.tool], keys.narrowed_to, named)
+    if any(each.suspect for each in asking):
+        return [*these, unnamed]
+    # Only the exact call covers code, so then that is the one to recommend.
+    return [*these, exact, unnamed] if len(ordinary) == len(asking) else [exact, *these, unnamed]
+
+
+def _for_arguments(proposal: Proposal, keys: Keys) -> list[Scope]:
+    """For a tool whose effects cannot be read."""
+    exact, whole = _exact_call(keys), _as_declared(proposal.tool, keys.tool, keys.narrowed_to)
+    if keys.narrowed_to:  # its author has said what a grant may cover
+        wider = set(keys.arguments) - set(keys.narrowed_to)
+        return [whole, *([exact] if wider else []), replace(whole, id="")]
+    same = [
+        Scope(_SAME + name, _same([name]), [key], [name])
+        for name, key in keys.by_argument().items()
+        if re.fullmatch(r"[\w.-]+", name) and isinstance(keys.arguments[name], str | int | float)
+    ]
+    narrow = [exact, *(same[:_MOST_CHOICES] if len(keys.arguments) > 1 else [])]
+    if proposal.read_only:
+        return [whole, *narrow, replace(whole, id="")]
+    return [*narrow, *([whole] if keys.whole_tool_is_safe else []), replace(whole, id="")]
+
+
+def _exact_call(keys: Keys) -> Scope:
+    return Scope("call", "this exact call", [keys.call], list(keys.arguments))
+
+
+def _as_declared(tool: str, key: str, narrowed_to: Sequence[str]) -> Scope:
+    return Scope("tool", declared_label(tool, narrowed_to), [key], narrowed_to)
+
+
+def declared_label(tool: str, narrowed_to: Sequence[str]) -> str:
+    return _same(narrowed_to) if narrowed_to else f"any call of {tool}"
+
+
+def _same(names: Sequence[str]) -> str:
+    return f"calls with the same {_listed(names)}"
+
+
+def _listed(words: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def scopes_of(card: Any) -> list[Scope]:
+    """Of a card or a stored request, the recommended one first."""
+    if card.scopes is None and card.scope:  # version 0.1 raised it, with one scope
+        only = _as_declared(card.tool, card.scope, card.scope_arguments)
+        return [only, replace(only, id="")]
+    return [Scope(**each) for each in card.scopes or ()]
+
+
+def choose_scope(card: Any, id: Any) -> Scope | None:
+    """None if a decision names no scope, and there is nothing that a grant may cover."""
+    scopes = {each.id: each for each in scopes_of(card)}
+    if id in (None, ""):
+        return scopes.get("")
+    if isinstance(id, str) and id in scopes:
+        return scopes[id]
+    names = id[len(_SAME) :].split(",") if isinstance(id, str) and id.startswith(_SAME) else []
+    if names and all(_SAME + name in scopes for name in names):
+        return Scope(id, _same(names), [k for n in names for k in scopes[_SAME + n].keys], names)
+    offered = ", ".join(filter(None, scopes))
+    raise Invalid(
+        f"The scope must be one of: {offered}." if offered else "This request has no scope."
+    )
