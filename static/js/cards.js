@@ -183,5 +183,5 @@ document.addEventListener("click", ({ target }) => {
 
 document.addEventListener("input", ({ target }) => {
   const choice = target.matches(".other [type=text]") && target.closest(".other");
-  if (choice) choice.querySelector("[name=choice]").checked = Boolean(target.value);
+  if (choice) choice.querySelector(".choice input").checked = Boolean(target.value);
 });

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from reviewhub.approvals.models import ApprovalRequest
+from reviewhub.dashboard.inbox.layouts import is_plan
 
 _KEYS = {"allow_once": "a", "allow_session": "s", "answer": "y", "deny": "d"}
 _LABELS = {
@@ -14,7 +15,7 @@ _LABELS = {
 # By the request's source, or else by its kind.
 _RELABELLED = {
     "repeat": {"answer": "Reuse that result", "allow_once": "Run it again"},
-    "question": {"deny": "Decline"},
+    "question": {"allow_once": "Ask in the terminal", "deny": "Decline"},
     "breakpoint": {"allow_once": "Continue", "deny": "Stop"},
     "unknown_outcome": {
         "answer": "Use this result",
@@ -22,6 +23,8 @@ _RELABELLED = {
         "deny": "Give up",
     },
 }
+_PLAN_LABELS = {"allow_once": "Approve plan", "deny": "Send back"}
+_PLAN_VERDICTS = {"allow_once": "Plan approved", "deny": "Plan sent back"}
 VOTED = {
     "allow_once": "allowed",
     "allow_session": "allowed",
@@ -41,7 +44,7 @@ class Choice:
 
 def choices(request: ApprovalRequest, barred: dict[str, str]) -> list[Choice]:
     special = _RELABELLED.get(request.source) or _RELABELLED.get(request.kind, {})
-    labels = _LABELS | special
+    labels = _LABELS | (_PLAN_LABELS if is_plan(request) else special)
     # If allowing could run the call a second time, the button that avoids that comes first.
     first = "answer" if request.kind != "breakpoint" and special else "allow_once"
     order = [first, *_LABELS]
@@ -59,6 +62,10 @@ def verdict(request: ApprovalRequest) -> str:
         return "Earlier result reused"
     if request.kind == "breakpoint" and request.decision:
         return "Stopped" if request.decision == "deny" else "Continued"
+    if request.kind == "question" and request.decision == "allow_once":
+        return "Passed to the terminal"
+    if is_plan(request) and request.decision in _PLAN_VERDICTS:
+        return _PLAN_VERDICTS[request.decision]
     if request.status == "expired":
         return "Expired, and so denied"
     allowed = {"allow_once": "Allowed once", "allow_session": "Allowed for the session"}

@@ -7,6 +7,7 @@ from django import forms
 
 from reviewhub.dashboard.display.text import escape_hidden, plain
 from reviewhub.dashboard.display.values import as_json
+from reviewhub.integrations.outside.claude_questions import Question
 
 Schema = dict[str, Any]
 BLANK: Any = object()  # nothing was filled in, which is not the same as null
@@ -156,3 +157,32 @@ class SomeOf(forms.MultipleChoiceField):
 
     def clean(self, value: Any) -> Any:
         return [self.values[int(chosen)] for chosen in super().clean(value)]
+
+
+class OptionsOrOther(forms.Widget):
+    """Reads the ticked options, and the text beside Other. `inbox/fields.html` draws them."""
+
+    def value_from_datadict(self, data: Any, files: Any, name: str) -> tuple[list[str], str]:
+        return data.getlist(name), data.get(f"{name}-written", "")
+
+
+class Asked(forms.Field):
+    """The answer to one of Claude Code's questions."""
+
+    widget = OptionsOrOther
+
+    def __init__(self, question: Question) -> None:
+        super().__init__(required=False)
+        self.question = question
+
+    def clean(self, value: tuple[list[str], str]) -> str | list[str]:
+        ticked, written = value
+        labels = {str(at): option.label for at, option in enumerate(self.question.options)}
+        ticked = ticked if labels else ["other"]
+        labels["other"] = written.replace("\r\n", "\n").strip()
+        if not ticked or not labels.keys() >= set(ticked):
+            raise forms.ValidationError("Choose one of the options.")
+        if "other" in ticked and not labels["other"]:
+            raise forms.ValidationError("Write your own answer.")
+        chosen = list(dict.fromkeys(labels[each] for each in ticked))
+        return chosen if self.question.multiple else chosen[0]

@@ -11,7 +11,8 @@ from django.http import QueryDict
 
 from reviewhub.approvals.models import ApprovalRequest, Kind
 from reviewhub.dashboard.display.text import plain
-from reviewhub.dashboard.inbox.fields import BLANK, JsonOrText, Schema, field_for, resolve
+from reviewhub.dashboard.inbox.fields import BLANK, Asked, JsonOrText, Schema, field_for, resolve
+from reviewhub.integrations.outside import claude_questions
 from reviewhub.refusals import Invalid
 
 Path = tuple[str, ...]
@@ -62,7 +63,10 @@ class AnswerForm(ValueForm):
     ) -> None:
         super().__init__(request, data, "answer")
         self.root = (request.mode == "form" and request.schema) or {}
-        if self.root:
+        if questions := claude_questions.on_card(request):
+            for question in questions:
+                self.add((question.text,), Asked(question), question.text)
+        elif self.root:
             self._add_fields(resolve(self.root, self.root), (), label)
         else:
             self.add((), JsonOrText(), label)

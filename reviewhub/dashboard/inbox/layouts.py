@@ -5,6 +5,8 @@ from typing import Any
 
 from reviewhub.approvals.models import ApprovalRequest
 from reviewhub.dashboard.display import diffs
+from reviewhub.integrations.outside import claude_questions
+from reviewhub.runtime.gate.effects.claude_tools import PLAN
 
 # Comparing two texts can take quadratic time, so longer ones are shown as plain arguments.
 MOST_COMPARED_LINES = 2000
@@ -15,6 +17,10 @@ class Layout:
     arguments: Any
     question: str = ""
     command: str = ""
+    plan: str = ""  # in Markdown
+    sent: Any = (
+        None  # all the arguments, folded, where the card does not show them letter by letter
+    )
     impact: str = ""
     rollback: str = ""
     diffs: list[str] = field(default_factory=list)
@@ -41,9 +47,19 @@ def lay_out(request: ApprovalRequest) -> Layout:
         _find_question(layout)
     if request.source == "ask" and request.tool == "ask_user":
         layout.arguments = {}  # they are the question and its options, which the card shows
-    if request.thread_id is None:
+    if claude_questions.on_card(request):
+        layout.sent, layout.arguments, layout.question = layout.arguments, {}, ""  # see AnswerForm
+    elif is_plan(request):
+        layout.sent = request.arguments
+        layout.plan = _take_text(layout.arguments, "plan")
+        layout.arguments.pop("planFilePath", None)
+    elif request.thread_id is None:
         _recognise_claude_code(request.tool, layout)
     return layout
+
+
+def is_plan(request: ApprovalRequest) -> bool:
+    return request.thread_id is None and request.tool == PLAN
 
 
 def _find_question(layout: Layout) -> None:

@@ -1,7 +1,11 @@
 """`reviewhub hook claude-code`: passes one hook event to the hub, and its decision back.
 
-Claude Code runs the tool after any exit status but 2, so every failure ends in 2. This file uses
-the standard library alone: it starts fast, and a copy of it runs without ReviewHub installed.
+Claude Code runs the tool after any exit status but 2, so every failure before a call ends in 2.
+After a call, a 2 would tell Claude that it was blocked, and Claude might repeat it. There a failure
+ends in 0, since settings may turn any other status into 2.
+
+This file uses the standard library alone: it starts fast, and a copy of it runs without ReviewHub
+installed.
 """
 
 from __future__ import annotations
@@ -14,14 +18,17 @@ import sys
 import threading
 from contextlib import closing, suppress
 from http.client import HTTPConnection, HTTPSConnection
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
 BLOCK = 2
 ERROR_HEADER = "X-ReviewHub-Error"
+PROJECT_HEADER = "X-ReviewHub-Project"  # percent-encoded, since a header cannot hold all text
+AFTER_THE_CALL = ("PostToolUse", "PostToolUseFailure")
 USUAL_WAIT = 300
 LONGEST_WAIT = 86_400
 _CONNECT_SECONDS = 5
 _GRACE_SECONDS = 20
+_REPORT_SECONDS = 10  # Claude waits for a report too, and no person is involved in one
 
 
 def make_parser() -> argparse.ArgumentParser:
@@ -39,39 +46,62 @@ def make_parser() -> argparse.ArgumentParser:
 
 
 def main(argv: list[str] | None = None) -> int:
-    options = make_parser().parse_args(argv)  # a mistake here exits with 2 as well
+    event = b""
     try:
         signal.signal(signal.SIGTERM, signal.default_int_handler)
-        print(_in_time(options.url, options.timeout), flush=True)
+        try:
+            options = make_parser().parse_args(argv)
+        except SystemExit as stop:
+            if not stop.code:  # --help
+                return 0
+            event = b"" if sys.stdin.isatty() else sys.stdin.buffer.read()
+            raise ValueError("The hook's command line is wrong.") from None
+        event = sys.stdin.buffer.read()
+        print(_in_time(options.url, options.timeout, event), flush=True)
     except BaseException as error:
+        why, ran = str(error) or type(error).__name__, is_after_the_call(event)
         with suppress(Exception):
-            why = str(error) or type(error).__name__
-            print(f"Blocked, because ReviewHub gave no decision. {why}", file=sys.stderr)
-        return BLOCK
+            if ran:
+                print(not_recorded(why), flush=True)
+            else:
+                print(f"Blocked, because ReviewHub gave no decision. {why}", file=sys.stderr)
+        return 0 if ran else BLOCK
     return 0
 
 
-def _in_time(url: str, seconds: int) -> str:
+def is_after_the_call(event: bytes) -> bool:
+    """False for an event that cannot be read, which may be about a call that has yet to run."""
+    with suppress(ValueError, AttributeError, RecursionError):
+        return json.loads(event.decode(errors="replace")).get("hook_event_name") in AFTER_THE_CALL
+    return False
+
+
+def not_recorded(why: str) -> str:
+    """Claude Code shows this to its user, and not to the model."""
+    return json.dumps({"systemMessage": f"The call ran, but ReviewHub has no outcome of it. {why}"})
+
+
+def _in_time(url: str, seconds: int, event: bytes) -> str:
     """A socket's time-out covers neither a name look-up nor an answer that trickles."""
-    event = sys.stdin.buffer.read()
+    ran = is_after_the_call(event)
     ends: list[str | Exception] = []
 
     def ask() -> None:
         try:
-            ends.append(_ask(url, seconds, event))
+            ends.append(_ask(url, seconds, event, ran))
         except Exception as error:
             ends.append(error)
 
     thread = threading.Thread(target=ask, daemon=True)
     thread.start()
-    thread.join(seconds + _GRACE_SECONDS)
+    thread.join(_REPORT_SECONDS if ran else seconds + _GRACE_SECONDS)
     end = ends[0] if ends else TimeoutError("The hub did not answer in time.")
     if isinstance(end, Exception):
         raise end
     return end
 
 
-def _ask(url: str, seconds: int, event: bytes) -> str:
+def _ask(url: str, seconds: int, event: bytes, ran: bool) -> str:
     token, hub = os.environ.get("REVIEWHUB_TOKEN", "").strip(), urlsplit(url)
     if not token or not (token.isascii() and token.isprintable()):
         raise ValueError("Set REVIEWHUB_TOKEN to a program's token.")
@@ -79,6 +109,8 @@ def _ask(url: str, seconds: int, event: bytes) -> str:
         raise ValueError("The hub's URL must be like https://reviewhub.example.com.")
     path = f"{hub.path.rstrip('/')}/api/hooks/claude-code?timeout={seconds}"
     headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
+    if project := os.environ.get("CLAUDE_PROJECT_DIR"):
+        headers[PROJECT_HEADER] = quote(os.fsencode(project))
     kind = HTTPSConnection if hub.scheme == "https" else HTTPConnection
     with closing(kind(hub.netloc.rpartition("@")[2], timeout=_CONNECT_SECONDS)) as http:
         try:
@@ -92,21 +124,18 @@ def _ask(url: str, seconds: int, event: bytes) -> str:
     if reply.status != 200:
         raise ValueError(f"The hub answered {reply.status}.")
     try:
-        name, output = _event_name(event), json.loads(text).get("hookSpecificOutput", {})
+        output = json.loads(text).get("hookSpecificOutput", {})
         decision = output.get("permissionDecision")
     except (ValueError, AttributeError):
         raise ValueError("The answer is not a hook's JSON.") from None
-    if reply.getheader(ERROR_HEADER):
+    if ran:
+        if decision:  # the hub denies an event that is too large for it to read
+            raise ValueError("The hub refused the report.")
+    elif reply.getheader(ERROR_HEADER):
         raise ValueError(output.get("permissionDecisionReason"))
-    if decision not in ("allow", "deny") and name not in ("PostToolUse", "PostToolUseFailure"):
+    elif decision not in ("allow", "deny"):
         raise ValueError("The answer holds no decision.")
     return text
-
-
-def _event_name(event: bytes) -> object:
-    with suppress(ValueError, AttributeError):
-        return json.loads(event).get("hook_event_name")
-    return None  # the hub says what is wrong with it
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 """`POST /api/hooks/claude-code`.
 
 Claude Code runs the tool if its HTTP hook gets anything but a 2xx, so every refusal and every
-error is a 200 that says deny.
+error is a 200. Before a call it says deny. After one it only warns Claude Code's user.
 """
 
 import asyncio
@@ -10,27 +10,33 @@ import logging
 import re
 from contextlib import suppress
 from typing import Any
+from urllib.parse import unquote
 
+from django.core.exceptions import RequestDataTooBig
 from django.db import InterfaceError, OperationalError
 from django.http import HttpRequest, HttpResponse
 
 from reviewhub.accounts.models import User
+from reviewhub.integrations.claude_code import command
 from reviewhub.integrations.claude_code.command import ERROR_HEADER, LONGEST_WAIT, USUAL_WAIT
-from reviewhub.integrations.outside import access, actions, waiting
+from reviewhub.integrations.outside import access, actions, claude_questions, waiting
 from reviewhub.integrations.outside.json_http import json_body, json_response
-from reviewhub.integrations.outside.models import OutsideCall
+from reviewhub.integrations.outside.models import CLAUDE_CODE, OutsideCall
 from reviewhub.integrations.outside.refusals import Clash
 from reviewhub.refusals import Invalid, Refusal
 from reviewhub.runtime.basics import codec
+from reviewhub.runtime.gate.effects.claude_tools import ASK_THE_USER, PLAN, QUESTION, is_bookkeeping
 
 log = logging.getLogger(__name__)
 
 PATH = "/api/hooks/claude-code"
-PROTOCOL = "claude-code"
+PROTOCOL = CLAUDE_CODE
 _READ_ONLY_TOOLS = frozenset({"Read", "Glob", "Grep"})
 _OUTCOMES = {"PostToolUse": "tool_response", "PostToolUseFailure": "error"}
 _RESULT_CHARACTERS = 64_000
 _GRACE_SECONDS = 15
+_WINDOWS_FOLDER = re.compile(r"[A-Za-z]:[\\/]|\\\\")
+_GIT_BASH_DRIVE = re.compile(r"^/([A-Za-z])(?:/|$)")
 
 
 def denial(reason: str) -> str:
@@ -51,13 +57,24 @@ async def answer(request: HttpRequest, hung_up: waiting.HungUp) -> HttpResponse:
     except Exception:
         log.exception("A Claude Code hook failed")
         code, reason = "server_error", "Something went wrong on the hub. Its log has the cause."
+    if _is_after_the_call(request):
+        # Without the header, on which the command of version 0.1 tells Claude that it was blocked.
+        return json_response(command.not_recorded(reason))
     return json_response(denial(reason), headers={ERROR_HEADER: code})
+
+
+def _is_after_the_call(request: HttpRequest) -> bool:
+    with suppress(RequestDataTooBig):
+        return command.is_after_the_call(request.body)
+    return False
 
 
 async def _decide(request: HttpRequest, seconds: int, hung_up: waiting.HungUp) -> str:
     call = await waiting.in_worker(_receive, request, seconds)
     if call is None:
         return "{}"
+    if call.started_at:  # it passed without a card
+        return _allowance(call)
     call = await waiting.decision(call, seconds, hung_up)
     return await waiting.in_worker(_conclude, request, call, hung_up.done())
 
@@ -91,10 +108,22 @@ def _receive(request: HttpRequest, seconds: int) -> OutsideCall | None:
     fingerprint = codec.digest(arguments, codec.clean([tool, details])).hex()
     sent = actions.Submission(
         *(PROTOCOL, key, fingerprint, session, tool, arguments, seconds, details),
-        read_only=tool in _READ_ONLY_TOOLS,
-        editable=True,
+        read_only=tool in _READ_ONLY_TOOLS | ASK_THE_USER or is_bookkeeping(tool, arguments),
+        editable=tool != QUESTION,  # Claude Code would take the edited input for an empty answer
+        project=_project(request, details.get("cwd", "")),
+        grantable=tool not in ASK_THE_USER,
     )
     return actions.propose(program, sent, afresh=True)[0]
+
+
+def _project(request: HttpRequest, cwd: str) -> str:
+    """CLAUDE_PROJECT_DIR as the command hook sent it, spelt like the event's `cwd`."""
+    folder = unquote(request.headers.get(command.PROJECT_HEADER, ""))
+    if not _WINDOWS_FOLDER.match(cwd):
+        return folder if folder.startswith("/") else ""
+    # Under Git Bash, C:\site may be given as /c/site or C:/site.
+    folder = _GIT_BASH_DRIVE.sub(lambda drive: f"{drive[1].upper()}:/", folder).replace("/", "\\")
+    return folder if _WINDOWS_FOLDER.match(folder) else ""
 
 
 def _text(event: dict[str, Any], name: str) -> str:
@@ -107,7 +136,7 @@ def _report(program: User, key: str, name: str, event: dict[str, Any]) -> None:
     if call := access.call_by_key(program, PROTOCOL, key):
         succeeded = name == "PostToolUse"
         # What was read is a file's content, which the trail would keep for ever.
-        result = None if call.read_only and succeeded else event.get(_OUTCOMES[name])
+        result = None if call.tool in _READ_ONLY_TOOLS and succeeded else event.get(_OUTCOMES[name])
         with suppress(Clash):  # a repeat, or a call that the hub never allowed
             actions.report(call, succeeded, codec.shorten(codec.clean(result), _RESULT_CHARACTERS))
 
@@ -116,22 +145,57 @@ def _conclude(request: HttpRequest, call: OutsideCall, hung_up: bool) -> str:
     if call.pending or hung_up:
         actions.withdraw(call.program.actor, call, "Claude Code stopped waiting.")
         return denial("Nobody decided in time.")
-    who = call.author.name if call.author else ""
     if not call.allowed:
-        why = f"It was denied by {who}. {call.reason}" if call.status == "denied" else call.reason
-        return denial(why.strip())
+        return denial(_why_not(call).strip())
     access.program(request)  # the token may have been revoked during the wait
     try:
         # Requests that waited on one card are for one tool use, which runs once.
         call = actions.start(call, PROTOCOL)
     except Clash as barred:
         return denial(barred.message)
-    reason = f"Allowed in ReviewHub by {who}. {call.reason}".strip()
-    if not call.edited:
-        return _decision("allow", reason)
-    shown = codec.shorten(codec.encode(call.arguments), 4000)
-    told = f"A reviewer changed this call's input to: {shown}"
-    return _decision("allow", reason, updatedInput=call.arguments, additionalContext=told)
+    return _allowance(call)
+
+
+def _why_not(call: OutsideCall) -> str:
+    if call.status != "denied" or not call.author:
+        return call.reason
+    who, by_person = call.author.name, call.author.kind == "person"
+    if by_person and call.tool == PLAN:
+        return f"{who} sent the plan back, so keep planning. {call.reason}"
+    if by_person and call.tool == QUESTION:
+        return f"{who} declined to answer. {call.reason}"
+    return f"It was denied by {who}. {call.reason}"
+
+
+def _allowance(call: OutsideCall) -> str:
+    assert call.author
+    reason = f"Allowed in ReviewHub by {call.author.name}. {call.reason}".strip()
+    return _decision("allow", reason, **_what_the_reviewer_added(call))
+
+
+def _what_the_reviewer_added(call: OutsideCall) -> dict[str, Any]:
+    """Claude Code takes `updatedInput` as its user's reply to a question or a plan.
+
+    Without it, Claude Code asks that user itself. So it is left out when a rule allowed the call,
+    and when a person allowed a question without answering it.
+    """
+    added: dict[str, Any] = {}
+    remarks = []
+    if call.edited:
+        # Claude Code reads a plan from its file, so an edit reaches Claude only in this remark.
+        most = _RESULT_CHARACTERS if call.tool == PLAN else 4000
+        shown = codec.shorten(codec.encode(call.arguments), most)
+        remarks.append(f"A reviewer changed this call's input to: {shown}")
+        added["updatedInput"] = call.arguments
+    elif call.request and call.request.answer is not None:
+        added["updatedInput"] = claude_questions.with_answers(call.arguments, call.request.answer)
+        if "questions" not in call.arguments:  # the older input has no field for an answer
+            remarks.append(f"The user answered: {codec.encode(added['updatedInput']['answers'])}")
+    elif call.tool == PLAN and call.author and call.author.kind == "person":
+        added["updatedInput"] = call.arguments
+    if added and call.tool in ASK_THE_USER and call.reason:
+        remarks.append(f"The reviewer added: {call.reason}")
+    return added | ({"additionalContext": "\n".join(remarks)} if remarks else {})
 
 
 def _decision(decision: str, reason: str, **more: Any) -> str:

@@ -18,7 +18,7 @@ from reviewhub.approvals.actions import cancel_requests, expire_request, raise_r
 from reviewhub.approvals.models import ApprovalRequest
 from reviewhub.approvals.models import RequestStatus as Status
 from reviewhub.audit import trail
-from reviewhub.integrations.outside import access, gate_inputs
+from reviewhub.integrations.outside import access, claude_questions, gate_inputs, projects
 from reviewhub.integrations.outside.masking import mask_beside
 from reviewhub.integrations.outside.models import OutsideCall, digest
 from reviewhub.integrations.outside.refusals import Clash, key_reused
@@ -33,6 +33,7 @@ CALLS_PER_MINUTE = 6000
 MOST_PENDING = 2000
 LONGEST_WAIT = timedelta(days=7)
 _GATE = Actor("system", "gate", "the gate")
+_YES = (Status.ALLOWED, Status.ANSWERED)
 
 # Sent with `call`, in the transaction that gives it its final status.
 decided = Signal()
@@ -55,12 +56,16 @@ class Submission:
     editable: bool = False
     starts_later: bool = False
     text: str = ""
+    project: str = ""  # the session's folder, if the agent names one besides its `cwd`
+    grantable: bool = True
 
 
 def propose(program: User, sent: Submission, *, afresh: bool = False) -> tuple[OutsideCall, bool]:
     """Put a call to the gate, or find it again by its key. True if it is new.
 
     With `afresh`, a key finds only the same call while it waits; anything else is a new one.
+    A call that passes without a card is also started, by the attempt that is named after its
+    protocol, unless it `starts_later`.
     """
     _check_input(sent)
     call = OutsideCall(
@@ -79,10 +84,12 @@ def propose(program: User, sent: Submission, *, afresh: bool = False) -> tuple[O
         read_only=sent.read_only,
         editable=sent.editable,
         starts_later=sent.starts_later,
-        grantable=bool(sent.session),
+        grantable=sent.grantable and bool(sent.session),
     )
     call.deadline = call.created_at + min(timedelta(seconds=sent.seconds), LONGEST_WAIT)
     while True:
+        project = projects.of_session(call) if sent.session else ""
+        call.project = project or codec.column_text(sent.project or call.cwd)
         policy, verdict = _judge(call)
         with trail.action():
             call.team = access.team_of(action_helpers.locked(program))
@@ -93,8 +100,12 @@ def propose(program: User, sent: Submission, *, afresh: bool = False) -> tuple[O
                     raise key_reused()
                 OutsideCall.objects.filter(pk=known.pk).update(key=None)
             _check_pace(program)
+            if sent.session and not project and projects.of_session(call):
+                continue  # another first call of this session has just fixed its project
             if gate_inputs.policy(call) == policy:
                 _apply_verdict(call, verdict)
+                if call.allowed and not call.starts_later:
+                    _begin(call, digest(call.protocol), verdict)
                 if call.request and call.request.expires_at:
                     call.deadline = call.request.expires_at  # a rule may have shortened it
                 _save(call)
@@ -135,6 +146,7 @@ def start(call: OutsideCall, attempt: str) -> OutsideCall:
             call = _locked(call)
             if not (call.started_at or call.barred) and gate_inputs.policy(call) == policy:
                 _begin(call, attempt, verdict)
+                call.save(update_fields=["started_at", "attempt", "barred"])
     if call.barred:
         raise Clash("not_approved", call.barred)
     if call.attempt != attempt:
@@ -202,7 +214,7 @@ def _apply_decision(call: OutsideCall) -> bool:
         unmoved = now.pending and (now.request_id, now.held) == (call.request_id, call.held)
         if not unmoved or gate_inputs.policy(call) != policy:
             return False
-        if request and request.status != Status.ALLOWED and request.edited is None:
+        if request and request.status not in _YES and request.edited is None:
             _end(call, request.status, request.author, request.reason, request.settled_at)
         elif (call.held or not request) and call.deadline <= timezone.now():
             _deny(call, CLOCK, "A halt held this call until its deadline.", Status.EXPIRED)
@@ -230,7 +242,7 @@ def _apply_verdict(call: OutsideCall, verdict: Verdict) -> None:
         call.held = False
         call.request = raise_request(
             call.program.actor,
-            gate_inputs.card(call, verdict),
+            claude_questions.card(call, verdict) or gate_inputs.card(call, verdict),
             verdict.ruling,
             secrets=Secrets(),
             public_id=uuid.uuid4() if request else call.public_id,
@@ -239,6 +251,7 @@ def _apply_verdict(call: OutsideCall, verdict: Verdict) -> None:
             team=call.team,
             requester=call.program,
             session=call.session,
+            project=call.project,
             agent=call.agent,
             expires_at=call.deadline,
         )
@@ -257,7 +270,6 @@ def _begin(call: OutsideCall, attempt: str, verdict: Verdict) -> None:
         call.barred = _masked(call, why.strip())
         author = verdict.author if isinstance(verdict, Deny) else _GATE
         _record(call, author, Action.CALL_DENIED, **gate_inputs.facts(call), reason=call.barred)
-    call.save(update_fields=["started_at", "attempt", "barred"])
 
 
 def _deny(call: OutsideCall, author: Actor, reason: str, status: str = Status.DENIED) -> None:

@@ -12,7 +12,7 @@ class OutsideCallAdmin(ReadOnlyAdmin):
     ordering = ("-id",)
     # Not the arguments, context or outcome: only the card and the trail have them masked.
     fields = (
-        *("public_id", "team", "program", "protocol", "session", "tool", "request", "status"),
-        *("held", "reason", "barred", "created_at", "deadline", "decided_at", "started_at"),
-        "reported_at",
+        *("public_id", "team", "program", "protocol", "session", "project", "tool", "request"),
+        *("status", "held", "reason", "barred", "created_at", "deadline", "decided_at"),
+        *("started_at", "reported_at"),
     )

@@ -6,9 +6,10 @@ from typing import Any
 from reviewhub.approvals.models import ApprovalRequest
 from reviewhub.approvals.policy import policy_for
 from reviewhub.integrations.outside.masking import mask, mask_beside
-from reviewhub.integrations.outside.models import OutsideCall
+from reviewhub.integrations.outside.models import CLAUDE_CODE, OutsideCall
 from reviewhub.runtime.basics import codec
 from reviewhub.runtime.gate.cards import EDITED, Approver, Card
+from reviewhub.runtime.gate.effects.claude_tools import is_bookkeeping
 from reviewhub.runtime.gate.judge import Ask, Consent, Policy, Proposal
 from reviewhub.runtime.gate.rules.paths import Place
 
@@ -19,23 +20,25 @@ _INCIDENTAL = frozenset({"description", "timeout", "timeout_ms", "run_in_backgro
 
 
 def proposal(call: OutsideCall) -> Proposal:
-    """No outside tool can declare that it need not ask: only a rule or a grant can say so."""
+    """No outside agent can declare that a tool need not ask. The hub does, for Claude's notes."""
+    asks = not (call.protocol == CLAUDE_CODE and is_bookkeeping(call.tool, call.arguments))
     values = {name: call.arguments[name] for name in _scope_arguments(call)}
     scope = codec.digest(call.program_id, call.details.get("server"), call.tool, values).hex()
     risk = "low" if call.read_only else "high" if _is_shell(call) else "medium"
     scope = scope if call.grantable else ""
     needs_person = call.request_id is not None
-    return Proposal(call.tool, call.arguments, risk, call.read_only, True, scope, needs_person)
+    return Proposal(call.tool, call.arguments, risk, call.read_only, asks, scope, needs_person)
 
 
 def policy(call: OutsideCall) -> Policy:
-    return policy_for(call.team, call.agent, call.session, [call.program_id], Place(_cwd(call)))
+    place = Place(call.cwd, project=call.project)
+    return policy_for(call.team, call.agent, call.session, [call.program_id], place)
 
 
 def consent(call: OutsideCall) -> Consent | None:
     """It has no preview, and only an edit on its card changes it, so a yes always covers it."""
     card = ApprovalRequest.objects.filter(pk=call.request_id).first() if call.request_id else None
-    if card and card.status == "allowed" and card.author:
+    if card and card.status in ("allowed", "answered") and card.author:
         return Consent(card.author, card.as_record().approvers)
     # It had no card, or the card has been pruned, and with it who else allowed the call.
     author = call.author if call.allowed else None
@@ -71,13 +74,10 @@ def facts(call: OutsideCall) -> dict[str, Any]:
         "risk": proposal(call).risk,
         "read_only": call.read_only,
         "session": call.session,
-        **({"cwd": _cwd(call)} if _cwd(call) else {}),
+        **({"cwd": call.cwd} if call.cwd else {}),
+        **({"project": call.project} if call.project not in ("", call.cwd) else {}),
         **({"server": call.details["server"]} if "server" in call.details else {}),
     }
-
-
-def _cwd(call: OutsideCall) -> str:
-    return call.details.get("cwd", "")
 
 
 def _is_shell(call: OutsideCall) -> bool:

@@ -14,6 +14,7 @@ from reviewhub.threads.fields import JSONText
 
 # Long enough for a suspended agent to be woken. The gate looks again as the call starts.
 APPROVAL_LASTS = timedelta(hours=1)
+CLAUDE_CODE = "claude-code"  # as a call's protocol
 
 
 def digest(*texts: str) -> str:
@@ -53,6 +54,9 @@ class OutsideCall(models.Model):
 
     agent = models.CharField(max_length=128)
     session = models.CharField(max_length=400)
+    project = models.TextField(
+        blank=True, default="", help_text="Its session's folder. Version 0.1 left this empty."
+    )
     tool = models.CharField(max_length=256)
     arguments = JSONText(default=dict, help_text="Not masked: rules must see what will run.")
     details = JSONText(default=dict)
@@ -84,6 +88,7 @@ class OutsideCall(models.Model):
         constraints = (models.UniqueConstraint(fields=["program", "key"], name="outside_key"),)
         indexes = (
             models.Index(fields=["program", "created_at"], name="outside_pace"),
+            models.Index(fields=["session", "id"], name="outside_session"),
             models.Index(fields=["decided_at"], name="outside_decided"),
             models.Index(fields=["program"], name="outside_pending", condition=Q(status="pending")),
         )
@@ -98,6 +103,10 @@ class OutsideCall(models.Model):
     @property
     def allowed(self) -> bool:
         return self.status == RequestStatus.ALLOWED
+
+    @property
+    def cwd(self) -> str:
+        return str(self.details.get("cwd", ""))
 
     @property
     def author(self) -> Actor | None:
