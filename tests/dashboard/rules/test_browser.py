@@ -1,5 +1,6 @@
 """From a card to a rule in Chromium, against real daphne and runner processes."""
 
+from concurrent.futures import ThreadPoolExecutor
 from uuid import uuid4
 
 import httpx
@@ -7,7 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.dashboard.conftest import AGENTS
-from tests.dashboard.test_browser import Team, press, tab_to, waiting
+from tests.dashboard.test_browser import Team, press, tab_to, visit, waiting
 from tests.support.access import faults_of
 
 
@@ -88,3 +89,26 @@ def test_a_denial_is_built_from_nothing_but_picks(ours):
     answer = claude_code(ours, "Bash", command="ls && wget example.com")
     assert answer["permissionDecision"] == "deny"
     assert "Use WebFetch." in answer["permissionDecisionReason"]
+
+
+def test_a_card_for_pytest_becomes_a_rule_that_covers_nothing_else(ours):
+    page = ours.open(ours.ann)
+    with ThreadPoolExecutor() as pool:
+        first = pool.submit(claude_code, ours, "Bash", command="pytest -q")
+        press(waiting(page, "pytest -q"), "Allow once")
+        assert first.result()["permissionDecision"] == "allow"
+        page.get_by_role("link", name="Make a rule from this").click()
+        expect(page.locator("#preview")).to_contain_text(f"Bash for {ours.bot.name} to run pytest.")
+        press(page, "Dry run")
+        expect(page.locator("#outcome")).to_contain_text("1 from ask to allow")
+        press(page, "Save")
+        expect(page.locator(".rule")).to_contain_text('e.target == "pytest"')
+
+        second = claude_code(ours, "Bash", command="pytest -x tests/test_shop.py")
+        assert second["permissionDecision"] == "allow"
+        assert "by the rule" in second["permissionDecisionReason"]
+
+        visit(page, "/")
+        third = pool.submit(claude_code, ours, "Bash", command="pytest -q && git push")
+        press(waiting(page, "git push"), "Deny")
+        assert third.result()["permissionDecision"] == "deny"
