@@ -16,13 +16,13 @@ Service = Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9_-]{0,63}$")]
 Changes = Annotated[dict[str, str | bool | int | float | None], Field(min_length=1)]
 
 
-@tool(read_only=True)
+@tool(read_only=True, reads="path")
 def list_files(path: str = ".") -> list[str]:
     """List the files under a folder of the workspace. Service configs are in services/."""
     return workspace.files(path)
 
 
-@tool(read_only=True)
+@tool(read_only=True, reads="path")
 def read_file(path: str) -> str:
     """Read a text file in the workspace."""
     return workspace.read(path)
@@ -85,7 +85,7 @@ def describe_delete(path: str) -> Preview:
     )
 
 
-@tool(risk="high", session=False, preview=describe_delete)
+@tool(deletes="path", session=False, preview=describe_delete)
 def delete_file(path: str) -> str:
     """Delete one file from the workspace, for good."""
     workspace.existing(path).unlink()
@@ -96,7 +96,7 @@ def describe_command(command: str) -> Preview:
     return Preview(shell.confinement(), rollback="None: what a command changes is not tracked.")
 
 
-@tool(risk="high", session_scope=["command"], preview=describe_command)
+@tool(runs="command", preview=describe_command)
 def run_command(command: Annotated[str, Field(pattern=r"^[^\x00]+$")]) -> str:
     """Run a command with /bin/sh in the workspace, for at most 30 seconds, with no input."""
     status, output = shell.run(command, workspace.root())

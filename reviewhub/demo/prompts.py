@@ -42,10 +42,10 @@ def read_choice(request: ApprovalRequest) -> Choice:
 
 
 def _menu(request: ApprovalRequest) -> dict[str, str]:
-    same = f" with the same {', '.join(request.scope_arguments)}" if request.scope_arguments else ""
+    covered = next((scope.label for scope in request.offered_scopes), "")
     labels = {
         "y": "allow once",
-        "s": f"allow {request.tool}{same} for the rest of this thread",
+        "s": f"allow for the rest of this thread: {covered}",
         "a": "reuse the earlier result",
         "n": "deny",
     }
@@ -79,6 +79,8 @@ def _from_menu(request: ApprovalRequest) -> Choice:
         arguments = request.arguments | changes
         return {"decision": "allow_once", "reason": reason, "arguments": arguments}
     choice: Choice = {"decision": _KEYS[key], "reason": reason}
+    if key == "s":
+        choice["scope"] = request.offered_scopes[0].id
     if key == "a" and request.kind == Kind.UNKNOWN_OUTCOME:
         choice["answer"] = _loosely(read("Its result, as JSON or text: "))
     return choice

@@ -5,6 +5,7 @@ import unicodedata
 from typing import Any
 
 from reviewhub.approvals.models import ApprovalRequest
+from reviewhub.runtime.gate.effects.kinds import Effect
 from reviewhub.runtime.models.interface import Message
 from reviewhub.runtime.models.transcript import blocks_of
 
@@ -51,6 +52,8 @@ def show_card(request: ApprovalRequest) -> None:
     if request.mode in ("", "form"):  # a plain question repeats its arguments below
         for name, value in request.arguments.items():
             show(f"  argument {name}", value)
+    for each in request.effects:
+        show("  it would", Effect(each["kind"], each["target"]).in_words(request.project))
     details = request.details if isinstance(request.details, dict) else {"details": request.details}
     for name, value in details.items():
         show(f"  {name}", value)

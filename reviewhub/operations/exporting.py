@@ -23,7 +23,9 @@ _encode = DjangoJSONEncoder(ensure_ascii=False).encode
 _THREAD = "agent agent_version engine scripted status created_at updated_at"
 _TOKENS = "input_tokens output_tokens cache_read_tokens cache_write_tokens"
 _REQUEST = "agent session kind source status risk decision created_at expires_at settled_at"
-_REQUEST_TEXT = "tool arguments details question options agent_reason note reason answer edited"
+_REQUEST_TEXT = (
+    "tool arguments details effects question options agent_reason note reason answer edited"
+)
 
 
 def file_name(thread: Thread) -> str:

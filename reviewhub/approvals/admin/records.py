@@ -81,7 +81,7 @@ class GrantAdmin(ReadOnlyAdmin):
     list_display = ("tool", "session", "granted_by", "team", "expires_at", "revoked_at")
     list_filter = (("team", OwnTeamsFilter),)
     list_select_related = ("team", "granted_by")
-    exclude = ("scope",)  # a digest of values that may be secret
+    exclude = ("scope", "keys")  # digests of values that may be secret
 
 
 @admin.register(Halt)

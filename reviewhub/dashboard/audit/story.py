@@ -138,7 +138,8 @@ def _step(event: AuditEvent, shown: dict[str, Any] | None) -> Step:
                 if repr(shown.get(key)) != repr(value.get(key))
             ]
         elif name == "scope":
-            step.sections.append(("Covers calls with", value or "Any arguments"))
+            if value or "covers" not in event.data:
+                step.sections.append(("Covers calls with", value or "Any arguments"))
         elif name not in _SHOWN_ELSEWHERE and (value or name in ("result", "answer")):
             if name == "expires_at":
                 value = date_format(localtime(parse_datetime(value)), "j F Y, H:i T")

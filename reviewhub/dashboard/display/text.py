@@ -74,3 +74,17 @@ def long_text(text: str) -> SafeString:
         fold(summary, visible(middle)),
         visible(tail),
     )
+
+
+def marked_text(text: str, parts: list[str]) -> SafeString:
+    """The text with these parts of it highlighted. One that is long enough to fold has none."""
+    parts = sorted(set(filter(None, parts)), key=len, reverse=True)
+    if not parts or len(text.splitlines()) > FOLD_LINES or len(text) > FOLD_CHARACTERS:
+        return long_text(text)
+    either = "|".join(map(re.escape, parts))
+    pieces = re.split(rf"(?<![\w./-])({either})(?![\w./-])", text)
+    marked = (
+        format_html("<mark>{}</mark>", visible(piece)) if at % 2 else visible(piece)
+        for at, piece in enumerate(pieces)
+    )
+    return format_html('<div class="text">{}</div>', mark_safe("".join(marked)))

@@ -19,6 +19,7 @@ from reviewhub.audit import trail
 from reviewhub.dashboard.inbox import choices, layouts, outcomes
 from reviewhub.dashboard.inbox.forms import AnswerForm, answer_form
 from reviewhub.dashboard.readers import Reader
+from reviewhub.runtime.gate.scopes import Scope
 
 _KIND_LABELS = {
     "confirm": "Confirm",
@@ -69,6 +70,7 @@ class Card:
             "claimed_by_reader": claimed,
             "may_pass_on": claimed or leads,
             "audits": leads,
+            "may_grant": barred.get("allow_session") == "",
         }
         return mark_safe(render_to_string("inbox/card.html", context))
 
@@ -87,6 +89,15 @@ class Card:
     def body(self) -> SafeString:
         context = {"item": self.request, "layout": layouts.lay_out(self.request)}
         return mark_safe(render_to_string("inbox/body.html", context))
+
+    @cached_property
+    def scopes(self) -> list[Scope]:
+        """Each has a button of its own, and the first is the recommended one."""
+        return [each for each in self.request.offered_scopes if not each.combines]
+
+    @cached_property
+    def comparable_arguments(self) -> list[str]:
+        return [each.arguments[0] for each in self.request.offered_scopes if each.combines]
 
     @property
     def title(self) -> str:

@@ -14,14 +14,15 @@ from reviewhub.dashboard.inbox.forms import EditForm, answer_form, chosen_answer
 from reviewhub.dashboard.inbox.views import changed_card
 from reviewhub.dashboard.pages import PageRequest, page
 from reviewhub.refusals import Conflict, Invalid
+from reviewhub.runtime.gate.scopes import same_arguments
 
 
 @page
 @require_POST
 def decide(request: PageRequest, request_id: UUID) -> HttpResponse:
     asked = request_for(request.user, request_id)
-    decision = request.POST.get("decision", "")
-    given: dict[str, Any] = {}
+    decision, scope = _decision_and_scope(request.POST)
+    given: dict[str, Any] = {"scope": scope}
     # Skip the form if the request is settled, so that the error says who settled it.
     if asked.pending and decision == "answer":
         given["answer"] = _answer(asked, request.POST)
@@ -38,6 +39,18 @@ def editor(request: PageRequest, request_id: UUID) -> HttpResponse:
     if not asked.editable:
         raise Invalid("The arguments of this request cannot be edited.")
     return render(request, "inbox/editor.html", {"form": EditForm(asked)})
+
+
+def _decision_and_scope(data: QueryDict) -> tuple[str, str | None]:
+    """A button sends one value, so those for the other scopes name only their scope."""
+    if data.get("scope") == "ticked":
+        if not data.getlist("same"):
+            raise Invalid("Tick the arguments whose values must be the same.")
+        return "allow_session", same_arguments(data.getlist("same"))
+    if "scope" in data:
+        return "allow_session", data.get("scope")
+    decision = data.get("decision", "")
+    return decision, data.get("recommended") if decision == "allow_session" else None
 
 
 def _answer(asked: ApprovalRequest, data: QueryDict) -> Any:

@@ -5,11 +5,21 @@ from typing import Any
 
 from reviewhub.approvals.models import ApprovalRequest
 from reviewhub.dashboard.display import diffs
+from reviewhub.dashboard.display.text import marked_text
 from reviewhub.integrations.outside import claude_questions
 from reviewhub.runtime.gate.effects.claude_tools import PLAN
+from reviewhub.runtime.gate.effects.kinds import ORDINARY, Effect
 
 # Comparing two texts can take quadratic time, so longer ones are shown as plain arguments.
 MOST_COMPARED_LINES = 2000
+
+
+@dataclass(frozen=True)
+class ShownEffect:
+    words: str
+    asks: bool
+    risky: bool
+    part: str
 
 
 @dataclass
@@ -18,9 +28,8 @@ class Layout:
     question: str = ""
     command: str = ""
     plan: str = ""  # in Markdown
-    sent: Any = (
-        None  # all the arguments, folded, where the card does not show them letter by letter
-    )
+    sent: Any = None  # all the arguments, where the card does not show them letter by letter
+    effects: list[ShownEffect] = field(default_factory=list)
     impact: str = ""
     rollback: str = ""
     diffs: list[str] = field(default_factory=list)
@@ -32,9 +41,14 @@ class Layout:
     def has_details(self) -> bool:
         return self.details not in (None, {})
 
+    @property
+    def marked_command(self) -> str:
+        return marked_text(self.command, [each.part for each in self.effects if each.asks])
+
 
 def lay_out(request: ApprovalRequest) -> Layout:
     layout = Layout(dict(request.arguments), request.question, details=request.details)
+    layout.effects = [_shown(each, request.project) for each in request.effects]
     # A confirm or an interrupt may use any keys, so none is taken for a field of a preview.
     if isinstance(request.details, dict) and request.source not in ("confirm", "interrupt"):
         layout.details = {key: item for key, item in request.details.items() if item is not None}
@@ -56,6 +70,12 @@ def lay_out(request: ApprovalRequest) -> Layout:
     elif request.thread_id is None:
         _recognise_claude_code(request.tool, layout)
     return layout
+
+
+def _shown(stored: dict[str, Any], project: str) -> ShownEffect:
+    effect = Effect(stored["kind"], stored["target"])
+    risky = effect.kind not in ORDINARY
+    return ShownEffect(effect.in_words(project), stored["asks"], risky, stored["part"])
 
 
 def is_plan(request: ApprovalRequest) -> bool:

@@ -251,7 +251,6 @@ def _apply_verdict(call: OutsideCall, verdict: Verdict) -> None:
             team=call.team,
             requester=call.program,
             session=call.session,
-            project=call.project,
             agent=call.agent,
             expires_at=call.deadline,
         )

@@ -1,38 +1,38 @@
 """An outside call as the gate sees it, and as a reviewer does."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from reviewhub.approvals.models import ApprovalRequest
 from reviewhub.approvals.policy import policy_for
 from reviewhub.integrations.outside.masking import mask, mask_beside
 from reviewhub.integrations.outside.models import CLAUDE_CODE, OutsideCall
-from reviewhub.runtime.basics import codec
 from reviewhub.runtime.gate.cards import EDITED, Approver, Card
 from reviewhub.runtime.gate.effects.claude_tools import is_bookkeeping
 from reviewhub.runtime.gate.judge import Ask, Consent, Policy, Proposal
-from reviewhub.runtime.gate.rules.paths import Place
-
-_SHELLS = frozenset({"Bash", "PowerShell", "Monitor"})
-_COMMANDS = frozenset({"command", "commands", "cmd", "script"})
-# These do not change what a command does or may reach.
-_INCIDENTAL = frozenset({"description", "timeout", "timeout_ms", "run_in_background"})
+from reviewhub.runtime.gate.outside_tools import outside_proposal
+from reviewhub.runtime.gate.rules.paths import Place, project_of
+from reviewhub.runtime.gate.scopes import complete_card
 
 
 def proposal(call: OutsideCall) -> Proposal:
     """No outside agent can declare that a tool need not ask. The hub does, for Claude's notes."""
-    asks = not (call.protocol == CLAUDE_CODE and is_bookkeeping(call.tool, call.arguments))
-    values = {name: call.arguments[name] for name in _scope_arguments(call)}
-    scope = codec.digest(call.program_id, call.details.get("server"), call.tool, values).hex()
-    risk = "low" if call.read_only else "high" if _is_shell(call) else "medium"
-    scope = scope if call.grantable else ""
-    needs_person = call.request_id is not None
-    return Proposal(call.tool, call.arguments, risk, call.read_only, asks, scope, needs_person)
+    proposed = outside_proposal(
+        call.tool,
+        call.arguments,
+        _place(call),
+        read_only=call.read_only,
+        asks=not (call.protocol == CLAUDE_CODE and is_bookkeeping(call.tool, call.arguments)),
+        program=call.program_id,
+        server=call.details.get("server"),
+    )
+    keys = proposed.keys if call.grantable else None
+    return replace(proposed, keys=keys, needs_person=call.request_id is not None)
 
 
 def policy(call: OutsideCall) -> Policy:
-    place = Place(call.cwd, project=call.project)
-    return policy_for(call.team, call.agent, call.session, [call.program_id], place)
+    return policy_for(call.team, call.agent, call.session, [call.program_id], _place(call))
 
 
 def consent(call: OutsideCall) -> Consent | None:
@@ -47,24 +47,22 @@ def consent(call: OutsideCall) -> Consent | None:
 
 def card(call: OutsideCall, verdict: Ask) -> Card:
     proposed, shown = proposal(call), mask(call.arguments)
-    scope = "" if verdict.ruling else proposed.scope
     if call.edited:
         verdict = replace(verdict, changed=EDITED)
-    return Card(
+    plain = Card(
         "approval",
         "gate",
-        ("allow_once", "allow_session", "deny") if scope else ("allow_once", "deny"),
+        ("allow_once", "deny"),
         call.tool,
         shown,
         mask(call.details),
-        proposed.risk,
         agent_reason=call.agent_reason,
         note=mask_beside(call.arguments, verdict.note),
         # An edit starts from what is shown, and would send the mask on in the secret's place.
         schema=_schema(shown) if call.editable and shown == call.arguments else None,
-        scope=scope,
-        scope_arguments=_scope_arguments(call),
     )
+    project = project_of(_place(call))
+    return complete_card(plain, proposed, verdict, project, partial(mask_beside, call.arguments))
 
 
 def facts(call: OutsideCall) -> dict[str, Any]:
@@ -80,13 +78,8 @@ def facts(call: OutsideCall) -> dict[str, Any]:
     }
 
 
-def _is_shell(call: OutsideCall) -> bool:
-    return call.tool in _SHELLS or not _COMMANDS.isdisjoint(call.arguments)
-
-
-def _scope_arguments(call: OutsideCall) -> tuple[str, ...]:
-    names = call.arguments if _is_shell(call) else ()
-    return tuple(name for name in names if name not in _INCIDENTAL)
+def _place(call: OutsideCall) -> Place:
+    return Place(call.cwd, project=call.project)
 
 
 def _schema(arguments: dict[str, Any]) -> dict[str, Any]:

@@ -119,6 +119,11 @@ def _listed(words: Sequence[str]) -> str:
     return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 
 
+def same_arguments(names: Sequence[str]) -> str:
+    """The id of the scope in which each of these arguments must have the same value."""
+    return _SAME + ",".join(names)
+
+
 def scopes_of(card: Any) -> list[Scope]:
     """Of a card or a stored request, the recommended one first."""
     if card.scopes is None and card.scope:  # version 0.1 raised it, with one scope

@@ -1,10 +1,8 @@
 """The names of Claude Code's own tools, and of the arguments that they take."""
 
-from functools import cache
-from importlib.resources import files
 from typing import Any
 
-import yaml
+from reviewhub.runtime.gate.effects.tables import in_force
 
 _STARTS_A_SUBAGENT = frozenset({"Agent", "Task"})
 # They change nothing but Claude's own notes and tasks. A subagent's calls each come to the hook.
@@ -36,13 +34,9 @@ def is_bookkeeping(tool: str, given: dict[str, Any]) -> bool:
     return built_in and given.keys() <= _PLAIN_SUBAGENT_ARGUMENTS
 
 
-@cache
 def arguments() -> dict[str, tuple[str, ...]]:
     """By tool, for those whose calls can be read into effects."""
-    table = yaml.safe_load(files(__package__).joinpath("data/tools.yaml").read_bytes())[
-        "claude-code"
-    ]
-    return {tool: tuple(" ".join(roles.values()).split()) for tool, roles in table.items()}
+    return {tool: tuple(dict(roles)) for tool, roles in in_force().claude_code.items()}
 
 
 def names() -> frozenset[str]:
