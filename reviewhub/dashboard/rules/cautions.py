@@ -5,7 +5,10 @@ from difflib import get_close_matches
 
 from reviewhub.dashboard.rules.comparisons import PART_OF_A_TEXT
 from reviewhub.dashboard.rules.draft import Draft, effect_in_words
-from reviewhub.runtime.gate.effects.kinds import ORDINARY
+from reviewhub.dashboard.rules.known import THE_PROJECT
+from reviewhub.runtime.gate.effects.kinds import ORDINARY, Effect
+from reviewhub.runtime.gate.effects.tool_calls import effects_of
+from reviewhub.runtime.gate.rules.paths import Place
 from reviewhub.runtime.gate.rules.spec import names_in, selects
 
 # The other tests say too little of a command: `ls; rm -r ~` starts with ls.
@@ -31,12 +34,26 @@ def doubts(draft: Draft) -> list[str]:
             "The hub is not known to read the effects of these tools, so a test of what the call "
             "would do may never match. Test an argument instead."
         )
-    for effect in draft.effects:
-        if "*" in effect.target or "," in effect.target:
-            found.append(
-                f"“{effect.target}” is compared exactly, with no wildcards. Give each target a row."
-            )
-    return found
+    seen = {effect for tool in known.covered for effect in tool.effects}
+    unseen = [effect for effect in draft.effects if effect.target and effect not in seen]
+    return found + [doubt for effect in unseen if (doubt := _doubt_about_target(effect))]
+
+
+def _doubt_about_target(effect: Effect) -> str:
+    kind, target = effect.kind, effect.target
+    if "*" in target or "," in target:
+        return f"“{target}” is compared exactly, with no wildcards. Give each target a row."
+    if kind in ("fetch", "code") or target == THE_PROJECT or target.startswith("/"):
+        return ""
+    # Without this, "deny if it would run git push" denies nothing: that command publishes.
+    place = Place("/project")
+    read = effects_of((("command", "runs"),), {"command": target}, place)
+    if effect in read:
+        return ""
+    if kind in ("run", "publish", "install"):
+        words = " and ".join(f"“{each.in_words(place.cwd)}”" for each in read[:3])
+        return f"The hub reads the command “{target}” as {words}, so this row may never match."
+    return f"“{target}” may never match: a file or folder is compared by its full path."
 
 
 def _dangers(draft: Draft) -> Iterator[str]:

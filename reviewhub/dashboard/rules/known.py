@@ -20,6 +20,7 @@ from reviewhub.runner.inventory import _tools
 from reviewhub.runtime.basics.secrets import MASK
 from reviewhub.runtime.gate.effects import claude_tools
 from reviewhub.runtime.gate.effects.kinds import ORDINARY, Effect
+from reviewhub.runtime.gate.effects.tool_calls import COMMAND_ARGUMENTS
 from reviewhub.runtime.gate.rules.spec import selects
 
 THE_PROJECT = "the project"  # stands for the project's folder, which differs between sessions
@@ -27,7 +28,6 @@ THE_PROJECT = "the project"  # stands for the project's folder, which differs be
 # The page asks again at each pause in typing, so these keep it quick on a busy team.
 _RECENT_REQUESTS, _SAMPLES_OF_A_TOOL, _MOST_SAMPLES, _LARGEST_SAMPLE = 1000, 10, 100, 20_000
 _MOST_NAMES = 200
-_COMMAND_NAMES = frozenset({"command", "commands", "cmd", "script"})
 
 
 @dataclass
@@ -43,7 +43,7 @@ class Tool:
 
     @property
     def command_arguments(self) -> set[str]:
-        return self.commands | (self.types.keys() & _COMMAND_NAMES)
+        return self.commands | (self.types.keys() & COMMAND_ARGUMENTS)
 
     def learn(self, arguments: dict[str, Any], effects: list[Effect]) -> None:
         for name, value in arguments.items():

@@ -67,7 +67,7 @@ def _add_effects(filled: Prefill, request: ApprovalRequest, effect: str) -> str:
 
 
 def _without_odd_target(effect: Effect) -> Effect:
-    """A piece of code would never be seen again exactly, and a masked target would never match."""
+    """A masked target would never match, and that of `code` is only a description."""
     keep = effect.kind != "code" and _fits(effect.target, LONGEST_VALUE)
     return effect if keep else Effect(effect.kind, "")
 

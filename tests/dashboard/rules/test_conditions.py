@@ -197,6 +197,9 @@ def test_what_may_never_match_is_pointed_out(draft, seen):
         ({"tools": "refund", "tests": [("amuont", "is", "1")]}, "Did you mean “amount”?"),
         ({"tools": "refund", "effects": [("publish", "")]}, "may never match"),
         ({"effects": [("fetch", "*.example.com")]}, "no wildcards"),
+        ({"effects": [("run", "git push")]}, "as “publish or send: git push”"),
+        ({"effects": [("run", "pytest -q")]}, "as “run pytest”"),
+        ({"effects": [("sensitive", ".env")]}, "full path"),
     ]:
         rule = draft("deny", **given)
         assert rule.spec
