@@ -34,14 +34,14 @@ class ProgramReader(WordReader):
             self.line.add_doubt(why, self.setting.part)
             return invocation
         own_file = self._name_program(invocation)
-        steered = not all([self.read_variable(word) for word in self.setting.assignments])
+        steered = [word for word in self.setting.assignments if not self.read_variable(word)]
         if [word.template for word in words[1:]] in _ONLY_ASKS:
             self.prefix.append(words[1].text)
-            kinds, ran = ["read" if invocation.known else "run"], False
+            kinds, ran = ["read" if invocation.known else "run"], []
         else:
             kinds = invocation.kinds()
             self._read_words(invocation, kinds[0])
-            ran = any([self._read_inner(invocation, *inner) for inner in invocation.inner])
+            ran = [inner for inner in invocation.inner if self._read_inner(invocation, *inner)]
         if kinds[0] == "run" and ran:
             kinds[0] = "read"  # `uv run pytest` is a way to run pytest, and nothing more
         if own_file or (steered and not ran and kinds[0] in ("read", "edit", "fetch")):

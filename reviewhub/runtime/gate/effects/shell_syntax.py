@@ -127,7 +127,8 @@ class _Parser:
                 self.script.plain = False
                 self.take(re.compile(r"[^\n]*"))
                 continue
-            if not self.sees("&>") and (separator := self.take(_SEPARATOR)):
+            redirects = _REDIRECT.match(self.text, self.at)  # &> is no separator
+            if not redirects and (separator := self.take(_SEPARATOR)):
                 if in_command:
                     before = found[-1].after = separator
                 elif separator != "\n":

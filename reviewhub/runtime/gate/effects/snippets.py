@@ -9,7 +9,8 @@ from collections.abc import Callable
 _SED_ADDRESS = r"(?:\d+(?:~\d+)?|\$|[+~]\d+|/(?:[^/\\\n]|\\.)*/I?)"
 _SED_COMMAND = re.compile(
     rf"[\s;]*(?:{_SED_ADDRESS}(?:,{_SED_ADDRESS})?)? *!? *(?:"
-    r"[sy](?P<mark>[^\\\w\s])(?:(?:(?!(?P=mark))[^\\\n]|\\.)*(?P=mark)){2}[gpiImM\d]*(?= *([;}\n]|$))"
+    r"[sy](?P<mark>[^\\\w\s])(?:(?:(?!(?P=mark))[^\\\n]|\\.)*(?P=mark)){2}"
+    r"[gpiImM\d]*(?= *([;}\n]|$))"
     r"|[aic](?:[^\\\n]|\\.)*|[qQ]\d*|[pPdDnNgGhHxl={}])[\s;]*",
     re.DOTALL,
 )

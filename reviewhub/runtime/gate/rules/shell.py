@@ -23,7 +23,7 @@ def runs(line: CommandLine, wanted: list[str], budget: Budget) -> bool:
     tables = line.targets.tables
     commands = [read_invocation([Word(t, template=t) for t in w.split()], tables) for w in wanted]
     pairs = ((found, each) for found in line.invocations for each in commands)
-    if any_true(lambda pair: _is_run_by(*pair, tables, budget), pairs):
+    if any_true(lambda pair: _is_run_by(pair[0], pair[1], tables, budget), pairs):
         return True
     if line.doubt:
         raise Unsure(line.doubt)

@@ -44,7 +44,7 @@ unsafe_variables: >
 words:
   # A script, task or tool that is named for one of these gets no grant but for a single call.
   risky: >
-    push publish deploy release upload ship promote rollout rollback submit send
+    push publish deploy release upload ship promote rollout rollback
     delete del rm rmdir rmtree remove unlink destroy drop purge prune wipe erase truncate flush reset
     nuke teardown install uninstall reinstall upgrade
   # Unless it is also named for one of these, as test_delete.py is.
@@ -58,4 +58,8 @@ words:
   # and never granted as a whole if its name has one of these, or a risky word.
   commits: >
     cancel refund pay payment charge transfer book order return exchange create update modify
-    write edit set replace merge close approve execute exec run sql
+    write edit set replace merge close approve execute exec run sql send submit agent task
+  # An argument with one of these in its name is a quantity, on which a bound can be suggested.
+  quantities: >
+    amount total sum price cost value cents usd eur gbp quantity qty units replicas credits points
+    percent percentage discount

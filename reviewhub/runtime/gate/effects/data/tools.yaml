@@ -6,7 +6,7 @@ claude-code:
   Bash: {runs: command, ignores: description timeout run_in_background}
   Monitor: {runs: command, ignores: description timeout_ms persistent}
   PowerShell: {runs_other: command, ignores: description timeout run_in_background}
-  Read: {reads: file_path, ignores: offset limit pages}
+  Read: {reads: file_path, ignores: offset limit pages allow_large}
   NotebookRead: {reads: notebook_path, ignores: cell_id}
   LS: {lists: path, ignores: ignore}
   Glob: {lists: path, matches: pattern}
@@ -19,6 +19,6 @@ claude-code:
   MultiEdit: {edits: file_path, ignores: edits}
   Write: {edits: file_path, ignores: content}
   NotebookEdit: {edits: notebook_path, ignores: cell_id new_source cell_type edit_mode}
-  WebFetch: {fetches: url, ignores: prompt}
+  WebFetch: {fetches: url, ignores: prompt offset}
   WebSearch: {searches: query, ignores: allowed_domains blocked_domains}
   Skill: {loads: skill, ignores: args}
