@@ -7,7 +7,10 @@ from importlib.metadata import version
 from tests.support.postgres import Postgres, execute
 
 # Each module's `measure(server, rounds)` yields the lines of the report.
-PARTS = ("steps", "disk", "resume", "cycles", "pending", "sockets", "pages", "export", "footprint")
+PARTS = (
+    *("steps", "disk", "resume", "cycles", "pending", "sockets", "pages", "export", "footprint"),
+    "hook",
+)
 
 
 def main():
