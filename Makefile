@@ -5,7 +5,7 @@ INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check
 BIOME := npx --yes @biomejs/biome@2.6.11
 unexport PYTHONDONTWRITEBYTECODE # the tests start many processes
 
-.PHONY: run test lint format chaos bench
+.PHONY: run test test-claude-code lint format chaos bench
 
 # Without a key for Claude, the bundled agents run on a scripted model.
 run: $(VENV)/requirements.txt
@@ -13,6 +13,10 @@ run: $(VENV)/requirements.txt
 
 test: $(VENV)/requirements-dev.txt
 	@$(BIN)/python -m tests $(ARGS)
+
+# Fetches Claude Code from npm, and runs it with no network.
+test-claude-code: $(VENV)/requirements-dev.txt
+	@$(BIN)/python -m tests.real_claude $(ARGS)
 
 chaos: $(VENV)/requirements-dev.txt
 	@$(BIN)/python -m tests.chaos $(ARGS)
