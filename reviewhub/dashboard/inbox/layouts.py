@@ -10,6 +10,8 @@ from reviewhub.runtime.gate.effects.claude_tools import PLAN
 
 # Comparing two texts can take quadratic time, so longer ones are shown as plain arguments.
 MOST_COMPARED_LINES = 2000
+# So is a longer plan, which as Markdown would be slow to draw and could not be folded.
+LONGEST_PLAN = 50_000
 
 
 @dataclass
@@ -49,7 +51,7 @@ def lay_out(request: ApprovalRequest) -> Layout:
         layout.arguments = {}  # they are the question and its options, which the card shows
     if claude_questions.on_card(request):
         layout.sent, layout.arguments, layout.question = layout.arguments, {}, ""  # see AnswerForm
-    elif is_plan(request):
+    elif is_plan(request) and len(str(request.arguments.get("plan"))) <= LONGEST_PLAN:
         layout.sent = request.arguments
         layout.plan = _take_text(layout.arguments, "plan")
         layout.arguments.pop("planFilePath", None)

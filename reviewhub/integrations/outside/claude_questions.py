@@ -1,7 +1,7 @@
 """Claude Code's `AskUserQuestion` as a question card, and the card's answer as the tool's input."""
 
 import json
-from typing import Any
+from typing import Annotated, Any
 
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError, model_validator
 
@@ -35,7 +35,7 @@ class Question(BaseModel):
     multiple: bool = Field(False, alias="multiSelect")
 
 
-_QUESTIONS = TypeAdapter(list[Question])
+_QUESTIONS = TypeAdapter[list[Question]](Annotated[list[Question], Field(max_length=20)])
 
 
 def read(arguments: dict[str, Any]) -> list[Question]:

@@ -55,9 +55,9 @@ def test_only_the_hook_before_a_call_is_set_to_block():
             assert "onFailure" not in hook and "exit" not in hook.get("command", "")
 
 
-@pytest.mark.parametrize("shell", ["sh", "bash", "zsh", "pwsh"])
+@pytest.mark.parametrize("shell", [*filter(shutil.which, ["sh", "bash", "zsh", "pwsh"])])
 def test_the_pasted_line_exits_with_2_on_any_failure(tmp_path, shell):
-    program = shutil.which(shell) or pytest.skip(f"{shell} is not installed")
+    program = shutil.which(shell)
 
     def run(url):
         line = setup.command_settings(url)["hooks"]["PreToolUse"][0]["hooks"][0]["command"]
