@@ -1,0 +1,1 @@
+"""Learns rules from what people allowed, and holds the `rules` command."""
