@@ -14,6 +14,7 @@ from django.utils import timezone
 from reviewhub.accounts.models import Team, User
 from reviewhub.approvals import known_tools
 from reviewhub.approvals.models import Rule
+from reviewhub.approvals.rule_warnings import warnings_for
 from reviewhub.audit import stored, trail
 from reviewhub.audit.models import AuditEvent
 from reviewhub.core import bus, db
@@ -145,11 +146,13 @@ def people() -> str:
 def rules() -> str:
     inventory = known_tools.take()
     in_force = Rule.objects.filter(enabled=True).select_related("team")
-    problems = [
-        f"“{rule.name}” ({rule.spec.team or 'whole hub'}) may not work: {problem}"
-        for rule in in_force
-        if (problem := problem_with(rule.spec, inventory))
-    ]
+    problems = []
+    for rule in in_force:
+        name = f"“{rule.name}” ({rule.spec.team or 'whole hub'})"
+        if problem := problem_with(rule.spec, inventory):
+            problems.append(f"{name} may not work: {problem}")
+        else:
+            problems += [f"{name}: {w}" for w in warnings_for(rule.spec, rule.team, inventory)]
     if problems:
         raise Doubt("\n".join(problems))
     return f"{len(in_force)} in force."

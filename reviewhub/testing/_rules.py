@@ -35,7 +35,9 @@ def policy_from(rules: Rules, agent: str, team: str | None) -> Policy:
     if team is None and len(teams) > 1:
         raise Invalid(f"The rules are for the teams {', '.join(teams)}. Choose one with team=.")
     team = team or next(iter(teams), "default")
-    specs = [e.spec for e in entries if e.spec.enabled and e.spec.team in ("", team)]
+    # Their names were not checked, so they are read as an outside rule's are.
+    specs = [replace(e.spec, outside=True) for e in entries if e.spec.team in ("", team)]
+    specs = [spec for spec in specs if spec.enabled]
     active = tuple(ActiveRule(number, 1, spec) for number, spec in enumerate(specs, 1))
     return Policy(agent, team, Place(os.getcwd(), os.path.expanduser("~"), local=True), active)
 

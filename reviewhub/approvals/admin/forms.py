@@ -4,9 +4,11 @@ from django import forms
 
 from reviewhub.accounts.models import Team
 from reviewhub.approvals import known_tools
+from reviewhub.approvals.actions.rules import RulesByName
 from reviewhub.approvals.models import Rule
 from reviewhub.approvals.models.rules import SPEC_COLUMNS
 from reviewhub.runtime.gate.rules.checks import MOST_APPROVALS, check
+from reviewhub.runtime.gate.rules.notation import tidy
 from reviewhub.runtime.gate.rules.spec import BadRule, Spec, read_duration, write_duration
 
 _NAMES = "Names with commas between; * is a wildcard. Empty for all."
@@ -44,8 +46,12 @@ class RuleForm(forms.ModelForm):
             "effect": "Where several rules match, deny beats ask, and ask beats allow.",
             "agent": _NAMES,
             "tool": _NAMES,
-            "condition": "CEL on args, agent, tool, team, risk and read_only. Empty for always."
+            "condition": "CEL on args, agent, tool, team, risk, read_only, effects (what the call "
+            "does: a list, each with a kind and a target) and project (its folder). "
+            "Empty for always."
             "<code>args.amount &gt; 100</code>"
+            '<code>effects.exists(e, e.kind == "publish")</code>'
+            '<code>effects.exists(e, e.kind == "edit" &amp;&amp; e.target != project)</code>'
             '<code>path_matches(args.path, ".env") || !path_inside(args.path, "docs")</code>'
             '<code>shell_runs(args.command, "rm") || shell_touches(args.command, ".env")</code>'
             '<code>shell_only(args.command, ["ls", "git status"])</code>',
@@ -66,6 +72,10 @@ class RuleForm(forms.ModelForm):
         """A dry run is never valid, so that the admin shows the form again and saves nothing."""
         return super().is_valid() and not self.is_dry_run
 
+    def clean_name(self) -> str:
+        name = str(self.cleaned_data["name"])
+        return name if name == self.instance.name else tidy(name)
+
     def clean_condition(self) -> str:
         return str(self.cleaned_data["condition"]).replace("\r\n", "\n")
 
@@ -85,8 +95,7 @@ class RuleForm(forms.ModelForm):
             check(self.spec, known_tools.take())
         except BadRule as mistake:
             self.add_error(mistake.field, mistake.problem)
-        others = Rule.objects.filter(team=team).exclude(pk=self.instance.pk)
-        if "name" in values and others.filter(name=self.spec.name).exists():
+        if "name" in values and RulesByName(team).is_taken(self.spec.name, besides=self.instance):
             self.add_error("name", "There is already a rule of this name.")
         if self.instance.pk and values["version"] != self.instance.version:
             # The form is shown again with the newer version number, so a second Save succeeds.
@@ -100,7 +109,10 @@ class RuleForm(forms.ModelForm):
 
 class ImportForm(forms.Form):
     file = forms.FileField(allow_empty_file=True, help_text="YAML, as Export writes it.")
-    team = forms.ModelChoiceField(Team.objects.none(), help_text="For the rules that name none.")
+    team = forms.ModelChoiceField(
+        Team.objects.none(),
+        help_text="For the rules that name none. The whole hub's stay as the whole hub's.",
+    )
     prune = forms.BooleanField(
         required=False, label="Delete the other rules of the teams in the file"
     )

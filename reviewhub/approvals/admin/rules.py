@@ -1,6 +1,6 @@
 from typing import Any
 
-from django.contrib import admin
+from django.contrib import admin, messages
 from django.core.exceptions import PermissionDenied
 from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
@@ -15,9 +15,13 @@ from reviewhub.approvals import actions, known_tools
 from reviewhub.approvals.admin.forms import ImportForm, RuleForm
 from reviewhub.approvals.dry_run import try_rule
 from reviewhub.approvals.models import Rule
+from reviewhub.approvals.rule_warnings import warnings_for
 from reviewhub.refusals import Refusal
 from reviewhub.runtime.gate.rules import files
 from reviewhub.runtime.gate.rules.checks import problem_with
+from reviewhub.runtime.gate.rules.inventory import Inventory
+
+_MOST_MESSAGES = 20
 
 
 @admin.register(Rule)
@@ -70,7 +74,9 @@ class RuleAdmin(TeamRowsAdmin):
         inventory = known_tools.take()  # once for the page, not for each row
 
         def calls(rule: Rule) -> str:
-            context = {"rule": rule, "problem": problem_with(rule.spec, inventory)}
+            problem = problem_with(rule.spec, inventory)
+            warnings = [] if problem else _warnings(request, rule, inventory)
+            context = {"rule": rule, "problem": problem, "warnings": warnings}
             return render_to_string("rules/admin_calls.html", context)
 
         return ("name", "effect", "enabled", "team_name", calls)
@@ -82,6 +88,8 @@ class RuleAdmin(TeamRowsAdmin):
 
     def save_model(self, request: HttpRequest, obj: Rule, form: Any, change: bool) -> None:
         obj.pk = actions.save_rule(signed_in_user(request), form.spec, obj if change else None).pk
+        for warning in warnings_for(form.spec, form.rule_team):
+            self.message_user(request, f"“{form.spec.name}”: {warning}", messages.WARNING)
 
     def delete_model(self, request: HttpRequest, obj: Rule) -> None:
         actions.delete_rule(signed_in_user(request), obj)
@@ -94,6 +102,12 @@ class RuleAdmin(TeamRowsAdmin):
         if form is not None and form.is_dry_run and not form.errors:
             saved = Rule.objects.filter(pk=form.instance.pk).first()
             context["report"] = try_rule(signed_in_user(request), form.rule_team, form.spec, saved)
+            context["warnings"] = warnings_for(form.spec, form.rule_team)
+        elif form is not None and not form.is_bound and form.instance.pk:
+            inventory = known_tools.take()
+            problem = problem_with(form.instance.spec, inventory)
+            found = [problem] if problem else _warnings(request, form.instance, inventory)
+            context["warnings"] = found
         return response
 
     def get_urls(self) -> list[Any]:
@@ -108,7 +122,7 @@ class RuleAdmin(TeamRowsAdmin):
         """The rules that this admin may change, so that the file imports again as it is."""
         rules = self.get_queryset(request).select_related("team")
         rules = rules if request.user.is_superuser else rules.exclude(team=None)
-        text = files.dump(rule.spec for rule in rules if isinstance(rule, Rule))
+        text = files.export(rule.spec for rule in rules if isinstance(rule, Rule))
         headers = {"Content-Disposition": 'attachment; filename="rules.yaml"'}
         return HttpResponse(text, "application/yaml; charset=utf-8", headers=headers)
 
@@ -135,10 +149,23 @@ class RuleAdmin(TeamRowsAdmin):
             else:
                 if not pretend:
                     self.message_user(request, f"Rules imported: {result}.")
+                    for warning in result.warnings[:_MOST_MESSAGES]:
+                        self.message_user(request, warning, messages.WARNING)
+                    if (more := len(result.warnings) - _MOST_MESSAGES) > 0:
+                        self.message_user(request, f"And {more} more.", messages.WARNING)
                     return redirect("admin:approvals_rule_changelist")
         return render(
             request, "rules/admin_import.html", self.admin_site.each_context(request) | context
         )
+
+
+def _warnings(request: HttpRequest, rule: Rule, inventory: Inventory) -> list[str]:
+    """Of a rule for the whole hub, a team's admin is told only what concerns their own teams."""
+    if rule.team or request.user.is_superuser:
+        return warnings_for(rule.spec, rule.team, inventory)
+    teams = access.teams_of(request.user, Role.ADMIN)
+    found = (text for team in teams for text in warnings_for(rule.spec, team, inventory))
+    return list(dict.fromkeys(found))
 
 
 def _allow_whole_hub(field: Any, request: HttpRequest) -> Any:

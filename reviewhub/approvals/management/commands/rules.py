@@ -54,4 +54,6 @@ class Command(AccountCommand):
         for what in ("added", "changed", "removed"):
             for spec in getattr(result, what):
                 self.stdout.write(f"{what}: {spec.name} ({spec.team or 'whole hub'})")
+        for warning in result.warnings:
+            self.stdout.write(f"warning: {warning}")
         self.stdout.write(f"Nothing was saved. It would be: {result}." if pretend else f"{result}.")

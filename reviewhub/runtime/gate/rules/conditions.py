@@ -9,6 +9,7 @@ from reviewhub.runtime.gate.rules.budget import Budget, OverBudget
 from reviewhub.runtime.gate.rules.cel_evaluator import Evaluator
 from reviewhub.runtime.gate.rules.cel_syntax import BadSyntax, Call, parse, walk
 from reviewhub.runtime.gate.rules.paths import Paths, Place, Reading, project_of
+from reviewhub.runtime.gate.rules.patterns import also_meant
 from reviewhub.runtime.gate.rules.shell import CommandLine
 from reviewhub.runtime.gate.rules.spec import Unsure, all_true, any_true
 
@@ -76,6 +77,18 @@ def _helper(
         raise Unsure(f"{name} was given something other than text")
     if not isinstance(patterns, list) or not all(type(p) is str and p.strip() for p in patterns):
         raise Unsure(f"{name} takes a text, or a list of texts, as its second argument")
+    budget.spend_once(("meant", *patterns), 30 * len(patterns) + sum(map(len, patterns)))
+    # A stored rule may have "curl, wget" for a list. What it means must not widen an allow rule.
+    if meant := also_meant(name, patterns):
+        if name in _PATH_HELPERS:
+            patterns = patterns + meant if reading == Reading.LOOSE else patterns
+        else:
+            test = partial(_helper, name, facts, reading, budget, text)
+            sound = [each for each in patterns if not also_meant(name, [each])]
+            if sound and test(sound):
+                return True
+            if test(meant):
+                raise Unsure(f"{name} takes a list of plain commands, and its text is not one")
     pattern_size = len(patterns) + sum(map(len, patterns)) // 10
     budget.spend(15 + 5 * pattern_size)
     paths = Paths(facts.place, reading, budget)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 import yaml
@@ -12,10 +12,16 @@ from reviewhub.runtime.basics.names import suggest
 from reviewhub.runtime.gate.rules.spec import BadRule, Spec, read_duration
 
 MOST_BYTES = 1_000_000
+_MOST_EXPANDED = 4 * MOST_BYTES
 _DEEPEST = 10
+_WHOLE_HUB = "*"
+_FREE_TEXT = ("name", "message", "agent", "tool", "condition")
 _KEYS = [each.name for each in fields(Spec)]
+_COMMENT = re.compile(r"[ \t]+(#.{0,60})")
 _FLAGS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
-_QUOTE = "A value that starts with ! * or a quote, or holds ': ', goes in quotes or after `|`."
+_QUOTE = (
+    "A value that starts with ! * or a quote, or holds ': ' or ' #', goes in quotes or after `|`."
+)
 
 
 @dataclass(frozen=True)
@@ -25,15 +31,37 @@ class Entry:
     spec: Spec
     line: int
     lines: dict[str, int]  # of each key
+    whole_hub: bool = False  # it says so, which a rule that merely names no team does not
+    comments: dict[str, str] = field(default_factory=dict)  # after each value not in quotes
 
     def locate(self, mistake: BadRule) -> str:
-        return _located(self.lines.get(mistake.field, self.line), self.spec.name, mistake.message)
+        problem = mistake.message
+        if mistake.field in self.comments:
+            problem = f"{mistake.field}: {_cut(self.comments[mistake.field])} {mistake.problem}"
+        return self.at(mistake.field, problem)
+
+    def at(self, key: str, remark: str) -> str:
+        return _located(self.lines.get(key, self.line), self.spec.name, remark)
+
+    @property
+    def warnings(self) -> list[str]:
+        """For each comment that looks like the rest of its value, as `#123` and `#ops` do."""
+        return [
+            self.at(key, f"{key}: {_cut(comment)}")
+            for key, comment in self.comments.items()
+            if re.match(r"#(?:[^\s#]| \d)", comment)
+        ]
 
 
 def dump(specs: Iterable[Spec]) -> str:
     """In a fixed order, and with nothing that differs between hubs, so that diffs stay small."""
     rules = [spec.as_written() for spec in sorted(specs, key=lambda s: (s.team, s.name))]
     return as_yaml({"rules": rules})
+
+
+def export(specs: Iterable[Spec]) -> str:
+    """For stored rules. The whole hub's say so, or an import could take them for a team's."""
+    return dump(replace(spec, team=spec.team or _WHOLE_HUB) for spec in specs)
 
 
 def as_yaml(value: Any) -> str:
@@ -51,9 +79,10 @@ class _Dumper(yaml.SafeDumper):
 def load(content: bytes) -> list[Entry]:
     """Raises Invalid, with a line for each rule that cannot be read."""
     entries, problems = [], []
-    for node in _rule_nodes(_tidy_text(content)):
+    text = _tidy_text(content)
+    for node in _rule_nodes(text):
         try:
-            entries.append(_entry(node))
+            entries.append(_entry(node, text))
         except Invalid as refusal:
             problems.append(refusal.message)
     refuse_if_any(problems)
@@ -90,7 +119,7 @@ def _tidy_text(content: bytes) -> str:
 
 
 def _rule_nodes(text: str) -> list[yaml.Node]:
-    depth = 0
+    depth, has_aliases = 0, False
     try:
         for token in yaml.scan(text, yaml.BaseLoader):
             kind = type(token).__name__
@@ -100,6 +129,9 @@ def _rule_nodes(text: str) -> list[yaml.Node]:
             # YAML would take the ! of `condition: ! x` for a tag, and drop it with no error.
             if isinstance(token, yaml.TagToken):
                 raise Invalid(f"Line {token.start_mark.line + 1}: YAML reads ! as a tag. {_QUOTE}")
+            has_aliases |= isinstance(token, yaml.AliasToken)
+        if has_aliases:
+            _check_expansion(text)
         documents = [d for d in yaml.compose_all(text, yaml.BaseLoader) if d.value != ""]
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
@@ -111,11 +143,33 @@ def _rule_nodes(text: str) -> list[yaml.Node]:
     return [node for document in documents for node in _listed(document)]
 
 
+def _check_expansion(text: str) -> None:
+    """An alias repeats all that its anchor holds, so a few nested ones can stand for gigabytes."""
+    size = 0
+    sizes: dict[str | None, int] = {}
+    opened: list[tuple[str | None, int]] = []
+    for event in yaml.parse(text, yaml.BaseLoader):
+        if isinstance(event, yaml.AliasEvent):
+            size += sizes.get(event.anchor, 0)
+        elif isinstance(event, yaml.ScalarEvent):
+            sizes[event.anchor] = len(event.value) + 2
+            size += sizes[event.anchor]
+        elif isinstance(event, yaml.CollectionStartEvent):
+            opened.append((event.anchor, size))
+            size += 2
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, start = opened.pop()
+            sizes[anchor] = size - start
+        if size > _MOST_EXPANDED:
+            problem = f"its aliases stand for more than {_MOST_EXPANDED:,} characters"
+            raise Invalid(f"The file is too large: {problem}. Repeat less with * and &.")
+
+
 def _listed(node: yaml.Node) -> list[yaml.Node]:
     if isinstance(node, yaml.MappingNode) and node.value:
         for index, (key, _) in enumerate(node.value):
             if index or key.value != "rules":
-                problem = f"the one key at the top is `rules`, and here is {str(key.value)[:40]!r}"
+                problem = f"the one key at the top is `rules`, and here is {_key(key)!r}"
                 raise Invalid(f"Line {_line(key)}: {problem}.")
         node = node.value[0][1]
     if not isinstance(node, yaml.SequenceNode):
@@ -123,13 +177,17 @@ def _listed(node: yaml.Node) -> list[yaml.Node]:
     return list(node.value)
 
 
-def _entry(node: yaml.Node) -> Entry:
+def _entry(node: yaml.Node, text: str) -> Entry:
     if not isinstance(node, yaml.MappingNode):
         raise Invalid(f"Line {_line(node)}: a rule has keys, such as name and effect.")
     values: dict[str, Any] = {}
     lines: dict[str, int] = {}
+    comments: dict[str, str] = {}
     for key, value in node.value:
-        name = key.value[:40] if isinstance(key, yaml.ScalarNode) else "?"
+        name = _key(key)
+        plain = isinstance(value, yaml.ScalarNode) and value.style is None
+        if plain and name in _FREE_TEXT and (found := _COMMENT.match(text, value.end_mark.index)):
+            comments[name] = found[1]
         try:
             if name not in _KEYS:
                 raise BadRule(name, f"A rule has no such key. {suggest(name, _KEYS)}")
@@ -137,8 +195,19 @@ def _entry(node: yaml.Node) -> Entry:
                 raise BadRule(name, f"It is also on line {lines[name]}. Is a dash missing?")
             values[name], lines[name] = _value(name, value), _line(key)
         except BadRule as mistake:
-            raise Invalid(_located(_line(key), values.get("name", ""), mistake.message)) from None
-    return Entry(Spec(**values), _line(node), lines)
+            problem = f"{mistake.message} {_cut(comments[name]) if name in comments else ''}"
+            raise Invalid(_located(_line(key), values.get("name", ""), problem.strip())) from None
+    if whole_hub := values.get("team") == _WHOLE_HUB:
+        del values["team"]
+    return Entry(Spec(**values), _line(node), lines, whole_hub, comments)
+
+
+def _key(node: yaml.Node) -> str:
+    return node.value[:40] if isinstance(node, yaml.ScalarNode) else "?"
+
+
+def _cut(comment: str) -> str:
+    return f"YAML drops {comment!r} as a comment. To keep it, put the whole value in quotes."
 
 
 def _value(key: str, node: yaml.Node) -> Any:

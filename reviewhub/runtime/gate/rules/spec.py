@@ -3,10 +3,11 @@
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, fields
-from fnmatch import fnmatchcase
 from typing import Any
 
 from reviewhub.refusals import Invalid
+from reviewhub.runtime.gate.rules.selectors import may_select, selects
+from reviewhub.runtime.gate.rules.selectors import names_in as names_in
 
 EFFECTS = ("allow", "ask", "deny")  # a later one overrules an earlier one
 ROLES = ("", "lead", "admin")
@@ -60,21 +61,26 @@ class Spec:
     outside: bool = False  # it names agents or tools that the hub cannot see
     enabled: bool = True
 
+    @property
+    def read_as_meant(self) -> bool:
+        """Whether `Edit|Write` or `bash` is taken for what it seems to mean.
+
+        A guess must never widen an allow rule. And without `outside`, the names have been checked.
+        """
+        return self.outside and self.effect != "allow"
+
     def covers(self, agent: str, tool: str) -> bool:
+        if self.read_as_meant:
+            return may_select(self.tool, tool) and may_select(self.agent, agent)
         return selects(self.agent, agent) and selects(self.tool, tool)
+
+    def covers_agent(self, agent: str) -> bool:
+        return (may_select if self.read_as_meant else selects)(self.agent, agent)
 
     def as_written(self) -> dict[str, Any]:
         """The rule as a YAML file holds it, without the fields that are at their default."""
         values = vars(self) | {"deadline": self.deadline and write_duration(self.deadline)}
         return {f.name: values[f.name] for f in fields(self) if values[f.name] != f.default}
-
-
-def names_in(selector: str) -> list[str]:
-    return [name for part in selector.split(",") if (name := part.strip())]
-
-
-def selects(selector: str, name: str) -> bool:
-    return not selector or any(fnmatchcase(name, each) for each in names_in(selector))
 
 
 def read_duration(text: str) -> int:
