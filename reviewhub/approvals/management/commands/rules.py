@@ -37,7 +37,7 @@ class Command(AccountCommand):
             sys.stdout.reconfigure(encoding="utf-8")  # what import reads, whatever the locale
         if verb == "export":
             rules = Rule.objects.filter(team=found) if found else Rule.objects.all()
-            self.stdout.write(files.dump(rule.spec for rule in rules.select_related("team")))
+            self.stdout.write(files.export(rule.spec for rule in rules.select_related("team")))
         else:
             self._import(options["file"], found, options["prune"], options["check"])
 

@@ -7,6 +7,7 @@ from typing import Literal
 from reviewhub.runtime.basics.actors import Actor
 from reviewhub.runtime.gate.cards import Terms
 from reviewhub.runtime.gate.rules.conditions import Facts, holds
+from reviewhub.runtime.gate.rules.meaning import condition_for
 from reviewhub.runtime.gate.rules.spec import ROLES, Spec, Unsure
 
 UNCHECKED = "could not be checked"
@@ -44,10 +45,11 @@ def rule_on(rules: Iterable[ActiveRule], facts: Facts) -> Ruling | None:
     asking: list[tuple[ActiveRule, str]] = []
     for rule in rules:
         spec = rule.spec
-        if not spec.covers(facts.agent, facts.tool):
+        condition = condition_for(spec, facts.agent, facts.tool)
+        if condition is None:
             continue
         try:
-            if spec.condition and not holds(spec.condition, facts, surely=spec.effect == "allow"):
+            if condition and not holds(condition, facts, surely=spec.effect == "allow"):
                 continue
         except Unsure as doubt:
             might = "might deny this call but " if spec.effect == "deny" else ""
