@@ -180,3 +180,26 @@ def test_the_list_flags_each_stored_rule_that_would_now_be_refused(admin, offere
     assert "= <b>" not in page
     flags = re.findall(r"This rule may not work.</strong> (.*)", html.unescape(page))
     assert [flag[: len(cause)] for flag, cause in zip(flags, stored, strict=True)] == list(stored)
+
+
+def test_a_warning_is_shown_wherever_a_rule_is_and_refuses_nothing(
+    admin, form, offered, other_team
+):
+    warning = "It needs 9 approvers, and the team default has 1"
+    form |= {"effect": "ask", "approvals": 9}
+    assert warning in admin.post(f"{RULES}add/", form | {"_dry_run": "1"}).text
+    assert admin.post(f"{RULES}add/", form, follow=True).text.count(warning) == 2
+    assert warning in admin.get(f"{RULES}{Rule.objects.get().pk}/change/").text
+    for button in ({"_check": "1"}, {}):
+        file = SimpleUploadedFile("rules.yaml", b"- {name: s, effect: ask, approvals: 9}")
+        sent = {"file": file, "team": form["team"], **button}
+        assert f": {warning}" in admin.post(f"{RULES}import/", sent, follow=True).text
+    add_rule("ask", team="", approvals=9)
+    page = admin.get(RULES).text
+    assert (page.count(warning), "the team other" in page) == (3, False)
+
+
+def test_the_form_refuses_a_name_that_looks_like_another(admin, form, offered):
+    admin.post(f"{RULES}add/", form | {"name": "a\xa0b"})
+    assert Rule.objects.get().name == "a b"
+    assert "already a rule" in admin.post(f"{RULES}add/", form | {"name": "a\u2009b"}).text

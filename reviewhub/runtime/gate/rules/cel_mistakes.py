@@ -19,16 +19,36 @@ _TOKEN = re.compile(
     re.DOTALL,
 )
 _OPERATORS = {
-    "=": "==", "===": "==", "!==": "!=", "<>": "!=", "=>": ">=", "=<": "<=", "&": "&&",
-    "|": "||", "\u2260": "!=", "\u2265": ">=", "\u2264": "<=",
+    "=": "==",
+    "===": "==",
+    "!==": "!=",
+    "<>": "!=",
+    "=>": ">=",
+    "=<": "<=",
+    "&": "&&",
+    "|": "||",
+    "\u2260": "!=",
+    "\u2265": ">=",
+    "\u2264": "<=",
 }
 _BETWEEN_VALUES = {"and": "&&", "or": "||", "is": "==", "equals": "==", "in": "in"}
 _CONSTANTS = {"true": "true", "false": "false", "null": "null", "none": "null", "nil": "null"}
 _FUNCTIONS = {
-    "len": "size", "length": "size", "lower": "lowerAscii", "upper": "upperAscii",
-    "tolowercase": "lowerAscii", "touppercase": "upperAscii", "strip": "trim", "str": "string",
-    "includes": "contains", "float": "double", "any": "exists", "some": "exists",
-    "startswith": "startsWith", "endswith": "endsWith", "every": "all",
+    "len": "size",
+    "length": "size",
+    "lower": "lowerAscii",
+    "upper": "upperAscii",
+    "tolowercase": "lowerAscii",
+    "touppercase": "upperAscii",
+    "strip": "trim",
+    "str": "string",
+    "includes": "contains",
+    "float": "double",
+    "any": "exists",
+    "some": "exists",
+    "startswith": "startsWith",
+    "endswith": "endsWith",
+    "every": "all",
 }
 _METHODS = {"contains": "contains", "matches": "matches", "=~": "matches"} | {
     name: _FUNCTIONS[name] for name in ("startswith", "endswith")
@@ -139,12 +159,10 @@ class _Corrector:
             parse(token)
         except BadSyntax:
             if self._enclosing(at)[1].startswith("path_") or token.endswith('\\"'):
-                self._note(f"{token} is not a valid text. Write a path with forward slashes.")
+                self._note(f"Write the path {token} with forward slashes.")
                 self.tokens[at] = re.sub(r"(?<!^.)\\+|\\", "/", token)
             else:
-                self._note(
-                    f"{token} is not a valid text. To keep its backslashes, put r before it."
-                )
+                self._note(f"To keep the backslashes in {token}, put an r before it.")
                 self.tokens[at] = f"r{token}"
 
     def _bare_word(self, at: int) -> None:

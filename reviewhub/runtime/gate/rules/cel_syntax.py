@@ -114,8 +114,7 @@ def _literal_value(token: Any) -> Any:
         return int(token) if token.isdigit() else cel.evaluate(str(token))
     except ValueError:
         where = f"at its line {token.line}, column {token.column}"
-        hint = ". To keep its backslashes, put an r before it" if "\\" in token else ""
-        raise BadSyntax(f"{where}: {token[:40]} is not a valid text or number{hint}") from None
+        raise BadSyntax(f"{where}: {token[:40]} is not a valid text or number") from None
 
 
 def _gather(comparison: str, parts: tuple[Node, ...]) -> tuple[Node, ...]:

@@ -73,6 +73,15 @@ def check_kinds(outline: Outline) -> None:
 
 def check_texts(outline: Outline, effect: str) -> None:
     """Refuse a text in the condition that does not say what it seems to."""
+    for helper, text, listed, negated in outline.patterns():
+        if not text.strip():
+            raise BadRule("condition", f"{helper} is given an empty text, which always fails.")
+        if helper not in COMMAND_HELPERS:
+            _check_spelling(helper, text, lets_through=(effect == "allow") != negated)
+            if may_be_one_path(text, listed=listed):
+                continue
+        if (right := meant(helper, text)) != (text,):
+            raise BadRule("condition", _not_a_list(helper, text, right))
     for node in outline.nodes:
         match node:
             case Call("matches", [_, Literal(str(pattern))]) if "\b" in pattern:
@@ -83,15 +92,6 @@ def check_texts(outline: Outline, effect: str) -> None:
                 for text in value if isinstance(value, list) else [value]:
                     if isinstance(text, str) and _ESCAPED_PATH.match(text):
                         raise _swallowed_backslash(text, "Put an r before the text")
-    for helper, text, listed, negated in outline.patterns():
-        if not text.strip():
-            raise BadRule("condition", f"{helper} is given an empty text, which always fails.")
-        if helper not in COMMAND_HELPERS:
-            _check_spelling(helper, text, lets_through=(effect == "allow") != negated)
-            if may_be_one_path(text, listed=listed):
-                continue
-        if (right := meant(helper, text)) != (text,):
-            raise BadRule("condition", _not_a_list(helper, text, right))
 
 
 def text_warnings(outline: Outline) -> list[str]:

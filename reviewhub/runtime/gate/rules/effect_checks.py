@@ -15,7 +15,9 @@ _OTHER_WORDS = {
     **dict.fromkeys(("remove", "rm", "destroy"), "delete"),
     **dict.fromkeys(("exec", "execute", "shell", "command"), "run"),
     **dict.fromkeys(("network", "download", "http"), "fetch"),
-    "write": "edit", "secret": "sensitive", "secrets": "sensitive",
+    "write": "edit",
+    "secret": "sensitive",
+    "secrets": "sensitive",
 }
 # What a part of a condition is known to hold: "effects", one "effect", a list of "kinds", one
 # "kind", the "project", or "" for anything else.

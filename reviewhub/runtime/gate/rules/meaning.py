@@ -14,7 +14,7 @@ from reviewhub.runtime.gate.rules.selectors import may_select, names_meant, perm
 from reviewhub.runtime.gate.rules.spec import Spec
 from reviewhub.runtime.gate.rules.writing import argument, literal
 
-CLAUDE_CODE = "claude-code"
+CLAUDE_CODE = "claude-code"  # the name that its setup suggests for the program
 # What other tools call the arguments of Claude Code's.
 _OTHER_NAMES = [
     {"file_path", "path", "notebook_path", "filePath", "file", "filename", "file_name", "filepath"},

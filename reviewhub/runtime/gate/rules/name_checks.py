@@ -51,7 +51,7 @@ def name_warnings(spec: Spec, outline: Outline, inventory: Inventory) -> list[st
         for name in names_meant(getattr(spec, field)):
             if field == "agent" and re.fullmatch(r"(?i)claude[ _-]?code", name):
                 if name != meaning.CLAUDE_CODE and not spec.read_as_meant:
-                    found.append(f"Claude Code's name is {meaning.CLAUDE_CODE}, not {name!r}.")
+                    found.append(f"{name!r} does not cover an agent named {meaning.CLAUDE_CODE}.")
             elif " " in name and name not in known and not claude_name(name):
                 found.append(f"{name!r} is read as one {field}. Put commas between several.")
     return found
@@ -87,7 +87,7 @@ def _claude_misspellings(
     spec: Spec, outline: Outline, inventory: Inventory
 ) -> Iterator[tuple[str, str]]:
     """Each name that would miss Claude Code's calls, with the field that it is in."""
-    if not spec.covers_agent(meaning.CLAUDE_CODE):
+    if not spec.covers_agent(meaning.CLAUDE_CODE) and "claude" not in spec.agent.lower():
         return
     own = _known_names(inventory)["tool"]
     named = [("tool", name) for name in names_in(spec.tool)]

@@ -10,7 +10,7 @@ SHORT_NAME = "a path has a short name, such as PROGRA~1, that may stand for anot
 _DRIVE = re.compile(r"/[A-Z]:(?=/|$)")
 _NAMES_A_DRIVE = re.compile(r"/?[A-Za-z]:[\\/]|\\\\|\\\?\?\\")
 _MOUNTED = re.compile(r"/(?:mnt/|(?:proc/)?cygdrive/)?([A-Za-z])(?=/|$)")
-_MAY_BE_WINDOWS = re.compile(rf"/?[A-Za-z]:|\\|//[?.]/|{_MOUNTED.pattern}|(?i:file:/+[a-z][:|])")
+_MAY_BE_WINDOWS = re.compile(r"/?[A-Za-z]:([\\/]|$)|\\|//[?.]/|(?i:file:/+(localhost/)?[a-z][:|])")
 _WINDOWS_FOLDER = re.compile(rf"{_NAMES_A_DRIVE.pattern}|/cygdrive/[a-z]/|/[a-z]/Users/")
 _DEVICE = re.compile(r"(?://[?.]|/\?\?)/(?:(UNC/)|(?=[A-Z]:))", re.IGNORECASE)
 _DRIVE_SHARE = re.compile(r"//([^/]+)/([A-Za-z])\$(?=/|$)")
@@ -24,7 +24,8 @@ _VARIABLE = re.compile(
 )
 _HOME_FOLDERS = {
     **dict.fromkeys(("HOME", "USERPROFILE", "HOMEPATH"), "~"),
-    "APPDATA": "~/AppData/Roaming", "LOCALAPPDATA": "~/AppData/Local",
+    "APPDATA": "~/AppData/Roaming",
+    "LOCALAPPDATA": "~/AppData/Local",
 }
 _FOLDERS = _HOME_FOLDERS | {"CLAUDE_PROJECT_DIR": ".", "PWD": "."}
 # Before a bracket or a dot, a backslash may be a wildcard pattern's escape.
@@ -43,7 +44,8 @@ def is_windows_folder(folder: str) -> bool:
 
 
 def may_be_windows(*paths: str) -> bool:
-    return any(map(_MAY_BE_WINDOWS.match, paths))
+    """/mnt/c is an ordinary folder too, so it is a drive only where compared with another."""
+    return any(map(_MAY_BE_WINDOWS.match, paths)) or all(map(_MOUNTED.match, paths))
 
 
 def drive_of(path: str) -> str:

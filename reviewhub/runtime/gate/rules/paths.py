@@ -125,7 +125,7 @@ class Paths:
             return True
         if self.reading == Reading.LOOSE:
             return "\\" in path or spellings.may_be_windows(path, pattern)
-        return not self.cwd and spellings.names_a_drive(path)
+        return not self.cwd and any(map(spellings.names_a_drive, (path, pattern)))
 
     def _found(self, path: str, windows: bool, drive: str = "") -> str:
         """`drive` is the one that the path is being compared with."""

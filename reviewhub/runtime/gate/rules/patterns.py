@@ -58,7 +58,8 @@ def _cut(text: str) -> list[str]:
     program = re.escape(next(iter(text.split()), ""))
     if re.fullmatch(r"[^\s,]+(,[^,]*)+", text.strip()):
         return text.split(",")
-    return re.split(rf"\|\|?|&&|(?<!\\);|\n(?=\s*\w)|,(?=\s+[^\s-]|{program}\b)|(?<=\w),\s*$", text)
+    comma = rf",(?=\s+[^\s-]|{program}\b|[a-z]+ [a-z]+(?:,|$))|(?<= -[a-z]{{2}}),|(?<=\w),\s*$"
+    return re.split(rf"\|\|?|&&|(?<!\\);|\n(?=\s*\w)|{comma}", text)
 
 
 def _command(text: str) -> str:

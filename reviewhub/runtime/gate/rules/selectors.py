@@ -11,7 +11,7 @@ from reviewhub.runtime.gate.rules.notation import as_wildcards, expand_groups, t
 # Claude Code's way to name some calls of a tool, as in Bash(git push:*).
 _PERMISSION = re.compile(r"(?<![\w(])([A-Za-z]+)\(([^()]*)\)")
 _REGULAR_EXPRESSION = re.compile(r"^\^|\$$|^\.\*|_\.\*|[.\]]\+|\\|^\(.*\)$")
-_WEAK_SEPARATOR = re.compile(r" (?:and|or|AND|OR) | ?[/+&] ?| ")
+_WEAK_SEPARATOR = re.compile(r" (?:and|or|AND|OR) | ?[/&] ?| ?(?<![.\]])(?<!\\\w)\+ ?| ")
 _MCP_SERVER = re.compile(r"mcp__(?:(?!__)[\w-])+")
 
 
