@@ -111,7 +111,7 @@ class ImportForm(forms.Form):
     file = forms.FileField(allow_empty_file=True, help_text="YAML, as Export writes it.")
     team = forms.ModelChoiceField(
         Team.objects.none(),
-        help_text="For the rules that name none. The whole hub's stay as the whole hub's.",
+        help_text="For the rules that name none. Exported rules of the whole hub are not copied.",
     )
     prune = forms.BooleanField(
         required=False, label="Delete the other rules of the teams in the file"

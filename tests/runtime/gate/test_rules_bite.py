@@ -259,6 +259,7 @@ def test_one_message_names_every_mistake_and_gives_the_condition_put_right(
         ("effects.filter(e, true)[0].kind != 'write'", "Did you mean 'edit'"),
         ("effects.exists(e, e.type == 'publish')", "no 'type'"),
         ("effects.exists(e, has(e.path))", "no 'path'"),
+        ("e.kind == 'publish'", "no variable 'e'"),
         ("effects.kind == 'publish'", "effects is a list"),
         *[
             (condition, "not a text")

@@ -30,6 +30,13 @@ def check_syntax(source: str) -> None:
     outline = Outline(source)
     for node in outline.nodes:
         match node:
+            case Call("[]", [Variable("e" | "effect" as name), Literal("kind" | "target")]) if (
+                name not in outline.loop_variables
+            ):
+                example = 'effects.exists(e, e.kind == "publish")'
+                raise BadRule(
+                    "condition", f"There is no variable {name!r}. Write it as in {example}."
+                )
             case Variable(name) if name not in (*VARIABLES, *TYPES, *outline.loop_variables):
                 known = f"{suggest(name, VARIABLES)} An argument is written args.{name}."
                 problem = _corrections(source) or f"There is no variable {name!r}. {known}"
@@ -139,5 +146,7 @@ def _not_a_list(helper: str, text: str, right: tuple[str, ...]) -> str:
     what = "command, with no wildcards" if helper in COMMAND_HELPERS else "path"
     problem = f"{helper} reads {literal(text)} as one plain {what}, so it would never match."
     if helper == "shell_runs" and " | " in text:
-        problem += " For a pipe, call shell_runs for each side, with && between. For any of them:"
+        problem += " To need both sides of a pipe, call it for each, with && between."
+    elif helper not in COMMAND_HELPERS and may_be_one_path(text, listed=True):
+        problem += " If it really is one path, put it in square brackets."
     return f"{problem} Write {literal(right if len(right) > 1 else right[0])}."

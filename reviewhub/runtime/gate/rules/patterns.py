@@ -16,6 +16,8 @@ _PATTERN_LIKE = re.compile(r"[.*/~]|[A-Za-z]:[\\/]|.*[*/]$")
 
 def also_meant(helper: str, texts: list[str]) -> list[str]:
     """What these texts stand for besides themselves. Each is right as it is."""
+    if helper not in COMMAND_HELPERS and len(texts) > 1:  # their author knows how to write a list
+        texts = [text for text in texts if not may_be_one_path(text, listed=False)]
     found = [each for text in texts for each in meant(helper, text) if each != text]
     return [each for each in found if meant(helper, each) == (each,)]
 
@@ -41,10 +43,10 @@ def meant(helper: str, text: str) -> tuple[str, ...]:
 
 def may_be_one_path(text: str, *, listed: bool) -> bool:
     """Whether its commas may belong to a name, as in `Smith, John`."""
-    first, *others = pieces = [piece.strip() for piece in re.split("[,;]", text)]
+    first, *others = [piece.strip() for piece in re.split("[,;]", text)]
     if not others or re.search(r"[|{]", text) or first.endswith(("*", "/")):
         return False
-    if any(map(_PATTERN_LIKE.match, (piece.partition("/")[0] or "/" for piece in pieces[1:]))):
+    if any(map(_PATTERN_LIKE.match, (piece.partition("/")[0] or "/" for piece in others))):
         return False
     return listed or all(re.match(r"[^\W_a-z]", piece) for piece in others)
 
@@ -69,7 +71,7 @@ def _command(text: str) -> str:
     text = text.removesuffix(":*")
     if _TAKES_FILES.match(text):
         return re.sub(r"(?<= )(-\w+)\*", r"\1", text)
-    # The star in `*.log`, `/*` or `s3:*` is part of an argument.
+    # The star in `*.log` or `/*` is part of an argument.
     words = [w.strip("*") if re.fullmatch(r"\*?[\w-]*\*?", w) else w for w in text.split()]
     return " ".join(filter(None, words))
 
