@@ -37,7 +37,7 @@ class Command(AccountCommand):
             sys.stdout.reconfigure(encoding="utf-8")  # what import reads, whatever the locale
         if verb == "export":
             rules = Rule.objects.filter(team=found) if found else Rule.objects.all()
-            self.stdout.write(files.dump(rule.spec for rule in rules.select_related("team")))
+            self.stdout.write(files.export(rule.spec for rule in rules.select_related("team")))
         else:
             self._import(options["file"], found, options["prune"], options["check"])
 
@@ -54,4 +54,6 @@ class Command(AccountCommand):
         for what in ("added", "changed", "removed"):
             for spec in getattr(result, what):
                 self.stdout.write(f"{what}: {spec.name} ({spec.team or 'whole hub'})")
+        for warning in result.warnings:
+            self.stdout.write(f"warning: {warning}")
         self.stdout.write(f"Nothing was saved. It would be: {result}." if pretend else f"{result}.")

@@ -8,6 +8,7 @@ from reviewhub.runtime.basics.actors import Actor
 from reviewhub.runtime.gate.cards import Terms
 from reviewhub.runtime.gate.effects.kinds import KINDS, Effect
 from reviewhub.runtime.gate.rules.conditions import Facts, holds, mentions_effects
+from reviewhub.runtime.gate.rules.meaning import condition_for
 from reviewhub.runtime.gate.rules.spec import ROLES, Spec, Unsure
 
 UNCHECKED = "could not be checked"
@@ -48,17 +49,18 @@ def rule_on(rules: Iterable[ActiveRule], facts: Facts) -> Ruling | None:
     asked_about: list[Effect] = []
     for rule in rules:
         spec = rule.spec
-        if not spec.covers(facts.agent, facts.tool):
+        condition = condition_for(spec, facts.agent, facts.tool)
+        if condition is None:
             continue
         by_effect = mentions_effects(spec.condition)
         try:
             if by_effect and spec.effect == "allow":
-                allowed = dict.fromkeys(_matching_effects(spec, facts), rule) | allowed
+                allowed = dict.fromkeys(_matching_effects(spec, condition, facts), rule) | allowed
                 continue
-            if spec.condition and not holds(spec.condition, facts, surely=spec.effect == "allow"):
+            if condition and not holds(condition, facts, surely=spec.effect == "allow"):
                 continue
             if by_effect and spec.effect == "ask":
-                asked_about += _matching_effects(spec, facts)
+                asked_about += _matching_effects(spec, condition, facts)
         except Unsure as doubt:
             might = "might deny this call but " if spec.effect == "deny" else ""
             asking.append((rule, rule.says(f"{might}{UNCHECKED}, so it asks: {doubt}.")))
@@ -79,13 +81,13 @@ def rule_on(rules: Iterable[ActiveRule], facts: Facts) -> Ruling | None:
     return None
 
 
-def _matching_effects(spec: Spec, facts: Facts) -> list[Effect]:
+def _matching_effects(spec: Spec, condition: str, facts: Facts) -> list[Effect]:
     """Each is tried alone, so that one rule may allow `git add` and another `git commit`."""
     surely = spec.effect == "allow"
     return [
         each
         for each in facts.effects
-        if holds(spec.condition, replace(facts, effects=(each,)), surely=surely)
+        if holds(condition, replace(facts, effects=(each,)), surely=surely)
     ]
 
 
