@@ -18,7 +18,7 @@ Run
 
 Agents
   chat              run a thread and decide its calls in the terminal
-  rules             import or export rules as YAML
+  rules             import, export, suggest or simulate rules
   hook claude-code  ask a hub before each of Claude Code's tool calls
 
 People

@@ -42,6 +42,7 @@ INSTALLED_APPS = [
     "reviewhub.integrations.aap",
     "reviewhub.demo",
     "reviewhub.operations",
+    "reviewhub.rulebook",
     "reviewhub.dashboard",
     "reviewhub.api",
     *ACCOUNT_APPS,

@@ -9,12 +9,11 @@ from functools import cached_property
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
-from reviewhub.approvals.models import Rule
 from reviewhub.insights import waits
 from reviewhub.insights.models import Rollup
 from reviewhub.insights.tally import AUTOMATIC, SEPARATOR
 
-# With fewer decisions than this, neither a warning nor a suggestion would mean much.
+# With fewer decisions than this, a warning would not mean much.
 ENOUGH = 20
 STAMP_ALLOWED_SHARE = 0.95
 STAMP_QUICK_SHARE = 0.5
@@ -43,15 +42,6 @@ class Period:
         return self.counts["person"] + self.automatic
 
 
-@dataclass(frozen=True)
-class Suggestion:
-    team: str
-    agent: str
-    tool: str
-    allowed: int
-    high_risk: bool
-
-
 @dataclass
 class Report:
     days: dict[date, Period]
@@ -60,7 +50,6 @@ class Report:
     tools: dict[str, Counter[str]]
     agents: dict[str, Counter[str]]
     reviewers: dict[str, Counter[str]]
-    suggestions: list[Suggestion]
 
     @property
     def rubber_stampers(self) -> list[str]:
@@ -88,10 +77,10 @@ def report(teams: Collection[str], days: int) -> Report:
     covering = Q(hours=1, start__gte=since, start__lt=whole_days) | Q(
         hours=24, start__gte=whole_days
     )
-    by_team: defaultdict[str, Counter[str]] = defaultdict(Counter)
-    for team, breakdown in rollups.filter(covering).values_list("team", "breakdown"):
-        by_team[team].update(breakdown)
-    return Report(daily, total, *_break_down(by_team))
+    counts: Counter[str] = Counter()
+    for breakdown in rollups.filter(covering).values_list("breakdown", flat=True):
+        counts.update(breakdown)
+    return Report(daily, total, *_break_down(counts))
 
 
 def _daily(rollups: QuerySet[Rollup], first: date, days: int) -> dict[date, Period]:
@@ -115,42 +104,17 @@ def _daily(rollups: QuerySet[Rollup], first: date, days: int) -> dict[date, Peri
 _Table = dict[str, Counter[str]]
 
 
-def _break_down(
-    by_team: dict[str, Counter[str]],
-) -> tuple[_Table, _Table, _Table, list[Suggestion]]:
+def _break_down(counts: Counter[str]) -> tuple[_Table, _Table, _Table]:
     tools: _Table = defaultdict(Counter)
     agents: _Table = defaultdict(Counter)
     reviewers: _Table = defaultdict(Counter)
-    uses: defaultdict[tuple[str, str, str], Counter[str]] = defaultdict(Counter)
-    for team, counts in by_team.items():
-        for key, count in counts.items():
-            *names, measure = key.split(SEPARATOR)
-            if len(names) == 1:
-                reviewers[names[0]][measure] += count
-                continue
-            agent, tool = names
-            agents[agent][measure] += count
-            if tool:
-                tools[tool][measure] += count
-                uses[team, agent, tool][measure] += count
-    suggestions = [
-        Suggestion(*use, counts["waved"], counts["high_risk"] > 0)
-        for use, counts in uses.items()
-        if counts["waved"] >= ENOUGH and not counts["held"]
-    ]
-    suggestions.sort(key=lambda each: (-each.allowed, each.team, each.agent, each.tool))
-    return dict(tools), dict(agents), dict(reviewers), _not_yet_ruled(suggestions)
-
-
-def _not_yet_ruled(suggestions: list[Suggestion]) -> list[Suggestion]:
-    """Drop suggestions that a rule already covers, or whose names would be read as patterns."""
-    if not suggestions:
-        return []
-    blanket = Rule.objects.filter(enabled=True, condition="").select_related("team")
-    rules = [rule.spec for rule in blanket]
-    return [
-        each
-        for each in suggestions
-        if not set(each.agent + each.tool) & set("*?[,")
-        and not any(r.team in ("", each.team) and r.covers(each.agent, each.tool) for r in rules)
-    ]
+    for key, count in counts.items():
+        *names, measure = key.split(SEPARATOR)
+        if len(names) == 1:
+            reviewers[names[0]][measure] += count
+            continue
+        agent, tool = names
+        agents[agent][measure] += count
+        if tool:
+            tools[tool][measure] += count
+    return dict(tools), dict(agents), dict(reviewers)

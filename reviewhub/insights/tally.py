@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from reviewhub.audit.models import AuditEvent
 from reviewhub.insights import waits
-from reviewhub.runtime.basics.audit_actions import DENIED, OUTCOME_OF, VERDICTS, Action
+from reviewhub.runtime.basics.audit_actions import OUTCOME_OF, VERDICTS, Action
 
 SEPARATOR = "\t"  # the trail's fields hold no control characters
 TOKENS = ("input", "output", "cache_read", "cache_write")
@@ -35,10 +35,8 @@ class Counts:
     - judged: a person's votes on approvals
     - waved: those that allowed the call without an edit
     - quick: those of the waved that came within seconds of the card or their previous vote
-    - held: whatever speaks against an allow rule, such as a denial, an edit or an ask rule
-    - high_risk: the waved votes on high-risk calls
 
-    These names are stored in the rollups, so they cannot change.
+    These names are stored in the rollups, so they cannot change. Older rollups hold others too.
     """
 
     series: Counter[str] = field(default_factory=Counter)
@@ -48,10 +46,6 @@ class Counts:
         """Count everything about an event except its verdict."""
         if event.action == Action.REQUEST_RAISED:
             self.series["raised"] += 1
-            if event.data.get("rule"):
-                self._add(event.agent, event.tool, "held")
-        elif event.action in DENIED:
-            self._add(event.agent, event.tool, "held")
         if event.action in COUNTED and isinstance(waited := event.data.get("waited"), int | float):
             self.series[str(waits.bucket(waited))] += 1
         if event.actor_kind == "person" and event.data.get("decision") in _VOTES:
@@ -78,16 +72,10 @@ class Counts:
             return
         self._add(who, "judged")
         if outcome != "allowed" or "arguments" in data:
-            self._add(event.agent, event.tool, "held")
             return
         self._add(who, "waved")
         if reading < QUICK_SECONDS:
             self._add(who, "quick")
-        # Only the gate's own cards suggest a rule: none would stop a confirm or a repeat asking.
-        if data.get("source") == "gate":
-            self._add(event.agent, event.tool, "waved")
-            if data.get("risk") == "high":
-                self._add(event.agent, event.tool, "high_risk")
 
     def _add(self, *key: str) -> None:
         self.breakdown[SEPARATOR.join(key)] += 1

@@ -53,14 +53,18 @@ def _drafts(team: str, cards: list[PastCard]) -> Iterator[Spec]:
     elif names and tests.keys() >= set(names):
         yield _rule(team, first, "its usual arguments", names, tests)
     elif first.narrowed_to:  # its author has said which arguments matter
-        for values in {literal([call.get(name) for name in first.narrowed_to]): call for call in calls}.values():
+        for values in {
+            literal([call.get(name) for name in first.narrowed_to]): call for call in calls
+        }.values():
             same = {n: _choice(n, [values.get(n)] * FEWEST_SESSIONS) for n in first.narrowed_to}
             if all(same.values()):
                 what = " and ".join(f"{name} {values[name]}" for name in same)
                 yield _rule(team, first, what, names, same)
 
 
-def _rule(team: str, card: PastCard, what: str, names: tuple[str, ...], tests: dict[str, str]) -> Spec:
+def _rule(
+    team: str, card: PastCard, what: str, names: tuple[str, ...], tests: dict[str, str]
+) -> Spec:
     parts = [f"{has_argument(name)} && {test}" for name, test in tests.items()]
     if card.outside:  # its tool may take more arguments than anyone has seen
         parts.append(f"args.all(name, name in {literal(names)})")

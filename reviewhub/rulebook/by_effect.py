@@ -71,5 +71,7 @@ def _may_be_a_rule(effect: Effect) -> bool:
 
 def _condition(effect: Effect) -> str:
     if effect.kind == "read" and effect.target != _PROJECT:
-        return f'effects.all(e, e.kind == "read" && path_inside(e.target, {literal(effect.target)}))'
+        return (
+            f'effects.all(e, e.kind == "read" && path_inside(e.target, {literal(effect.target)}))'
+        )
     return only_effects([effect], _PROJECT)

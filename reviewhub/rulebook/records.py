@@ -1,7 +1,6 @@
 """What suggestions are learnt from, and what they are."""
 
 from dataclasses import dataclass
-from typing import Any
 
 from reviewhub.runtime.basics import codec
 from reviewhub.runtime.gate.effects.kinds import Effect

@@ -1,6 +1,7 @@
 """Replays recorded sessions through the gate, in memory, and counts the cards."""
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 from reviewhub.integrations.outside.masking import mask, mask_beside
@@ -43,6 +44,18 @@ class Simulation:
     suggestions: list[Suggestion]
     held_out: Replay  # each session with the suggestions that were learnt without it
 
+    def summary(self, recording: Recording) -> Iterator[str]:
+        today, left_out = self.today, len(recording.skipped)
+        yield f"Calls: {today.calls:,}. Sessions: {len(recording.sessions):,}. Nothing was changed."
+        if left_out:
+            yield f"Lines that could not be read: {left_out:,}."
+        yield f"With a reviewer who takes the recommended scope: {today.cards}."
+        yield from (f"  {count:,} for {cause}" for cause, count in today.causes.most_common())
+        if today.denied:
+            yield f"Denied by rules: {today.denied:,}."
+        yield f"With the rules that the other sessions suggest for each: {self.held_out.cards}."
+        yield "A call counts as allowed unless its transcript says that it was refused."
+
 
 def simulate(recording: Recording, policy: Policy) -> Simulation:
     today, held_out = Replay(), Replay()
@@ -51,7 +64,9 @@ def simulate(recording: Recording, policy: Policy) -> Simulation:
     names = list(recording.sessions)
     for group in filter(None, (names[at::_MOST_GROUPS] for at in range(_MOST_GROUPS))):
         others = [card for card in today.decided if card.session not in group]
-        learnt = (ActiveRule(0, 1, each.spec) for each in suggest(policy.team, others, policy.rules))
+        learnt = (
+            ActiveRule(0, 1, each.spec) for each in suggest(policy.team, others, policy.rules)
+        )
         with_them = replace(policy, rules=(*policy.rules, *learnt))
         for session in group:
             _replay(session, recording.sessions[session], with_them, held_out)

@@ -13,15 +13,20 @@ from reviewhub.runtime.gate.rules import files
 from reviewhub.runtime.gate.rules.paths import Place
 from reviewhub.runtime.gate.rules.ruling import ActiveRule
 
-_PLAIN_NAME = re.compile(r"[\w.@+-]+")  # which a rule cannot take for a pattern or a list
+
+def is_plain_name(name: str) -> bool:
+    """Whether a rule can name it without it being taken for a pattern or a list."""
+    return bool(re.fullmatch(r"[\w.@+-]+", name))
 
 
-def suggest(team: str, cards: Iterable[PastCard], rules: tuple[ActiveRule, ...]) -> list[Suggestion]:
+def suggest(
+    team: str, cards: Iterable[PastCard], rules: tuple[ActiveRule, ...]
+) -> list[Suggestion]:
     """Those that would save most come first. `rules` are the ones in force now."""
     usable = [
         card
         for card in cards
-        if _PLAIN_NAME.fullmatch(card.agent + card.call.tool)
+        if is_plain_name(card.agent + card.call.tool)
         # These ask for an answer, or only when there is something unusual about the call.
         and not (card.outside and card.call.tool in ASK_THE_USER | BOOKKEEPING)
     ]

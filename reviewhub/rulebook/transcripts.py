@@ -91,4 +91,6 @@ def _read_file(file: Path, recording: Recording) -> None:
 def _blocks(line: dict[str, Any]) -> Iterator[dict[str, Any]]:
     message = line.get("message")
     content = message.get("content") if isinstance(message, dict) else None
-    return (each for each in (content if isinstance(content, list) else ()) if isinstance(each, dict))
+    return (
+        each for each in (content if isinstance(content, list) else ()) if isinstance(each, dict)
+    )

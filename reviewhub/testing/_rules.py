@@ -22,8 +22,12 @@ Rules = str | os.PathLike[str] | Sequence[Mapping[str, Any]]
 
 
 def policy_from(rules: Rules, agent: str, team: str | None) -> Policy:
+    return policy_from_file(_as_file(rules) if rules else b"rules: []", agent, team)
+
+
+def policy_from_file(content: bytes, agent: str, team: str | None) -> Policy:
     """The rules are read and checked as `rules import` does, except for the names in them."""
-    entries = files.load(_as_file(rules)) if rules else []
+    entries = files.load(content)
     problems = []
     for entry in entries:
         try:

@@ -11,12 +11,11 @@ from reviewhub.accounts.models import Role
 from reviewhub.dashboard.insights import panels
 from reviewhub.dashboard.pages import PageRequest, page
 from reviewhub.insights import rollups
-from reviewhub.insights.report import Suggestion, report
+from reviewhub.insights.report import report
 from reviewhub.insights.tally import QUICK_SECONDS
 from reviewhub.refusals import Forbidden, Invalid, NotFound
 
 PERIODS = ("7", "30", "90")
-MOST_SUGGESTIONS = 10
 
 
 @page
@@ -45,15 +44,9 @@ def insights(request: PageRequest) -> HttpResponse:
         "trail": _trail_url(team, min(found.days)),
         "quick_seconds": QUICK_SECONDS,
         "stampers": [{**found.reviewers[name], "name": name} for name in found.rubber_stampers],
-        "suggestions": [(each, _as_rule(each)) for each in found.suggestions[:MOST_SUGGESTIONS]],
     }
     return render(request, "insights/insights.html", context)
 
 
 def _trail_url(team: str, since: date) -> str:
     return f"{reverse('audit')}?{urlencode({'team': team, 'since': since})}"
-
-
-def _as_rule(suggestion: Suggestion) -> str:
-    where = {"team": suggestion.team, "agent": suggestion.agent, "tool": suggestion.tool}
-    return urlencode({**where, "effect": "allow"})

@@ -1,4 +1,4 @@
-"""The dry run of a suggested rule. A lead may see it without being able to open the admin."""
+"""The dry run of a rule for a whole tool, at an address that a lead can send to an admin."""
 
 from dataclasses import replace
 
