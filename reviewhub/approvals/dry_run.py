@@ -30,11 +30,13 @@ from reviewhub.runtime.gate.effects.tool_calls import effects_of
 from reviewhub.runtime.gate.grants import Grant, Keys
 from reviewhub.runtime.gate.judge import Ask, Deny, Policy, Proposal, Verdict, judge
 from reviewhub.runtime.gate.outside_tools import outside_proposal
+from reviewhub.runtime.gate.paths import Place
 from reviewhub.runtime.gate.rules.checks import Outline
 from reviewhub.runtime.gate.rules.inventory import KnownTool
-from reviewhub.runtime.gate.rules.paths import Place
+from reviewhub.runtime.gate.rules.meaning import condition_for
 from reviewhub.runtime.gate.rules.ruling import UNCHECKED, ActiveRule, rule_on
-from reviewhub.runtime.gate.rules.spec import Spec, names_in, write_duration
+from reviewhub.runtime.gate.rules.selectors import names_in
+from reviewhub.runtime.gate.rules.spec import Spec, write_duration
 
 DAYS = 90
 _MOST_EVENTS, _MOST_SECONDS, _MOST_SHOWN = 10_000, 10, 50
@@ -151,14 +153,19 @@ def _past_calls(teams: list[str], specs: list[Spec], report: Report) -> Iterator
             call = calls.setdefault(event.call, PastCall(event, refused=event.call in refused))
             if event.action == Action.REQUEST_RAISED:
                 call.card = call.card or data
-    return (c for c in calls.values() if any(s.covers(c.event.agent, c.event.tool) for s in specs))
+    return (
+        call
+        for call in calls.values()
+        if any(condition_for(s, call.event.agent, call.event.tool) is not None for s in specs)
+    )
 
 
 def _may_cover(specs: list[Spec], column: str) -> Q:
     """Narrows the search by what stands before any wildcard."""
     found = Q()
     for spec in specs:
-        for name in names_in(getattr(spec, column)) or [""]:
+        # A rule that is read as it was meant may cover names that are spelt otherwise.
+        for name in names_in("" if spec.read_as_meant else getattr(spec, column)) or [""]:
             found |= Q(**{f"{column}__startswith": re.split(r"[*?\[]", name)[0]})
     return found
 

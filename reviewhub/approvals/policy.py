@@ -14,7 +14,7 @@ from reviewhub.approvals.models.rules import SPEC_COLUMNS
 from reviewhub.core import sql
 from reviewhub.runtime.gate.grants import Grant as GateGrant
 from reviewhub.runtime.gate.judge import Policy
-from reviewhub.runtime.gate.rules.paths import Place
+from reviewhub.runtime.gate.paths import Place
 from reviewhub.runtime.gate.rules.ruling import ActiveRule
 from reviewhub.runtime.gate.rules.spec import Spec
 

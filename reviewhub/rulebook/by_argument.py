@@ -7,11 +7,12 @@ from typing import Any
 
 from reviewhub.rulebook.records import PastCard, Suggestion, allow_rule
 from reviewhub.runtime.basics.secrets import MASK
+from reviewhub.runtime.gate.doubt import Unsure
 from reviewhub.runtime.gate.effects.tables import in_force
 from reviewhub.runtime.gate.effects.tool_calls import COMMAND_ARGUMENTS
 from reviewhub.runtime.gate.outside_tools import has_risky_name, is_look_up
 from reviewhub.runtime.gate.rules.conditions import Facts, holds
-from reviewhub.runtime.gate.rules.spec import Spec, Unsure
+from reviewhub.runtime.gate.rules.spec import Spec
 from reviewhub.runtime.gate.rules.writing import argument, has_argument, literal
 
 FEWEST_SESSIONS = 3

@@ -13,9 +13,9 @@ from reviewhub.rulebook.suggestions import suggest
 from reviewhub.runtime.gate.effects.kinds import Effect
 from reviewhub.runtime.gate.effects.tool_calls import effects_of, roles_of_outside_tool
 from reviewhub.runtime.gate.judge import Proposal
+from reviewhub.runtime.gate.paths import Place, project_of
 from reviewhub.runtime.gate.rules.checks import problem_with
 from reviewhub.runtime.gate.rules.inventory import Inventory, KnownTool
-from reviewhub.runtime.gate.rules.paths import Place, project_of
 
 DAYS, MOST_CARDS = 90, 5000
 _LONGEST_TEXT = 2000  # of an argument that is kept in memory. A file's content decides nothing

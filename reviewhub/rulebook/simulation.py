@@ -15,7 +15,7 @@ from reviewhub.runtime.gate.effects.kinds import KINDS
 from reviewhub.runtime.gate.grants import Grant
 from reviewhub.runtime.gate.judge import Ask, Deny, Policy, Proposal, judge
 from reviewhub.runtime.gate.outside_tools import outside_proposal
-from reviewhub.runtime.gate.rules.paths import Place, project_of
+from reviewhub.runtime.gate.paths import Place, project_of
 from reviewhub.runtime.gate.rules.ruling import ActiveRule
 from reviewhub.runtime.gate.scopes import complete_card, scopes_of
 

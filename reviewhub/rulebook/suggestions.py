@@ -9,8 +9,8 @@ from reviewhub.rulebook.by_effect import suggest_by_effect
 from reviewhub.rulebook.records import PastCard, Suggestion
 from reviewhub.runtime.gate.effects.claude_tools import ASK_THE_USER, BOOKKEEPING
 from reviewhub.runtime.gate.judge import Ask, Policy, judge
+from reviewhub.runtime.gate.paths import Place
 from reviewhub.runtime.gate.rules import files
-from reviewhub.runtime.gate.rules.paths import Place
 from reviewhub.runtime.gate.rules.ruling import ActiveRule
 
 

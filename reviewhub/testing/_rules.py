@@ -11,10 +11,10 @@ from reviewhub.refusals import Invalid
 from reviewhub.runtime.definitions.graph import Graph
 from reviewhub.runtime.definitions.tools import Tool
 from reviewhub.runtime.gate.judge import Policy
+from reviewhub.runtime.gate.paths import Place
 from reviewhub.runtime.gate.rules import files
 from reviewhub.runtime.gate.rules.checks import check
 from reviewhub.runtime.gate.rules.inventory import Inventory
-from reviewhub.runtime.gate.rules.paths import Place
 from reviewhub.runtime.gate.rules.ruling import ActiveRule
 from reviewhub.runtime.gate.rules.spec import BadRule
 

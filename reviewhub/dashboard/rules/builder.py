@@ -11,6 +11,7 @@ from django.views.decorators.http import require_http_methods, require_POST
 from reviewhub.approvals import actions
 from reviewhub.approvals.access import request_for
 from reviewhub.approvals.dry_run import try_rule
+from reviewhub.approvals.rule_warnings import warnings_for
 from reviewhub.dashboard.pages import PageRequest, is_partial, page
 from reviewhub.dashboard.rules import cautions, prefill
 from reviewhub.dashboard.rules.draft import Draft, teams_for
@@ -64,6 +65,7 @@ def _try_or_save(request: PageRequest) -> HttpResponse:
 
 def _context(draft: Draft) -> dict[str, Any]:
     known, team = draft.known, draft.team.slug if draft.team else ""
+    spec = draft.spec
     # Hardly any rule is about Claude's own notes and tasks, and they would double the list.
     claudes = sorted({*known.claude_tool_names} - {*known.tool_names} - claude_tools.BOOKKEEPING)
     # A ticked tool stays in view when the agent changes, so that it can be unticked.
@@ -79,7 +81,7 @@ def _context(draft: Draft) -> dict[str, Any]:
         "lists_version": codec.digest(team, known.argument_names, known.targets).hex(),
         "blank_effect": EffectRow(auto_id=False),
         "blank_argument": ArgumentRow(auto_id=False),
-        "dangers": cautions.dangers(draft) if draft.spec else [],
-        "doubts": cautions.doubts(draft),
-        "yaml": files.dump([draft.spec]) if draft.spec else "",
+        "dangers": cautions.dangers(draft) if spec else [],
+        "doubts": [*cautions.doubts(draft), *(warnings_for(spec, draft.team) if spec else [])],
+        "yaml": files.dump([spec]) if spec else "",
     }

@@ -8,8 +8,9 @@ from reviewhub.dashboard.rules.draft import Draft, effect_in_words
 from reviewhub.dashboard.rules.known import THE_PROJECT
 from reviewhub.runtime.gate.effects.kinds import ORDINARY, Effect
 from reviewhub.runtime.gate.effects.tool_calls import effects_of
-from reviewhub.runtime.gate.rules.paths import Place
-from reviewhub.runtime.gate.rules.spec import names_in, selects
+from reviewhub.runtime.gate.paths import Place
+from reviewhub.runtime.gate.rules.selectors import names_in
+from reviewhub.runtime.gate.rules.spec import selects
 
 # The other tests say too little of a command: `ls; rm -r ~` starts with ls.
 _BOUND_A_COMMAND = ("is", "one_of", "runs")

@@ -24,7 +24,8 @@ from reviewhub.refusals import Forbidden, Invalid
 from reviewhub.runtime.gate.effects.kinds import Effect
 from reviewhub.runtime.gate.rules import writing
 from reviewhub.runtime.gate.rules.checks import LENGTHS, check
-from reviewhub.runtime.gate.rules.spec import BadRule, Spec, names_in
+from reviewhub.runtime.gate.rules.selectors import names_in
+from reviewhub.runtime.gate.rules.spec import BadRule, Spec
 
 
 def teams_for(user: User) -> dict[str, Team | None]:

@@ -11,6 +11,7 @@ from django.views.decorators.http import require_safe
 from reviewhub.accounts.models import Role
 from reviewhub.approvals import known_tools
 from reviewhub.approvals.models import Rule
+from reviewhub.approvals.rule_warnings import warnings_for
 from reviewhub.dashboard.pages import PageRequest, page
 from reviewhub.dashboard.readers import reader_of
 from reviewhub.refusals import Forbidden
@@ -22,6 +23,7 @@ from reviewhub.runtime.gate.rules.spec import EFFECTS
 class Listed:
     rule: Rule
     problem: str
+    warnings: list[str]
     editable: bool
 
 
@@ -44,8 +46,16 @@ def rules(request: PageRequest) -> HttpResponse:
         ordered = sorted(
             its_rules, key=lambda rule: (not rule.enabled, -EFFECTS.index(rule.effect))
         )
-        groups.append(
-            (team, [Listed(each, problem_with(each.spec, inventory), editable) for each in ordered])
-        )
+        listed = [
+            Listed(
+                each,
+                problem_with(each.spec, inventory),
+                # Those about a rule of the whole hub would name other people's teams.
+                warnings_for(each.spec, team, inventory) if editable or team else [],
+                editable,
+            )
+            for each in ordered
+        ]
+        groups.append((team, listed))
     context = {"groups": groups, "is_admin": reader.holds_anywhere(Role.ADMIN)}
     return render(request, "rules/rules.html", context)

@@ -12,7 +12,7 @@ from reviewhub.runtime.gate.cards import EDITED, Approver, Card
 from reviewhub.runtime.gate.effects.claude_tools import is_bookkeeping
 from reviewhub.runtime.gate.judge import Ask, Consent, Policy, Proposal
 from reviewhub.runtime.gate.outside_tools import outside_proposal
-from reviewhub.runtime.gate.rules.paths import Place, project_of
+from reviewhub.runtime.gate.paths import Place, project_of
 from reviewhub.runtime.gate.scopes import complete_card
 
 

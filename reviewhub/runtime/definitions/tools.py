@@ -23,7 +23,7 @@ from reviewhub.runtime.gate.effects.tables import Roles
 from reviewhub.runtime.gate.effects.tool_calls import effects_of
 from reviewhub.runtime.gate.grants import Keys
 from reviewhub.runtime.gate.judge import Proposal
-from reviewhub.runtime.gate.rules.paths import Place
+from reviewhub.runtime.gate.paths import Place
 
 _NAME = re.compile(r"[a-zA-Z0-9_-]{1,128}")
 

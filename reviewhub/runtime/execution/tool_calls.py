@@ -20,7 +20,7 @@ from reviewhub.runtime.execution.caller import Caller
 from reviewhub.runtime.execution.hooks import HookFailed, fire
 from reviewhub.runtime.gate.cards import EDITED, Card, Request
 from reviewhub.runtime.gate.judge import Ask, Consent, Deny, Hold, Proposal, Start, judge
-from reviewhub.runtime.gate.rules.paths import project_of
+from reviewhub.runtime.gate.paths import project_of
 from reviewhub.runtime.gate.rules.ruling import Ruling
 from reviewhub.runtime.gate.scopes import complete_card
 from reviewhub.runtime.storage.records import Call

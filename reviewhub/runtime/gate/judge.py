@@ -12,8 +12,8 @@ from reviewhub.runtime.basics.actors import Actor
 from reviewhub.runtime.gate.cards import Approver
 from reviewhub.runtime.gate.effects.kinds import ORDINARY, Effect
 from reviewhub.runtime.gate.grants import Grant, Keys
+from reviewhub.runtime.gate.paths import Place
 from reviewhub.runtime.gate.rules.conditions import Facts
-from reviewhub.runtime.gate.rules.paths import Place
 from reviewhub.runtime.gate.rules.ruling import ActiveRule, Ruling, rule_on
 
 

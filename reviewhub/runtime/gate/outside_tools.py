@@ -13,7 +13,7 @@ from reviewhub.runtime.gate.effects.tool_calls import (
 )
 from reviewhub.runtime.gate.grants import Keys
 from reviewhub.runtime.gate.judge import Proposal
-from reviewhub.runtime.gate.rules.paths import Place
+from reviewhub.runtime.gate.paths import Place
 
 # These do not change what a command does or may reach.
 _INCIDENTAL = frozenset({"description", "timeout", "timeout_ms", "run_in_background"})

@@ -11,7 +11,7 @@ import pytest
 from reviewhub.integrations.claude_code.command import PROJECT_HEADER
 from reviewhub.integrations.outside import actions, gate_inputs
 from reviewhub.integrations.outside.models import OutsideCall
-from reviewhub.runtime.gate.rules.paths import Place
+from reviewhub.runtime.gate.paths import Place
 from tests.integrations.outside.test_claude_code import event
 from tests.support.processes import ROOT
 

@@ -2,11 +2,12 @@ import json
 
 import pytest
 
+from reviewhub.runtime.gate.doubt import Unsure
+from reviewhub.runtime.gate.paths import Place
 from reviewhub.runtime.gate.rules.checks import Outline, check
 from reviewhub.runtime.gate.rules.conditions import Facts, holds
 from reviewhub.runtime.gate.rules.inventory import Inventory
-from reviewhub.runtime.gate.rules.paths import Place
-from reviewhub.runtime.gate.rules.spec import BadRule, Spec, Unsure
+from reviewhub.runtime.gate.rules.spec import BadRule, Spec
 
 ADDRESSES = [f"user{n}@example.{'org' if n % 2 else 'com'}" for n in range(10_000)]
 TOO_COSTLY = "its condition takes too much work on arguments this large"

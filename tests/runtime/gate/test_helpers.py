@@ -6,9 +6,9 @@ import subprocess
 
 import pytest
 
+from reviewhub.runtime.gate.doubt import Unsure
+from reviewhub.runtime.gate.paths import Place
 from reviewhub.runtime.gate.rules.conditions import Facts, holds
-from reviewhub.runtime.gate.rules.paths import Place
-from reviewhub.runtime.gate.rules.spec import Unsure
 
 SITE = Place("/home/ann/site")
 

@@ -4,10 +4,10 @@ import json
 
 import pytest
 
-from reviewhub.runtime.gate.rules.budget import Budget
+from reviewhub.runtime.gate.budget import Budget
+from reviewhub.runtime.gate.doubt import Unsure
+from reviewhub.runtime.gate.paths import Paths, Place, Reading, project_of
 from reviewhub.runtime.gate.rules.checks import problem_with
-from reviewhub.runtime.gate.rules.paths import Paths, Place, Reading, project_of
-from reviewhub.runtime.gate.rules.spec import Unsure
 from tests.runtime.gate.test_rules_bite import HUB, rule, verdict
 
 WINDOWS = Place(r"C:\Users\ann\site")

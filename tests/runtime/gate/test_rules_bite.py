@@ -5,10 +5,10 @@ import re
 
 import pytest
 
+from reviewhub.runtime.gate.paths import Place
 from reviewhub.runtime.gate.rules.checks import check, problem_with, wording_warnings
 from reviewhub.runtime.gate.rules.conditions import Facts
 from reviewhub.runtime.gate.rules.inventory import Inventory, KnownTool
-from reviewhub.runtime.gate.rules.paths import Place
 from reviewhub.runtime.gate.rules.ruling import ActiveRule, rule_on
 from reviewhub.runtime.gate.rules.spec import BadRule, Spec
 

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field, replace
 
 import bracex
 
+from reviewhub.runtime.gate.budget import OverBudget
+from reviewhub.runtime.gate.doubt import Unsure
 from reviewhub.runtime.gate.effects.invocations import Invocation
 from reviewhub.runtime.gate.effects.kinds import Effect
 from reviewhub.runtime.gate.effects.programs import ProgramReader
@@ -13,9 +15,7 @@ from reviewhub.runtime.gate.effects.shell_syntax import GAP, Command, Word, pars
 from reviewhub.runtime.gate.effects.tables import Tables
 from reviewhub.runtime.gate.effects.targets import Targets
 from reviewhub.runtime.gate.effects.words import Setting
-from reviewhub.runtime.gate.rules.budget import OverBudget
-from reviewhub.runtime.gate.rules.paths import Place
-from reviewhub.runtime.gate.rules.spec import Unsure
+from reviewhub.runtime.gate.paths import Place
 
 # Past these limits a command is not read, so that one call cannot slow the hub.
 LONGEST, _MOST_PARTS, _MOST_WORDS, _MOST_VARIANTS, _MOST_FOLDERS = 32_000, 500, 5000, 32, 16

@@ -4,11 +4,11 @@ import posixpath
 import re
 from dataclasses import replace
 
+from reviewhub.runtime.gate.doubt import Unsure
 from reviewhub.runtime.gate.effects.invocations import Invocation, program_name, read_invocation
 from reviewhub.runtime.gate.effects.kinds import Effect
 from reviewhub.runtime.gate.effects.shell_syntax import GAP, Word
 from reviewhub.runtime.gate.effects.words import FOUND, HERE, NOT_KNOWN, PIPE, WordReader
-from reviewhub.runtime.gate.rules.spec import Unsure
 
 _SYSTEM_FOLDER = re.compile(r"(/usr(/local)?|/opt/homebrew)?/s?bin")
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
@@ -169,8 +169,10 @@ class ProgramReader(WordReader):
         for at, word in enumerate(words):
             after_option = previous.text.startswith("-") and "=" not in previous.text
             if self._starts_a_command(word) and (naming or at + 1 < len(words)):
-                _, effects = self._read_wrapped(words[at:])
-                self.line.effects += [each for each in effects if each.kind != "run"]
+                # That command's effects need their own yes, so the prefix need only name it.
+                prefix = [*self.prefix, program_name(word.text)]
+                self.line.effects.extend(self._read_wrapped(words[at:])[1])
+                self.prefix = prefix
                 return
             text, previous = word.text, word
             if word.known and re.search(r"\s", text):

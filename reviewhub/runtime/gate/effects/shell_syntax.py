@@ -8,7 +8,7 @@ command.
 import re
 from dataclasses import dataclass, field
 
-from reviewhub.runtime.gate.rules.spec import Unsure
+from reviewhub.runtime.gate.doubt import Unsure
 
 _BLANK = re.compile(r"(?:[ \t]|\\\n)*")
 _REDIRECT = re.compile(r"(?:\d?(?:<<<|<<-?|<>|<&|>&|>>|>\||<|>)|&>>?)(?!\()")

@@ -5,11 +5,11 @@ import re
 from fnmatch import fnmatchcase
 from urllib.parse import unquote, urlsplit
 
+from reviewhub.runtime.gate.budget import Budget
+from reviewhub.runtime.gate.doubt import Unsure
 from reviewhub.runtime.gate.effects.kinds import Effect
 from reviewhub.runtime.gate.effects.tables import Tables
-from reviewhub.runtime.gate.rules.budget import Budget
-from reviewhub.runtime.gate.rules.paths import Paths, Place, Reading, project_of
-from reviewhub.runtime.gate.rules.spec import Unsure
+from reviewhub.runtime.gate.paths import Paths, Place, Reading, project_of
 
 _STREAM = re.compile(r"/dev/(null|zero|u?random|tty|std(in|out|err)|fd/\d)")
 _WILD = re.compile(r"[*?\[]")
@@ -40,7 +40,9 @@ class Targets:
         self._paths = Paths(place, Reading.FOLLOWED, budget)
         self._as_written = Paths(place, Reading.WRITTEN, budget) if place.local else self._paths
         # Beside a project that is itself in /tmp there may be other projects.
-        self._scratch = [s for s in tables.lists["scratch"] if not is_inside(self.project, s)]
+        home = self._paths.home or "~"
+        scratch = (re.sub("^~", lambda _: home, each) for each in tables.lists["scratch"])
+        self._scratch = [each for each in scratch if not is_inside(self.project, each)]
 
     def from_folder(self, folder: str, path: str) -> str:
         """The path as seen from the call's own folder. `folder` is where `cd` led, if anywhere."""
@@ -108,8 +110,10 @@ class Targets:
         if role == "lists":
             return False
         tables, lists = self.tables, ["secret"] if role == "reads" else ["secret", "protected"]
-        if self.project != "." and is_inside(found, self.project):
-            found = _WORKTREE.sub("", found[len(self.project) :].lstrip("/"))
+        # The project may itself lie in a folder such as .claude, which says nothing of its files.
+        roots = (each for each in (self.project, *self._scratch) if is_inside(found, each))
+        if (root := next(roots, ".")) != ".":
+            found = _WORKTREE.sub("", found[len(root) :].lstrip("/"))
         name = posixpath.basename(found)
         if tables.matches("secret", found) and not tables.matches("not_secret", name):
             return True

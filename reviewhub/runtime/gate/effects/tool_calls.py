@@ -8,12 +8,12 @@ from typing import Any
 
 import bracex
 
+from reviewhub.runtime.gate.budget import OverBudget
 from reviewhub.runtime.gate.effects.command_lines import LONGEST, CommandLine
 from reviewhub.runtime.gate.effects.kinds import Effect
 from reviewhub.runtime.gate.effects.tables import Roles, in_force
 from reviewhub.runtime.gate.effects.targets import Targets
-from reviewhub.runtime.gate.rules.budget import OverBudget
-from reviewhub.runtime.gate.rules.paths import Place, project_of
+from reviewhub.runtime.gate.paths import Place, project_of
 
 # An outside tool with one of these arguments is taken to run it, in a shell that we do not know.
 COMMAND_ARGUMENTS = ("command", "commands", "cmd", "script")

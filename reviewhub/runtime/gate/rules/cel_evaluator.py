@@ -6,8 +6,9 @@ The CEL library's evaluator cannot be given a cost limit or other rules for comp
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from reviewhub.runtime.gate.budget import Budget
+from reviewhub.runtime.gate.doubt import Unsure, all_true, any_true
 from reviewhub.runtime.gate.rules import cel_functions
-from reviewhub.runtime.gate.rules.budget import Budget
 from reviewhub.runtime.gate.rules.cel_operators import (
     ORDERINGS,
     calculate,
@@ -16,7 +17,6 @@ from reviewhub.runtime.gate.rules.cel_operators import (
     is_in_order,
 )
 from reviewhub.runtime.gate.rules.cel_syntax import Call, Literal, Node, Variable
-from reviewhub.runtime.gate.rules.spec import Unsure, all_true, any_true
 
 LOOPS = ("all", "exists", "exists_one", "existsOne", "map", "filter")
 TYPES = {

@@ -11,8 +11,8 @@ from typing import Any
 
 from pydantic_core import SchemaError, SchemaValidator, core_schema
 
-from reviewhub.runtime.gate.rules.budget import Budget
-from reviewhub.runtime.gate.rules.spec import Unsure
+from reviewhub.runtime.gate.budget import Budget
+from reviewhub.runtime.gate.doubt import Unsure
 
 CONVERSIONS = ("int", "uint", "double", "string", "bytes", "timestamp", "duration")
 _FROM_LIBRARY = ("trim", "split", "replace", "substring", "join")

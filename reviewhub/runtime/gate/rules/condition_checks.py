@@ -4,9 +4,10 @@ import re
 from contextlib import suppress
 
 from reviewhub.runtime.basics.names import suggest
+from reviewhub.runtime.gate import path_spellings as spellings
+from reviewhub.runtime.gate.budget import Budget, OverBudget
 from reviewhub.runtime.gate.cards import RISKS
-from reviewhub.runtime.gate.rules import path_spellings as spellings
-from reviewhub.runtime.gate.rules.budget import Budget, OverBudget
+from reviewhub.runtime.gate.doubt import Unsure
 from reviewhub.runtime.gate.rules.cel_evaluator import LOOPS, TYPES, Evaluator
 from reviewhub.runtime.gate.rules.cel_functions import FUNCTIONS, regular_expression
 from reviewhub.runtime.gate.rules.cel_mistakes import correct
@@ -15,7 +16,7 @@ from reviewhub.runtime.gate.rules.cel_syntax import BadSyntax, Call, Literal, Va
 from reviewhub.runtime.gate.rules.conditions import HELPERS, VARIABLES
 from reviewhub.runtime.gate.rules.outline import SAMPLE_CALL, Outline
 from reviewhub.runtime.gate.rules.patterns import COMMAND_HELPERS, may_be_one_path, meant
-from reviewhub.runtime.gate.rules.spec import BadRule, Unsure
+from reviewhub.runtime.gate.rules.spec import BadRule
 from reviewhub.runtime.gate.rules.writing import literal
 
 _ESCAPED_PATH = re.compile(r"(?:[A-Za-z]:|%\w+%|~)[\a\b\f\n\r\t\v]")

@@ -4,16 +4,16 @@ from dataclasses import dataclass, field
 from functools import lru_cache, partial
 from typing import Any
 
+from reviewhub.runtime.gate.budget import Budget, OverBudget
+from reviewhub.runtime.gate.doubt import Unsure, all_true, any_true
 from reviewhub.runtime.gate.effects.command_lines import LONGEST, CommandLine
 from reviewhub.runtime.gate.effects.kinds import Effect
 from reviewhub.runtime.gate.effects.tool_calls import command_line
+from reviewhub.runtime.gate.paths import Paths, Place, Reading, project_of
 from reviewhub.runtime.gate.rules import shell
-from reviewhub.runtime.gate.rules.budget import Budget, OverBudget
 from reviewhub.runtime.gate.rules.cel_evaluator import Evaluator
 from reviewhub.runtime.gate.rules.cel_syntax import BadSyntax, Call, Variable, parse, walk
-from reviewhub.runtime.gate.rules.paths import Paths, Place, Reading, project_of
 from reviewhub.runtime.gate.rules.patterns import also_meant
-from reviewhub.runtime.gate.rules.spec import Unsure, all_true, any_true
 
 VARIABLES = ("args", "agent", "tool", "team", "risk", "read_only", "effects", "project")
 _PATH_HELPERS = ("path_matches", "path_inside", "shell_touches")

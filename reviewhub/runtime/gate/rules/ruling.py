@@ -6,10 +6,11 @@ from typing import Literal
 
 from reviewhub.runtime.basics.actors import Actor
 from reviewhub.runtime.gate.cards import Terms
+from reviewhub.runtime.gate.doubt import Unsure
 from reviewhub.runtime.gate.effects.kinds import KINDS, Effect
 from reviewhub.runtime.gate.rules.conditions import Facts, holds, mentions_effects
 from reviewhub.runtime.gate.rules.meaning import condition_for
-from reviewhub.runtime.gate.rules.spec import ROLES, Spec, Unsure
+from reviewhub.runtime.gate.rules.spec import ROLES, Spec
 
 UNCHECKED = "could not be checked"
 

@@ -5,14 +5,14 @@ import re
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 
+from reviewhub.runtime.gate.budget import Budget
+from reviewhub.runtime.gate.doubt import Unsure, any_true
 from reviewhub.runtime.gate.effects.command_lines import CommandLine
 from reviewhub.runtime.gate.effects.invocations import Invocation, program_name, read_invocation
 from reviewhub.runtime.gate.effects.kinds import RISKY
 from reviewhub.runtime.gate.effects.shell_syntax import Word
 from reviewhub.runtime.gate.effects.tables import Tables
-from reviewhub.runtime.gate.rules.budget import Budget
-from reviewhub.runtime.gate.rules.paths import Paths
-from reviewhub.runtime.gate.rules.spec import Unsure, any_true
+from reviewhub.runtime.gate.paths import Paths
 
 _NOT_KNOWN = "an argument is only worked out as the command runs"
 _MOST_WORDS = 500

@@ -1,13 +1,11 @@
 """A rule as plain data: what forms, files, the trail and the gate all pass around."""
 
 import re
-from collections.abc import Callable, Iterable
 from dataclasses import dataclass, fields
 from typing import Any
 
 from reviewhub.refusals import Invalid
 from reviewhub.runtime.gate.rules.selectors import may_select, selects
-from reviewhub.runtime.gate.rules.selectors import names_in as names_in
 
 EFFECTS = ("allow", "ask", "deny")  # a later one overrules an earlier one
 ROLES = ("", "lead", "admin")
@@ -21,28 +19,6 @@ class BadRule(Invalid):
     def __init__(self, field: str, problem: str) -> None:
         super().__init__(f"{field}: {problem}")
         self.field, self.problem = field, problem
-
-
-class Unsure(Exception):
-    """A condition cannot be decided. The message is shown, so it never quotes an argument."""
-
-
-def any_true(test: Callable[[Any], bool], items: Iterable[Any]) -> bool:
-    """Like `any`, but an Unsure about one item is raised only if no other item passes the test."""
-    doubt = None
-    for item in items:
-        try:
-            if test(item):
-                return True
-        except Unsure as unsure:
-            doubt = unsure
-    if doubt:
-        raise doubt
-    return False
-
-
-def all_true(test: Callable[[Any], bool], items: Iterable[Any]) -> bool:
-    return not any_true(lambda item: not test(item), items)
 
 
 @dataclass(frozen=True)

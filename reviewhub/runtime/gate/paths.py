@@ -10,9 +10,9 @@ from math import prod
 
 from wcmatch import glob
 
-from reviewhub.runtime.gate.rules import path_spellings as spellings
-from reviewhub.runtime.gate.rules.budget import Budget
-from reviewhub.runtime.gate.rules.spec import Unsure, any_true
+from reviewhub.runtime.gate import path_spellings as spellings
+from reviewhub.runtime.gate.budget import Budget
+from reviewhub.runtime.gate.doubt import Unsure, any_true
 
 _LONGEST = 4096
 _WILD = re.compile(r"[*?\[]")

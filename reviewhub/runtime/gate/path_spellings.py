@@ -3,7 +3,7 @@
 import re
 from urllib.parse import unquote
 
-from reviewhub.runtime.gate.rules.spec import Unsure
+from reviewhub.runtime.gate.doubt import Unsure
 
 SHORT_NAME = "a path has a short name, such as PROGRA~1, that may stand for another"
 
