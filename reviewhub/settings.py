@@ -16,6 +16,7 @@ _url = env.public_url()
 
 REVIEWHUB_HOME = env.home()
 REVIEWHUB_AGENTS = env.path("REVIEWHUB_AGENTS", env.ASSETS / "agents")
+env.check_effects_file()
 REVIEWHUB_MODEL = env.text("REVIEWHUB_MODEL", DEFAULT_MODEL)
 REVIEWHUB_DEMO = env.flag("REVIEWHUB_DEMO")
 REVIEWHUB_URL = _url.geturl()

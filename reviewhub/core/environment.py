@@ -12,6 +12,9 @@ import dj_database_url
 import platformdirs
 from django.core.exceptions import ImproperlyConfigured
 
+from reviewhub.refusals import Invalid
+from reviewhub.runtime.gate.effects import tables
+
 PACKAGE = Path(__file__).resolve().parent.parent
 # The wheel carries templates, static files and agents inside the package; a checkout, beside it.
 INSTALLED = not (PACKAGE.parent / "manage.py").exists() or (PACKAGE / "templates").is_dir()
@@ -49,6 +52,15 @@ def number(name: str, default: int, minimum: int = 1) -> int:
 
 def path(name: str, default: Path) -> Path:
     return Path(text(name) or default).expanduser().resolve()
+
+
+def check_effects_file() -> None:
+    """The gate reads it for itself. A mistake must stop the process now, and not fail each call."""
+    try:
+        if text(tables.VARIABLE):
+            tables.in_force()
+    except Invalid as refusal:
+        raise ImproperlyConfigured(refusal.message) from None
 
 
 def home() -> Path:

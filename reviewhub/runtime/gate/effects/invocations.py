@@ -49,6 +49,8 @@ class Invocation:
         """Its own kind of effect, and then those that its options add."""
         entry = self.entry
         does = entry.alone if entry.alone and not (self.operands or self.inner) else entry.does
+        if "sql" in (role for role, _ in self.operands_by_role()):
+            does = "run"  # the query says the rest
         added = []
         for option, value in self.options:
             if value and value.known and any(fnmatchcase(value.text, p) for p in option.unless):

@@ -67,18 +67,25 @@ class ProgramReader(WordReader):
             return False
         name = self.script_name(written)
         # A package's program is the same one, whether it is found on the PATH or in .venv/bin.
-        if re.match(r"\./(.*/)?\.?bin/", name) and invocation.known and "run" in invocation.kinds():
+        if (
+            re.match(r"\./(.*/)?\.?bin/", name)
+            and invocation.known
+            and invocation.kinds()[0] != "read"
+        ):
             return False
         self.prefix[0] = name
         return True
 
     def _read_words(self, invocation: Invocation, does: str) -> None:
         values = [(option.value, value) for option, value in invocation.options if value]
+        given_with = {id(value): option.name for option, value in invocation.options}
         operands = [] if invocation.unknown_subcommand else invocation.operands_by_role()
         if invocation.unknown_subcommand:
             self.prefix.append(invocation.operands[0].source)
         # An option such as `git -C` moves the folder that the other words start from.
         for role, word in sorted(values + operands, key=lambda each: each[0] != "folder"):
+            if role in ("name", "script", "database") and id(word) in given_with:
+                self.prefix.append(given_with[id(word)])
             if role == "copy":
                 self.read_copied(word, last=word is operands[-1][1])
             elif role == "path" and does not in ("run", "code"):
@@ -97,7 +104,8 @@ class ProgramReader(WordReader):
         prefix, roles = " ".join(self.prefix), [role for role, _ in invocation.operands_by_role()]
         if kind in ("read", "edit"):
             # With no path among its operands, it works on the current folder.
-            if not (invocation.inner or {"reads", "lists", "edits", "deletes"} & set(roles)):
+            named = {"edits", "into"} if kind == "edit" else {"reads", "lists", "edits", "deletes"}
+            if not (invocation.inner or named & set(roles)):
                 role = "reads" if "reads" in invocation.roles else "lists"
                 self.read_path("edits" if kind == "edit" else role, HERE)
         elif kind == "fetch":

@@ -16,7 +16,7 @@ NOT_KNOWN = "an argument is only worked out as the command runs"
 FOUND = Word(known=False, template=f"{GAP}found{GAP}", source="the files that it is given")
 PIPE = f"{GAP}({GAP}"  # the template of a word such as <(ls)
 HERE = Word(".", template=".")
-_REMOTE = re.compile(r"(?:[\w.-]+@)?([\w.-]{2,}):")  # as in ann@host:file
+_REMOTE = re.compile(r"(?:[\w.-]+@)?([\w.-]+):(?!\\)")  # as in ann@host:file
 _URL = re.compile(r"(https?|file)://", re.IGNORECASE)
 
 
@@ -148,7 +148,11 @@ class WordReader:
         for folder in self.setting.folders:
             found = self.targets.resolve(self.targets.from_folder(folder, path))
             inside = is_inside(found, project)
-            names.append(f"./{posixpath.relpath(found, project)}" if inside else found)
+            names.append(
+                posixpath.join(".", posixpath.relpath(found, project)).removesuffix("/.")
+                if inside
+                else found
+            )
         self.own_names.append(posixpath.basename(path))
         return " or ".join(dict.fromkeys(names))
 

@@ -190,11 +190,12 @@ programs:
     operands: name line
     options: {-i -p -l -o -F -J -L -R -D: text}
   scp rsync:
-    does: code
     operands: copy
     options:
-      -i -P -e|--rsh -o --exclude --include: text
+      --exclude --include: text
+      -e|--rsh -o -S -F --rsync-path --files-from --log-file --backup-dir --write-batch: text code
       --delete|--del --delete-after --delete-before --delete-during --delete-excluded --remove-source-files: delete
+  scp: {options: {-i -P: text}}
   rclone:
     does: publish
     operands: text

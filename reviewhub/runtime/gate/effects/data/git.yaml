@@ -33,14 +33,14 @@ programs:
           -O|--open-files-in-pager: code
       reflog: {does: read, operands: text, options: {--output: edits}, commands: {expire delete drop: delete}}
 
-      add|stage: {operands: reads, options: {-f|--force: flag}}
+      add|stage: {does: edit, operands: reads, options: {-f|--force: flag, -e|--edit: code}}
       commit:
         operands: reads
         options:
           -m|--message --author --date --trailer --fixup --squash -c -C: text
           -F|--file: reads
           -n|--no-verify -a|--all: flag
-      mv: {operands: edits... into}
+      mv: {does: edit, operands: edits... into}
       init: {operands: edits}
       merge cherry-pick revert:
         {operands: text, options: {-m|--message -X|--strategy-option: text, -s|--strategy: text code}}
@@ -59,7 +59,7 @@ programs:
           --pathspec-from-file: text delete
       restore:
         does: delete
-        options: {-S|--staged: {instead: run}, -W|--worktree: delete, -s|--source: text}
+        options: {-S|--staged: {instead: edit}, -W|--worktree: delete, -s|--source: text}
       reset: {operands: text, options: {--hard --merge: delete}}
       branch:
         alone: read
@@ -98,12 +98,10 @@ programs:
         operands: text
         options:
           --get --get-all --get-regexp -l|--list: {instead: read}
-          --global --system: flag
           -f|--file: reads
         commands:
           get list: {does: read, operands: text}
-          user.name user.email:
-            {alone: read, operands: text, options: {--global --system: write_outside, -f|--file: edits}}
+          user.* remote.* branch.*: {does: sensitive, alone: read, operands: text, options: {--unset --unset-all: sensitive}}
       worktree:
         commands: {list: read, add: {operands: edits text, options: {-b: text}}, remove prune: delete}
       submodule:
