@@ -95,7 +95,7 @@ def test_two_reviewers_go_through_all_three_decisions_and_an_edit(hub, tabs, our
     expect(bob.locator(".card").first).to_contain_text(f"Allowed once by {ours.ann.name}")
     expect(ann.locator(".card").first.locator(".outcome")).to_contain_text("noted first")
 
-    press(waiting(bob, "Restarts web"), "Allow for session same service")
+    press(waiting(bob, "Restarts web"), "Allow for session calls with the same service")
     waiting(ann, "billing").get_by_label("Reason").fill("Not today")
     press(waiting(ann, "billing"), "Deny")
     press(waiting(bob, "draft"), "Edit")

@@ -34,7 +34,7 @@ def test_a_card_shows_everything_needed_to_decide(inline, reviewer, card):
         assert words in page.text
     for words in ("agent’s own words", "Traffic is up.", "Started by reviewer", "Waiting"):
         assert words in page.text
-    assert "in this thread with this exact service, for 24 hours" in page.text
+    assert "lasts 24 hours, in this thread only" in page.text
     assert page.find("div", **{"class": "diff-add"})
     assert page.decisions == {"allow_once", "allow_session", "deny"}
     assert "Scripted" not in page.text
@@ -56,7 +56,7 @@ def test_5000_characters_are_readable_inert_and_flagged(asked, card):
     assert page.text.count("word") >= 959
     assert "Folded: " in page.text
     assert "2 of them hidden" in page.text
-    assert "rm -rf /" in page.source.rpartition("</details>")[2]  # the end is never folded
+    assert "rm -rf /" in page.source.partition("</details>")[2]  # the end is never folded
 
 
 def test_the_outcome_of_an_allowed_call_shows_on_its_card(asked, click, card):

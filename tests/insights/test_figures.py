@@ -1,7 +1,5 @@
 import random
-import re
 from datetime import UTC, datetime, timedelta
-from html import unescape
 from unittest.mock import patch
 
 import pytest
@@ -11,7 +9,6 @@ from django.urls import reverse
 from django.utils import timezone
 
 from reviewhub import Agent, tool
-from reviewhub.approvals.models import Rule
 from reviewhub.audit import trail
 from reviewhub.insights import rollups, waits
 from reviewhub.insights.models import Position
@@ -138,36 +135,6 @@ def test_rubber_stamping_is_fast_and_uniform():
     assert figures().rubber_stampers == ["backlog", "instant"]
 
 
-def test_a_rule_is_suggested_only_for_what_is_always_allowed():
-    for name in ("always", "denied", "edited", "ruled", "*"):
-        decisions("ann", 20, tool=name)
-    decisions("ann", 19, tool="seldom")
-    decisions("ann", 20, tool="confirms", source="confirm")
-    decisions("ann", tool="denied", decision="deny")
-    decisions("ann", tool="edited", arguments={"service": "b"})
-    happen("request.raised", CLOCK, tool="ruled", rule=["1", "Two people"])
-    assert [(each.tool, each.allowed) for each in figures().suggestions] == [("always", 20)]
-
-
-def test_a_suggestion_leads_to_its_dry_run_and_goes_once_it_is_a_rule(
-    client, inline, team, reviewer, lead, monkeypatch
-):
-    monkeypatch.setattr("reviewhub.insights.report.ENOUGH", 2)
-    script = [[call(push, service=name) for name in "ab"], "done"]
-    for request in inline.pending(inline.start(reviewer, ops, "go", model=script)):
-        inline.decide(reviewer, request)
-    client.force_login(lead)
-    link = re.search(r'href="([^"]+)">Dry run', client.get(reverse("insights")).text)[1]
-    dry_run = client.get(unescape(link))
-    assert dry_run.context["draft"].covers("ops", "push")
-    assert not dry_run.context["draft"].covers("ops", "look")
-
-    Rule.objects.create(team=team, name="Pushes", effect="allow", tool="push")
-    assert figures().suggestions == []
-    inline.start(reviewer, ops, "again", model=script)
-    assert figures().total.counts["rule"] == 2
-
-
 def test_the_page_shows_a_lead_their_own_teams(client, lead, reviewer, stranger):
     decisions("<ann>", 20, waited=2)
     client.force_login(reviewer)
@@ -180,7 +147,7 @@ def test_the_page_shows_a_lead_their_own_teams(client, lead, reviewer, stranger)
     page = client.get(reverse("insights")).text
     for said in (
         "&lt;ann&gt;</b> allowed 20 of 20",
-        "Allow <code>push",
+        reverse("rule-suggestions"),
         "By a person: 20<",
         ">2s<",
     ):
@@ -206,4 +173,4 @@ def test_the_page_reads_rollups_and_never_the_trail(client, lead):
         assert not any("audit_event" in query["sql"] for query in queries)
         assert sum("insights_rollup" in query["sql"] for query in queries) == 2
         counts.append(len(queries))
-    assert counts == [11, 11]
+    assert counts == [10, 10]

@@ -29,7 +29,7 @@ ANY_LEAD = LEADS | {"stranger"}
 ADMINS = {"team_admin"}
 PROGRAMS = {"program"}
 NOBODY = set()
-QUERIES = {"rule-dry-run": "?team=default&tool=push"}
+QUERIES = {"rule-dry-run": "?team=default&tool=push", "rule-suggestion-dry-run": "?team=default"}
 
 
 def routes(w):
@@ -91,6 +91,9 @@ def routes(w):
         "rule-new": (ADMINS, [], {**draft, "do": "save"}),
         "rule-preview": (LEADS, [], draft),
         "rule-dry-run": (LEADS,),
+        "rule-suggestions": (ANY_LEAD,),
+        "rule-suggestion-dry-run": (LEADS,),
+        "rule-adopt": (ADMINS, [], {"team": w.team.slug}),
         "connect": (PEOPLE,),
         "connect-token": (ADMINS, [], {"team": w.team.slug, "name": "new"}),
         "connect-rules": (ADMINS, [], {"team": w.team.slug}),

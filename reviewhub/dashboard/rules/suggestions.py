@@ -47,6 +47,7 @@ def dry_run(request: PageRequest) -> HttpResponse:
 @page
 @require_POST
 def adopt(request: PageRequest) -> HttpResponse:
+    access.require(request.user, _team(request.user, request.POST.get("team", "")), Role.ADMIN)
     team, suggestion = _named(request.user, request.POST)
     rule = save_rule(request.user, suggestion.spec)
     messages.success(request, f"“{rule.name}” is now a rule of {team}.")

@@ -44,7 +44,7 @@ def complete_card(
         {"kind": shown.kind, "target": shown.target, "part": shown.part, "asks": asks}
         for shown, asks in ((masked(each), each in verdict.effects) for each in proposal.effects)
     ]
-    card = replace(card, risk=proposal.risk, effects=effects, project=project if effects else "")
+    card = replace(card, risk=proposal.risk, effects=effects, project=project)
     keys = proposal.keys
     if keys is None or verdict.ruling or proposal.repeats:
         return card

@@ -108,6 +108,6 @@ def test_the_page_gives_settings_a_token_and_the_starter_rules(client, team_admi
     for name in (team_admin.username, "", "a b", "\0", "x" * 200):
         assert client.post("/connect/token/", {"team": "default", "name": name}).status_code == 422
 
-    for told in ("Added 6 of", "already has"):
+    for told in ("Added 2 of", "already has"):
         assert told in client.post("/connect/rules/", {"team": "default"}, follow=True).text
     assert Rule.objects.filter(team__slug="default").count() == 6

@@ -85,7 +85,7 @@ RUNS_RM = [
 MAY_RUN_RM = [
     *("$X x", "/bin/r? x", "{rm,x}", "$'\\x72m' x", "${X:-rm} x", "echo rm x | sh", "sh run.sh"),
     *('sh -c "$X"', ". ./a", "f() { ls; }", "ls 'x", "ls &&", "| ls", "ls\rrm x", "ls | xargs env"),
-    *("ls &>/dev/null rm x", "find . -exec {} ;", "$(" * 500, "sudo eval " * 30, "a;" * 600),
+    *("ls &>/dev/null rm x", "find . -exec {} ;", "$(" * 500, "sudo eval " * 300, "a;" * 600),
 ]
 
 
@@ -121,6 +121,33 @@ def test_options_count_in_any_order_and_grouping(command, runs):
 
 
 @pytest.mark.parametrize(
+    ("wanted", "command", "runs"),
+    [
+        *[("rm -rf", c, True) for c in ("rm -Rf x", "rm --recursive --force x", "rm --rec -f x")],
+        *[("rm -rf", f"{c} rm -rf x", True) for c in ("uv run", "poetry run", "npx", "pnpm exec")],
+        *[("rm -rf", f"{c} rm -rf x", True) for c in ("mise x --", "docker exec web", "unknown")],
+        ("rm --force", "rm -f x", True),
+        ("rm -rf", "rm -r -- $X", False),
+        ("git push -f", "git push --force", True),
+        ("npm install", "npm i x", True),
+        ("pip install", "python3 -m pip install x", True),
+        ("docker push", "docker image push x", True),
+        ("git drop", "git stash drop", True),
+        ("kubectl prod", "kubectl --context=prod get pods", True),
+        ("deploy", "strace -f ./deploy x", True),
+        ("git push", "git stash push", False),
+        ("git push", "git commit -m push && git log --grep push", False),
+        ("git push", 'git commit -m "$(date)" && git diff $BASE', False),
+        ("git push", 'source .venv/bin/activate && echo "${A:-b}" $((1+1))', False),
+        ("git push", "git p", None),
+        ("git push", "git $X", None),
+    ],
+)
+def test_synonyms_runners_and_subcommands_are_understood(wanted, command, runs):
+    assert ask("shell_runs", command, wanted) is runs
+
+
+@pytest.mark.parametrize(
     ("command", "only"),
     [
         ("ls -l 'a b' *.py 2>/dev/null", True),
@@ -137,8 +164,9 @@ def test_only_plain_listed_commands_pass(command, only):
     ("command", "touches"),
     [
         *[(c, True) for c in ("cat a/../.env", "cat <.e'n'v", "x --file=.env", "sh -c 'cat .env'")],
-        *[(c, None) for c in ("cat .en*", "cat $F", "cd a && cat /b/../keys/c")],
-        *[(c, False) for c in ("cat README", "git status")],
+        *[(c, None) for c in ("cat .en*", "cat $F", "cd $D && ls")],
+        *[(c, True) for c in ("cd a && cat ../keys/c", "cd keys; cat c")],
+        *[(c, False) for c in ("cat README", "git status", "cd a && cat keys/c")],
     ],
 )
 def test_a_path_is_found_among_a_commands_words(command, touches):

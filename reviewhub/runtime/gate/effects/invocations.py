@@ -94,8 +94,7 @@ def read_invocation(words: list[Word], tables: Tables) -> Invocation:
         elif word.template or role != "sed":  # on macOS, `sed -i ''` keeps no backup
             found.operands.append(word)
             only_operands |= role == "script"  # the options that follow are the script's own
-    harmless = ("", "text", "attached", "pair")
-    found.sharp_options = any(o.adds or o.value not in harmless for o in options.values())
+    found.sharp_options = any(option.is_sharp for option in options.values())
     return found
 
 
@@ -131,10 +130,10 @@ def _abbreviated(name: str, options: dict[str, Option]) -> Option | None:
     """Many programs take `--out` for `--output`, and Go's take `--exec` for `-exec`."""
     if name[1:] in options and len(name) > 3:
         return options[name[1:]]
-    sharp = (o for o in options.values() if o.adds or o.operands or o.value not in ("", "text"))
-    spelt = {option.name: option for option in sharp if not option.instead}
-    meant = (o for full, o in options.items() if full.startswith(name) and o.name in spelt)
-    return next(meant, None) if name.startswith("--") else None
+    meant = [o for full, o in options.items() if name.startswith("--") and full.startswith(name)]
+    # The word may be an option that the tables lack, so a guess must not make it look safer.
+    usable = (o for o in meant if not o.instead and (o.is_sharp or not o.value))
+    return max(usable, key=lambda option: option.is_sharp, default=None)
 
 
 def _read_cluster(

@@ -49,6 +49,16 @@ class Option:
     operands: tuple[str, ...] = ()
     unless: tuple[str, ...] = ()  # patterns for the values with which it adds nothing
 
+    @property
+    def is_sharp(self) -> bool:
+        """Whether it can change what a command does."""
+        return bool(self.adds or self.operands) or self.value not in (
+            "",
+            "text",
+            "attached",
+            "pair",
+        )
+
 
 @dataclass(frozen=True)
 class Program:

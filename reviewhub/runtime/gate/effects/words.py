@@ -77,6 +77,7 @@ class WordReader:
                 self._read_text(word)
                 self._add_all(self.targets.of_url(word.text))
             case _ if not word.known:
+                self._read_text(word)
                 self.add("code", NOT_KNOWN)
             case _:
                 self._read_known(role, word)
@@ -91,6 +92,7 @@ class WordReader:
                 named = self._effects_of(role, f"./{word.text.rpartition(':')[2]}", word.glob)
                 self._add_all([each for each in named if each.risky])
         elif not word.known and word.template != PIPE:
+            self._read_text(word)
             self.add(*(("delete", word.source) if role == "deletes" else ("code", NOT_KNOWN)))
 
     def read_maybe_path(self, word: Word) -> None:

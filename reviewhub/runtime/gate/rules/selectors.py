@@ -35,7 +35,7 @@ def names_meant(selector: str) -> list[str]:
     A phrase such as `Send an email` stays whole, since a hosted tool may have such a name.
     """
     text = without_permissions(tidy(selector))
-    if re.fullmatch(r"\[[^\[\]]*\]", text):
+    if re.fullmatch(r"\[[^\[\]]{2,}\]", text):  # a list, where [*] is a plain star
         text = text[1:-1]
     parts = [p for each in expand_groups(text) for p in re.split("[,|;\uff0c\u3001]", each)]
     words = [word for part in parts for word in _words(part.strip(" \"'`\u201c\u201d\u2018\u2019"))]
