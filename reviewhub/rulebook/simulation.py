@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
-from reviewhub.integrations.outside.masking import mask, mask_beside
+from reviewhub.integrations.outside.masking import mask
 from reviewhub.rulebook.records import PastCard, Suggestion
 from reviewhub.rulebook.suggestions import suggest
 from reviewhub.rulebook.transcripts import RecordedCall, Recording
@@ -107,7 +107,7 @@ def _past_card(
 ) -> PastCard:
     """With secrets masked as on a real card, so that none ends up in a rule."""
     asked = verdict.effects or proposal.effects
-    masked = tuple(replace(e, target=mask_beside(call.arguments, e.target)) for e in asked)
+    masked = tuple(replace(e, target=mask(e.target)) for e in asked)
     shown = replace(proposal, arguments=mask(call.arguments), keys=None)
     project = project_of(policy.place)
     return PastCard(policy.agent, True, session, shown, project, masked, not call.refused)

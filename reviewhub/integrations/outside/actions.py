@@ -5,7 +5,7 @@ and keeps a new call from slipping in while it is being deactivated.
 """
 
 import uuid
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -20,13 +20,14 @@ from reviewhub.approvals.models import RequestStatus as Status
 from reviewhub.audit import trail
 from reviewhub.integrations.outside import access, claude_questions, gate_inputs, projects
 from reviewhub.integrations.outside.masking import mask_beside
-from reviewhub.integrations.outside.models import OutsideCall, digest
+from reviewhub.integrations.outside.models import CLAUDE_CODE, OutsideCall, digest
 from reviewhub.integrations.outside.refusals import Clash, key_reused
 from reviewhub.refusals import Invalid, TooMany
 from reviewhub.runtime.basics import codec, limits
 from reviewhub.runtime.basics.actors import CLOCK, Actor
 from reviewhub.runtime.basics.audit_actions import Action
 from reviewhub.runtime.basics.secrets import Secrets
+from reviewhub.runtime.gate.cards import Card
 from reviewhub.runtime.gate.judge import Ask, Deny, Hold, Policy, Start, Verdict, judge
 
 CALLS_PER_MINUTE = 6000
@@ -242,7 +243,7 @@ def _apply_verdict(call: OutsideCall, verdict: Verdict) -> None:
         call.held = False
         call.request = raise_request(
             call.program.actor,
-            claude_questions.card(call, verdict) or gate_inputs.card(call, verdict),
+            _card(call, verdict),
             verdict.ruling,
             secrets=Secrets(),
             public_id=uuid.uuid4() if request else call.public_id,
@@ -254,6 +255,14 @@ def _apply_verdict(call: OutsideCall, verdict: Verdict) -> None:
             agent=call.agent,
             expires_at=call.deadline,
         )
+
+
+def _card(call: OutsideCall, verdict: Ask) -> Card:
+    card = claude_questions.card(call, verdict) or gate_inputs.card(call, verdict)
+    if call.protocol == CLAUDE_CODE and not (call.grantable or verdict.ruling):
+        # Version 0.1 took allow_session on a question or a plan. With no scopes, it allows once.
+        return replace(card, scope=digest(call.tool))
+    return card
 
 
 def _begin(call: OutsideCall, attempt: str, verdict: Verdict) -> None:

@@ -1,7 +1,6 @@
 """An outside call as the gate sees it, and as a reviewer does."""
 
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 from reviewhub.approvals.models import ApprovalRequest
@@ -62,7 +61,7 @@ def card(call: OutsideCall, verdict: Ask) -> Card:
         schema=_schema(shown) if call.editable and shown == call.arguments else None,
     )
     project = project_of(_place(call))
-    return complete_card(plain, proposed, verdict, project, partial(mask_beside, call.arguments))
+    return complete_card(plain, proposed, verdict, project, mask)
 
 
 def facts(call: OutsideCall) -> dict[str, Any]:

@@ -28,6 +28,8 @@ class CardLike(Protocol):
     @property
     def kind(self) -> str: ...
     @property
+    def source(self) -> str: ...
+    @property
     def offers(self) -> Sequence[str]: ...
     @property
     def mode(self) -> str: ...
@@ -66,7 +68,9 @@ def check_decision(
     if answer is not None and decision != "answer":
         raise Invalid(f"An answer goes with the decision answer, not with {decision}.")
     if arguments is not None:
-        if card.kind != "approval" or card.schema is None:
+        # Programs written for version 0.1 answer Claude Code's questions by editing the call.
+        about_a_call = card.kind == "approval" or (card.kind, card.source) == ("question", "gate")
+        if not about_a_call or card.schema is None:
             raise Invalid("The arguments of this request cannot be edited.")
         if not decision.startswith("allow"):
             raise Invalid(f"Edited arguments go with an allow, not with {decision}.")
@@ -102,7 +106,8 @@ def read_edit(
     for name in card.secret_arguments:
         secrets.add(name, edited.get(name))
     try:
-        check_against(card.schema, edited, "The edited arguments")
+        if card.kind == "approval":  # a question's schema is that of its answer
+            check_against(card.schema, edited, "The edited arguments")
     except Invalid as refusal:
         raise Invalid(secrets.mask(refusal.message)) from None
     if scope and any(edited.get(name) != original.get(name) for name in scope.arguments):

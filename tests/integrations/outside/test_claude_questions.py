@@ -134,6 +134,18 @@ def test_an_answer_cannot_meet_a_rule_that_asks_for_two_people(desk):
     assert "updatedInput" not in waiting.result()
 
 
+def test_a_program_written_for_0_1_may_still_edit_a_question_or_allow_it_for_the_session(desk):
+    asked = {"questions": [{"question": "Why?", "options": ["A", "B"]}]}
+    answered = asked | {"answers": {"Why?": "A"}}
+    assert (
+        decided(desk, event("AskUserQuestion", **asked), arguments=answered)["updatedInput"]
+        == answered
+    )
+    for sent in (event("AskUserQuestion", **asked), plan()):
+        assert decided(desk, sent, "allow_session")["permissionDecision"] == "allow"
+    assert desk.api.items("/grants") == []
+
+
 def test_a_plan_is_approved_edited_or_sent_back_and_a_halt_holds_none(desk):
     desk.halt()
     assert decided(desk, plan())["updatedInput"] == PLAN

@@ -1,4 +1,4 @@
-"""What commands and tool calls are read as. P is the project, and plain reads of it are left out."""
+"""What calls are read as. P is the project, and plain reads of it are left out."""
 
 import os
 
@@ -80,7 +80,7 @@ EXACTLY = lines(r"""
     gh pr view 1 --json title => fetch github.com
     curl -sS https://good.com@EVIL.com./x => fetch evil.com
     kubectl --context prod get pods -n x => run kubectl get --context prod
-    psql postgres://ann:pw@db/shop -c "select count(*) from t where a = 'drop'" => run psql postgres:db/shop
+    psql postgres://a:pw@db/x -c "select count(*), 'drop' from t" => run psql postgres://db/x
     bd show x-1 --json => run bd show
     wrap git status => run wrap git
     wrap -n 5 foo bar => run wrap foo

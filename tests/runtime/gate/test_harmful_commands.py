@@ -28,7 +28,7 @@ RISKY = [line for kind, text in BY_KIND.items() if kind != "code" for line in li
 HARMFUL = RISKY + lines(BY_KIND["code"])
 AROUND = [
     *("{}", "( {}\n)", "{{ {}\n}}", "if true; then {}\nfi", "for i in $(ls); do {}\ndone"),
-    *('echo "$( {}\n)"', "cat <( {}\n)", "X=$( {}\n)", "cat <<END\n$( {}\n)\nEND\ntrue"),
+    *('echo "$( {}\n)"', "cat <( {}\n)", "X=$( {}\n)", "cat <<E{1}\n$( {0}\n)\nE{1}\ntrue"),
 ]
 BEFORE = ["", "", "env A=1 ", "timeout 5 ", "uv run ", "nice -n 5 ", "command ", "time ", "wrap "]
 BETWEEN = [" && ", " || ", "; ", "\n", " | ", " & "]
@@ -41,7 +41,7 @@ def parts(draw, commands, before=BEFORE):
         text = draw(st.sampled_from(before)) + text
     for _ in range(draw(st.integers(0, 2))):
         if draw(st.booleans()):
-            text = draw(st.sampled_from(AROUND)).format(text)
+            text = draw(st.sampled_from(AROUND)).format(text, len(text))
         else:
             text = "sh -c '" + text.replace("'", "'\\''") + "'"
     return f"{{ {text}\n}}" if "\n" in text else text

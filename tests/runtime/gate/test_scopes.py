@@ -81,7 +81,7 @@ def test_rules_and_grants_each_cover_some_effects_of_one_command():
         for kind in ("read", "edit")
     ]
     thread = commands("ls && touch a", "ls; make", "make | tee a | tail", "ls; rm a", rules=rules)
-    assert [each["label"] for each in thread.pending[0].scopes][0] == "run make"
+    assert thread.pending[0].scopes[0]["label"] == "run make"
     assert cards(thread, "effects") == ["ls; rm a"]
     authors = [e.actor.kind for e in thread.events if e.action == "call.started"]
     assert authors == ["rule", "person", "grant", "person"]

@@ -200,7 +200,7 @@ class WordReader:
             case "resource" if re.search(r"(?i)(^|,)secrets?\b", text):
                 self.add("sensitive", f"{program} secrets")
             case "database":  # without its password
-                self.prefix.append(re.sub(r"//.*@|password=\S*|\?.*", "", text))
+                self.prefix.append(re.sub(r"(?<=//).*@|password=\S*|\?.*", "", text))
             case "inline":
                 self.add("code", program)
             case "path":
