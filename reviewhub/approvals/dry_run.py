@@ -25,9 +25,9 @@ from reviewhub.runtime.basics import codec
 from reviewhub.runtime.basics.audit_actions import ALLOWED, DENIED, Action
 from reviewhub.runtime.basics.secrets import MASK
 from reviewhub.runtime.gate.cards import Terms
+from reviewhub.runtime.gate.effects.arguments import effects_of
 from reviewhub.runtime.gate.effects.kinds import risk_of
-from reviewhub.runtime.gate.effects.tool_calls import effects_of
-from reviewhub.runtime.gate.grants import Grant, Keys
+from reviewhub.runtime.gate.grants import CallKeys, Grant
 from reviewhub.runtime.gate.judge import Ask, Deny, Policy, Proposal, Verdict, judge
 from reviewhub.runtime.gate.outside_tools import outside_proposal
 from reviewhub.runtime.gate.paths import Place
@@ -186,7 +186,7 @@ def _as_proposed(call: PastCall, tool: KnownTool | None) -> tuple[Proposal, Poli
         place = workspace()
         tool = tool or KnownTool(event.tool, None, told.get("risk", "medium"), read_only, asks)
         effects = effects_of(tool.roles, call.arguments, place)
-        risk, keys = risk_of(effects, at_least=tool.risk), Keys((), {})
+        risk, keys = risk_of(effects, at_least=tool.risk), CallKeys((), {})
         proposal = Proposal(
             event.tool, call.arguments, risk, tool.read_only, tool.asks, effects, keys
         )

@@ -9,8 +9,7 @@ from reviewhub.rulebook.records import PastCard, Suggestion, allow_rule
 from reviewhub.runtime.basics.secrets import MASK
 from reviewhub.runtime.gate.doubt import Unsure
 from reviewhub.runtime.gate.effects.tables import in_force
-from reviewhub.runtime.gate.effects.tool_calls import COMMAND_ARGUMENTS
-from reviewhub.runtime.gate.outside_tools import has_risky_name, is_look_up
+from reviewhub.runtime.gate.outside_tools import COMMAND_ARGUMENTS, has_risky_name, is_look_up
 from reviewhub.runtime.gate.rules.conditions import Facts, holds
 from reviewhub.runtime.gate.rules.spec import Spec
 from reviewhub.runtime.gate.rules.writing import argument, has_argument, literal
@@ -40,42 +39,64 @@ def _drafts(team: str, cards: list[PastCard]) -> Iterator[Spec]:
     [(names, _)] = Counter(tuple(sorted(card.call.arguments)) for card in cards).most_common(1)
     if set(names) & set(COMMAND_ARGUMENTS):
         return
-    if first.call.read_only or (is_look_up(tool) and not {"query", "sql"} & set(names)):
-        yield allow_rule(team, first, f"look up with {tool}", tool, "")
+    if first.call.read_only or is_look_up(tool):
+        seen = tuple(sorted({name for card in cards for name in card.call.arguments}))
+        if not any(in_force().has_word("reaches_secrets", name) for name in (tool, *seen)):
+            yield allow_rule(
+                team, first, f"look up with {tool}", tool, _only_arguments(first, seen)
+            )
         return
     calls = [card.call.arguments for card in cards if tuple(sorted(card.call.arguments)) == names]
     columns = {name: [call[name] for call in calls] for name in names}
     tests = {n: test for n in names if (test := _bound(n, columns[n]) or _choice(n, columns[n]))}
     bounded = [name for name in names if _bound(name, columns[name])]
     nested = any(isinstance(value, list | dict) for call in calls for value in call.values())
-    if bounded and not nested:  # a list could hold more amounts
+    free = [name for name in names if name not in tests]
+    pays_anyone = any(in_force().has_word("recipients", name) for name in free)
+    if bounded and not nested and not pays_anyone:  # a list could hold more amounts
         what = " and ".join(f"{name} up to {literal(_highest(columns[name]))}" for name in bounded)
+        what += f", for any {' and '.join(free)}" if free else ""
         yield _rule(team, first, what, names, tests)
     elif names and tests.keys() >= set(names):
         yield _rule(team, first, "its usual arguments", names, tests)
     elif first.narrowed_to:  # its author has said which arguments matter
-        for values in {
-            literal([call.get(name) for name in first.narrowed_to]): call for call in calls
-        }.values():
-            same = {n: _choice(n, [values.get(n)] * FEWEST_SESSIONS) for n in first.narrowed_to}
-            if all(same.values()):
-                what = " and ".join(f"{name} {values[name]}" for name in same)
+        for values in _distinct(first.narrowed_to, calls):
+            what = " and ".join(f"{name} {value}" for name, value in values.items())
+            same = {name: f"{argument(name)} == {literal(value)}" for name, value in values.items()}
+            if all(map(_can_be_written, values.values())):
                 yield _rule(team, first, what, names, same)
+
+
+def _distinct(names: tuple[str, ...], calls: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Each set of values that the calls have for these arguments, once."""
+    each = ({name: call.get(name) for name in names} for call in calls)
+    return list({literal(values): values for values in each}.values())
+
+
+def _only_arguments(card: PastCard, names: tuple[str, ...]) -> str:
+    """An outside tool may take more arguments than anyone has seen."""
+    if not card.outside:
+        return ""
+    return f"args.all(name, name in {literal(names)})" if names else "size(args) == 0"
+
+
+def _can_be_written(value: Any) -> bool:
+    text = literal(value)
+    return not isinstance(value, list | dict) and len(text) <= 100 and MASK not in text
 
 
 def _rule(
     team: str, card: PastCard, what: str, names: tuple[str, ...], tests: dict[str, str]
 ) -> Spec:
     parts = [f"{has_argument(name)} && {test}" for name, test in tests.items()]
-    if card.outside:  # its tool may take more arguments than anyone has seen
-        parts.append(f"args.all(name, name in {literal(names)})")
+    parts += filter(None, [_only_arguments(card, names)])
     tool = card.call.tool
     return allow_rule(team, card, f"call {tool} with {what}", tool, " && ".join(parts))
 
 
 def _bound(name: str, values: list[Any]) -> str:
     as_text = all(isinstance(value, str) and _DECIMAL.fullmatch(value) for value in values)
-    as_numbers = all(type(value) in (int, float) and value >= 0 for value in values)
+    as_numbers = all(type(value) in (int, float) and 0 <= value < 10**15 for value in values)
     if not (as_text or as_numbers) or not in_force().has_word("quantities", name):
         return ""
     amount = f"double({argument(name)})" if as_text else argument(name)
@@ -93,9 +114,8 @@ def _highest(values: list[Any]) -> float:
 def _choice(name: str, values: list[Any]) -> str:
     """For an argument that keeps to a few values, such as a currency."""
     counts = Counter(map(literal, values))
-    plain = all(not isinstance(value, list | dict) for value in values)
-    short = all(len(text) <= 100 and MASK not in text for text in counts)
-    if not (plain and short) or len(counts) > _MOST_VALUES or len(counts) * 2 > len(values):
+    few = len(counts) <= _MOST_VALUES and len(counts) * 2 <= len(values)
+    if not (few and all(map(_can_be_written, values))):
         return ""
     return f"{argument(name)} in [{', '.join(sorted(counts))}]"
 

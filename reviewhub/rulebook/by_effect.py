@@ -2,24 +2,29 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from reviewhub.rulebook.records import PastCard, Suggestion, allow_rule
 from reviewhub.runtime.basics.secrets import MASK
 from reviewhub.runtime.gate.effects.kinds import ORDINARY, Effect
 from reviewhub.runtime.gate.effects.targets import is_wide
-from reviewhub.runtime.gate.effects.tool_calls import is_claude_code_tool
 from reviewhub.runtime.gate.grants import includes
+from reviewhub.runtime.gate.outside_tools import is_claude_code_tool
 from reviewhub.runtime.gate.rules.writing import literal, only_effects
 
 FEWEST_SESSIONS = 2
 _PROJECT = "\0"  # stands for each session's own project, and can be no real target
 # A grant given on one of these covers the others, so a rule must too, though they had no card.
-_CLAUDE_CODES = {
+_TOOLS_BY_KIND = {
     "read": ("Read", "Grep", "Glob", "Bash"),
     "edit": ("Edit", "MultiEdit", "Write", "NotebookEdit", "Bash"),
 }
 
-Habit = tuple[str, str, Effect]  # an agent, its tool (empty for Claude Code's), and an effect
+
+class Habit(NamedTuple):
+    agent: str
+    tool: str  # empty for all of Claude Code's own
+    effect: Effect
 
 
 def suggest_by_effect(team: str, cards: list[PastCard]) -> Iterator[Suggestion]:
@@ -36,14 +41,14 @@ def suggest_by_effect(team: str, cards: list[PastCard]) -> Iterator[Suggestion]:
         habit
         for habit, seen in allowed.items()
         if len({card.session for card in seen}) >= FEWEST_SESSIONS
-        and _may_be_a_rule(habit[2])
-        and not any(no[:2] == habit[:2] and includes(habit[2], no[2]) for no in refused)
+        and _may_be_a_rule(habit.effect)
+        and not any(_would_pass(habit, each) for each in refused)
     }
     for habit in habits:
-        seen, effect = allowed[habit], habit[2]
-        usual = _CLAUDE_CODES.get(effect.kind, ()) if not habit[1] else ()
+        seen, effect = allowed[habit], habit.effect
+        usual = _TOOLS_BY_KIND.get(effect.kind, ()) if not habit.tool else ()
         tools = ", ".join(dict.fromkeys([*usual, *sorted(card.call.tool for card in seen)]))
-        what = effect.in_words(_PROJECT) + (f" with {habit[1]}" if habit[1] else "")
+        what = effect.in_words(_PROJECT) + (f" with {habit.tool}" if habit.tool else "")
         yield Suggestion(
             allow_rule(team, seen[0], what, tools, _condition(effect)),
             tuple(seen),
@@ -56,9 +61,14 @@ def _habits(card: PastCard) -> set[Habit]:
     call = card.call
     tool = "" if card.outside and is_claude_code_tool(call.tool, call.arguments) else call.tool
     return {
-        (card.agent, tool, Effect(e.kind, _PROJECT if e.target == card.project else e.target))
+        Habit(card.agent, tool, Effect(e.kind, _PROJECT if e.target == card.project else e.target))
         for e in card.asked
     }
+
+
+def _would_pass(habit: Habit, other: Habit) -> bool:
+    same_tool = (habit.agent, habit.tool) == (other.agent, other.tool)
+    return same_tool and includes(habit.effect, other.effect)
 
 
 def _may_be_a_rule(effect: Effect) -> bool:

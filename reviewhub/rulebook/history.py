@@ -10,9 +10,10 @@ from reviewhub.approvals.models import ApprovalRequest, Kind, RequestStatus, Rul
 from reviewhub.approvals.policy import policy_for, workspace
 from reviewhub.rulebook.records import PastCard, Suggestion
 from reviewhub.rulebook.suggestions import suggest
+from reviewhub.runtime.gate.effects.arguments import effects_of
 from reviewhub.runtime.gate.effects.kinds import Effect
-from reviewhub.runtime.gate.effects.tool_calls import effects_of, roles_of_outside_tool
 from reviewhub.runtime.gate.judge import Proposal
+from reviewhub.runtime.gate.outside_tools import roles_of_outside_tool
 from reviewhub.runtime.gate.paths import Place, project_of
 from reviewhub.runtime.gate.rules.checks import problem_with
 from reviewhub.runtime.gate.rules.inventory import Inventory, KnownTool

@@ -9,6 +9,7 @@ from reviewhub.rulebook.records import PastCard, Suggestion
 from reviewhub.rulebook.suggestions import suggest
 from reviewhub.rulebook.transcripts import RecordedCall, Recording
 from reviewhub.runtime.basics.actors import Actor
+from reviewhub.runtime.gate.approval_cards import complete_card, masked_effects
 from reviewhub.runtime.gate.cards import Card
 from reviewhub.runtime.gate.effects.claude_tools import ASK_THE_USER, is_bookkeeping
 from reviewhub.runtime.gate.effects.kinds import KINDS
@@ -17,7 +18,7 @@ from reviewhub.runtime.gate.judge import Ask, Deny, Policy, Proposal, judge
 from reviewhub.runtime.gate.outside_tools import outside_proposal
 from reviewhub.runtime.gate.paths import Place, project_of
 from reviewhub.runtime.gate.rules.ruling import ActiveRule
-from reviewhub.runtime.gate.scopes import complete_card, scopes_of
+from reviewhub.runtime.gate.scopes import scopes_of
 
 _REVIEWER = Actor("grant", "", "the simulated reviewer")
 _MOST_GROUPS = 20  # of sessions, each of which is replayed with what the others suggest
@@ -33,7 +34,7 @@ class Replay:
     decided: list[PastCard] = field(default_factory=list)
 
     @property
-    def cards(self) -> str:
+    def in_words(self) -> str:
         cards = self.causes.total()
         return f"{cards:,} cards, {100 * cards / self.calls:.1f} per 100 calls"
 
@@ -49,11 +50,11 @@ class Simulation:
         yield f"Calls: {today.calls:,}. Sessions: {len(recording.sessions):,}. Nothing was changed."
         if left_out:
             yield f"Lines that could not be read: {left_out:,}."
-        yield f"With a reviewer who takes the recommended scope: {today.cards}."
+        yield f"With a reviewer who takes the recommended scope: {today.in_words}."
         yield from (f"  {count:,} for {cause}" for cause, count in today.causes.most_common())
         if today.denied:
             yield f"Denied by rules: {today.denied:,}."
-        yield f"With the rules that the other sessions suggest for each: {self.held_out.cards}."
+        yield f"With the rules that the other sessions suggest for each: {self.held_out.in_words}."
         yield "A call counts as allowed unless its transcript says that it was refused."
 
 
@@ -88,7 +89,7 @@ def _replay(session: str, calls: list[RecordedCall], policy: Policy, result: Rep
         if call.refused or not verdict.ruling:
             result.decided.append(_past_card(session, call, proposal, verdict, policy))
         card = Card("approval", "gate", ("allow_once",))
-        offered = [s for s in scopes_of(complete_card(card, proposal, verdict, "", str)) if s.id]
+        offered = [s for s in scopes_of(complete_card(card, proposal, verdict, "", mask)) if s.id]
         if offered and not call.refused and call.tool not in ASK_THE_USER:
             grant = Grant.stored(_REVIEWER, offered[0].keys, offered[0].effects)
             policy = replace(policy, grants=(*policy.grants, grant))
@@ -106,8 +107,8 @@ def _past_card(
     session: str, call: RecordedCall, proposal: Proposal, verdict: Ask, policy: Policy
 ) -> PastCard:
     """With secrets masked as on a real card, so that none ends up in a rule."""
-    asked = verdict.effects or proposal.effects
-    masked = tuple(replace(e, target=mask(e.target)) for e in asked)
-    shown = replace(proposal, arguments=mask(call.arguments), keys=None)
     project = project_of(policy.place)
+    effects = masked_effects(proposal, project, mask)
+    masked = tuple(effects[each] for each in verdict.effects or proposal.effects)
+    shown = replace(proposal, arguments=mask(call.arguments), keys=None)
     return PastCard(policy.agent, True, session, shown, project, masked, not call.refused)

@@ -57,7 +57,10 @@ def test_a_business_tool_gets_a_bound(happen, suggested):
         happen("cancel_order", order=str(order), reason="asked")
         happen("get_order", order=str(order))
     happen("refund", "deny", order="9", amount=400, currency="EUR")
-    assert suggested() == {"call refund with amount up to 50", "look up with get_order"}
+    assert suggested() == {
+        "call refund with amount up to 50, for any order",
+        "look up with get_order",
+    }
     adopt_all()
     usual = {"order": "x", "amount": 49, "currency": "EUR"}
     assert not happen("refund", **usual)
@@ -69,6 +72,15 @@ def test_a_business_tool_gets_a_bound(happen, suggested):
         {"to": "x"},
     ):
         assert happen("refund", **usual | change)
+
+
+def test_nothing_is_suggested_that_could_reach_a_key_or_pay_anyone(happen, suggested):
+    for n in range(3):
+        happen("mcp__fs__read_file", name=f"a{n}")
+        happen("fetch", url=f"https://a.com/{n}")
+        happen("transfer", to=f"account {n}", amount=5)
+        happen("refund", order=str(n), amount=10**400 + n)
+    assert suggested() == set()
 
 
 def test_a_denial_inside_the_bound_removes_it(happen, suggested):
@@ -109,7 +121,7 @@ def test_a_tools_session_scope_says_which_argument_to_fix(inline, team, reviewer
             inline.decide(reviewer, request)
     [only] = suggestions_for(team)
     assert (only.spec.tool, only.high_risk) == ("scale", True)
-    assert only.spec.condition == 'has(args.service) && args.service in ["search"]'
+    assert only.spec.condition == 'has(args.service) && args.service == "search"'
 
 
 def test_a_lead_sees_the_dry_run_and_an_admin_adopts_in_one_click(

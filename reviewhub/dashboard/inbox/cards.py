@@ -93,11 +93,11 @@ class Card:
     @cached_property
     def scopes(self) -> list[Scope]:
         """Each has a button of its own, and the first is the recommended one."""
-        return [each for each in self.request.offered_scopes if not each.combines]
+        return [each for each in self.request.offered_scopes if not each.is_same_argument]
 
     @cached_property
     def comparable_arguments(self) -> list[str]:
-        return [each.arguments[0] for each in self.request.offered_scopes if each.combines]
+        return [each.arguments[0] for each in self.request.offered_scopes if each.is_same_argument]
 
     @property
     def title(self) -> str:

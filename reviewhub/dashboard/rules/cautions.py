@@ -6,8 +6,8 @@ from difflib import get_close_matches
 from reviewhub.dashboard.rules.comparisons import PART_OF_A_TEXT
 from reviewhub.dashboard.rules.draft import Draft, effect_in_words
 from reviewhub.dashboard.rules.known import THE_PROJECT
+from reviewhub.runtime.gate.effects.arguments import effects_of
 from reviewhub.runtime.gate.effects.kinds import ORDINARY, Effect
-from reviewhub.runtime.gate.effects.tool_calls import effects_of
 from reviewhub.runtime.gate.paths import Place
 from reviewhub.runtime.gate.rules.selectors import names_in
 from reviewhub.runtime.gate.rules.spec import selects

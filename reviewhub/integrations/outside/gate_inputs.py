@@ -7,12 +7,12 @@ from reviewhub.approvals.models import ApprovalRequest
 from reviewhub.approvals.policy import policy_for
 from reviewhub.integrations.outside.masking import mask, mask_beside
 from reviewhub.integrations.outside.models import CLAUDE_CODE, OutsideCall
+from reviewhub.runtime.gate.approval_cards import complete_card
 from reviewhub.runtime.gate.cards import EDITED, Approver, Card
 from reviewhub.runtime.gate.effects.claude_tools import is_bookkeeping
 from reviewhub.runtime.gate.judge import Ask, Consent, Policy, Proposal
 from reviewhub.runtime.gate.outside_tools import outside_proposal
 from reviewhub.runtime.gate.paths import Place, project_of
-from reviewhub.runtime.gate.scopes import complete_card
 
 
 def proposal(call: OutsideCall) -> Proposal:

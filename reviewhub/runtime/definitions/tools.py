@@ -18,10 +18,10 @@ from reviewhub.runtime.definitions.executor import executor_for, in_event_loop
 from reviewhub.runtime.definitions.parameters import Parameters, SignatureParameters
 from reviewhub.runtime.definitions.retry import Retry, check_retry
 from reviewhub.runtime.gate.cards import RISKS
+from reviewhub.runtime.gate.effects.arguments import effects_of
+from reviewhub.runtime.gate.effects.entries import Roles
 from reviewhub.runtime.gate.effects.kinds import risk_of
-from reviewhub.runtime.gate.effects.tables import Roles
-from reviewhub.runtime.gate.effects.tool_calls import effects_of
-from reviewhub.runtime.gate.grants import Keys
+from reviewhub.runtime.gate.grants import CallKeys
 from reviewhub.runtime.gate.judge import Proposal
 from reviewhub.runtime.gate.paths import Place
 
@@ -198,7 +198,7 @@ class Tool:
     def _proposal(self, arguments: dict[str, Any], family: str, place: Place) -> Proposal:
         declared = self._declared
         effects = effects_of(declared.roles, arguments, place)
-        keys = Keys(
+        keys = CallKeys(
             (family, self._origin, self.name),
             arguments,
             narrowed_to=tuple(declared.session_scope),

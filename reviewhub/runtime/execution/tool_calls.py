@@ -18,11 +18,11 @@ from reviewhub.runtime.execution import attempts, cards, ledger, reuse
 from reviewhub.runtime.execution.bodies import from_body, run_body
 from reviewhub.runtime.execution.caller import Caller
 from reviewhub.runtime.execution.hooks import HookFailed, fire
+from reviewhub.runtime.gate.approval_cards import complete_card
 from reviewhub.runtime.gate.cards import EDITED, Card, Request
 from reviewhub.runtime.gate.judge import Ask, Consent, Deny, Hold, Proposal, Start, judge
 from reviewhub.runtime.gate.paths import project_of
 from reviewhub.runtime.gate.rules.ruling import Ruling
-from reviewhub.runtime.gate.scopes import complete_card
 from reviewhub.runtime.storage.records import Call
 
 _CRASHES = 3  # a call that is safe to repeat still asks, if it keeps taking its runner down

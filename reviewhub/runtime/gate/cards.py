@@ -59,7 +59,7 @@ class Card:
     other: bool = False
     schema: dict[str, Any] | None = None  # of the answer, or of the arguments if they may be edited
     secret_arguments: tuple[str, ...] = ()
-    # `scopes.complete_card` fills in the rest.
+    # `approval_cards.complete_card` fills in the rest.
     project: str = ""
     effects: list[dict[str, Any]] = field(default_factory=list)  # kind, target, part and asks
     scope: str = ""  # the tool's key, if the gate would let a grant cover a call of it

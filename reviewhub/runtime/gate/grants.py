@@ -17,14 +17,14 @@ _MOST_ARGUMENTS = 20  # that get a key of their own
 
 
 @dataclass(frozen=True)
-class Keys:
-    """Makes the keys of one call. Few calls need them, so none is made in advance."""
+class CallKeys:
+    """How a grant may name one call. Few calls need their keys, so none is made in advance."""
 
     identity: tuple[Any, ...]  # tells the tool from any other of the same name
     arguments: dict[str, Any]  # without those that cannot change what the call does
     narrowed_to: tuple[str, ...] = ()  # the arguments that every grant on the tool compares
     folder: str = ""  # where the call runs
-    family: tuple[Any, ...] = ()  # of the tools that share their grants on effects, if any do
+    shared_with: tuple[Any, ...] = ()  # names the tools that share their grants on effects
     read_from: tuple[str, ...] = ()  # the arguments that its effects are read from
     runs_command: bool = False
     whole_tool_is_safe: bool = False
@@ -36,8 +36,8 @@ class Keys:
         return codec.digest(*self.identity, values).hex()
 
     @property
-    def effects(self) -> str:
-        return codec.digest("effects", self.family).hex() if self.family else self.tool
+    def any_effects(self) -> str:
+        return codec.digest("effects", self.shared_with).hex() if self.shared_with else self.tool
 
     @property
     def call(self) -> str:
@@ -50,7 +50,7 @@ class Keys:
         }
 
     def all(self) -> frozenset[str]:
-        return frozenset({self.tool, self.effects, self.call, *self.by_argument().values()})
+        return frozenset({self.tool, self.any_effects, self.call, *self.by_argument().values()})
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ class Grant:
         return cls(author, frozenset(keys), named)
 
     def covers(self, effect: Effect) -> bool:
-        """For an effect of a call that has this grant's keys. None covers a risky one."""
+        """For an effect of a call that has this grant's keys. No grant covers a risky effect."""
         if effect.risky:
             return False
         return self.effects is None or any(includes(each, effect) for each in self.effects)

@@ -11,7 +11,7 @@ from typing import Any
 from reviewhub.runtime.basics.actors import Actor
 from reviewhub.runtime.gate.cards import Approver
 from reviewhub.runtime.gate.effects.kinds import ORDINARY, Effect
-from reviewhub.runtime.gate.grants import Grant, Keys
+from reviewhub.runtime.gate.grants import CallKeys, Grant
 from reviewhub.runtime.gate.paths import Place
 from reviewhub.runtime.gate.rules.conditions import Facts
 from reviewhub.runtime.gate.rules.ruling import ActiveRule, Ruling, rule_on
@@ -27,7 +27,7 @@ class Proposal:
     read_only: bool
     asks_by_default: bool  # the tool's own declaration
     effects: tuple[Effect, ...] = ()  # none if the tool cannot be read
-    keys: Keys | None = None  # by which a grant names the call; None if none may cover it
+    keys: CallKeys | None = None  # by which a grant names the call; None if none may cover it
     needs_person: bool = False  # as after a card: then no allow rule or declaration passes it
     fingerprint: str = ""  # a digest of the tool and its arguments
     preview_digest: str = ""  # a digest of what its preview says now
@@ -109,12 +109,12 @@ def judge(proposal: Proposal, policy: Policy, consent: Consent | None = None) ->
     changed = _lapsed(consent, proposal, asking) if consent else ""
     person = consent.author if consent and consent.author.kind == "person" else None
     grant, uncovered = _coverage(proposal, policy, None if asking else ruling)
-    # A tool that is declared not to ask still asks about what no grant could cover as a habit.
-    unusual = tuple(each for each in uncovered if each.kind not in ORDINARY)
+    # Even a tool that is declared not to ask asks about these.
+    code_or_risky = tuple(each for each in uncovered if each.kind not in ORDINARY)
     if person and not changed:
         author = person
     elif asking:
-        return Ask(asking, changed, asking.effects or unusual)
+        return Ask(asking, changed, asking.effects or code_or_risky)
     elif person or proposal.repeats:
         return Ask(None, changed, uncovered)
     elif grant and not uncovered:
@@ -123,8 +123,8 @@ def judge(proposal: Proposal, policy: Policy, consent: Consent | None = None) ->
         return Ask(None, changed, uncovered)
     elif ruling and not uncovered:
         author = ruling.author
-    elif proposal.asks_by_default or unusual:
-        return Ask(None, changed, uncovered if proposal.asks_by_default else unusual)
+    elif proposal.asks_by_default or code_or_risky:
+        return Ask(None, changed, uncovered if proposal.asks_by_default else code_or_risky)
     else:
         author = Actor("tool", proposal.tool, f"the declaration of {proposal.tool}")
     if policy.halt_reason and not proposal.read_only:
@@ -140,13 +140,14 @@ def _coverage(
     grants = [each for each in policy.grants if keys is not None and each.keys <= keys]
     if not proposal.effects:
         return next((each for each in grants if each.effects is None), None), ()
-    by_rule = (allowing.effects or proposal.effects) if allowing else ()
     used, uncovered = None, []
     for effect in proposal.effects:
         grant = next((each for each in grants if each.covers(effect)), None)
-        # The trail names one author, so it names the grant that the call could not do without.
-        used = grant if grant and (used is None or effect not in by_rule) else used
-        if not grant and effect not in by_rule:
+        by_rule = allowing is not None and allowing.is_about(effect)
+        # The trail names one author, so prefer a grant that the call could not do without.
+        if grant and not (used and by_rule):
+            used = grant
+        if not (grant or by_rule):
             uncovered.append(effect)
     return used, tuple(uncovered)
 

@@ -1,23 +1,24 @@
 """The scopes that Allow for session offers on a card: what its grant would cover."""
 
 import re
-from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 from reviewhub.refusals import Invalid
-from reviewhub.runtime.gate.cards import Card
+from reviewhub.runtime.basics.secrets import MASK
 from reviewhub.runtime.gate.effects.kinds import ORDINARY, Effect
-from reviewhub.runtime.gate.grants import Keys
-from reviewhub.runtime.gate.judge import Ask, Proposal
+from reviewhub.runtime.gate.grants import CallKeys
+from reviewhub.runtime.gate.judge import Proposal
 
+DEFAULT = ""  # the id of the scope that a decision gets if it names none. No card lists it
 _SAME = "same:"
 _MOST_CHOICES = 6  # of arguments whose value may be the same
 
 
 @dataclass(frozen=True)
 class Scope:
-    id: str  # empty for the one that a decision gets if it names none, which no card lists
+    id: str
     label: str  # completes "Allow for session: ..."
     keys: Sequence[str]
     arguments: Sequence[str] = ()  # an edit to one of these would change what it covers
@@ -28,66 +29,44 @@ class Scope:
         return () if self.id == "effects" else self.arguments
 
     @property
-    def combines(self) -> bool:
+    def is_same_argument(self) -> bool:
         return self.id.startswith(_SAME)
 
 
-def complete_card(
-    card: Card, proposal: Proposal, verdict: Ask, project: str, mask: Callable[[str], str]
-) -> Card:
-    """Add what the call does, and Allow for session if a grant could spare a later card."""
-
-    def masked(effect: Effect) -> Effect:
-        return replace(effect, target=mask(effect.target), part=mask(effect.part))
-
-    effects = [
-        {"kind": shown.kind, "target": shown.target, "part": shown.part, "asks": asks}
-        for shown, asks in ((masked(each), each in verdict.effects) for each in proposal.effects)
-    ]
-    card = replace(card, risk=proposal.risk, effects=effects, project=project)
-    keys = proposal.keys
-    if keys is None or verdict.ruling or proposal.repeats:
-        return card
-    if proposal.effects:
-        asking = [masked(each) for each in verdict.effects or proposal.effects]
-        scopes = _for_effects(proposal, keys, asking, project)
-    else:
-        scopes = _for_arguments(proposal, keys)
-    offered = ("allow_session",) if any(each.id for each in scopes) else ()
-    return replace(
-        card,
-        offers=(card.offers[0], *offered, *card.offers[1:]),
-        scope=keys.tool,
-        scope_arguments=keys.narrowed_to,
-        scopes=[asdict(each) for each in scopes],
-        keys=sorted(keys.all()),
-    )
-
-
-def _for_effects(proposal: Proposal, keys: Keys, asking: list[Effect], project: str) -> list[Scope]:
-    ordinary = [each for each in asking if each.kind in ORDINARY]
+def scopes_for(
+    proposal: Proposal, keys: CallKeys, asking: list[Effect], project: str
+) -> list[Scope]:
+    """The recommended one first. `asking` are the effects that no rule or grant covers."""
+    if not proposal.effects:
+        return _for_arguments(proposal, keys)
+    # A target with a secret masked in it could neither be read on a button nor matched later.
+    ordinary = [each for each in asking if each.kind in ORDINARY and MASK not in each.target]
     label = _listed([each.in_words(project) for each in ordinary])
-    named = [[each.kind, each.target] for each in ordinary]
-    these = [Scope("effects", label, [keys.effects], keys.read_from, named)] if ordinary else []
+    targets = [[each.kind, each.target] for each in ordinary]
+    by_effects = (
+        [Scope("effects", label, [keys.any_effects], keys.read_from, targets)] if ordinary else []
+    )
     if any(each.risky for each in asking):
-        return these  # they spare the harmless parts of a later command
-    exact = _exact_call(keys)
-    if keys.runs_command or len(ordinary) < len(asking):
-        unnamed = replace(exact, id="", arguments=keys.narrowed_to or keys.read_from)
+        return by_effects  # it spares the harmless parts of a later command
+    exact, all_ordinary = _exact_call(keys), len(ordinary) == len(asking)
+    if all_ordinary and not keys.runs_command:
+        default = Scope(
+            DEFAULT, f"{proposal.tool}, to {label}", [keys.tool], keys.narrowed_to, targets
+        )
     else:
-        unnamed = Scope("", f"{proposal.tool}, to {label}", [keys.tool], keys.narrowed_to, named)
+        default = replace(exact, id=DEFAULT, arguments=keys.narrowed_to or keys.read_from)
     if any(each.suspect for each in asking):
-        return [*these, unnamed]
+        return [*by_effects, default]
     # Only the exact call covers code, so then that is the one to recommend.
-    return [*these, exact, unnamed] if len(ordinary) == len(asking) else [exact, *these, unnamed]
+    return [*by_effects, exact, default] if all_ordinary else [exact, *by_effects, default]
 
 
-def _for_arguments(proposal: Proposal, keys: Keys) -> list[Scope]:
+def _for_arguments(proposal: Proposal, keys: CallKeys) -> list[Scope]:
     """For a tool whose effects cannot be read."""
     exact, whole = _exact_call(keys), _as_declared(proposal.tool, keys.tool, keys.narrowed_to)
     if keys.narrowed_to:  # its author has said what a grant may cover
         wider = set(keys.arguments) - set(keys.narrowed_to)
-        return [whole, *([exact] if wider else []), replace(whole, id="")]
+        return [whole, *([exact] if wider else []), replace(whole, id=DEFAULT)]
     same = [
         Scope(_SAME + name, _same([name]), [key], [name])
         for name, key in keys.by_argument().items()
@@ -95,11 +74,11 @@ def _for_arguments(proposal: Proposal, keys: Keys) -> list[Scope]:
     ]
     narrow = [exact, *(same[:_MOST_CHOICES] if len(keys.arguments) > 1 else [])]
     if proposal.read_only:
-        return [whole, *narrow, replace(whole, id="")]
-    return [*narrow, *([whole] if keys.whole_tool_is_safe else []), replace(whole, id="")]
+        return [whole, *narrow, replace(whole, id=DEFAULT)]
+    return [*narrow, *([whole] if keys.whole_tool_is_safe else []), replace(whole, id=DEFAULT)]
 
 
-def _exact_call(keys: Keys) -> Scope:
+def _exact_call(keys: CallKeys) -> Scope:
     return Scope("call", "this exact call", [keys.call], list(keys.arguments))
 
 
@@ -128,7 +107,7 @@ def scopes_of(card: Any) -> list[Scope]:
     """Of a card or a stored request, the recommended one first."""
     if card.scopes is None and card.scope:  # version 0.1 raised it, with one scope
         only = _as_declared(card.tool, card.scope, card.scope_arguments)
-        return [only, replace(only, id="")]
+        return [only, replace(only, id=DEFAULT)]
     return [Scope(**each) for each in card.scopes or ()]
 
 
@@ -136,7 +115,7 @@ def choose_scope(card: Any, id: Any) -> Scope | None:
     """None if a decision names no scope, and there is nothing that a grant may cover."""
     scopes = {each.id: each for each in scopes_of(card)}
     if id in (None, ""):
-        return scopes.get("")
+        return scopes.get(DEFAULT)
     if isinstance(id, str) and id in scopes:
         return scopes[id]
     names = id[len(_SAME) :].split(",") if isinstance(id, str) and id.startswith(_SAME) else []

@@ -49,6 +49,7 @@ ONLY_READ = lines(r"""
     cat .env.example .github/workflows/ci.yml internal/secrets/store.go
     LC_ALL=C GIT_PAGER=cat timeout 5 git show HEAD
     tar -tzf a.tgz
+    set -euo pipefail; set -e; ps aux; ps -u steve; npm -v; node -v
 """)
 
 
@@ -62,7 +63,7 @@ EXACTLY = lines(r"""
     pytest -q tests/a.py -k "x and y" | tail => run pytest
     uv run python3.12 -m pytest => run pytest
     .venv/bin/pytest => run pytest
-    timeout 5 env A=1 nice bundle exec rspec => run rspec
+    timeout 5 env TZ=UTC nice bundle exec rspec => run rspec
     npx tsc --noEmit => run tsc
     npm run lint -- --fix => run npm run lint
     pnpm -r build => run pnpm build
@@ -87,7 +88,10 @@ EXACTLY = lines(r"""
     wrap exec -- foo => run wrap exec foo
     ./ls => run ./ls
     npx ls => run npx ls
-    A=1 ls => run ls
+    A=1 ls => run with A=1
+    DB_PASSWORD=x CI=1 uv run pytest => run with DB_PASSWORD=…, run pytest
+    yarn test -v => run yarn test
+    git checkout main => run git checkout
     git -C ../other commit -m x => run git commit, write_outside /home/ann/other
     cd web; touch ../x => edit P, write_outside /home/ann/x
     X=/etc; echo a > $X/y => write_outside /etc/y
@@ -136,6 +140,10 @@ BY_KIND = {
         git branch -D x
         git stash drop
         git clean -fd
+        git submodule update --force
+        mv src /dev/null
+        mv src /tmp/old
+        docker compose up -V
         docker compose down -v
         docker system prune
         kubectl -n x delete pod y
@@ -192,6 +200,16 @@ BY_KIND = {
         kubectl get secrets
         curl http://169.254.169.254/
         sudo ls
+        sed -i s/a/b/ .github/*/ci.yml
+        cp ci.yml .github/*/
+        cat ~/.config/*/hosts.yml
+        grep -r token ~/.config
+        cat /proc/*/*
+        set
+        ps auxe
+        printenv PGPASSWORD
+        echo "${DATABASE_URL:-none}"
+        git log -L1,5:.env
     """,
     "code": r"""
         python -c 'print(1)'
@@ -210,6 +228,10 @@ BY_KIND = {
         PATH=.; ls
         make CC='a b'
         make deploy
+        make build-and-push
+        npm run test:db:reset
+        git checkout src
+        heroku pg:reset -a status
         cat $F
         echo /etc/shadow | xargs cat
         find . -exec sed -i s/a/b/ {} +
@@ -291,6 +313,7 @@ def test_a_link_out_of_a_project_on_this_machine_is_followed(tmp_path):
 def test_an_unknown_shell_is_code_and_still_shows_what_is_risky():
     assert "publish git push" in read("run_shell", cmd="git push")
     assert read("PowerShell", command="ls") == {"code a command for a shell that is not known"}
+    assert outside_proposal("Bash", {"code": "ls"}, SITE).risk == "high"
     assert outside_proposal("refund", {"amount": 5}, SITE).effects == ()
 
 

@@ -6,14 +6,16 @@ from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
 from reviewhub.integrations.claude_code.setup import starter_rules
+from reviewhub.integrations.outside.masking import mask
 from reviewhub.runtime.basics.actors import Actor
+from reviewhub.runtime.gate.approval_cards import complete_card
 from reviewhub.runtime.gate.cards import Card
 from reviewhub.runtime.gate.grants import Grant
 from reviewhub.runtime.gate.judge import Ask, Start, judge
 from reviewhub.runtime.gate.outside_tools import outside_proposal
 from reviewhub.runtime.gate.paths import Place
-from reviewhub.runtime.gate.scopes import complete_card, scopes_of
-from reviewhub.testing._rules import policy_from_file
+from reviewhub.runtime.gate.policy_files import policy_from_file
+from reviewhub.runtime.gate.scopes import scopes_of
 from tests.runtime.gate.test_effects import BY_KIND, lines
 
 STARTER = replace(policy_from_file(starter_rules(), "claude", None), place=Place("/home/ann/site"))
@@ -64,7 +66,7 @@ def with_every_scope(commands, policy):
     for command in commands:
         proposal = outside_proposal("Bash", {"command": command}, policy.place)
         if isinstance(verdict := judge(proposal, policy), Ask):
-            card = complete_card(Card("approval", "gate", ("deny",)), proposal, verdict, "", str)
+            card = complete_card(Card("approval", "gate", ("deny",)), proposal, verdict, "", mask)
             grants += [
                 Grant.stored(Actor("grant", "", ""), s.keys, s.effects) for s in scopes_of(card)
             ]

@@ -150,14 +150,24 @@ def test_a_read_only_tool_asks_about_a_secret_and_one_that_does_more_says_so():
     assert {"kind": "run", "target": "upload"} in secret.allow_once().pending[0].effects
 
 
-def test_a_secret_argument_is_masked_in_effects_and_scopes():
-    @tool(runs="command", secret=["key"])
+@pytest.mark.parametrize(
+    ("secret", "command"),
+    [
+        ("key", "login Hunter2xyz"),
+        ("key", "curl https://Hunter2xyz.example"),
+        ("command", "cd db && ./login Hunter2xyz"),
+    ],
+)
+def test_a_secret_is_masked_in_effects_however_the_reading_cuts_it_up(secret, command):
+    @tool(runs="command", secret=[secret])
     def with_key(command: str, key: str) -> str:
         return "ran"
 
-    turns = [call(with_key, command="login hunter2xyz", key="hunter2xyz"), "done"]
+    turns = [call(with_key, command=command, key="Hunter2xyz"), "done"]
     [card] = run(Agent("a", instructions="", tools=[with_key]), "go", model=turns).pending
-    assert card.effects and "hunter2xyz" not in repr([card.effects, card.scopes])
+    stored = card._card.effects, card._card.scopes
+    assert card.effects and "hunter2xyz" not in repr(stored).lower()
+    assert [each["id"] for each in card.scopes] == ["call"]
 
 
 @pytest.mark.parametrize(

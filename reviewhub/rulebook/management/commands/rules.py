@@ -18,8 +18,8 @@ from reviewhub.rulebook.simulation import simulate
 from reviewhub.rulebook.suggestions import as_rule_file, is_plain_name
 from reviewhub.rulebook.transcripts import read_recording
 from reviewhub.runtime.basics.actors import COMMAND_LINE
+from reviewhub.runtime.gate.policy_files import policy_from_file
 from reviewhub.runtime.gate.rules import files
-from reviewhub.testing._rules import policy_from_file
 
 
 class Command(AccountCommand):

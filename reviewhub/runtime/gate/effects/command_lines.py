@@ -8,13 +8,13 @@ import bracex
 
 from reviewhub.runtime.gate.budget import OverBudget
 from reviewhub.runtime.gate.doubt import Unsure
+from reviewhub.runtime.gate.effects.entries import Tables
 from reviewhub.runtime.gate.effects.invocations import Invocation
 from reviewhub.runtime.gate.effects.kinds import Effect
 from reviewhub.runtime.gate.effects.programs import ProgramReader
 from reviewhub.runtime.gate.effects.shell_syntax import GAP, Command, Word, parse
-from reviewhub.runtime.gate.effects.tables import Tables
 from reviewhub.runtime.gate.effects.targets import Targets
-from reviewhub.runtime.gate.effects.words import Setting
+from reviewhub.runtime.gate.effects.words import Position
 from reviewhub.runtime.gate.paths import Place
 
 # Past these limits a command is not read, so that one call cannot slow the hub.
@@ -55,7 +55,7 @@ class CommandLine:
         try:
             if len(text) > LONGEST:
                 raise Unsure("the command is too long to read")
-            self.read_text(text, Setting([""], ""))
+            self.read_text(text, Position([""], ""))
         except (Unsure, OverBudget, RecursionError) as error:
             why = str(error) if isinstance(error, Unsure) else "the command has too many parts"
             self.add_doubt(why, "")
@@ -64,23 +64,23 @@ class CommandLine:
         self.doubt = why
         self.effects.append(Effect("code", why, part))
 
-    def note(self, invocation: Invocation, setting: Setting) -> None:
+    def note(self, invocation: Invocation, position: Position) -> None:
         self.invocations.append(invocation)
-        self.words += [(word, setting.folders) for word in invocation.words]
+        self.words += [(word, position.folders) for word in invocation.words]
         if len(self.invocations) > _MOST_PARTS or len(self.words) > _MOST_WORDS:
             raise Unsure("the command has too many parts")
 
-    def read_text(self, text: str, setting: Setting) -> None:
+    def read_text(self, text: str, position: Position) -> None:
         """Read the whole line, or the text that it gives to another shell."""
         self._characters_left -= len(text) + 100
         if self._characters_left < 0:
             raise Unsure("the command has too many parts")
         script = parse(text)
         self.plain &= script.plain
-        shell = _Shell(setting.folders, setting.folders, dict(_ALWAYS_KNOWN))
-        self._read_commands(script.commands, shell, setting.part)
+        shell = _Shell(position.folders, position.folders, dict(_ALWAYS_KNOWN))
+        self._read_commands(script.commands, shell, position.part)
         if script.doubt:
-            self.add_doubt(script.doubt, setting.part)
+            self.add_doubt(script.doubt, position.part)
 
     def _read_commands(self, commands: list[Command], shell: _Shell, part: str) -> None:
         for command in commands:
@@ -98,12 +98,12 @@ class CommandLine:
             for inner in command.subshells:
                 copy = _Shell(shell.folders, shell.folders, dict(shell.variables))
                 self._read_commands(inner, copy, part)
-            self._read_command(command, shell, Setting(shell.folders, part or command.source))
+            self._read_command(command, shell, Position(shell.folders, part or command.source))
 
-    def _read_command(self, command: Command, shell: _Shell, setting: Setting) -> None:
-        setting = replace(setting, found=shell.found)
+    def _read_command(self, command: Command, shell: _Shell, position: Position) -> None:
+        position = replace(position, found=shell.found)
         reader, first = (
-            ProgramReader(self, setting),
+            ProgramReader(self, position),
             command.words[0].source if command.words else "",
         )
         for operator, target in command.redirections:
@@ -116,39 +116,39 @@ class CommandLine:
             self.written.append(command.words)
             variants = _variants(command.words[1:], shell.variables)
             if first in ("cd", "pushd", "popd"):
-                self._change_folder(command, variants, shell, setting)
+                self._change_folder(command, variants, shell, position)
             else:
-                self._run(command, variants, shell, setting)
+                self._run(command, variants, shell, position)
         else:
             for word in command.assignments:
-                reader.read_variable(word)
-                self._assign(command, word, shell, setting)
+                reader.check_variable(word)
+                self._assign(command, word, shell, position)
 
     def _run(
-        self, command: Command, variants: list[list[Word]], shell: _Shell, setting: Setting
+        self, command: Command, variants: list[list[Word]], shell: _Shell, position: Position
     ) -> None:
         each_way = _variants(command.assignments, shell.variables)
         assignments = list(itertools.chain(*each_way))
         for words in variants:
-            reader = ProgramReader(self, replace(setting, assignments=assignments))
+            reader = ProgramReader(self, replace(position, assignments=assignments))
             invocation = reader.read([command.words[0], *words])
             for operator, text in command.redirections:
                 if operator in ("<<", "<<<"):
                     reader.read_input(invocation, text)
         for role, word in invocation.operands_by_role():
             if role == "variable":
-                self._forget(word.text.partition("=")[0], shell, setting)
+                self._forget(word.text.partition("=")[0], shell, position)
         if "finds" in invocation.traits:
             shell.found = invocation.words
         elif "filters" not in invocation.traits:
             shell.found = None
 
     def _change_folder(
-        self, command: Command, variants: list[list[Word]], shell: _Shell, setting: Setting
+        self, command: Command, variants: list[list[Word]], shell: _Shell, position: Position
     ) -> None:
         folders = []
         for words in variants:
-            ProgramReader(self, setting).recognise([command.words[0], *words])
+            ProgramReader(self, position).recognise([command.words[0], *words])
             if command.words[0].text == "popd":
                 folders += shell.fallback
                 continue
@@ -157,7 +157,7 @@ class CommandLine:
             # In a loop, each round would start from where the last one ended.
             if len(given) > 1 or not to.literal or to.text[:1] in "-+" or shell.loops:
                 why = "the folder that it changes to is only worked out as it runs"
-                self.effects.append(Effect("code", why, setting.part))
+                self.effects.append(Effect("code", why, position.part))
                 self.words.append((Word(known=False), shell.folders))
             folders += [self.targets.from_folder(each, to.text) for each in shell.folders]
         sure = not command.keywords and command.before[:1] != "|" and command.after == "&&"
@@ -169,8 +169,8 @@ class CommandLine:
     def _open_loop(self, words: list[Word], shell: _Shell, reader: ProgramReader) -> None:
         name = words[0].text if words else ""
         for word in words[:1]:
-            reader.read_variable(word)
-        self._forget(name, shell, reader.setting)
+            reader.check_variable(word)
+        self._forget(name, shell, reader.position)
         shell.loops.append(name)
         shell.branched = True
         self.words += [(word, shell.folders) for word in words[2:]]
@@ -178,11 +178,11 @@ class CommandLine:
         if values and all(map(_is_one_word, values)):
             shell.variables[name] = values
 
-    def _assign(self, command: Command, word: Word, shell: _Shell, setting: Setting) -> None:
+    def _assign(self, command: Command, word: Word, shell: _Shell, position: Position) -> None:
         name, _, template = word.template.partition("=")
         value = replace(word, text=word.text.partition("=")[2], template=template, braces=False)
         values = [each for words in _variants([value], shell.variables) for each in words]
-        self._forget(name.rstrip("+"), shell, setting)
+        self._forget(name.rstrip("+"), shell, position)
         in_subshell = command.after[:1] == "|" or command.after == "&"
         skippable = shell.branched or command.before[:1] == "|"
         if not (in_subshell or skippable) and all(map(_is_one_word, values)):
@@ -190,9 +190,9 @@ class CommandLine:
             if command.before == "&&":
                 shell.chained.add(name)
 
-    def _forget(self, name: str, shell: _Shell, setting: Setting) -> None:
+    def _forget(self, name: str, shell: _Shell, position: Position) -> None:
         if shell.variables.pop(name, None) and shell.loops:
-            self.add_doubt("a variable changes inside a loop", setting.part)
+            self.add_doubt("a variable changes inside a loop", position.part)
 
 
 def _is_one_word(value: Word) -> bool:

@@ -4,8 +4,8 @@ import posixpath
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 
+from reviewhub.runtime.gate.effects.entries import REST_ROLES, Option, Program, Tables
 from reviewhub.runtime.gate.effects.shell_syntax import GAP, Word
-from reviewhub.runtime.gate.effects.tables import REST_ROLES, Option, Program, Tables
 
 
 @dataclass
@@ -21,7 +21,9 @@ class Invocation:
     unlisted: list[Word] = field(default_factory=list)  # options that the tables lack
     traits: frozenset[str] = frozenset()
     unclear: list[Word] = field(default_factory=list)  # not known, and so maybe options
-    sharp_options: bool = False  # it has options that add an effect or name a file
+    # Words in a subcommand's place that follow an unlisted option, and so may be its value.
+    maybe_values: list[Word] = field(default_factory=list)
+    options_matter: bool = False  # it has options that add an effect or name a file
 
     @property
     def roles(self) -> tuple[str, ...]:
@@ -55,7 +57,9 @@ class Invocation:
         for option, value in self.options:
             if value and value.known and any(fnmatchcase(value.text, p) for p in option.unless):
                 continue
-            does = option.instead or does
+            # A subcommand or a script may give the option another meaning, as in `yarn test -v`.
+            if entry.options.get(option.name) == option and not self.inner:
+                does = option.instead or does
             added.append(option.adds)
         return ["code" if self.unknown_subcommand else does, *filter(None, added)]
 
@@ -71,18 +75,25 @@ def read_invocation(words: list[Word], tables: Tables) -> Invocation:
     entry = listed or Program(name, operands=("handed",))
     found = Invocation(words, entry, bool(listed), [entry.name], traits=entry.traits)
     options, rest, only_operands = entry.options, words[1:], False
+    after_unlisted = False
     while rest:
-        word = rest.pop(0)
+        word, unlisted_before = rest.pop(0), len(found.unlisted)
+        maybe_value, after_unlisted = after_unlisted, False
         if word.text == "--" and word.known and not only_operands:
             only_operands = True
             found.options += [(options["--"], None)] if "--" in options else []
             continue
         if word.template.startswith("-") and word.template != "-" and not only_operands:
             _read_option(found, word, rest, options)
+            after_unlisted = len(found.unlisted) > unlisted_before and "=" not in word.text
             continue
+        if maybe_value and found.entry.commands:
+            found.maybe_values.append(word)
         if not only_operands and not word.known and (word.splits or word.template[0] == GAP):
             found.unclear.append(word)
-        if inner := _subcommand(found, word):
+        inner = _subcommand(found, word)
+        # In `heroku run -a status`, the last word names an app.
+        if inner and not (maybe_value and found.operands and inner.does == "run"):
             found.names += [each.text for each in found.operands]
             found.names.append(word.text if "*" in inner.name else inner.name)
             found.entry = replace(inner, host=inner.host or found.entry.host)
@@ -94,7 +105,7 @@ def read_invocation(words: list[Word], tables: Tables) -> Invocation:
         elif word.template or role != "sed":  # on macOS, `sed -i ''` keeps no backup
             found.operands.append(word)
             only_operands |= role == "script"  # the options that follow are the script's own
-    found.sharp_options = any(option.is_sharp for option in options.values())
+    found.options_matter = any(option.changes_effects for option in options.values())
     return found
 
 
@@ -132,8 +143,8 @@ def _abbreviated(name: str, options: dict[str, Option]) -> Option | None:
         return options[name[1:]]
     meant = [o for full, o in options.items() if name.startswith("--") and full.startswith(name)]
     # The word may be an option that the tables lack, so a guess must not make it look safer.
-    usable = (o for o in meant if not o.instead and (o.is_sharp or not o.value))
-    return max(usable, key=lambda option: option.is_sharp, default=None)
+    usable = (o for o in meant if not o.instead and (o.changes_effects or not o.value))
+    return max(usable, key=lambda option: option.changes_effects, default=None)
 
 
 def _read_cluster(

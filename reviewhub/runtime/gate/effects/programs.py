@@ -13,6 +13,7 @@ from reviewhub.runtime.gate.effects.words import FOUND, HERE, NOT_KNOWN, PIPE, W
 _SYSTEM_FOLDER = re.compile(r"(/usr(/local)?|/opt/homebrew)?/s?bin")
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
 _ACTIVATES = re.compile(r"(.*/)?(bin|Scripts)/activate")  # a Python environment
+_TEST_FILE = re.compile(r"test_\w+\.py|.+[._](test|spec)\.\w+")  # as in test_delete.py
 _ONLY_ASKS = (["--version"], ["--help"])
 _DEEPEST = 10
 
@@ -22,19 +23,20 @@ class ProgramReader(WordReader):
 
     def recognise(self, words: list[Word]) -> Invocation:
         invocation = read_invocation(words, self.tables)
-        self.line.note(invocation, self.setting)
+        self.line.note(invocation, self.position)
         return invocation
 
     def read(self, words: list[Word]) -> Invocation:
-        if self.setting.depth > _DEEPEST:
+        if self.position.depth > _DEEPEST:
             raise Unsure("the command has too many levels")
         invocation, start = self.recognise(words), len(self.line.effects)
         if not words[0].literal:
             why = "a program's name is only worked out as the command runs"
-            self.line.add_doubt(why, self.setting.part)
+            self.line.add_doubt(why, self.position.part)
             return invocation
         own_file = self._name_program(invocation)
-        steered = [word for word in self.setting.assignments if not self.read_variable(word)]
+        for word in self.position.assignments:
+            self.read_exported(word)
         if [word.template for word in words[1:]] in _ONLY_ASKS:
             self.prefix.append(words[1].text)
             kinds, ran = ["read" if invocation.known else "run"], []
@@ -44,10 +46,10 @@ class ProgramReader(WordReader):
             ran = [inner for inner in invocation.inner if self._read_inner(invocation, *inner)]
         if kinds[0] == "run" and ran:
             kinds[0] = "read"  # `uv run pytest` is a way to run pytest, and nothing more
-        if own_file or (steered and not ran and kinds[0] in ("read", "edit", "fetch")):
+        if own_file:
             kinds.append("run")
         for kind in dict.fromkeys(kinds):
-            self._add_own(invocation, kind, said_nothing=len(self.line.effects) == start)
+            self._add_own(invocation, kind, no_effects_yet=len(self.line.effects) == start)
         self._note_what_is_unseen(invocation, kinds[0])
         return invocation
 
@@ -92,15 +94,16 @@ class ProgramReader(WordReader):
                 continue  # it asks anyway, and its words are as likely to be names as paths
             else:
                 self.read_word(role, word)
-            for source in invocation.operands if role == "into" else ():
-                self.read_destination(word, source)
+            for source_role, source in operands if role == "into" else ():
+                if source is not word:
+                    self.read_destination(word, source, moves=source_role == "edits")
         for word in invocation.unlisted if does == "run" else ():
             self.read_maybe_path(word)
         unclear = [word for word in invocation.unclear if word != FOUND and word.template != PIPE]
-        if unclear and (invocation.sharp_options or does in ("run", "fetch")):
+        if unclear and (invocation.options_matter or does in ("run", "fetch")):
             self.add("code", NOT_KNOWN)
 
-    def _add_own(self, invocation: Invocation, kind: str, said_nothing: bool) -> None:
+    def _add_own(self, invocation: Invocation, kind: str, no_effects_yet: bool) -> None:
         prefix, roles = " ".join(self.prefix), [role for role, _ in invocation.operands_by_role()]
         if kind in ("read", "edit"):
             # With no path among its operands, it works on the current folder.
@@ -111,16 +114,14 @@ class ProgramReader(WordReader):
         elif kind == "fetch":
             if invocation.entry.host:
                 self.add(kind, invocation.entry.host)
-            elif said_nothing:
+            elif no_effects_yet:
                 self.add("code", f"{prefix} is given no address")
         elif kind == "run":
             # `make deploy` runs the project's own code, which its name says is more than a test.
-            has_word = self.tables.has_word
-            suspect = any(
-                has_word("risky", n) and not has_word("harmless", n) for n in self.own_names
-            )
+            names = (name for name in self.own_names if not _TEST_FILE.fullmatch(name))
+            suspect = any(self.tables.has_word("risky", name) for name in names)
             self.line.effects.append(
-                Effect("code" if suspect else "run", prefix, self.setting.part, suspect)
+                Effect("code" if suspect else "run", prefix, self.position.part, suspect)
             )
             self.read_path("path", HERE)
         elif not (kind == "delete" and "deletes" in roles):  # then the files are the targets
@@ -143,11 +144,11 @@ class ProgramReader(WordReader):
         finds = "finds" in invocation.traits
         if invocation.unlisted and not finds:  # it may take the next word for its value
             why = f"{invocation.names[0]} has an option that is not known"
-            self.line.add_doubt(why, self.setting.part)
+            self.line.add_doubt(why, self.position.part)
         if finds:
             self.line.written.append(words)
             search = [word for word in invocation.words if word not in words]
-            self.setting = replace(self.setting, found=search)
+            self.position = replace(self.position, found=search)
         if finds or "appends" in invocation.traits:
             words = _with_found_names(invocation, words)
         inner, effects = self._read_wrapped(words)
@@ -160,9 +161,9 @@ class ProgramReader(WordReader):
         """Its effects are returned, and not yet added. Its prefix is added to the wrapper's."""
         count = next((at for at, w in enumerate(words) if not _ASSIGNMENT.match(w.template)), None)
         if count is None:
-            return None, [Effect("code", " ".join(self.prefix), self.setting.part)]
-        setting = replace(self.setting, assignments=words[:count], depth=self.setting.depth + 1)
-        reader, start = ProgramReader(self.line, setting), len(self.line.effects)
+            return None, [Effect("code", " ".join(self.prefix), self.position.part)]
+        position = replace(self.position, assignments=words[:count], depth=self.position.depth + 1)
+        reader, start = ProgramReader(self.line, position), len(self.line.effects)
         invocation = reader.read(words[count:])
         effects = self.line.effects[start:]
         del self.line.effects[start:]
@@ -205,7 +206,7 @@ class ProgramReader(WordReader):
         line, start = self.line, len(self.line.effects)
         if any(self._starts_a_command(Word(w)) for w in re.findall(r"(?:^|[;&|])\s*(\S+)", text)):
             before = line.doubt, line.plain, list(line.written)
-            line.read_text(text, self.setting)
+            line.read_text(text, self.position)
             line.effects[start:] = [each for each in line.effects[start:] if each.risky]
             line.doubt, line.plain, line.written = before
 

@@ -7,8 +7,8 @@ from urllib.parse import unquote, urlsplit
 
 from reviewhub.runtime.gate.budget import Budget
 from reviewhub.runtime.gate.doubt import Unsure
+from reviewhub.runtime.gate.effects.entries import Tables
 from reviewhub.runtime.gate.effects.kinds import Effect
-from reviewhub.runtime.gate.effects.tables import Tables
 from reviewhub.runtime.gate.paths import Paths, Place, Reading, project_of
 
 _STREAM = re.compile(r"/dev/(null|zero|u?random|tty|std(in|out|err)|fd/\d)")
@@ -112,19 +112,36 @@ class Targets:
         tables, lists = self.tables, ["secret"] if role == "reads" else ["secret", "protected"]
         # The project may itself lie in a folder such as .claude, which says nothing of its files.
         roots = (each for each in (self.project, *self._scratch) if is_inside(found, each))
-        if (root := next(roots, ".")) != ".":
-            found = _WORKTREE.sub("", found[len(root) :].lstrip("/"))
-        name = posixpath.basename(found)
+        root = next(roots, None)
+        if root not in (None, "."):
+            found = _WORKTREE.sub("", found[len(root or "") :].lstrip("/"))
+        name = posixpath.basename(found).casefold()
         if tables.matches("secret", found) and not tables.matches("not_secret", name):
             return True
-        patterns = [pattern.casefold() for each in lists for pattern in tables.lists[each]]
-        if role != "reads" and (
-            tables.matches("protected", found)
-            # To replace .github is to replace the workflows in it.
-            or any(p.startswith(f"{name.casefold()}/") for p in patterns if name.startswith("."))
-        ):
+        if role != "reads" and tables.matches("protected", found):
             return True
-        return wild and any(_may_stand_for(part, patterns) for part in found.split("/"))
+        patterns = [pattern.casefold() for each in lists for pattern in tables.lists[each]]
+        # To replace .github is to replace its workflows, and to search ~/.config is to read tokens.
+        holds_one = any(pattern.startswith(f"{name}/") for pattern in patterns)
+        if holds_one and (root is None or (role != "reads" and name.startswith("."))):
+            return True
+        parts = found.casefold().split("/")
+        return wild and (
+            any(_may_stand_for(part, patterns) for part in parts)
+            or any(_may_lead_to(parts, each.split("/")) for each in patterns if "/" in each)
+        )
+
+
+def _may_lead_to(parts: list[str], pattern: list[str]) -> bool:
+    """Whether a path with wildcards, such as `.github/*/ci.yml`, may pass through the pattern."""
+    starts = (at for at, part in enumerate(parts[: 1 - len(pattern)]) if part == pattern[0])
+    return any(
+        all(
+            fnmatchcase(name.replace("*", ""), part) or fnmatchcase(part, name)
+            for name, part in zip(pattern, parts[at:], strict=False)
+        )
+        for at in starts
+    )
 
 
 def _may_stand_for(part: str, patterns: list[str]) -> bool:

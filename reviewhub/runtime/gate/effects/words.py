@@ -17,11 +17,15 @@ FOUND = Word(known=False, template=f"{GAP}found{GAP}", source="the files that it
 PIPE = f"{GAP}({GAP}"  # the template of a word such as <(ls)
 HERE = Word(".", template=".")
 _REMOTE = re.compile(r"(?:[\w.-]+@)?([\w.-]+):(?!\\)")  # as in ann@host:file
+_BRANCH = re.compile(
+    r"-|main|master|trunk|develop|HEAD[~^\d]*|[0-9a-f]{7,40}|v\d[\w.-]*"
+    r"|(origin|upstream|feat|feature|fix|bugfix|hotfix|chore|refactor|release)[/-].+"
+)
 _URL = re.compile(r"(https?|file)://", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
-class Setting:
+class Position:
     """Where a command stands in its line."""
 
     folders: list[str]  # where it may run, as paths from the call's own folder
@@ -41,20 +45,20 @@ class Line(Protocol):
     plain: bool
     doubt: str
 
-    def note(self, invocation: Invocation, setting: Setting) -> None: ...
+    def note(self, invocation: Invocation, position: Position) -> None: ...
     def add_doubt(self, why: str, part: str) -> None: ...
-    def read_text(self, text: str, setting: Setting) -> None: ...
+    def read_text(self, text: str, position: Position) -> None: ...
 
 
 class WordReader:
-    def __init__(self, line: Line, setting: Setting) -> None:
-        self.line, self.setting = line, setting
+    def __init__(self, line: Line, position: Position) -> None:
+        self.line, self.position = line, position
         self.targets, self.tables = line.targets, line.targets.tables
         self.prefix: list[str] = []  # what a grant to run the command would name
         self.own_names: list[str] = []  # of scripts and tasks, which the project chose
 
     def add(self, kind: str, target: str) -> None:
-        self.line.effects.append(Effect(kind, target, self.setting.part))
+        self.line.effects.append(Effect(kind, target, self.position.part))
 
     def read_word(self, role: str, word: Word) -> None:
         match role:
@@ -66,9 +70,10 @@ class WordReader:
                 self.read_path(role, word)
             case "into":
                 self.read_path("edits", word)
+            case "variable" if word.text.partition("=")[0].isupper():
+                self.read_exported(word)
             case "variable":
-                if not self.read_variable(word) and (name := word.text.partition("=")[0]).isupper():
-                    self.add("run", " ".join([*self.prefix, name]))
+                self.check_variable(word)
             case "shell":
                 self._read_shell_text(word)
             case "url" if word.known or (
@@ -83,8 +88,8 @@ class WordReader:
                 self._read_known(role, word)
 
     def read_path(self, role: str, word: Word) -> None:
-        if word == FOUND and role in ("reads", "lists") and self.setting.found:
-            for each in self.setting.found[1:]:  # as in `find . -name .env | xargs cat`
+        if word == FOUND and role in ("reads", "lists") and self.position.found:
+            for each in self.position.found[1:]:  # as in `find . -name .env | xargs cat`
                 self._add_all([e for e in self._effects_of(role, each.text, True) if e.risky])
         elif word.known and word.text != "-":
             self._add_all(self._effects_of(role, word.text, word.glob))
@@ -108,11 +113,14 @@ class WordReader:
             elif re.match(r"[/~]|\.\./", text) or re.fullmatch(r"\S*[./\\]\S*", text):
                 self._add_all(self._effects_of("path", text, word.glob))
 
-    def read_destination(self, folder: Word, source: Word) -> None:
+    def read_destination(self, folder: Word, source: Word, *, moves: bool) -> None:
         """`cp x/.envrc .` writes a file that no word of the command names."""
         made = f"{folder.text}/{posixpath.basename(source.text.rstrip('/'))}"
         effects = self._effects_of("edits", made, source.glob)
         self._add_all([each for each in effects if each.kind == "sensitive"])
+        in_project = [Effect("edit", self.targets.project)]
+        if moves and effects != in_project == self._effects_of("edits", source.text, source.glob):
+            self.add("delete", source.source)  # it leaves the project
 
     def read_copied(self, word: Word, *, last: bool) -> None:
         """An operand of `scp` or `rsync`, which may be on another machine."""
@@ -125,29 +133,36 @@ class WordReader:
         if operator in ("<<", "<<<"):
             self._read_text(word)
         else:
-            self.line.words.append((word, self.setting.folders))
+            self.line.words.append((word, self.position.folders))
             self.read_path("reads" if operator in ("<", "<&") else "edits", word)
 
-    def read_variable(self, word: Word) -> bool:
-        """For `NAME=value` or `NAME`. True if the variable is known to steer no program."""
-        name, _, value = word.template.partition("=")
-        name = name.removesuffix("+")
+    def check_variable(self, word: Word) -> None:
+        """For `NAME=value` or `NAME`. Some, such as PATH, make a program run something else."""
+        name = word.template.partition("=")[0].removesuffix("+")
         if not re.fullmatch(r"\w+", name):
             self.add("code", NOT_KNOWN)
-        elif any(self.tables.lists_name("safe_variables", each) for each in (name, word.template)):
-            return True
-        elif self.tables.lists_name("unsafe_variables", name):
+        elif self.tables.is_listed("unsafe_variables", name) and not self._is_safe(word):
             self.add("code", f"{name} changes what programs do")
-        elif self.prefix and word.known:
-            self.read_maybe_path(Word(value, template=value))
-        elif self.prefix and name.isupper():
-            self.add("code", NOT_KNOWN)
-        return False
+
+    def read_exported(self, word: Word) -> None:
+        """A variable that programs get. A yes to `migrate` is none to `ENV=production migrate`."""
+        self.check_variable(word)
+        if self._is_safe(word):
+            return
+        name, equals, value = word.text.partition("=")
+        self.read_maybe_path(replace(word, text=value))
+        secret = self.tables.is_listed("secret_variables", name)
+        shown = value if re.fullmatch(r"[\w.:/,-]{0,60}", value) and not secret else "…"
+        self.add("run", f"with {name}{equals}{shown}")
+
+    def _is_safe(self, word: Word) -> bool:
+        spellings = (word.template.partition("=")[0], word.template)
+        return any(self.tables.is_listed("safe_variables", each) for each in spellings)
 
     def script_name(self, path: str) -> str:
         """From the project's root, so that a grant does not pass another file of the same name."""
         project, names = self.targets.project, []
-        for folder in self.setting.folders:
+        for folder in self.position.folders:
             found = self.targets.resolve(self.targets.from_folder(folder, path))
             inside = is_inside(found, project)
             names.append(
@@ -162,12 +177,13 @@ class WordReader:
         text, program = word.text, " ".join(self.prefix)
         match role:
             case "folder":
-                folders = [self.targets.from_folder(each, text) for each in self.setting.folders]
-                self.setting = replace(self.setting, folders=folders)
+                folders = [self.targets.from_folder(each, text) for each in self.position.folders]
+                self.position = replace(self.position, folders=folders)
                 if word.glob:
                     self.add("code", NOT_KNOWN)
             case "name" if "=" in text:  # as in `make CC=clang`
-                if not self.read_variable(word) and re.search(r"[\s;|&$`<>]", text):
+                self.read_exported(word)
+                if re.search(r"[\s;|&$`<>]", text):
                     self.add("code", program)
             case "name":
                 self.prefix.append(text)
@@ -177,13 +193,15 @@ class WordReader:
             case "script":
                 self.prefix.append(self.script_name(text))
                 self._add_all([e for e in self._effects_of("reads", text, False) if e.risky])
-            case "branch" if re.search(r"^\.|\.[A-Za-z]\w{0,5}$|/$|\*|^(?!origin)\w+file$", text):
+            case "branch" if re.search(r"^\.|\.[A-Za-z]\w{0,5}$|/$|\*", text):
                 self.add("delete", f"changes to {text}")  # it names a file, not a branch
+            case "branch" if not _BRANCH.fullmatch(text):
+                self.add("code", f"{text} may be a branch, or files whose changes would be lost")
             case "data" if file := re.match(r"(?:[\w.-]*=?@|[\w.-]+=<)([^;]+)", text):
                 self.read_path("reads", Word(file[1]))
             case "pattern" if not text.startswith("!"):  # it picks the files that a search opens
                 self._add_all([e for e in self._effects_of("reads", text, True) if e.risky])
-            case "printed" if self.tables.has_word("secret", text):
+            case "printed" if self.tables.is_listed("secret_variables", text):
                 self.add("sensitive", f"${text}")
             case "source" if "::" in text:  # git's `ext::` runs a command
                 self.add("code", program)
@@ -211,17 +229,17 @@ class WordReader:
 
     def _read_text(self, word: Word) -> None:
         for name in word.template.split(GAP)[1::2]:
-            if name.isupper() and self.tables.has_word("secret", name):
+            if self.tables.is_listed("secret_variables", re.sub(r"^\{#?(\w+).*", r"\1", name)):
                 self.add("sensitive", f"${name}")
 
     def _read_shell_text(self, word: Word) -> None:
-        self.line.read_text(re.sub(f"{GAP}[^{GAP}]*{GAP}", "${x}", word.template), self.setting)
+        self.line.read_text(re.sub(f"{GAP}[^{GAP}]*{GAP}", "${x}", word.template), self.position)
         if not word.literal:
             why = "a shell is given text that is only worked out as it runs"
-            self.line.add_doubt(why, self.setting.part)
+            self.line.add_doubt(why, self.position.part)
 
     def _effects_of(self, role: str, path: str, wild: bool) -> list[Effect]:
-        paths = (self.targets.from_folder(folder, path) for folder in self.setting.folders)
+        paths = (self.targets.from_folder(folder, path) for folder in self.position.folders)
         return [effect for each in paths for effect in self.targets.of_path(role, each, wild=wild)]
 
     def _add_all(self, effects: list[Effect]) -> None:

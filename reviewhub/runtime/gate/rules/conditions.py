@@ -6,9 +6,9 @@ from typing import Any
 
 from reviewhub.runtime.gate.budget import Budget, OverBudget
 from reviewhub.runtime.gate.doubt import Unsure, all_true, any_true
+from reviewhub.runtime.gate.effects.arguments import command_line
 from reviewhub.runtime.gate.effects.command_lines import LONGEST, CommandLine
 from reviewhub.runtime.gate.effects.kinds import Effect
-from reviewhub.runtime.gate.effects.tool_calls import command_line
 from reviewhub.runtime.gate.paths import Paths, Place, Reading, project_of
 from reviewhub.runtime.gate.rules import shell
 from reviewhub.runtime.gate.rules.cel_evaluator import Evaluator

@@ -25,6 +25,9 @@ class Ruling:
     terms: Terms = field(default_factory=Terms)
     effects: tuple[Effect, ...] = ()  # those that it is about, if it is not about the whole call
 
+    def is_about(self, effect: Effect) -> bool:
+        return not self.effects or effect in self.effects
+
 
 @dataclass(frozen=True)
 class ActiveRule:

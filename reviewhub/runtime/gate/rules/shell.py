@@ -8,13 +8,13 @@ from fnmatch import fnmatchcase
 from reviewhub.runtime.gate.budget import Budget
 from reviewhub.runtime.gate.doubt import Unsure, any_true
 from reviewhub.runtime.gate.effects.command_lines import CommandLine
+from reviewhub.runtime.gate.effects.entries import Tables
 from reviewhub.runtime.gate.effects.invocations import Invocation, program_name, read_invocation
 from reviewhub.runtime.gate.effects.kinds import RISKY
 from reviewhub.runtime.gate.effects.shell_syntax import Word
-from reviewhub.runtime.gate.effects.tables import Tables
+from reviewhub.runtime.gate.effects.words import NOT_KNOWN
 from reviewhub.runtime.gate.paths import Paths
 
-_NOT_KNOWN = "an argument is only worked out as the command runs"
 _MOST_WORDS = 500
 
 
@@ -50,7 +50,7 @@ def touches(line: CommandLine, patterns: list[str], paths: Paths) -> bool:
         raise Unsure("the command has too many words")
     for text, known, wild, folders in sorted(words):
         if not known:
-            doubt = _NOT_KNOWN
+            doubt = NOT_KNOWN
         if wild:
             paths.budget.spend_once(("wildcard", text), 200 + 40 * len(text))
         for path in {line.targets.from_folder(f, p) for f in folders for p in _paths_in(text)}:
@@ -79,14 +79,16 @@ def _is_run_by(found: Invocation, wanted: Invocation, tables: Tables, budget: Bu
     if ours[: len(subcommands)] != subcommands:
         # `docker image push` is a `docker push`, but `git stash push` is no `git push`.
         same_effect = wanted.entry.does in RISKY and wanted.entry.does in found.kinds()
-        if not (same_effect and set(subcommands) <= set(ours)):
+        # An option that the tables lack may have a value, which was taken for the subcommand.
+        misread = found.maybe_values and set(subcommands) <= _terms(found)
+        if not (misread or (same_effect and set(subcommands) <= set(ours))):
             if found.unknown_subcommand and ours == subcommands[: len(ours)]:
                 raise Unsure(f"{found.names[0]} is given a command that may be an alias")
             return False
     if _terms(wanted) - set(subcommands) <= _terms(found):
         return True
     if not all(word.literal for word in (*found.unclear, *_operands(found, wanted))):
-        raise Unsure(_NOT_KNOWN)
+        raise Unsure(NOT_KNOWN)
     return False
 
 

@@ -25,7 +25,11 @@ programs:
   bat|batcat: {does: read, operands: reads, options: {-l|--language -r|--line-range: text, --pager: text code}}
   tr seq expr basename dirname which whereis whoami id groups uname arch nproc uptime free df yes cal tty locale getconf sw_vers lscpu pgrep lsof netstat bc tput:
     {does: read, operands: text}
-  ps: {does: read, operands: text}
+  ps:
+    does: read
+    operands: text
+    options: {-o -O -p -u -U -C -t --sort: text, -E: sensitive}
+    commands: {"*e*": sensitive} # as in `ps auxe`, which prints each process's variables
   date: {does: read, operands: text, options: {-d|--date: text, -s|--set: text write_outside, -f|--file: reads}}
   hostname: {does: write_outside, alone: read}
   man: {does: read, operands: text, options: {-P|--pager -C|--config-file: text code, -H|--html: code, -l: reads}}
@@ -149,7 +153,7 @@ programs:
       -x|--extract|--get: code
       --remove-files --delete: delete
       -I|--use-compress-program --to-command --checkpoint-action -F|--info-script --rsh-command: text code
-  unzip: {does: code, options: {-l -p: {instead: read, operands: reads text}, -d: edits}}
+  unzip: {does: code, options: {-l -p: {instead: read, operands: reads}, -d: edits}}
   zip: {operands: edits reads, options: {-m|--move: delete, -T|--test: code}}
   gzip gunzip bzip2 xz zstd: {operands: edits, options: {-c|--stdout: {operands: reads}}}
 

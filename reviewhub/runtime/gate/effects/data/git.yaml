@@ -7,6 +7,7 @@ programs:
       -c: {value: text, adds: code, unless: color.* core.pager=cat core.quotepath=* core.editor=true user.*}
       --git-dir --work-tree --config-env --namespace: text code
       --exec-path: code
+      -P|--no-pager --no-optional-locks: flag
       --upload-pack --receive-pack --exec --template: text code
     commands:
       status rev-parse merge-base describe show-ref show-branch name-rev count-objects cherry check-ignore check-attr version for-each-ref ls-tree:
@@ -18,7 +19,8 @@ programs:
         traits: finds
         options:
           -c -C: flag
-          -n|--max-count -S -G -L --grep --author --since --until --after --before: text
+          -n|--max-count -S -G --grep --author --since --until --after --before: text
+          -L: reads
           --output: edits
           --ext-diff: code
       blame annotate: {does: read, operands: reads, options: {-c -C: flag, -L: text, --contents: reads}}
@@ -44,8 +46,8 @@ programs:
       init: {operands: edits}
       merge cherry-pick revert:
         {operands: text, options: {-m|--message -X|--strategy-option: text, -s|--strategy: text code}}
-      rebase: {operands: text, options: {-x|--exec: shell code, -s|--strategy: text code}}
-      fetch pull ls-remote: {operands: source, options: {-f|--force -p|--prune: flag}}
+      rebase: {operands: text, options: {-x|--exec: shell code, --skip: delete, -s|--strategy: text code}}
+      fetch pull ls-remote: {operands: source, options: {-p|--prune: flag, -f|--force --prune-tags: delete}}
       clone: {operands: source edits, options: {-b|--branch --depth: text, -u --config: text code}}
       switch:
         operands: text
@@ -108,7 +110,7 @@ programs:
         does: read
         commands:
           status summary: read
-          update init sync: run
+          update init sync: {options: {-f|--force: delete}}
           add: install
           deinit: delete
           foreach: {does: code, operands: line}

@@ -40,6 +40,10 @@ unsafe_variables: >
   NODE_OPTIONS PYTHONSTARTUP PYTHONHOME PYTEST_ADDOPTS PYTEST_PLUGINS PERL5* RUBYOPT *JAVA*OPT*
   MAKE* CC CXX GOFLAGS RUSTC* CARGO_*RUNNER npm_config_* NPM_CONFIG_* UV_* PIP_* RIPGREP_CONFIG_PATH
   TAR_OPTIONS KUBECONFIG DOCKER_* TF_CLI_* AWS_ENDPOINT*
+# To print or send one of these is sensitive.
+secret_variables: >
+  *SECRET* *TOKEN* *PASSW* *PASS *_PWD *KEY *KEY_* *CREDENTIAL* *_PAT *DSN *AUTH
+  DATABASE_URL *DB_URL *_DB_URI REDIS_URL MONGO*_UR* *CONNECTION_STRING
 
 words:
   # A script, task or tool that is named for one of these gets no grant but for a single call.
@@ -47,19 +51,21 @@ words:
     push publish deploy release upload ship promote rollout rollback
     delete del rm rmdir rmtree remove unlink destroy drop purge prune wipe erase truncate flush reset
     nuke teardown install uninstall reinstall upgrade
-  # Unless it is also named for one of these, as test_delete.py is.
-  harmless: test tests spec check lint build notes
   # After one of these, a program that the tables lack is probably given a command.
   hands_on: run exec x with do proxy call
-  # In the name of a variable that is printed or sent.
-  secret: secret token password passwd pass key apikey credentials pat dsn
+  # A tool or an argument with one of these in its name may give out keys, so no rule is suggested.
+  reaches_secrets: >
+    secret secrets token password credential credentials key env file files path paths url uri query
+    sql
+  # An argument with one of these in its name says who gets the money, so a bound is not enough.
+  recipients: to recipient payee beneficiary destination iban wallet
   # A tool that cannot be read is taken for a look-up if its name starts with one of these,
   looks_up: get list search find read fetch lookup describe show view query count calculate think
   # and never granted as a whole if its name has one of these, or a risky word.
-  commits: >
+  changes: >
     cancel refund pay payment charge transfer book order return exchange create update modify
     write edit set replace merge close approve execute exec run sql send submit agent task
   # An argument with one of these in its name is a quantity, on which a bound can be suggested.
   quantities: >
-    amount total sum price cost value cents usd eur gbp quantity qty units replicas credits points
+    amount total sum price cost cents usd eur gbp quantity qty units replicas credits points
     percent percentage discount

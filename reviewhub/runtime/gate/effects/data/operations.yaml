@@ -35,6 +35,7 @@ programs:
           --project-directory: folder
         commands:
           ps ls logs top images up start stop restart kill: {operands: text}
+          up: {options: {-V|--renew-anon-volumes --remove-orphans: delete}}
           build: *build
           config: sensitive # it prints the values of the variables in .env
           exec run: *exec
@@ -115,9 +116,10 @@ programs:
     options: {--project --subscription: name, --format --filter --region --zone --query -o: text}
     commands:
       auth login secrets secret keys credential keyvault env config* *-token get-credentials: sensitive
-      list ls describe show status logs read tail whoami version dev: {operands: text}
+      list ls describe show status logs read tail whoami version: {operands: text}
       delete destroy remove rm purge reset *:destroy: delete
       deploy create update set add apply submit publish push start stop restart scale ssh scp cp: publish
+      patch upgrade resize deallocate import restore rollback promote enable disable: publish
   gsutil: {commands: {ls du stat: {operands: text}, cp rsync mb: publish, rm rb mv: delete}}
 
   # A query that only reads counts as `run`. Any other is code, or worse.

@@ -5,7 +5,12 @@ programs:
   printf: {does: read, operands: text, traits: builtin, options: {-v: variable code}}
   "test|[": {does: read, operands: text, traits: builtin one_dash}
   "[[ shopt setopt": {operands: text, traits: builtin}
-  set: {does: read, operands: text, traits: builtin, options: {-a -k: code}}
+  set:
+    does: read
+    alone: sensitive # it prints every variable
+    operands: text
+    traits: builtin
+    options: {-e -u -x -v -f -o: {instead: read}, -a -k: code}
   export declare typeset local readonly:
     {does: read, alone: sensitive, operands: variable, traits: builtin, options: {-n -i: code}}
   unset: {does: read, operands: variable, traits: builtin}

@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import replace
-from fnmatch import fnmatchcase
 from functools import lru_cache
 from typing import Any
 
@@ -10,13 +9,12 @@ import bracex
 
 from reviewhub.runtime.gate.budget import OverBudget
 from reviewhub.runtime.gate.effects.command_lines import LONGEST, CommandLine
+from reviewhub.runtime.gate.effects.entries import Roles
 from reviewhub.runtime.gate.effects.kinds import Effect
-from reviewhub.runtime.gate.effects.tables import Roles, in_force
+from reviewhub.runtime.gate.effects.tables import in_force
 from reviewhub.runtime.gate.effects.targets import Targets
 from reviewhub.runtime.gate.paths import Place, project_of
 
-# An outside tool with one of these arguments is taken to run it, in a shell that we do not know.
-COMMAND_ARGUMENTS = ("command", "commands", "cmd", "script")
 _MOST_EFFECTS = 50
 
 
@@ -37,28 +35,7 @@ def effects_of(roles: Roles, arguments: dict[str, Any], place: Place) -> tuple[E
                     effects += _of_argument(name, role, each, targets, place)
     except OverBudget:
         effects.append(Effect("code", "it names too many files", suspect=True))
-    return _summed_up(effects) or (Effect("read", project_of(place)),)
-
-
-def roles_of_outside_tool(tool: str, arguments: dict[str, Any]) -> Roles:
-    tables = in_force()
-    for pattern, roles in tables.tools.items():
-        if fnmatchcase(tool, pattern):
-            return roles
-    if is_claude_code_tool(tool, arguments):
-        roles = tables.claude_code[tool]
-        listed = {name for name, _ in roles}
-        # Such as `dangerouslyDisableSandbox`, or whatever a later version adds.
-        return (*roles, *((n, "unlisted") for n in arguments if n not in listed and arguments[n]))
-    return tuple((name, "runs_other") for name in COMMAND_ARGUMENTS if name in arguments)
-
-
-def is_claude_code_tool(tool: str, arguments: dict[str, Any]) -> bool:
-    """Another agent may have a tool of the same name, which takes other arguments."""
-    roles = in_force().claude_code.get(tool, ())
-    return any(name in arguments for name, role in roles if role != "ignores") or (
-        tool == "Grep" and "pattern" in arguments
-    )
+    return _unique_and_capped(effects) or (Effect("read", project_of(place)),)
 
 
 def command_line(text: str, place: Place) -> CommandLine:
@@ -91,7 +68,7 @@ def _of_argument(name: str, role: str, value: Any, targets: Targets, place: Plac
             other = Effect("code", "a command for a shell that is not known", value)
             return [*risky, _with_suspicion(other, value)]
         case "searches":
-            found = [Effect("fetch", "a web search")]
+            found = [Effect("fetch", "a search engine")]
         case "loads":
             found = [_with_suspicion(Effect("run", f"the skill {value}"), value)]
         case "fetches":
@@ -130,7 +107,7 @@ def _of_pattern(
     return [replace(e, part=pattern) for p in paths for e in targets.of_path(role, p, wild=True)]
 
 
-def _summed_up(effects: list[Effect]) -> tuple[Effect, ...]:
+def _unique_and_capped(effects: list[Effect]) -> tuple[Effect, ...]:
     unique: dict[Effect, Effect] = {}
     for each in effects:
         if each not in unique or each.suspect:
