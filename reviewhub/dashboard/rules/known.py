@@ -19,8 +19,8 @@ from reviewhub.runner.catalog import catalog
 from reviewhub.runner.inventory import _tools
 from reviewhub.runtime.basics.secrets import MASK
 from reviewhub.runtime.gate.effects import claude_tools
-from reviewhub.runtime.gate.outside_tools import COMMAND_ARGUMENTS
 from reviewhub.runtime.gate.effects.kinds import ORDINARY, Effect
+from reviewhub.runtime.gate.outside_tools import COMMAND_ARGUMENTS
 from reviewhub.runtime.gate.rules.spec import selects
 
 THE_PROJECT = "the project"  # stands for the project's folder, which differs between sessions

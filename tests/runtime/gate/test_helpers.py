@@ -143,6 +143,7 @@ def test_options_count_in_any_order_and_grouping(command, runs):
         ("git push", 'git commit -m "$(date)" && git diff $BASE', False),
         ("git push", 'source .venv/bin/activate && echo "${A:-b}" $((1+1))', False),
         ("git push", "git p", None),
+        ("git push", 'tickets new "git push fails"', None),
         ("git push", "git $X", None),
     ],
 )

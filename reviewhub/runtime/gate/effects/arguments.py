@@ -80,7 +80,7 @@ def _of_argument(name: str, role: str, value: Any, targets: Targets, place: Plac
 
 def _of_command(text: str, place: Place) -> list[Effect]:
     effects = command_line(text, place).effects
-    return [_with_suspicion(e, e.part or text) if e.kind == "code" else e for e in effects]
+    return [_with_suspicion(e, text) if e.kind == "code" else e for e in effects]
 
 
 def _with_suspicion(effect: Effect, text: str) -> Effect:

@@ -223,7 +223,7 @@ def _filled(word: Word, values: dict[str, Word]) -> Word:
     pieces = word.template.split(GAP)
     names = pieces[1::2]
     # `~` and `.` stand for $HOME and $PWD only at the start of a path.
-    misplaced = {"HOME", "PWD"}.intersection(names[1:] if not pieces[0] else names)
+    misplaced = {"HOME", "PWD"}.intersection(names[1:] if pieces[0][-1:] in ("", "=") else names)
     if not names or misplaced or not values.keys() >= set(names):
         return word
     if names[0] in ("HOME", "PWD") and (len(names) > 1 or pieces[2][:1] not in ("", "/")):

@@ -92,8 +92,12 @@ def read_invocation(words: list[Word], tables: Tables) -> Invocation:
         if not only_operands and not word.known and (word.splits or word.template[0] == GAP):
             found.unclear.append(word)
         inner = _subcommand(found, word)
-        # In `heroku run -a status`, the last word names an app.
-        if inner and not (maybe_value and found.operands and inner.does == "run"):
+        if inner and inner.does == "run" and "any_depth" in found.traits:
+            # The word may be a name, as in `heroku run -x status` and `gcloud logs delete`.
+            later = filter(None, (_subcommand(found, each) for each in rest))
+            if (maybe_value and found.operands) or any(each.does != "run" for each in later):
+                inner = None
+        if inner:
             found.names += [each.text for each in found.operands]
             found.names.append(word.text if "*" in inner.name else inner.name)
             found.entry = replace(inner, host=inner.host or found.entry.host)

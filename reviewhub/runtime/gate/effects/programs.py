@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from reviewhub.runtime.gate.doubt import Unsure
 from reviewhub.runtime.gate.effects.invocations import Invocation, program_name, read_invocation
-from reviewhub.runtime.gate.effects.kinds import Effect
+from reviewhub.runtime.gate.effects.kinds import RISKY, Effect
 from reviewhub.runtime.gate.effects.shell_syntax import GAP, Word
 from reviewhub.runtime.gate.effects.words import FOUND, HERE, NOT_KNOWN, PIPE, WordReader
 
@@ -14,7 +14,6 @@ _SYSTEM_FOLDER = re.compile(r"(/usr(/local)?|/opt/homebrew)?/s?bin")
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
 _ACTIVATES = re.compile(r"(.*/)?(bin|Scripts)/activate")  # a Python environment
 _TEST_FILE = re.compile(r"test_\w+\.py|.+[._](test|spec)\.\w+")  # as in test_delete.py
-_ONLY_ASKS = (["--version"], ["--help"])
 _DEEPEST = 10
 
 
@@ -30,15 +29,15 @@ class ProgramReader(WordReader):
         if self.position.depth > _DEEPEST:
             raise Unsure("the command has too many levels")
         invocation, start = self.recognise(words), len(self.line.effects)
-        if not words[0].literal:
+        if not words[0].literal or words[0].text == "-" or "://" in words[0].text:
             why = "a program's name is only worked out as the command runs"
             self.line.add_doubt(why, self.position.part)
             return invocation
         own_file = self._name_program(invocation)
         for word in self.position.assignments:
             self.read_exported(word)
-        if [word.template for word in words[1:]] in _ONLY_ASKS:
-            self.prefix.append(words[1].text)
+        if _only_asks_for_help(invocation):
+            self.prefix.append(words[-1].text)
             kinds, ran = ["read" if invocation.known else "run"], []
         else:
             kinds = invocation.kinds()
@@ -117,15 +116,23 @@ class ProgramReader(WordReader):
             elif no_effects_yet:
                 self.add("code", f"{prefix} is given no address")
         elif kind == "run":
-            # `make deploy` runs the project's own code, which its name says is more than a test.
-            names = (name for name in self.own_names if not _TEST_FILE.fullmatch(name))
-            suspect = any(self.tables.has_word("risky", name) for name in names)
+            suspect = self._is_named_for_more(invocation)
             self.line.effects.append(
                 Effect("code" if suspect else "run", prefix, self.position.part, suspect)
             )
             self.read_path("path", HERE)
         elif not (kind == "delete" and "deletes" in roles):  # then the files are the targets
             self.add(kind, prefix)
+
+    def _is_named_for_more(self, invocation: Invocation) -> bool:
+        """`make deploy` and `npm run build -- --publish` run the project's code, and say why."""
+        names = (name for name in self.own_names if not _TEST_FILE.fullmatch(name))
+        handed = (word for role, words in invocation.inner for word in words if role == "handed")
+        passed_on = (word.text for word in (*invocation.unlisted, *invocation.operands, *handed))
+        options = (each.partition("=")[0] for each in passed_on if re.match(r"--(?!no-)", each))
+        return any(self.tables.has_word("risky", name) for name in names) or any(
+            self.tables.has_word("risky_options", option) for option in options
+        )
 
     def _note_what_is_unseen(self, invocation: Invocation, does: str) -> None:
         activates = invocation.operands and _ACTIVATES.fullmatch(invocation.operands[0].text)
@@ -174,10 +181,10 @@ class ProgramReader(WordReader):
         """The words of a program that may be a wrapper. A prefix must name what it was handed."""
         previous = invocation.words[-len(words) - 1]
         naming = True  # until the word that says what to do has been passed
-        self.own_names += [word.text for word in invocation.unlisted]
         for at, word in enumerate(words):
             after_option = previous.text.startswith("-") and "=" not in previous.text
-            if self._starts_a_command(word) and (naming or at + 1 < len(words)):
+            has_words = at + 1 < len(words) and word.text not in self.tables.words["also_english"]
+            if self._starts_a_command(word) and (naming or has_words):
                 # That command's effects need their own yes, so the prefix need only name it.
                 prefix = [*self.prefix, program_name(word.text)]
                 self.line.effects.extend(self._read_wrapped(words[at:])[1])
@@ -192,8 +199,11 @@ class ProgramReader(WordReader):
                 self.prefix.append(text)
                 naming = after_option or text in self.tables.words["hands_on"]
             naming |= text == "--"
-            if re.fullmatch(r"[A-Za-z:_-]+", text) or text in self.prefix:
+            is_name = re.fullmatch(r"[A-Za-z][A-Za-z:_-]*", text) or text in self.prefix
+            if is_name and not (after_option and text.lower() == "release"):  # a kind of build
                 self.own_names.append(posixpath.basename(text))
+            if text in self.tables.words["takes_code"]:
+                self.add("code", " ".join(self.prefix))
             self.read_maybe_path(word)
 
     def _starts_a_command(self, word: Word) -> bool:
@@ -205,10 +215,20 @@ class ProgramReader(WordReader):
         """Quoted text is mostly prose, so only what would be risky as a command counts."""
         line, start = self.line, len(self.line.effects)
         if any(self._starts_a_command(Word(w)) for w in re.findall(r"(?:^|[;&|])\s*(\S+)", text)):
-            before = line.doubt, line.plain, list(line.written)
+            before = line.doubt, line.plain, list(line.written), list(line.invocations)
             line.read_text(text, self.position)
             line.effects[start:] = [each for each in line.effects[start:] if each.risky]
-            line.doubt, line.plain, line.written = before
+            line.doubt, line.plain, line.written, line.invocations = before
+            if line.effects[start:]:
+                line.doubt = "a program that is not known is given text that may be a command"
+
+
+def _only_asks_for_help(invocation: Invocation) -> bool:
+    """After a task's name, --help may be passed on to a script that ignores it."""
+    rest = [word.template for word in invocation.words[len(invocation.names) :]]
+    if len(invocation.names) == 1:
+        return rest in (["--help"], ["--version"])
+    return rest == ["--help"] and invocation.entry.does in RISKY
 
 
 def _with_found_names(invocation: Invocation, words: list[Word]) -> list[Word]:

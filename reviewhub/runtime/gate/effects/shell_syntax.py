@@ -281,7 +281,7 @@ class _Parser:
         elif self.sees("$((", "$[", "$\\\n"):
             raise _unreadable("arithmetic, or a $ at the end of a line")
         elif self.sees("$("):
-            name = "PWD" if self.sees("$(pwd)") else ""
+            name = "PWD" if self.sees("$(pwd)") else "?" if self.sees("$(nproc)") else ""
             self.nested(2)
         elif self.sees("`"):
             if not (inner := self.take(_BACKQUOTED)):

@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 _SED_ADDRESS = r"(?:\d+(?:~\d+)?|\$|[+~]\d+|/(?:[^/\\\n]|\\.)*/I?)"
 _SED_COMMAND = re.compile(
-    rf"[\s;]*(?:{_SED_ADDRESS}(?:,{_SED_ADDRESS})?)? *!? *(?:"
+    rf"[\s;]*+(?:{_SED_ADDRESS}(?:,{_SED_ADDRESS})?)? *+!? *+(?:"
     r"[sy](?P<mark>[^\\\w\s])(?:(?:(?!(?P=mark))[^\\\n]|\\.)*(?P=mark)){2}"
     r"[gpiImM\d]*(?= *([;}\n]|$))"
     r"|[aic](?:[^\\\n]|\\.)*|[qQ]\d*|[pPdDnNgGhHxl={}])[\s;]*",
@@ -17,15 +17,16 @@ _SED_COMMAND = re.compile(
 _SQL_TEXT = re.compile(r"'[^'\\]*'")
 _SQL_READS = re.compile(
     r"(select|with|show|explain|describe|desc|table)\b|\\[dl]\w*\+?( |$)|\.(tables|schema)\b"
+    r"|pragma table_info"
 )
 _SQL_DELETES = re.compile(r"\b(drop|delete|truncate)\b")
-_SQL_WRITES = re.compile(
-    r"\b(insert|update|alter|create|grant|revoke|replace|merge|copy|into|call)\b"
-)
+_SQL_WRITES = re.compile(r"\b(insert|update|alter|create|grant|revoke|merge|copy|into|call)\b")
 # A query may call any function, and some of those write. These, and keywords, do not.
 _SQL_BEFORE_BRACKET = {
     *("count", "sum", "avg", "min", "max", "coalesce", "lower", "upper", "length", "round", "now"),
     *("cast", "date", "date_trunc", "extract", "substr", "substring", "datetime", "json_extract"),
+    *("version", "replace", "concat", "string_agg", "array_agg", "group_concat", "strftime"),
+    *("abs", "trim", "to_char", "nullif", "row_number", "table_info", "pg_size_pretty", "filter"),
     *("select", "from", "where", "in", "as", "and", "or", "not", "on", "join", "exists", "over"),
 }
 
@@ -39,8 +40,10 @@ def of_sed(script: str) -> str:
 
 
 def of_awk(script: str) -> str:
-    after_print = script.partition("print")[2].replace("||", "")
-    reaches_out = re.search(r"system|getline|ENVIRON|ARGV|@", script)
+    # A quote inside a regular expression would be taken for the start of a text.
+    bare = script if "/" in script else re.sub(r'"(?:[^"\\]|\\.)*+"', '""', script)
+    after_print = bare.partition("print")[2].replace("||", "")
+    reaches_out = re.search(r"\bsystem\b|getline|ENVIRON|ARGV|@", script)
     return "code" if reaches_out or re.search(r"[>|]", after_print) else ""
 
 
@@ -49,7 +52,7 @@ def of_jq(script: str) -> str:
 
 
 def of_sql(script: str) -> str:
-    text = _SQL_TEXT.sub("''", script).lower()
+    text = _SQL_TEXT.sub("''", script).lower().replace("show create ", "show ")
     if _SQL_DELETES.search(text):
         return "delete"
     if _SQL_WRITES.search(text):
@@ -57,7 +60,7 @@ def of_sql(script: str) -> str:
     statements = [each.strip() for each in text.split(";") if each.strip()]
     # A comment or an odd quote could hide a statement from the tests above.
     hidden = re.search(r"--|/\*|[#$`]|.\\|\n\s*[.\\]", script) or re.search(r"\"[^\"]*'", text)
-    called = set(re.findall(r"(\w+)\"?\s*\(", text))
+    called = set(re.findall(r"\b(\w++)\"?\s*+\(", text))
     reads = all(map(_SQL_READS.match, statements)) and called <= _SQL_BEFORE_BRACKET
     return "" if reads and not hidden else "code"
 

@@ -21,6 +21,8 @@ _BRANCH = re.compile(
     r"-|main|master|trunk|develop|HEAD[~^\d]*|[0-9a-f]{7,40}|v\d[\w.-]*"
     r"|(origin|upstream|feat|feature|fix|bugfix|hotfix|chore|refactor|release)[/-].+"
 )
+_SWITCH = re.compile(r"/[A-Za-z]+:")  # as in /p:Name=value
+_ELSEWHERE = re.compile(r"-$|/dev/|[a-z]{2,}:")  # a script that is no file: input, a URL, a package
 _URL = re.compile(r"(https?|file)://", re.IGNORECASE)
 
 
@@ -40,6 +42,7 @@ class Line(Protocol):
 
     targets: Targets
     effects: list[Effect]
+    invocations: list[Invocation]
     written: list[list[Word]]
     words: list[tuple[Word, list[str]]]
     plain: bool
@@ -110,7 +113,9 @@ class WordReader:
         ):
             if _URL.match(text):
                 self._add_all(self.targets.of_url(text))
-            elif re.match(r"[/~]|\.\./", text) or re.fullmatch(r"\S*[./\\]\S*", text):
+            elif _SWITCH.match(text):
+                break
+            elif re.match(r"[/~]|\.\./", text) or re.fullmatch(r"(?=.*[./\\])\S+", text):
                 self._add_all(self._effects_of("path", text, word.glob))
 
     def read_destination(self, folder: Word, source: Word, *, moves: bool) -> None:
@@ -150,7 +155,10 @@ class WordReader:
         if self._is_safe(word):
             return
         name, equals, value = word.text.partition("=")
-        self.read_maybe_path(replace(word, text=value))
+        if name.endswith(("_HOME", "PATH", "ROOT")):  # where to find things
+            self.read_path("lists", replace(word, text=value))
+        else:
+            self.read_maybe_path(replace(word, text=value))
         secret = self.tables.is_listed("secret_variables", name)
         shown = value if re.fullmatch(r"[\w.:/,-]{0,60}", value) and not secret else "…"
         self.add("run", f"with {name}{equals}{shown}")
@@ -185,17 +193,19 @@ class WordReader:
                 self.read_exported(word)
                 if re.search(r"[\s;|&$`<>]", text):
                     self.add("code", program)
-            case "name":
+            case "name" if not text.isdigit():  # a number is the value of an option, as in -j 8
                 self.prefix.append(text)
                 self.own_names.append(text)
-            case "script" if text == "-" or text.startswith("/dev/") or "://" in text or word.glob:
+            case "script" if _ELSEWHERE.match(text) or word.glob:
                 self.add("code", program)
             case "script":
                 self.prefix.append(self.script_name(text))
                 self._add_all([e for e in self._effects_of("reads", text, False) if e.risky])
+            case "branch" if _BRANCH.fullmatch(text) and not word.glob:
+                pass
             case "branch" if re.search(r"^\.|\.[A-Za-z]\w{0,5}$|/$|\*", text):
                 self.add("delete", f"changes to {text}")  # it names a file, not a branch
-            case "branch" if not _BRANCH.fullmatch(text):
+            case "branch":
                 self.add("code", f"{text} may be a branch, or files whose changes would be lost")
             case "data" if file := re.match(r"(?:[\w.-]*=?@|[\w.-]+=<)([^;]+)", text):
                 self.read_path("reads", Word(file[1]))

@@ -23,7 +23,7 @@ programs:
   file: {does: read, operands: lists, options: {-C|--compile: code, -f|--files-from -m: reads}}
   less more: {does: read, operands: reads, options: {-o -O --log-file: edits}}
   bat|batcat: {does: read, operands: reads, options: {-l|--language -r|--line-range: text, --pager: text code}}
-  tr seq expr basename dirname which whereis whoami id groups uname arch nproc uptime free df yes cal tty locale getconf sw_vers lscpu pgrep lsof netstat bc tput:
+  tr seq expr basename dirname which whereis whoami id groups uname where tldr tasklist nproc uptime free df yes cal tty locale getconf sw_vers lscpu pgrep lsof netstat bc tput:
     {does: read, operands: text}
   ps:
     does: read
@@ -90,7 +90,7 @@ programs:
   yq:
     does: read
     operands: jq reads
-    options: {-o|--output-format -p|--input-format: text, -i|--inplace: code, -s --from-file: text code}
+    options: {-o|--output-format -p|--input-format: text, -i|--inplace: {operands: jq edits}, -s|--split-exp --from-file: text code}
     commands:
       eval|e eval-all|ea: {does: read, operands: jq reads}
   sed|gsed:
@@ -153,7 +153,7 @@ programs:
       -x|--extract|--get: code
       --remove-files --delete: delete
       -I|--use-compress-program --to-command --checkpoint-action -F|--info-script --rsh-command: text code
-  unzip: {does: code, options: {-l -p: {instead: read, operands: reads}, -d: edits}}
+  unzip: {does: code, options: {-l -p: {instead: read, operands: reads}, -P: text, -d: edits}}
   zip: {operands: edits reads, options: {-m|--move: delete, -T|--test: code}}
   gzip gunzip bzip2 xz zstd: {operands: edits, options: {-c|--stdout: {operands: reads}}}
 
@@ -188,7 +188,7 @@ programs:
       --post-file --body-file: reads publish
       -i|--input-file -e|--execute --config --use-askpass: text code
   http https xh nc ncat netcat socat telnet ftp sftp mail sendmail: publish
-  ping dig nslookup host traceroute: {operands: name}
+  ping dig nslookup host traceroute: {operands: name, options: {-c -t -W -i: text}}
   ssh:
     does: publish
     operands: name line
@@ -209,9 +209,10 @@ programs:
   kill pkill killall: {does: code}
   open xdg-open pbcopy pbpaste vi vim nvim nano ed emacs code: {does: code}
   crontab: {does: sensitive, options: {-l: {instead: run}}}
-  ssh-keygen ssh-add ssh-copy-id gpg security op pass vault sops passwd visudo useradd usermod: sensitive
+  ssh-keygen ssh-add ssh-copy-id gpg security op pass vault sops doppler ansible-vault mkcert husky passwd visudo useradd usermod: sensitive
   openssl: code
-  reboot shutdown halt poweroff mount umount iptables ufw sysctl launchctl service defaults: write_outside
+  reboot shutdown halt poweroff mount umount iptables ufw sysctl service: write_outside
+  launchctl defaults: {does: write_outside, operands: text, commands: {list print read: {operands: text}}}
   systemctl:
     does: write_outside
     operands: text

@@ -1,6 +1,6 @@
 # Git, and the clients of the services that host it. docs/effects.md explains the format.
 programs:
-  git:
+  git|hub:
     does: read
     options:
       -C: folder
@@ -10,7 +10,7 @@ programs:
       -P|--no-pager --no-optional-locks: flag
       --upload-pack --receive-pack --exec --template: text code
     commands:
-      status rev-parse merge-base describe show-ref show-branch name-rev count-objects cherry check-ignore check-attr version for-each-ref ls-tree:
+      status rev-parse merge-base describe show-ref show-branch name-rev count-objects cherry check-ignore check-attr version for-each-ref ls-tree merge-tree:
         {does: read, operands: text, options: {-c: flag, -C: flag}}
       ls-files: {does: read, operands: lists, traits: finds, options: {-c: flag}}
       log show diff diff-tree diff-index diff-files rev-list shortlog whatchanged range-diff cat-file:
@@ -101,9 +101,10 @@ programs:
         options:
           --get --get-all --get-regexp -l|--list: {instead: read}
           -f|--file: reads
+          --unset --unset-all --remove-section --rename-section --add --replace-all: sensitive
         commands:
           get list: {does: read, operands: text}
-          user.* remote.* branch.*: {does: sensitive, alone: read, operands: text, options: {--unset --unset-all: sensitive}}
+          "*.*": {does: sensitive, alone: read, operands: text} # a key, and perhaps its new value
       worktree:
         commands: {list: read, add: {operands: edits text, options: {-b: text}}, remove prune: delete}
       submodule:
@@ -128,7 +129,8 @@ programs:
       send-email send-pack: publish
       subtree lfs svn: {commands: {push dcommit: publish, pull fetch status ls-files: run}}
       credential: sensitive
-      help difftool mergetool notes symbolic-ref update-index sparse-checkout: code
+      symbolic-ref: {does: code, operands: text, commands: {HEAD: {does: code, alone: read}}, options: {-d|--delete: delete}}
+      help difftool mergetool notes update-index sparse-checkout: code
 
   gh glab:
     does: read
@@ -155,7 +157,7 @@ programs:
         does: publish
         operands: text
         commands:
-          view list|ls status diff checks watch: {does: fetch, operands: text}
+          view list|ls status diff checks watch get item-list field-list: {does: fetch, operands: text}
           checkout|co: {operands: text, options: {-f|--force: delete}}
           clone download: run
           delete delete-asset: delete
@@ -163,4 +165,4 @@ programs:
   glab: {host: gitlab.com}
   hg svn jj:
     operands: handed
-    commands: {status st log diff: {operands: reads}, commit ci: code, push: publish}
+    commands: {status st log diff: {operands: reads}, commit ci push: publish}

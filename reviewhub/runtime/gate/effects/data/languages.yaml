@@ -5,6 +5,7 @@ programs:
   ruff black isort flake8 pylint mypy pyright basedpyright ty bandit unittest py_compile compileall json.tool venv sphinx-build: run
   tsc eslint prettier biome oxlint stylelint jest vitest mocha ava vite webpack rollup esbuild vue-tsc svelte-check knip: run
   gofmt goimports gofumpt golangci-lint staticcheck gotestsum rustfmt rspec rubocop phpunit phpstan: run
+  pest pint phpcs standardrb codespell pyflakes tailwindcss tsup cspell: run
   shellcheck shfmt yamllint markdownlint actionlint hadolint clang-format clang-tidy ctest javac rustc: run
   gcc g++ cc c++ clang clang++: {traits: one_dash, options: {-o: edits, -I -isystem -L: lists, -wrapper -fplugin: text code}}
   tsx ts-node: {alone: code, operands: script handed, options: {-e|--eval -p|--print: inline}}
@@ -21,8 +22,13 @@ programs:
   pre-commit: {commands: {run: run, install install-hooks uninstall autoupdate: sensitive}}
   playwright cypress:
     commands: {test run open show-report: run, install install-deps uninstall: install}
-  next nuxt astro ng nx turbo lerna storybook prisma alembic django-admin rails rake mkdocs uvicorn flask act:
+  next nuxt astro ng nx turbo lerna storybook prisma alembic django-admin rails rake mkdocs uvicorn flask act expo react-scripts drizzle-kit hardhat:
     operands: handed
+  ng astro: {commands: {add update: install}}
+  rails rake: {commands: {"credentials:*": sensitive, "db:schema:load db:setup": delete}}
+  pod nuget: {does: install, operands: text, commands: {push trunk: publish}}
+  pip-sync: install
+  goreleaser semantic-release gh-pages: publish
 
   # Task runners. The task's name is part of the prefix.
   make|gmake:
@@ -39,20 +45,20 @@ programs:
       -f|--justfile|--taskfile: script
       -c|--command --shell --set: text code
   ninja: {operands: name, options: {-C: folder, -j: text, -f: script, -t: text code}}
-  cmake: {options: {-E -P: code, --install: install, --target: name}}
-  bazel: {commands: {build test query: run, run: {operands: name path}, clean: delete}}
+  cmake: {options: {-D -G -U: text, -E -P: code, --install: install, -t|--target: name}}
+  bazel: {commands: {build test query: {operands: text}, run: {operands: name text}, clean: delete}}
   mise|rtx:
     options: {-C|--cd: folder}
     operands: handed
     commands:
       run|r: {operands: name path}
       exec|x: {operands: handed}
-      install|i use uninstall upgrade: install
+      install|i use|u uninstall upgrade|up: install
   asdf nvm pyenv rbenv rustup sdk corepack:
     operands: handed
-    commands: {install uninstall update add use default enable: install}
+    commands: {install|i uninstall update add default enable: install}
   direnv: {commands: {exec: {operands: folder command}, allow: sensitive}}
-  dotenv cross-env: {operands: command}
+  dotenv cross-env: {operands: command, options: {-e -f: lists}}
 
   # Python
   python|python3|py|pypy:
@@ -86,7 +92,8 @@ programs:
           --env-file: reads
           -w|--with --with-editable --with-requirements --script: text install
       add remove sync self: install
-      lock build tree venv init export version: run
+      lock build tree init export version: run
+      venv: {options: {--clear: delete}}
       publish: publish
       cache: {commands: {dir: run, clean prune: delete}}
       pip: {commands: {list show freeze check tree compile: run, install uninstall sync: install}}
@@ -100,7 +107,8 @@ programs:
     options: {-C|--directory: folder}
     commands:
       run: {operands: command}
-      install add remove update sync uninstall: install
+      install add remove update sync uninstall self: install
+      env: {commands: {info list: run, remove: delete}}
       show list check lock build test fmt: run
       publish: publish
       config: sensitive
@@ -142,7 +150,7 @@ programs:
       run|run-script: {operands: name path}
       test|t start: run
       ls|list outdated why explain view|info|show search root bin pack: run
-      audit: {commands: {fix: install}}
+      audit: {commands: {fix: install}, options: {--fix: install}}
       install|i|in|add|a ci|clean-install install-test|it uninstall|remove|rm|un|r: install
       update|up|upgrade link unlink dedupe prune rebuild create init global: install
       exec|x:
@@ -151,7 +159,8 @@ programs:
         options: {-y|--yes: install, --package: text install, -c|--call: shell code}
       dlx: {does: install, operands: handed}
       publish unpublish deprecate dist-tag owner access: publish
-      login|adduser token config|c set: sensitive
+      login|adduser token set: sensitive
+      config|c: {does: sensitive, operands: text}
       cache store: {commands: {clean prune: delete}}
   # These three also run a script or a package's program by its name alone.
   pnpm: {operands: handed, options: {-w: flag}, commands: {exec: {traits: ""}}}
@@ -197,10 +206,10 @@ programs:
       --config: text code
       -p|--package -F|--features --color: text
     commands:
-      "+*": {does: run, operands: handed}
-      build|b check|c test|t bench clippy fmt doc|d tree metadata nextest expand audit fix new init: run
+      "+*": {does: code, operands: handed, commands: {build check test clippy fmt: run}}
+      build|b check|c test|t bench clippy fmt doc|d tree metadata nextest expand audit fix new init version deny llvm-cov insta: run
       run|r: {options: {--bin --example: name}}
-      add remove|rm install uninstall update fetch: install
+      add remove|rm install binstall uninstall update fetch: install
       publish yank owner: publish
       login: sensitive
       clean: delete
@@ -208,11 +217,11 @@ programs:
     operands: name
     options: {-pl|--projects --tests -x: text, -p|--project-dir: folder, -I|--init-script: text code}
     traits: one_dash
-  java: {alone: code, operands: script path, traits: one_dash, options: {-cp|-classpath: path, -jar: flag}}
+  java: {alone: code, operands: script path, traits: one_dash, options: {-cp|-classpath: path, -jar: flag, -version: {instead: read}}}
   dotnet:
     commands:
       build test run format publish watch list: run
-      add remove restore tool workload: install
+      add remove restore tool workload package: install
       nuget: {commands: {push delete: publish}}
       ef: {operands: handed}
   swift flutter dart zig xcodebuild stack cabal:
@@ -223,14 +232,15 @@ programs:
   ruby perl php lua rscript elixir julia:
     alone: code
     operands: script handed
-    options: {-e -E -r --eval: inline, -I: path, -i: attached code}
+    options: {-e -E -r --eval: inline, -I: path, -i: {value: attached, adds: code, operands: edits}}
+  php: {options: {-d: text code, -S -t: text, -l: {instead: run, operands: reads}}}
   bundle:
     alone: install
-    commands: {exec: {operands: command}, install add update remove: install, list show info check: run}
+    commands: {exec: {operands: command}, install add update remove: install, list show info check outdated audit: run}
   gem: {commands: {install uninstall update: install, push yank: publish, list build: run}}
   composer:
     operands: handed
-    commands: {install require remove update global create-project: install, exec: {operands: command}}
+    commands: {install|i require|req remove update|u global create-project: install, exec: {operands: command}}
   cpan cpanm: install
   mix:
     operands: name path
@@ -247,4 +257,5 @@ programs:
     does: install
     operands: text
     commands: {list search show info policy outdated: {operands: text}, install remove: install}
+    options: {--prefix: {instead: run}}
   dpkg rpm pacman nix-env: install

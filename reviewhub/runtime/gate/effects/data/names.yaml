@@ -8,7 +8,9 @@ secret: >
   .config/gh .config/gcloud .config/op .netrc _netrc .npmrc .pypirc .pgpass .my.cnf .htpasswd
   .git-credentials .vault-token .terraformrc .password-store .boto .s3cfg
   credentials credentials.* .credentials* *credentials.json service-account*.json
-  secrets .secrets secrets.* secret_key *.tfstate *.tfstate.* *.tfvars
+  serviceAccount*.json client_secret*.json auth.json local.settings.json wp-config.php *.p8
+  secrets .secrets* secrets.* secret_key *.tfstate *.tfstate.* *.tfvars *.tfvars.json kubeconfig.*
+  .m2/settings.xml .gradle/gradle.properties huggingface/token rclone.conf .config/hub .databrickscfg
   .claude/settings* .claude.json .codex/auth.json .*_history Library/Keychains
   etc/shadow etc/gshadow etc/sudoers* etc/ssh proc/*/environ
 # Unless the file's own name is one of these.
@@ -23,6 +25,7 @@ protected: >
   .travis.yml .drone.yml .woodpecker* .forgejo .gitea .ci Jenkinsfile* azure-pipelines*.yml
   bitbucket-pipelines.yml cloudbuild.yaml buildspec.yml appveyor.yml .appveyor.yml
   .claude .mcp.json .codex .gemini .cursor .devcontainer .vscode/settings.json .vscode/tasks.json
+  .vscode/mcp.json .windsurf .opencode opencode.json .cirrus.yml .semaphore
   .ssh .bashrc .bash_profile .zshrc .zshenv .zprofile .profile .config/fish .config/autostart
 
 # Anyone may keep passing files here, so to edit them is no write outside the project.
@@ -32,13 +35,15 @@ scratch: /tmp /private/tmp /var/tmp /var/folders /private/var/folders
 safe_variables: >
   LANG LC_* TZ TERM COLUMNS NO_COLOR FORCE_COLOR CLICOLOR* CI PAGER=cat GIT_PAGER=cat GH_PAGER=cat
   PAGER= GIT_PAGER= GH_PAGER= AWS_PAGER= GIT_EDITOR=true GIT_EDITOR=: GIT_TERMINAL_PROMPT IFS=
-  GIT_AUTHOR_* GIT_COMMITTER_* NODE_OPTIONS=--max-old-space-size=[0-9][0-9][0-9][0-9]
+  GIT_AUTHOR_* GIT_COMMITTER_* DOCKER_BUILDKIT NODE_OPTIONS=--experimental-vm-modules
+  NODE_OPTIONS=--max-old-space-size=[0-9][0-9][0-9][0-9]
+  NODE_OPTIONS=--max-old-space-size=[0-9][0-9][0-9][0-9][0-9]
 # These make a program load or run something else, or connect elsewhere.
 unsafe_variables: >
-  PATH path CDPATH cdpath fpath HOME PWD IFS ENV BASH* SHELL* ZDOTDIR PS4 PROMPT_COMMAND XDG_*
+  PATH path CDPATH cdpath fpath HOME PWD IFS ENV BASH* SHELL SHELLOPTS ZDOTDIR PS4 PROMPT_COMMAND XDG_*
   LD_* DYLD_* GIT_* GH_* SSH_* *PAGER *EDITOR VISUAL BROWSER LESS* *_PROXY *_proxy CURL_* WGETRC
   NODE_OPTIONS PYTHONSTARTUP PYTHONHOME PYTEST_ADDOPTS PYTEST_PLUGINS PERL5* RUBYOPT *JAVA*OPT*
-  MAKE* CC CXX GOFLAGS RUSTC* CARGO_*RUNNER npm_config_* NPM_CONFIG_* UV_* PIP_* RIPGREP_CONFIG_PATH
+  MAKE* CC CXX GOFLAGS RUSTC* CARGO_*RUNNER npm_config_* NPM_CONFIG_* UV_*INDEX* UV_PYTHON UV_CONFIG_FILE PIP_* RIPGREP_CONFIG_PATH
   TAR_OPTIONS KUBECONFIG DOCKER_* TF_CLI_* AWS_ENDPOINT*
 # To print or send one of these is sensitive.
 secret_variables: >
@@ -50,9 +55,16 @@ words:
   risky: >
     push publish deploy release upload ship promote rollout rollback
     delete del rm rmdir rmtree remove unlink destroy drop purge prune wipe erase truncate flush reset
-    nuke teardown install uninstall reinstall upgrade
-  # After one of these, a program that the tables lack is probably given a command.
-  hands_on: run exec x with do proxy call
+    nuke teardown install uninstall reinstall upgrade downgrade redeploy predeploy fresh terminate
+    clobber abandon revert
+  # The same, in the name of an option that the tables lack.
+  risky_options: push publish deploy upload delete destroy purge prune drop install uninstall
+  # After one of these, such a program is given code, as in `rails runner`.
+  takes_code: shell tinker runner eval execute console repl query
+  # Among such a program's later words, these are more likely plain words than programs.
+  also_english: service code apk open time host watch patch file install script screen mail port
+  # After one of these, the next word says what a program that the tables lack is to do.
+  hands_on: run exec x with do proxy call db migrate app config
   # A tool or an argument with one of these in its name may give out keys, so no rule is suggested.
   reaches_secrets: >
     secret secrets token password credential credentials key env file files path paths url uri query

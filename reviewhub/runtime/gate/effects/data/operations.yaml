@@ -9,7 +9,7 @@ programs:
       start stop restart kill pause unpause tag: {operands: text}
       exec: &exec
         operands: name handed
-        options: {-e|--env -u|--user -w|--workdir: text, -v|--volume: text code, --privileged: sensitive}
+        options: {-e|--env -u|--user -w|--workdir: text, --rm: flag, -v|--volume: text code, --privileged: sensitive}
       # It may mount any folder of the machine, and pull any image.
       run create: &start {does: code, operands: handed, options: {-v|--volume --mount: path}}
       cp: {does: code, operands: path}
@@ -34,7 +34,7 @@ programs:
           --env-file: reads
           --project-directory: folder
         commands:
-          ps ls logs top images up start stop restart kill: {operands: text}
+          ps ls logs top images version up start stop restart kill: {operands: text}
           up: {options: {-V|--renew-anon-volumes --remove-orphans: delete}}
           build: *build
           config: sensitive # it prints the values of the variables in .env
@@ -72,7 +72,12 @@ programs:
       install upgrade rollback push test: publish
       uninstall|delete: delete
       dependency|dep plugin pull repo: install
-  kind minikube k3d eksctl: {operands: handed}
+  kind minikube k3d: {operands: handed}
+  eksctl helmfile skaffold argocd flux azd eb eas s3cmd skopeo flyway:
+    does: publish
+    operands: text
+    traits: any_depth
+    commands: {get list ls status diff info version: {operands: text}, delete destroy down clean terminate: delete}
 
   terraform|tofu|terragrunt:
     traits: one_dash
@@ -84,10 +89,11 @@ programs:
       apply: {does: publish, options: {-destroy: delete}}
       import taint untaint refresh force-unlock test: publish
       destroy: delete
+      run-all: publish
       state: {commands: {list: run, show pull: sensitive, mv push replace-provider: publish, rm: delete}}
       workspace: {commands: {list show: run, select new: publish, delete: delete}}
   pulumi cdk sam serverless|sls:
-    commands: {preview diff synth ls list build validate: run, up deploy: publish, destroy remove delete: delete}
+    commands: {preview diff synth ls list build validate: run, up update deploy sync bootstrap: publish, destroy remove delete: delete}
   ansible ansible-playbook: publish
 
   aws:
@@ -106,20 +112,21 @@ programs:
           rm rb mv: delete
       "*":
         commands:
-          get-*secret* get-*token* get-*password* get-*credential* get-parameter* assume-* *decrypt*: sensitive
-          describe-* list-* get-* head-* filter-* lookup-* search-* scan query tail wait: run
+          get-object: run # its last word is a file to write
+          get-login get-*secret* get-*token* get-*password* get-*credential* get-parameter* assume-* *decrypt*: sensitive
+          describe-* list-* get-* head-* filter-* lookup-* search-* scan query tail wait validate-*: {operands: text}
           delete-* terminate-* remove-* deregister-* purge-* batch-delete-*: delete
           "*": publish
   gcloud az doctl heroku flyctl|fly vercel netlify wrangler firebase supabase railway:
     alone: publish # as `vercel` does
     traits: any_depth
-    options: {--project --subscription: name, --format --filter --region --zone --query -o: text}
+    options: {--project --subscription: name, --format --filter --region --zone --query -o -e --env -a --app -g -n --name -P --target: text}
     commands:
       auth login secrets secret keys credential keyvault env config* *-token get-credentials: sensitive
       list ls describe show status logs read tail whoami version: {operands: text}
-      delete destroy remove rm purge reset *:destroy: delete
+      delete destroy remove rm purge reset delete-* *:destroy *:reset: delete
       deploy create update set add apply submit publish push start stop restart scale ssh scp cp: publish
-      patch upgrade resize deallocate import restore rollback promote enable disable: publish
+      patch upgrade resize deallocate import restore rollback promote enable disable up execute: publish
   gsutil: {commands: {ls du stat: {operands: text}, cp rsync mb: publish, rm rb mv: delete}}
 
   # A query that only reads counts as `run`. Any other is code, or worse.
@@ -156,6 +163,6 @@ programs:
       del unlink flushall flushdb: delete
       set hset lpush rpush expire publish config shutdown: publish
   mongosh|mongo clickhouse-client sqlcmd bq: code
-  pg_dump mysqldump: sensitive
+  pg_dump pg_dumpall mysqldump mongodump: sensitive
   createdb pg_restore mongorestore: publish
   dropdb dropuser: delete

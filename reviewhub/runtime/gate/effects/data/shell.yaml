@@ -51,6 +51,11 @@ programs:
     traits: builtin
     options: {-p: flag, -v -V: {operands: text}}
   builtin exec noglob: {does: read, operands: command, traits: builtin}
+  arch: # on macOS, it runs a command on another processor
+    does: read
+    operands: command
+    traits: one_dash
+    options: {-arm64 -arm64e -x86_64 -i386: flag, -arch: text}
   nohup: {does: read, operands: command}
   time: {does: read, operands: command, options: {-p -v -l: flag, -f|--format: text, -o|--output: edits}}
   timeout|gtimeout:
