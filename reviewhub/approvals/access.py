@@ -70,7 +70,8 @@ def why_not_in_bulk(request: ApprovalRequest) -> str:
     if request.risk == "high":
         return "A high-risk request is decided by itself."
     # A hosted graph's call may take an answer as well as a plain yes.
-    plain = request.source == "gate" and "allow_once" in request.offers
+    plain = (request.kind, request.source) == (Kind.APPROVAL, "gate")
+    plain = plain and "allow_once" in request.offers
     if "answer" in request.offers and not plain:
         return "This request needs an answer of its own."
     return ""

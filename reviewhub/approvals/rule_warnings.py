@@ -18,10 +18,14 @@ def warnings_for(spec: Spec, team: Team | None, inventory: Inventory | None = No
     if not spec.enabled:
         return []
     found = wording_warnings(spec, inventory or known_tools.take())
-    if spec.effect == "ask" and (spec.approvals > 1 or spec.role):
-        teams = [team] if team else Team.objects.all()
-        found += filter(None, (_too_few_approvers(spec, each) for each in teams))
-    return found + _look_alikes(spec)
+    return found + approver_warnings(spec, team) + _look_alikes(spec)
+
+
+def approver_warnings(spec: Spec, team: Team | None) -> list[str]:
+    if spec.effect != "ask" or not (spec.approvals > 1 or spec.role):
+        return []
+    teams = [team] if team else Team.objects.all()
+    return list(filter(None, (_too_few_approvers(spec, each) for each in teams)))
 
 
 def _too_few_approvers(spec: Spec, team: Team) -> str:

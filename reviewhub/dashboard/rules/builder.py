@@ -11,7 +11,7 @@ from django.views.decorators.http import require_http_methods, require_POST
 from reviewhub.approvals import actions
 from reviewhub.approvals.access import request_for
 from reviewhub.approvals.dry_run import try_rule
-from reviewhub.approvals.rule_warnings import warnings_for
+from reviewhub.approvals.rule_warnings import approver_warnings
 from reviewhub.dashboard.pages import PageRequest, is_partial, page
 from reviewhub.dashboard.rules import cautions, prefill
 from reviewhub.dashboard.rules.draft import Draft, teams_for
@@ -82,6 +82,6 @@ def _context(draft: Draft) -> dict[str, Any]:
         "blank_effect": EffectRow(auto_id=False),
         "blank_argument": ArgumentRow(auto_id=False),
         "dangers": cautions.dangers(draft) if spec else [],
-        "doubts": [*cautions.doubts(draft), *(warnings_for(spec, draft.team) if spec else [])],
+        "doubts": cautions.doubts(draft) + (approver_warnings(spec, draft.team) if spec else []),
         "yaml": files.dump([spec]) if spec else "",
     }

@@ -15,6 +15,7 @@ from reviewhub.refusals import Invalid, Refusal
 from reviewhub.runtime.basics import codec
 from reviewhub.runtime.basics.actors import Actor
 from reviewhub.runtime.basics.errors import DefinitionError
+from reviewhub.runtime.basics.names import suggest
 from reviewhub.runtime.definitions.parameters import Parameters
 from reviewhub.runtime.definitions.tools import Tool, ToolOptions
 from reviewhub.runtime.execution import attempts
@@ -30,7 +31,7 @@ UNSTEADY = "Its arguments change each time they are validated, so what is shown 
 _GRANT_ORIGIN = "calls.HostedCall._body"  # names no code now, but stored grants hold its digest
 _OPTIONS = {
     *("read_only", "idempotent", "risk", "secret", "session", "session_scope"),
-    *("runs", "reads", "edits", "deletes", "fetches"),
+    *("runs", "runs_in", "reads", "edits", "deletes", "fetches"),
 }
 
 
@@ -78,7 +79,8 @@ def declare(name: str, source: BaseTool | None, notes: Notes) -> Tool:
     """What the gate knows of a call. `source` is the graph's own tool, if it can be found."""
     options = dict((source.metadata or {}).get("reviewhub", {})) if source else {}
     if unknown := sorted(options.keys() - _OPTIONS):
-        raise DefinitionError(f"In the tool {name}: a hosted tool cannot set {unknown[0]!r}.")
+        problem = f"a hosted tool cannot set {unknown[0]!r}. {suggest(unknown[0], _OPTIONS)}"
+        raise DefinitionError(f"In the tool {name}: {problem}")
     options["ask"] = notes.allowed_decisions is not None
     parameters = _HostedParameters(source, notes.schema)
     for each, spec in parameters.schema.get("properties", {}).items():

@@ -50,6 +50,7 @@ class ToolOptions(TypedDict, total=False):
     key: Sequence[str]
     preview: Callable[..., Preview] | None
     runs: str | Sequence[str]
+    runs_in: str
     reads: str | Sequence[str]
     edits: str | Sequence[str]
     deletes: str | Sequence[str]
@@ -104,7 +105,7 @@ class Declaration:
 
 def _take_roles(tool: str, options: dict[str, Any], parameters: list[str]) -> Roles:
     roles = []
-    for role in ("runs", "reads", "edits", "deletes", "fetches"):
+    for role in ("runs", "runs_in", "reads", "edits", "deletes", "fetches"):
         names = options.pop(role, ())
         names = [names] if isinstance(names, str) else names
         _check_names(role, names, parameters)

@@ -123,5 +123,7 @@ def choose_scope(card: Any, id: Any) -> Scope | None:
         return Scope(id, _same(names), [k for n in names for k in scopes[_SAME + n].keys], names)
     offered = ", ".join(filter(None, scopes))
     raise Invalid(
-        f"The scope must be one of: {offered}." if offered else "This request has no scope."
+        f"The scope must be one of: {offered}."
+        if offered
+        else "No grant can cover this call. Allow it once."
     )

@@ -134,6 +134,22 @@ def test_a_grant_settles_the_waiting_cards_that_it_covers():
     assert [each.arguments["command"] for each in thread.pending] == ["make"]
 
 
+def test_a_command_is_read_in_the_folder_that_its_tool_names():
+    @tool(runs="command", runs_in="cwd")
+    def shell(command: str, cwd: str = ".") -> str:
+        return "ran"
+
+    turns = [call(shell, command="touch a", cwd=cwd) for cwd in (".", "src", "/etc")]
+    thread = run(Agent("a", instructions="", tools=[shell]), "go", model=turns)
+    [outside] = thread.pending[0].allow_session("effects").pending
+    assert outside.effects == [{"kind": "write_outside", "target": "/etc/a"}]
+
+
+def test_a_password_is_no_part_of_a_prefix():
+    [card] = commands("mytool --password hunter2xyz list").pending
+    assert "hunter2xyz" not in repr([card.effects, card.scopes])
+
+
 def test_a_read_only_tool_asks_about_a_secret_and_one_that_does_more_says_so():
     @tool(read_only=True, reads="path")
     def show(path: str) -> str:

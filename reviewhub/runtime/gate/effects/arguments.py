@@ -8,6 +8,7 @@ from typing import Any
 import bracex
 
 from reviewhub.runtime.gate.budget import OverBudget
+from reviewhub.runtime.gate.doubt import Unsure
 from reviewhub.runtime.gate.effects.command_lines import LONGEST, CommandLine
 from reviewhub.runtime.gate.effects.entries import Roles
 from reviewhub.runtime.gate.effects.kinds import Effect
@@ -22,17 +23,21 @@ def effects_of(roles: Roles, arguments: dict[str, Any], place: Place) -> tuple[E
     """Each once, in the order of the call. None at all means that the tool cannot be read."""
     if not roles:
         return ()
-    targets, effects = Targets(place, in_force()), []
+    effects: list[Effect] = []
     try:
+        place = _moved(place, [arguments.get(name) for name, role in roles if role == "runs_in"])
+        targets = Targets(place, in_force())
         for name, role in roles:
             value = arguments.get(name)
             if role == "matches":
                 effects += _of_pattern(value, roles, arguments, targets)
-            elif role != "ignores":
+            elif role not in ("ignores", "runs_in"):
                 # A list given as a command may be its words, or several commands.
                 is_command = role in ("runs", "runs_other", "unlisted")
                 for each in value if isinstance(value, list) and not is_command else [value]:
                     effects += _of_argument(name, role, each, targets, place)
+    except Unsure as doubt:
+        effects.append(Effect("code", str(doubt), suspect=True))
     except OverBudget:
         effects.append(Effect("code", "it names too many files", suspect=True))
     return _unique_and_capped(effects) or (Effect("read", project_of(place)),)
@@ -45,6 +50,14 @@ def command_line(text: str, place: Place) -> CommandLine:
 
 
 _remembered_line = lru_cache(maxsize=256)(CommandLine)
+
+
+def _moved(place: Place, folders: list[Any]) -> Place:
+    """The place of a call that names its own working folder."""
+    for folder in filter(None, folders):
+        cwd = Targets(place, in_force()).resolve(str(folder))
+        place = replace(place, cwd=cwd, project=place.project or place.cwd)
+    return place
 
 
 def _of_argument(name: str, role: str, value: Any, targets: Targets, place: Place) -> list[Effect]:

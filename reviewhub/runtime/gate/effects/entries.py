@@ -15,7 +15,7 @@ ROLES = (
 )
 # What an argument of a tool can be.
 TOOL_ROLES = (
-    *("runs", "reads", "lists", "edits", "deletes", "fetches"),
+    *("runs", "runs_in", "reads", "lists", "edits", "deletes", "fetches"),
     *("runs_other", "matches", "searches", "loads", "ignores"),
 )
 

@@ -4,6 +4,7 @@ import posixpath
 import re
 from dataclasses import replace
 
+from reviewhub.runtime.basics.secrets import MASK
 from reviewhub.runtime.gate.doubt import Unsure
 from reviewhub.runtime.gate.effects.invocations import Invocation, program_name, read_invocation
 from reviewhub.runtime.gate.effects.kinds import RISKY, Effect
@@ -13,6 +14,7 @@ from reviewhub.runtime.gate.effects.words import FOUND, HERE, NOT_KNOWN, PIPE, W
 _SYSTEM_FOLDER = re.compile(r"(/usr(/local)?|/opt/homebrew)?/s?bin")
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
 _ACTIVATES = re.compile(r"(.*/)?(bin|Scripts)/activate")  # a Python environment
+_PASSWORD_OPTION = re.compile(r"-p|--?[\w-]*(pass(word)?|token|secret|key)")
 _TEST_FILE = re.compile(r"test_\w+\.py|.+[._](test|spec)\.\w+")  # as in test_delete.py
 _DEEPEST = 10
 
@@ -190,13 +192,14 @@ class ProgramReader(WordReader):
                 self.line.effects.extend(self._read_wrapped(words[at:])[1])
                 self.prefix = prefix
                 return
+            is_password = after_option and _PASSWORD_OPTION.fullmatch(previous.text)
             text, previous = word.text, word
             if word.known and re.search(r"\s", text):
                 self._guess_at_command(text.partition("=")[2] if text[0] == "-" else text)
                 if naming and text[0] != "-":
                     self.add("code", " ".join(self.prefix))
             elif naming and word.known and re.match(r"[A-Za-z./~@]", text) and "://" not in text:
-                self.prefix.append(text)
+                self.prefix.append(MASK if is_password else text)
                 naming = after_option or text in self.tables.words["hands_on"]
             naming |= text == "--"
             is_name = re.fullmatch(r"[A-Za-z][A-Za-z:_-]*", text) or text in self.prefix

@@ -41,7 +41,8 @@ def _load(admins_file: str) -> Tables:
         _add(tables, yaml.load(file.read_bytes(), yaml.BaseLoader))
     if admins_file:
         try:
-            _add(tables, yaml.load(Path(admins_file).expanduser().read_bytes(), yaml.BaseLoader))
+            with Path(admins_file).expanduser().open("rb") as content:
+                _add(tables, yaml.load(content, yaml.BaseLoader))
         except (OSError, yaml.YAMLError, Invalid) as error:
             raise Invalid(f"{VARIABLE}: {admins_file} cannot be used. {error}") from None
     return tables

@@ -9,6 +9,7 @@ from reviewhub.runtime.gate.rules.condition_checks import (
     text_warnings,
 )
 from reviewhub.runtime.gate.rules.effect_checks import check_effects
+from reviewhub.runtime.gate.rules.effect_warnings import effect_warnings
 from reviewhub.runtime.gate.rules.inventory import Inventory
 from reviewhub.runtime.gate.rules.name_checks import check_names, name_warnings
 from reviewhub.runtime.gate.rules.notation import look_of
@@ -39,7 +40,8 @@ def check(spec: Spec, inventory: Inventory) -> None:
 def wording_warnings(spec: Spec, inventory: Inventory) -> list[str]:
     """What looks like a mistake in the rule's own words but may be meant, so is not refused."""
     outline = Outline(spec.condition)
-    return name_warnings(spec, outline, inventory) + text_warnings(outline)
+    names = name_warnings(spec, outline, inventory)
+    return names + text_warnings(outline) + effect_warnings(spec, outline)
 
 
 def problem_with(spec: Spec, inventory: Inventory) -> str:
