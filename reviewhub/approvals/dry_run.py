@@ -31,9 +31,9 @@ from reviewhub.runtime.gate.grants import CallKeys, Grant
 from reviewhub.runtime.gate.judge import Ask, Deny, Policy, Proposal, Verdict, judge
 from reviewhub.runtime.gate.outside_tools import outside_proposal
 from reviewhub.runtime.gate.paths import Place
-from reviewhub.runtime.gate.rules.checks import Outline
 from reviewhub.runtime.gate.rules.inventory import KnownTool
 from reviewhub.runtime.gate.rules.meaning import condition_for
+from reviewhub.runtime.gate.rules.outline import Outline
 from reviewhub.runtime.gate.rules.ruling import UNCHECKED, ActiveRule, rule_on
 from reviewhub.runtime.gate.rules.selectors import names_in
 from reviewhub.runtime.gate.rules.spec import Spec, write_duration

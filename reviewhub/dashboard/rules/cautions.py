@@ -35,6 +35,11 @@ def doubts(draft: Draft) -> list[str]:
             "The hub is not known to read the effects of these tools, so a test of what the call "
             "would do may never match. Test an argument instead."
         )
+    if draft.effect != "allow" and any(each.kind == "edit" for each in draft.effects):
+        found.append(
+            "A write outside the project, or to a sensitive file, is not an edit. "
+            "Add a row for each to stop those too."
+        )
     seen = {effect for tool in known.covered for effect in tool.effects}
     unseen = [effect for effect in draft.effects if effect.target and effect not in seen]
     return found + [doubt for effect in unseen if (doubt := _doubt_about_target(effect))]
@@ -44,6 +49,11 @@ def _doubt_about_target(effect: Effect) -> str:
     kind, target = effect.kind, effect.target
     if "*" in target or "," in target:
         return f"“{target}” is compared exactly, with no wildcards. Give each target a row."
+    if kind in ("read", "edit") and target.startswith("/"):
+        return (
+            f"“{target}” matches neither its subfolders nor a folder in the project. "
+            "To cover a folder, test that the path's argument is inside it."
+        )
     if kind in ("fetch", "code") or target == THE_PROJECT or target.startswith("/"):
         return ""
     # Without this, "deny if it would run git push" denies nothing: that command publishes.

@@ -1,5 +1,6 @@
 """The rule that the builder's fields describe, or what is wrong with them."""
 
+import re
 from dataclasses import replace
 
 from django.forms import Form
@@ -155,6 +156,9 @@ def _effect(row: Form) -> Effect:
         target = " ".join(target.split())
     elif kind == "fetch":
         target = target.lower().split("://", 1)[-1].partition("/")[0] or target
+        target = re.sub(r"(?<=[^:]):\d+$", "", target)
+    elif target.startswith("/"):
+        target = target.rstrip("/") or "/"
     return Effect(kind, target)
 
 

@@ -11,6 +11,7 @@ from reviewhub.dashboard.rules.known import effect_from
 from reviewhub.runtime.basics import codec
 from reviewhub.runtime.basics.secrets import MASK
 from reviewhub.runtime.gate.effects.kinds import ORDINARY, Effect
+from reviewhub.runtime.gate.effects.tables import in_force
 
 _SHORT_TEXT = 80
 
@@ -78,8 +79,9 @@ def _add_arguments(filled: Prefill, request: ApprovalRequest, effect: str) -> st
         usable = name not in request.secret_arguments and _fits(name, _SHORT_TEXT)
         room = len(filled.data.getlist("argument")) < MOST_ROWS
         if usable and room and type(value) in (bool, int, float):
-            is_amount = type(value) is not bool and not name.lower().endswith(("_id", "number"))
-            bound = effect == "allow" and is_amount and name.lower() != "id"
+            # Any other number may be an id, and a bound on an id would pass other people's.
+            is_amount = type(value) is not bool and in_force().has_word("quantities", name)
+            bound = effect == "allow" and is_amount
             filled.add(argument=name, operator="at_most" if bound else "is")
             filled.add(value=codec.encode(value))
         elif usable and room and isinstance(value, str) and _fits(value, _SHORT_TEXT):

@@ -59,6 +59,9 @@ def card(call: OutsideCall, verdict: Ask) -> Card | None:
     shown = mask(call.arguments)
     if not (questions := read(shown)):
         return None
+    # Two options that differ only in a masked secret could not be told apart.
+    if any(len({o.label for o in each.options}) < len(each.options) for each in questions):
+        return None
     return Card(
         "question",
         "gate",

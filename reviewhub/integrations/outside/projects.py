@@ -9,7 +9,9 @@ def of_session(call: OutsideCall) -> str:
     calls = OutsideCall.objects.filter(session=call.session)
     # Each call inherits it, so it outlasts the pruning of the first.
     newest = calls.order_by("-pk").values_list("project", flat=True).first()
-    if newest != "":
-        return newest or ""
+    if newest is None:
+        return ""  # this is its first call
+    if newest:
+        return newest
     first = calls.only("details").order_by("pk").first()  # version 0.1 stored no project
     return codec.column_text(first.cwd) if first else ""

@@ -230,6 +230,11 @@ def test_a_card_with_effects_offers_those_that_asked(
     assert (spec.effect, spec.condition) == (effect, condition)
 
 
+def test_only_a_quantity_is_bounded(made_from, seen):
+    condition = made_from(seen("refund", {"account": 123, "amount": 5})).condition
+    assert "args.account == 123" in condition and "args.amount <= 5" in condition
+
+
 @pytest.mark.parametrize("name", ["*", "refund, Bash", "[B]ash"])
 def test_a_tool_with_a_misleading_name_does_not_widen_the_rule(made_from, seen, name):
     spec = made_from(seen(name, {"amount": 1}))

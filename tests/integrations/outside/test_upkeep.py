@@ -110,4 +110,4 @@ def test_the_page_gives_settings_a_token_and_the_starter_rules(client, team_admi
 
     for told in ("Added 2 of", "already has"):
         assert told in client.post("/connect/rules/", {"team": "default"}, follow=True).text
-    assert Rule.objects.filter(team__slug="default").count() == 6
+    assert Rule.objects.filter(team__slug="default").count() == 2

@@ -4,9 +4,10 @@ import pytest
 
 from reviewhub.runtime.gate.doubt import Unsure
 from reviewhub.runtime.gate.paths import Place
-from reviewhub.runtime.gate.rules.checks import Outline, check
+from reviewhub.runtime.gate.rules.checks import check
 from reviewhub.runtime.gate.rules.conditions import Facts, holds
 from reviewhub.runtime.gate.rules.inventory import Inventory
+from reviewhub.runtime.gate.rules.outline import Outline
 from reviewhub.runtime.gate.rules.spec import BadRule, Spec
 
 ADDRESSES = [f"user{n}@example.{'org' if n % 2 else 'com'}" for n in range(10_000)]

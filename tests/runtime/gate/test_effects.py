@@ -49,6 +49,7 @@ ONLY_READ = lines(r"""
     cat .env.example .github/workflows/ci.yml internal/secrets/store.go
     LC_ALL=C GIT_PAGER=cat timeout 5 git show HEAD
     tar -tzf a.tgz
+    [ -z "$A" ] && [ $? -eq 0 ]
     gh pr create --help; java -version; git config core.hooksPath; git symbolic-ref --short HEAD
     awk '{print $1 " | " $2}' a; awk '/filesystem/' a
     set -euo pipefail; set -e; ps aux; ps -u steve; npm -v; node -v
@@ -247,6 +248,9 @@ BY_KIND = {
         PATH=.; ls
         make CC='a b'
         make deploy
+        test -v 'a[$(id)]'
+        [[ 'a[$(id)]' -eq 0 ]]
+        test "$(cat a)" "$(cat b)"
         make build-and-push
         npm run test:db:reset
         git checkout src

@@ -142,6 +142,12 @@ def test_options_count_in_any_order_and_grouping(command, runs):
         ("git push", "git commit -m push && git log --grep push", False),
         ("git push", 'git commit -m "$(date)" && git diff $BASE', False),
         ("git push", 'source .venv/bin/activate && echo "${A:-b}" $((1+1))', False),
+        ("git --force", "git push --force", True),
+        ("git --no-verify", "git commit -n", True),
+        ("aws rm", "aws s3 rm x", True),
+        ("git checkout -- *", "git checkout -- *", True),
+        ("ls *", "ls *", True),
+        ("git push", "test -v 'a[$(git push)]'", None),
         ("git push", "git p", None),
         ("git push", 'tickets new "git push fails"', None),
         ("git push", "git $X", None),
@@ -175,6 +181,16 @@ def test_only_plain_listed_commands_pass(command, only):
 )
 def test_a_path_is_found_among_a_commands_words(command, touches):
     assert ask("shell_touches", command, [".env", "keys/**"]) is touches
+
+
+@pytest.mark.parametrize("command", ["git -C .. diff keys/a", "git show HEAD:keys/a"])
+def test_a_path_is_found_from_the_folder_that_its_program_starts_from(command):
+    assert ask("shell_touches", command, "keys/**", Place("/site/web", project="/site"))
+
+
+@pytest.mark.parametrize("command", [r"Get-Content C:\Users\ann\keys\a", r"type ..\keys\a"])
+def test_a_path_with_backslashes_is_found_in_a_windows_command(command):
+    assert ask("shell_touches", command, "C:/Users/ann/keys/**", Place(r"C:\Users\ann\site"))
 
 
 @pytest.mark.parametrize("shell", ["sh", "bash"])

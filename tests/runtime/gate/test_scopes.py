@@ -92,6 +92,20 @@ def test_an_allow_rule_on_effects_never_passes_a_tool_that_has_none():
     assert started(call(cancel, order="1", customer="ann"), rules=[rule]).status == "waiting"
 
 
+def test_a_broad_allow_rule_does_not_carry_an_unreadable_push_past_a_deny_rule():
+    rules = [
+        {"name": "all", "effect": "allow", "tool": "sh"},
+        {"name": "no", "effect": "deny", "condition": 'effects.exists(e, e.kind == "publish")'},
+    ]
+    [card] = commands("python -c 1", "f() { git push; }; f", rules=rules).pending
+    assert "git push" in card.arguments["command"] and "could not be read" in card.note
+
+
+def test_an_escape_that_is_no_character_is_refused():
+    with pytest.raises(Refusal, match="no character"):
+        commands("ls", rules='- name: "\\UFFFFFFFF"\n')
+
+
 def test_an_admins_own_rule_may_allow_a_risky_effect():
     rule = {"name": "r", "effect": "allow", "condition": 'effects.all(e, e.target == "git push")'}
     assert commands("git push", rules=[rule]).status == "done"

@@ -15,6 +15,7 @@ _SYSTEM_FOLDER = re.compile(r"(/usr(/local)?|/opt/homebrew)?/s?bin")
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
 _ACTIVATES = re.compile(r"(.*/)?(bin|Scripts)/activate")  # a Python environment
 _PASSWORD_OPTION = re.compile(r"-p|--?[\w-]*(pass(word)?|token|secret|key)")
+_COMMAND_IN_AN_INDEX = re.compile(r"\w\[[^\[]*(\$\(|`)")
 _TEST_FILE = re.compile(r"test_\w+\.py|.+[._](test|spec)\.\w+")  # as in test_delete.py
 _DEEPEST = 10
 
@@ -98,6 +99,8 @@ class ProgramReader(WordReader):
             for source_role, source in operands if role == "into" else ():
                 if source is not word:
                     self.read_destination(word, source, moves=source_role == "edits")
+        if any(role == "folder" for role, _ in values + operands):
+            self.line.words += [(word, self.position.folders) for word in invocation.words]
         for word in invocation.unlisted if does == "run" else ():
             self.read_maybe_path(word)
         unclear = [word for word in invocation.unclear if word != FOUND and word.template != PIPE]
@@ -137,6 +140,10 @@ class ProgramReader(WordReader):
         )
 
     def _note_what_is_unseen(self, invocation: Invocation, does: str) -> None:
+        if "builtin" in invocation.traits and invocation.names != ["echo"]:
+            for word in invocation.words:
+                if _COMMAND_IN_AN_INDEX.search(word.text):
+                    self.line.add_doubt("an array's index holds a command", self.position.part)
         activates = invocation.operands and _ACTIVATES.fullmatch(invocation.operands[0].text)
         if "unseen" in invocation.traits and does != "read" and not activates:
             self.line.doubt = "the command loads a script, or changes what names mean"

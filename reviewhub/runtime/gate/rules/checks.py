@@ -13,7 +13,7 @@ from reviewhub.runtime.gate.rules.effect_warnings import effect_warnings
 from reviewhub.runtime.gate.rules.inventory import Inventory
 from reviewhub.runtime.gate.rules.name_checks import check_names, name_warnings
 from reviewhub.runtime.gate.rules.notation import look_of
-from reviewhub.runtime.gate.rules.outline import Outline as Outline
+from reviewhub.runtime.gate.rules.outline import Outline
 from reviewhub.runtime.gate.rules.selectors import names_in
 from reviewhub.runtime.gate.rules.spec import EFFECTS, ROLES, BadRule, Spec
 

@@ -89,16 +89,19 @@ def _helper(
         raise Unsure(f"{name} takes a text, or a list of texts, as its second argument")
     budget.spend_once(("meant", *patterns), 30 * len(patterns) + sum(map(len, patterns)))
     # A stored rule may have "curl, wget" for a list. What it means must not widen an allow rule.
-    if meant := also_meant(name, patterns):
-        if name in _PATH_HELPERS:
-            patterns = patterns + meant if reading == Reading.LOOSE else patterns
-        else:
-            test = partial(_helper, name, facts, reading, budget, text)
-            sound = [each for each in patterns if not also_meant(name, [each])]
-            if sound and test(sound):
-                return True
-            if test(meant):
-                raise Unsure(f"{name} takes a list of plain commands, and its text is not one")
+    meant = also_meant(name, patterns)
+    test = partial(_test, name, facts, reading, budget, text)
+    if name in _PATH_HELPERS:
+        return test(patterns + meant if reading == Reading.LOOSE else patterns)
+    found = test(patterns)
+    if meant and not found and test(meant):
+        raise Unsure(f"{name} takes a list of plain commands, and its text is not one")
+    return found
+
+
+def _test(
+    name: str, facts: Facts, reading: Reading, budget: Budget, text: str, patterns: list[str]
+) -> bool:
     pattern_size = len(patterns) + sum(map(len, patterns)) // 10
     budget.spend(15 + 5 * pattern_size)
     paths = Paths(facts.place, reading, budget)

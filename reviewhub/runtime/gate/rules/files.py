@@ -138,6 +138,8 @@ def _rule_nodes(text: str) -> list[yaml.Node]:
         where = f"Line {mark.line + 1}, column {mark.column + 1}" if mark else "The file"
         hint = "Use spaces, not tabs." if "'\\t'" in str(error.problem) else _QUOTE
         raise Invalid(f"{where}: this is not YAML: {error.problem}. {hint}") from None
+    except (OverflowError, ValueError):
+        raise Invalid("A text in double quotes has a \\U escape that is no character.") from None
     if not documents:
         raise Invalid("The file is empty. One with no rules says `rules: []`.")
     return [node for document in documents for node in _listed(document)]

@@ -8,14 +8,16 @@ from reviewhub.runtime.gate.rules.notation import as_wildcards, expand_groups
 COMMAND_HELPERS = ("shell_runs", "shell_only")
 _LONGEST = 2000  # a longer text comes from a call's arguments, not from the rule's author
 # In `rm -rf *`, the star is a word that the command line really has.
-_TAKES_FILES = re.compile(r"(sudo )?(rm|mv|cp|chmod|chown|chgrp|shred|tar|zip|git (add|rm)) ")
+_TAKES_FILES = re.compile(
+    r"(sudo )?(rm|mv|cp|chmod|chown|chgrp|shred|tar|zip|git (add|rm|checkout|restore)) "
+)
 _COMMAND_EXPRESSION = re.compile(r"^\^|\\[sbwS]|(?<![ /])\.[*+]| \.[*+] |\w\$$")
 _PATH_EXPRESSION = re.compile(r"^\^|^\.[*+]\\\.|\\\.[\w()|]+\$$|^\.\*/.*/\.\*$")
 _PATTERN_LIKE = re.compile(r"[.*/~]|[A-Za-z]:[\\/]|.*[*/]$")
 
 
 def also_meant(helper: str, texts: list[str]) -> list[str]:
-    """What these texts stand for besides themselves. Each is right as it is."""
+    """The plain patterns that these texts seem to mean, such as "curl" for "curl, wget"."""
     if helper not in COMMAND_HELPERS and len(texts) > 1:  # their author knows how to write a list
         texts = [text for text in texts if not may_be_one_path(text, listed=False)]
     found = [each for text in texts for each in meant(helper, text) if each != text]

@@ -48,6 +48,7 @@ class ActiveRule:
 
 def rule_on(rules: Iterable[ActiveRule], facts: Facts) -> Ruling | None:
     allowing = None
+    watching = None  # a deny or ask rule on effects, which found none of its own
     allowed: dict[Effect, ActiveRule] = {}
     asking: list[tuple[ActiveRule, str]] = []
     asked_about: list[Effect] = []
@@ -62,6 +63,7 @@ def rule_on(rules: Iterable[ActiveRule], facts: Facts) -> Ruling | None:
                 allowed = dict.fromkeys(_matching_effects(spec, condition, facts), rule) | allowed
                 continue
             if condition and not holds(condition, facts, surely=spec.effect == "allow"):
+                watching = watching or (rule if by_effect else None)
                 continue
             if by_effect and spec.effect == "ask":
                 asked_about += _matching_effects(spec, condition, facts)
@@ -75,6 +77,10 @@ def rule_on(rules: Iterable[ActiveRule], facts: Facts) -> Ruling | None:
             allowing = allowing or rule
         else:
             asking.append((rule, f"{rule.says('asks.')} {spec.message}".strip()))
+    if allowing and watching and any(each.suspect for each in facts.effects):
+        # Otherwise a broad allow rule would pass a push that stands in an unreadable part.
+        why = f"{UNCHECKED}, so it asks: part of the call could not be read."
+        asking.append((watching, watching.says(why)))
     if asking:
         return replace(_strictest(asking), effects=tuple(asked_about))
     if allowing:

@@ -45,7 +45,12 @@ def touches(line: CommandLine, patterns: list[str], paths: Paths) -> bool:
     """Whether any word of it is a path that matches, from the folder that it is used in."""
     doubt = line.doubt
     paths.budget.spend(len(line.words) // 4)
-    words = {(w.text, w.known, w.glob, tuple(folders)) for w, folders in line.words}
+    # In PowerShell, a backslash is part of a path, so a word is also tried as it was written.
+    words = {
+        (text, word.known, word.glob, tuple(folders))
+        for word, folders in line.words
+        for text in (word.text, word.source.strip("\"'") if "\\" in word.source else word.text)
+    }
     if len(words) > _MOST_WORDS:
         raise Unsure("the command has too many words")
     for text, known, wild, folders in sorted(words):
@@ -53,6 +58,8 @@ def touches(line: CommandLine, patterns: list[str], paths: Paths) -> bool:
             doubt = NOT_KNOWN
         if wild:
             paths.budget.spend_once(("wildcard", text), 200 + 40 * len(text))
+        if ":" in text:  # in `git show HEAD:a/b`, the path starts from the repository's root
+            folders += (paths.project,)
         for path in {line.targets.from_folder(f, p) for f in folders for p in _paths_in(text)}:
             for pattern in patterns:
                 try:
@@ -76,7 +83,11 @@ def _is_run_by(found: Invocation, wanted: Invocation, tables: Tables, budget: Bu
         return any(_is_run_by(read_invocation(s, tables), wanted, tables, budget) for s in starts)
     budget.spend(2 * len(found.words))
     subcommands, ours = wanted.names[1:], found.names[1:]
-    if ours[: len(subcommands)] != subcommands:
+    if "*" in wanted.entry.name or any("*" in name for name in wanted.entry.commands):
+        # The tables take any word for a subcommand here, so `aws rm` has no position to keep to.
+        if not set(subcommands) <= _terms(found):
+            return False
+    elif ours[: len(subcommands)] != subcommands:
         # `docker image push` is a `docker push`, but `git stash push` is no `git push`.
         same_effect = wanted.entry.does in RISKY and wanted.entry.does in found.kinds()
         # An option that the tables lack may have a value, which was taken for the subcommand.
@@ -85,7 +96,10 @@ def _is_run_by(found: Invocation, wanted: Invocation, tables: Tables, budget: Bu
             if found.unknown_subcommand and ours == subcommands[: len(ours)]:
                 raise Unsure(f"{found.names[0]} is given a command that may be an alias")
             return False
-    if _terms(wanted) - set(subcommands) <= _terms(found):
+    # `git --force` names no subcommand, so its option is known only by how it is spelt.
+    used = [option for option, _ in found.options]
+    spellings = {name for name, option in found.entry.options.items() if option in used}
+    if _terms(wanted) - set(subcommands) <= _terms(found) | spellings:
         return True
     if not all(word.literal for word in (*found.unclear, *_operands(found, wanted))):
         raise Unsure(NOT_KNOWN)

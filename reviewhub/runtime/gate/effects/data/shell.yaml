@@ -1,9 +1,17 @@
 # The shell's own commands, and programs that run another. docs/effects.md explains the format.
 programs:
-  ": echo print true false sleep pwd exit return break continue shift wait jobs type umask ulimit":
+  ": echo true false sleep pwd exit return break continue shift type umask ulimit":
     {does: read, operands: text, traits: builtin}
-  printf: {does: read, operands: text, traits: builtin, options: {-v: variable code}}
-  "test|[": {does: read, operands: text, traits: builtin one_dash}
+  printf print: {does: read, operands: text, traits: builtin, options: {-v: variable code, -P: code}}
+  wait: {does: read, operands: text, traits: builtin, options: {-p: variable code}}
+  jobs: {does: read, operands: text, traits: builtin, options: {-x: command}}
+  "test|[":
+    does: read
+    operands: text
+    traits: builtin one_dash
+    options:
+      -e -f -d -s -r -w -x -L -z -n: text
+      -v -R: code # bash works out the index in a name such as a[$(command)]
   "[[ shopt setopt": {operands: text, traits: builtin}
   set:
     does: read
