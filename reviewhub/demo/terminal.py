@@ -53,7 +53,7 @@ def show_card(request: ApprovalRequest) -> None:
         for name, value in request.arguments.items():
             show(f"  argument {name}", value)
     for each in request.effects:
-        show("  it would", Effect(each["kind"], each["target"]).in_words(request.project))
+        show("  it would", Effect.from_stored(each).in_words(request.project))
     details = request.details if isinstance(request.details, dict) else {"details": request.details}
     for name, value in details.items():
         show(f"  {name}", value)

@@ -48,8 +48,8 @@ def _drafts(team: str, cards: list[PastCard]) -> Iterator[Spec]:
         return
     calls = [card.call.arguments for card in cards if tuple(sorted(card.call.arguments)) == names]
     columns = {name: [call[name] for call in calls] for name in names}
-    tests = {n: test for n in names if (test := _bound(n, columns[n]) or _choice(n, columns[n]))}
-    bounded = [name for name in names if _bound(name, columns[name])]
+    bounded = {name: test for name in names if (test := _bound(name, columns[name]))}
+    tests = {n: test for n in names if (test := bounded.get(n) or _choice(n, columns[n]))}
     nested = any(isinstance(value, list | dict) for call in calls for value in call.values())
     free = [name for name in names if name not in tests]
     pays_anyone = any(in_force().has_word("recipients", name) for name in free)

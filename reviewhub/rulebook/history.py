@@ -54,7 +54,7 @@ def _past_cards(team: Team, known: Inventory) -> list[PastCard]:
 
 def _as_past_card(request: ApprovalRequest, tool: KnownTool | None) -> PastCard:
     outside, project = request.thread_id is None, request.project
-    effects = tuple(Effect(each["kind"], each["target"]) for each in request.effects)
+    effects = tuple(Effect.from_stored(each) for each in request.effects)
     asked = tuple(e for e, stored in zip(effects, request.effects, strict=True) if stored["asks"])
     if not effects:  # version 0.1 stored none
         place = Place(request.details.get("cwd", "")) if outside else workspace()

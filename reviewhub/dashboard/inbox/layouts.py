@@ -75,7 +75,7 @@ def lay_out(request: ApprovalRequest) -> Layout:
 
 
 def _shown(stored: dict[str, Any], project: str) -> ShownEffect:
-    effect = Effect(stored["kind"], stored["target"])
+    effect = Effect.from_stored(stored)
     risky = effect.kind not in ORDINARY
     return ShownEffect(effect.in_words(project), stored["asks"], risky, stored["part"])
 

@@ -1,16 +1,16 @@
 """Warnings about a draft that can be saved, but may do more or less than its author thinks."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from difflib import get_close_matches
 
 from reviewhub.dashboard.rules.comparisons import PART_OF_A_TEXT
 from reviewhub.dashboard.rules.draft import Draft, effect_in_words
 from reviewhub.dashboard.rules.known import THE_PROJECT
+from reviewhub.runtime.basics.names import listed
 from reviewhub.runtime.gate.effects.arguments import effects_of
 from reviewhub.runtime.gate.effects.kinds import ORDINARY, Effect
 from reviewhub.runtime.gate.paths import Place
-from reviewhub.runtime.gate.rules.selectors import names_in
-from reviewhub.runtime.gate.rules.spec import selects
+from reviewhub.runtime.gate.rules.selectors import names_in, selects
 
 # The other tests say too little of a command: `ls; rm -r ~` starts with ls.
 _BOUND_A_COMMAND = ("is", "one_of", "runs")
@@ -89,7 +89,7 @@ def _dangers(draft: Draft) -> Iterator[str]:
     if shells:
         chained = any(each.operator in PART_OF_A_TEXT for each in comparisons)
         yield (
-            f"This lets {_listed(shells)} run any command with nobody asked, even one that "
+            f"This lets {listed(sorted(shells))} run any command with nobody asked, even one that "
             "deletes, installs or publishes. "
             + ("Another command can be chained to the text that you test for. " if chained else "")
             + "Say what the call would do, or use “is a command that runs”."
@@ -110,8 +110,3 @@ def _unknown(what: str, names: list[str], known: list[str]) -> Iterator[str]:
             close = get_close_matches(name, known, n=1)
             hint = f"Did you mean “{close[0]}”?" if close else "Check its spelling."
             yield f"The hub has not seen the {what} “{name}” here. {hint}"
-
-
-def _listed(names: Iterable[str]) -> str:
-    *others, last = sorted(names)
-    return f"{', '.join(others)} and {last}" if others else last

@@ -13,8 +13,6 @@ from reviewhub.approvals.models import Rule
 from reviewhub.dashboard.display.text import plain
 from reviewhub.dashboard.rules.comparisons import Comparison
 from reviewhub.dashboard.rules.forms import (
-    KIND_LABELS,
-    WHOLE_HUB,
     ArgumentRow,
     EffectRow,
     RuleForm,
@@ -22,11 +20,11 @@ from reviewhub.dashboard.rules.forms import (
 )
 from reviewhub.dashboard.rules.known import THE_PROJECT, Known
 from reviewhub.refusals import Forbidden, Invalid
-from reviewhub.runtime.gate.effects.kinds import Effect
+from reviewhub.runtime.gate.effects.kinds import KIND_LABELS, Effect
 from reviewhub.runtime.gate.rules import writing
 from reviewhub.runtime.gate.rules.checks import LENGTHS, check
 from reviewhub.runtime.gate.rules.selectors import names_in
-from reviewhub.runtime.gate.rules.spec import BadRule, Spec
+from reviewhub.runtime.gate.rules.spec import WHOLE_HUB, BadRule, Spec
 
 
 def teams_for(user: User) -> dict[str, Team | None]:

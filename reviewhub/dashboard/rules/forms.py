@@ -7,26 +7,12 @@ from django.http import QueryDict
 
 from reviewhub.dashboard.rules.comparisons import COMPARISONS
 from reviewhub.refusals import Invalid
-from reviewhub.runtime.gate.effects.kinds import KINDS, ORDINARY
+from reviewhub.runtime.gate.effects.kinds import KIND_LABELS, KINDS, ORDINARY
 from reviewhub.runtime.gate.rules.checks import LENGTHS, MOST_APPROVALS
 from reviewhub.runtime.gate.rules.spec import BadRule, read_duration
 
 MOST_ROWS = 20
 LONGEST_VALUE = 500
-WHOLE_HUB = "*"  # in place of a team's slug, which cannot be this
-# Each completes "The call would ...", and reads on into a target.
-KIND_LABELS = {
-    "read": "read files in",
-    "edit": "edit files in",
-    "run": "run",
-    "fetch": "fetch from",
-    "code": "run code that cannot be checked",
-    "publish": "publish or send",
-    "delete": "delete or discard",
-    "install": "install or remove software",
-    "write_outside": "write outside the project",
-    "sensitive": "touch something sensitive",
-}
 
 
 def _name_input(**attributes: str) -> forms.TextInput:

@@ -21,7 +21,7 @@ from reviewhub.runtime.basics.secrets import MASK
 from reviewhub.runtime.gate.effects import claude_tools
 from reviewhub.runtime.gate.effects.kinds import ORDINARY, Effect
 from reviewhub.runtime.gate.outside_tools import COMMAND_ARGUMENTS
-from reviewhub.runtime.gate.rules.spec import selects
+from reviewhub.runtime.gate.rules.selectors import selects
 
 THE_PROJECT = "the project"  # stands for the project's folder, which differs between sessions
 
@@ -58,8 +58,8 @@ class Tool:
 
 def effect_from(stored: dict[str, Any], project: str) -> Effect:
     """One of a request's effects, as the builder names it."""
-    in_project = stored["kind"] in ("read", "edit") and stored["target"] == project
-    return Effect(stored["kind"], THE_PROJECT if in_project else stored["target"])
+    effect = Effect.from_stored(stored)
+    return Effect(effect.kind, THE_PROJECT) if effect.is_on_files_of(project) else effect
 
 
 class Known:

@@ -1,7 +1,7 @@
 """The rules that a team's own decisions suggest. A lead may look, and an admin may adopt."""
 
 from django.contrib import messages
-from django.http import HttpResponse, QueryDict
+from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import reverse
 from django.views.decorators.http import require_POST, require_safe
@@ -38,7 +38,8 @@ def suggestions(request: PageRequest) -> HttpResponse:
 @page
 @require_safe
 def dry_run(request: PageRequest) -> HttpResponse:
-    team, suggestion = _named(request.user, request.GET)
+    team = _team(request.user, request.GET.get("team", ""))
+    suggestion = _named(team, request.GET.get("id"))
     report = try_rule(request.user, team, suggestion.spec)
     template = "rules/report.html" if is_partial(request) else "rules/dry_run.html"
     return render(request, template, {"team": team, "draft": suggestion.spec, "report": report})
@@ -47,8 +48,9 @@ def dry_run(request: PageRequest) -> HttpResponse:
 @page
 @require_POST
 def adopt(request: PageRequest) -> HttpResponse:
-    access.require(request.user, _team(request.user, request.POST.get("team", "")), Role.ADMIN)
-    team, suggestion = _named(request.user, request.POST)
+    team = _team(request.user, request.POST.get("team", ""))
+    access.require(request.user, team, Role.ADMIN)
+    suggestion = _named(team, request.POST.get("id"))
     rule = save_rule(request.user, suggestion.spec)
     messages.success(request, f"“{rule.name}” is now a rule of {team}.")
     return redirect(reverse("rule-suggestions", query={"team": team.slug}))
@@ -61,12 +63,11 @@ def _team(user: User, slug: str) -> Team:
     raise Forbidden("Suggested rules need the lead role in the team that they are for.")
 
 
-def _named(user: User, data: QueryDict) -> tuple[Team, Suggestion]:
+def _named(team: Team, id: str | None) -> Suggestion:
     """Worked out afresh, so that a denial since the page was opened still counts."""
-    team = _team(user, data.get("team", ""))
     for suggestion in suggestions_for(team):
-        if suggestion.id == data.get("id"):
-            return team, suggestion
+        if suggestion.id == id:
+            return suggestion
     raise Conflict(
         "That rule is no longer suggested: it was adopted, or newer decisions changed it."
     )

@@ -22,6 +22,7 @@ from reviewhub.runtime.execution import attempts
 from reviewhub.runtime.execution.caller import Caller
 from reviewhub.runtime.execution.tool_calls import ToolCall
 from reviewhub.runtime.gate.cards import Approver, Card
+from reviewhub.runtime.gate.effects.entries import DECLARED_ROLES
 from reviewhub.runtime.gate.judge import Consent, Proposal
 from reviewhub.runtime.gate.rules.ruling import Ruling
 from reviewhub.runtime.storage.notes import Notes
@@ -30,8 +31,13 @@ from reviewhub.runtime.storage.records import Call
 UNSTEADY = "Its arguments change each time they are validated, so what is shown would not run."
 _GRANT_ORIGIN = "calls.HostedCall._body"  # names no code now, but stored grants hold its digest
 _OPTIONS = {
-    *("read_only", "idempotent", "risk", "secret", "session", "session_scope"),
-    *("runs", "runs_in", "reads", "edits", "deletes", "fetches"),
+    "read_only",
+    "idempotent",
+    "risk",
+    "secret",
+    "session",
+    "session_scope",
+    *DECLARED_ROLES,
 }
 
 

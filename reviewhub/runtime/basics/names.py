@@ -1,7 +1,12 @@
-"""Helps with a name that was mistyped."""
+"""Names in messages: several as a list, and help with one that was mistyped."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
+
+
+def listed(names: Sequence[str]) -> str:
+    """As in "a, b and c"."""
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
 
 def suggest(name: object, known: Iterable[str]) -> str:

@@ -19,7 +19,7 @@ from reviewhub.runtime.definitions.parameters import Parameters, SignatureParame
 from reviewhub.runtime.definitions.retry import Retry, check_retry
 from reviewhub.runtime.gate.cards import RISKS
 from reviewhub.runtime.gate.effects.arguments import effects_of
-from reviewhub.runtime.gate.effects.entries import Roles
+from reviewhub.runtime.gate.effects.entries import DECLARED_ROLES, Roles
 from reviewhub.runtime.gate.effects.kinds import risk_of
 from reviewhub.runtime.gate.grants import CallKeys
 from reviewhub.runtime.gate.judge import Proposal
@@ -105,7 +105,7 @@ class Declaration:
 
 def _take_roles(tool: str, options: dict[str, Any], parameters: list[str]) -> Roles:
     roles = []
-    for role in ("runs", "runs_in", "reads", "edits", "deletes", "fetches"):
+    for role in DECLARED_ROLES:
         names = options.pop(role, ())
         names = [names] if isinstance(names, str) else names
         _check_names(role, names, parameters)

@@ -72,7 +72,7 @@ class Grant:
 
     def settles(self, keys: list[str], effects: list[dict[str, Any]]) -> bool:
         """Whether it covers all that a waiting card asks about, given that card's own fields."""
-        asking = [Effect(each["kind"], each["target"]) for each in effects if each["asks"]]
+        asking = [Effect.from_stored(each) for each in effects if each["asks"]]
         covered = all(map(self.covers, asking)) if asking else self.effects is None
         return covered and self.keys <= set(keys)
 

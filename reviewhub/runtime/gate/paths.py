@@ -15,7 +15,7 @@ from reviewhub.runtime.gate.budget import Budget
 from reviewhub.runtime.gate.doubt import Unsure, any_true
 
 _LONGEST = 4096
-_WILD = re.compile(r"[*?\[]")
+WILDCARD = re.compile(r"[*?\[]")
 _AFTER_STAR = re.compile(r"\*+([^*?\[]*)")
 _HOME = re.compile(r"/root(?=/|$)|/(home|Users)/[^/]+|/[A-Z]:/(?i:home|users)/[^/]+")
 
@@ -96,7 +96,7 @@ class Paths:
         if pattern.startswith("**/"):
             return self._fits(self._found(path, windows).lstrip("/"), pattern, windows)
         parts = pattern.split("/")
-        fixed = next((i for i, part in enumerate(parts) if _WILD.search(part)), len(parts))
+        fixed = next((i for i, part in enumerate(parts) if WILDCARD.search(part)), len(parts))
         folder = "/".join(parts[:fixed]) or ("/" if pattern.startswith("/") else ".")
         return self._under(path, folder, "/".join(parts[fixed:]))
 

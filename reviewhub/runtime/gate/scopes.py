@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from reviewhub.refusals import Invalid
+from reviewhub.runtime.basics.names import listed
 from reviewhub.runtime.basics.secrets import MASK
 from reviewhub.runtime.gate.effects.kinds import ORDINARY, Effect
 from reviewhub.runtime.gate.grants import CallKeys
@@ -41,7 +42,7 @@ def scopes_for(
         return _for_arguments(proposal, keys)
     # A target with a secret masked in it could neither be read on a button nor matched later.
     ordinary = [each for each in asking if each.kind in ORDINARY and MASK not in each.target]
-    label = _listed([each.in_words(project) for each in ordinary])
+    label = listed([each.in_words(project) for each in ordinary])
     targets = [[each.kind, each.target] for each in ordinary]
     by_effects = (
         [Scope("effects", label, [keys.any_effects], keys.read_from, targets)] if ordinary else []
@@ -91,11 +92,7 @@ def declared_label(tool: str, narrowed_to: Sequence[str]) -> str:
 
 
 def _same(names: Sequence[str]) -> str:
-    return f"calls with the same {_listed(names)}"
-
-
-def _listed(words: Sequence[str]) -> str:
-    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+    return f"calls with the same {listed(names)}"
 
 
 def same_arguments(names: Sequence[str]) -> str:

@@ -6,9 +6,8 @@ import pytest
 
 from reviewhub import Agent, tool
 from reviewhub.dashboard.rules import cautions
-from reviewhub.dashboard.rules.forms import KIND_LABELS
 from reviewhub.runtime.gate.doubt import Unsure
-from reviewhub.runtime.gate.effects.kinds import KINDS, Effect
+from reviewhub.runtime.gate.effects.kinds import KIND_LABELS, KINDS, Effect
 from reviewhub.runtime.gate.paths import Place
 from reviewhub.runtime.gate.rules.conditions import Facts, holds
 from tests.dashboard.rules.conftest import PROJECT

@@ -78,12 +78,14 @@ def _of_argument(name: str, role: str, value: Any, targets: Targets, place: Plac
             return _of_command(value, place)
         case "runs_other":
             risky = [each for each in _of_command(value, place) if each.risky]
-            other = Effect("code", "a command for a shell that is not known", value)
-            return [*risky, _with_suspicion(other, value)]
+            unknown = "a command for a shell that is not known"
+            return [*risky, Effect("code", unknown, value, suspect=_is_suspect(value))]
         case "searches":
             found = [Effect("fetch", "a search engine")]
+        case "loads" if _is_suspect(value):
+            found = [Effect("code", f"the skill {value}", suspect=True)]
         case "loads":
-            found = [_with_suspicion(Effect("run", f"the skill {value}"), value)]
+            found = [Effect("run", f"the skill {value}")]
         case "fetches":
             found = targets.of_url(value)
         case _:
@@ -93,14 +95,13 @@ def _of_argument(name: str, role: str, value: Any, targets: Targets, place: Plac
 
 def _of_command(text: str, place: Place) -> list[Effect]:
     effects = command_line(text, place).effects
-    return [_with_suspicion(e, text) if e.kind == "code" else e for e in effects]
+    suspect = any(each.kind == "code" for each in effects) and _is_suspect(text)
+    return [replace(e, suspect=True) if suspect and e.kind == "code" else e for e in effects]
 
 
-def _with_suspicion(effect: Effect, text: str) -> Effect:
+def _is_suspect(text: str) -> bool:
     """What could not be read may still say "push" or "delete"."""
-    if len(text) > LONGEST or in_force().has_word("risky", text):
-        return replace(effect, kind="code", suspect=True)
-    return effect
+    return len(text) > LONGEST or in_force().has_word("risky", text)
 
 
 def _of_pattern(

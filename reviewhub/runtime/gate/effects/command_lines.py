@@ -15,7 +15,7 @@ from reviewhub.runtime.gate.effects.programs import ProgramReader
 from reviewhub.runtime.gate.effects.shell_syntax import GAP, Command, Word, parse
 from reviewhub.runtime.gate.effects.targets import Targets
 from reviewhub.runtime.gate.effects.words import Position
-from reviewhub.runtime.gate.paths import Place
+from reviewhub.runtime.gate.paths import WILDCARD, Place
 
 # Past these limits a command is not read, so that one call cannot slow the hub.
 LONGEST, _MOST_PARTS, _MOST_WORDS, _MOST_VARIANTS, _MOST_FOLDERS = 32_000, 500, 5000, 32, 16
@@ -102,10 +102,8 @@ class CommandLine:
 
     def _read_command(self, command: Command, shell: _Shell, position: Position) -> None:
         position = replace(position, found=shell.found)
-        reader, first = (
-            ProgramReader(self, position),
-            command.words[0].source if command.words else "",
-        )
+        reader = ProgramReader(self, position)
+        first = command.words[0].source if command.words else ""
         for operator, target in command.redirections:
             for word in itertools.chain(*_variants([target], shell.variables)):
                 reader.read_redirection(operator, word)
@@ -230,5 +228,5 @@ def _filled(word: Word, values: dict[str, Word]) -> Word:
         return word
     pieces[1::2] = [values[name].text for name in names]
     text = "".join(pieces)
-    wild = word.glob or any(re.search(r"[*?\[]", values[name].text) for name in names)
+    wild = word.glob or any(WILDCARD.search(values[name].text) for name in names)
     return Word(text, glob=wild, template=text, source=word.source)

@@ -18,6 +18,8 @@ TOOL_ROLES = (
     *("runs", "runs_in", "reads", "lists", "edits", "deletes", "fetches"),
     *("runs_other", "matches", "searches", "loads", "ignores"),
 )
+# Those that `@tool` takes as options.
+DECLARED_ROLES = ("runs", "runs_in", "reads", "edits", "deletes", "fetches")
 
 Roles = tuple[tuple[str, str], ...]  # an argument's name, and its role
 
@@ -34,12 +36,8 @@ class Option:
     @property
     def changes_effects(self) -> bool:
         """Whether it can change what a command does."""
-        return bool(self.adds or self.operands) or self.value not in (
-            "",
-            "text",
-            "attached",
-            "pair",
-        )
+        takes_only_text = self.value in ("", "text", "attached", "pair")
+        return bool(self.adds or self.operands) or not takes_only_text
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,8 @@
 """An effect is one thing that a call does, such as "edit the project" or "run pytest"."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from typing import Any, Self
 
 from reviewhub.runtime.gate.cards import RISKS
 
@@ -12,17 +13,18 @@ RISKY = ("publish", "delete", "install", "write_outside", "sensitive")
 # `code` is inline code, or anything not understood. Only a grant on the exact call covers it.
 KINDS = (*ORDINARY, "code", *RISKY)
 
-_IN_WORDS = {
-    "read": "read files in {}",
-    "edit": "edit files in {}",
-    "run": "run {}",
-    "fetch": "fetch from {}",
-    "code": "run code that cannot be checked: {}",
-    "publish": "publish or send: {}",
-    "delete": "delete or discard: {}",
-    "install": "install or remove software: {}",
-    "write_outside": "write outside the project: {}",
-    "sensitive": "touch something sensitive: {}",
+# Each completes "The call would ...", and reads on into a target.
+KIND_LABELS = {
+    "read": "read files in",
+    "edit": "edit files in",
+    "run": "run",
+    "fetch": "fetch from",
+    "code": "run code that cannot be checked",
+    "publish": "publish or send",
+    "delete": "delete or discard",
+    "install": "install or remove software",
+    "write_outside": "write outside the project",
+    "sensitive": "touch something sensitive",
 }
 
 
@@ -34,14 +36,23 @@ class Effect:
     # Code whose words, such as "deploy", suggest something risky. Its card offers no grant.
     suspect: bool = field(default=False, compare=False)
 
+    @classmethod
+    def from_stored(cls, stored: Mapping[str, Any]) -> Self:
+        """One of the effects that a card or a request lists."""
+        return cls(stored["kind"], stored["target"])
+
     @property
     def risky(self) -> bool:
         return self.kind in RISKY
 
+    def is_on_files_of(self, project: str) -> bool:
+        return self.kind in ("read", "edit") and self.target == project
+
     def in_words(self, project: str) -> str:
         """Completes "This call would ..."."""
-        in_project = self.kind in ("read", "edit") and self.target == project
-        return _IN_WORDS[self.kind].format("the project" if in_project else self.target)
+        label = KIND_LABELS[self.kind]
+        target = "the project" if self.is_on_files_of(project) else self.target
+        return f"{label} {target}" if self.kind in ORDINARY else f"{label}: {target}"
 
 
 def risk_of(effects: Iterable[Effect], at_least: str = "low") -> str:

@@ -9,10 +9,9 @@ from reviewhub.runtime.gate.budget import Budget
 from reviewhub.runtime.gate.doubt import Unsure
 from reviewhub.runtime.gate.effects.entries import Tables
 from reviewhub.runtime.gate.effects.kinds import Effect
-from reviewhub.runtime.gate.paths import Paths, Place, Reading, project_of
+from reviewhub.runtime.gate.paths import WILDCARD, Paths, Place, Reading, project_of
 
 _STREAM = re.compile(r"/dev/(null|zero|u?random|tty|std(in|out|err)|fd/\d)")
-_WILD = re.compile(r"[*?\[]")
 # The root, a drive, a home folder and the folder of home folders.
 _WIDE = re.compile(r"(/[A-Z]:)?/?((home|Users)(/[^/]+)?|root)?")
 _HOST = re.compile(r"[a-z0-9_]([a-z0-9_.-]*[a-z0-9])?|[0-9a-f:]+")
@@ -96,7 +95,7 @@ class Targets:
             return [Effect(kind, scratch)]
         if kind == "edit":
             return [Effect("write_outside", found)]
-        if wild and (wildcard := _WILD.search(found)):
+        if wild and (wildcard := WILDCARD.search(found)):
             folder = posixpath.dirname(found[: wildcard.start()])
         elif file or re.search(r"[^/]\.[A-Za-z]\w{0,7}$", found):
             folder = posixpath.dirname(found)
@@ -113,8 +112,8 @@ class Targets:
         # The project may itself lie in a folder such as .claude, which says nothing of its files.
         roots = (each for each in (self.project, *self._scratch) if is_inside(found, each))
         root = next(roots, None)
-        if root not in (None, "."):
-            found = _WORKTREE.sub("", found[len(root or "") :].lstrip("/"))
+        if root is not None and root != ".":
+            found = _WORKTREE.sub("", found[len(root) :].lstrip("/"))
         name = posixpath.basename(found).casefold()
         if tables.matches("secret", found) and not tables.matches("not_secret", name):
             return True
@@ -146,7 +145,7 @@ def _may_lead_to(parts: list[str], pattern: list[str]) -> bool:
 
 def _may_stand_for(part: str, patterns: list[str]) -> bool:
     """Whether a wildcard such as `.en*` aims at one of these. A bare `*` or `*.py` does not."""
-    if not _WILD.search(part) or re.fullmatch(r"\*+(\.\w+)?", part):
+    if not WILDCARD.search(part) or re.fullmatch(r"\*+(\.\w+)?", part):
         return False
     names = {name.replace("*", "") for pattern in patterns for name in pattern.split("/")}
     # A shell's wildcard does not match a leading dot.

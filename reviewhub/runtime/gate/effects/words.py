@@ -93,12 +93,11 @@ class WordReader:
     def read_path(self, role: str, word: Word) -> None:
         if word == FOUND and role in ("reads", "lists") and self.position.found:
             for each in self.position.found[1:]:  # as in `find . -name .env | xargs cat`
-                self._add_all([e for e in self._effects_of(role, each.text, True) if e.risky])
+                self._add_if_risky(role, each.text, True)
         elif word.known and word.text != "-":
             self._add_all(self._effects_of(role, word.text, word.glob))
             if role == "reads" and ":" in word.text:  # as in `git show HEAD:.env`
-                named = self._effects_of(role, f"./{word.text.rpartition(':')[2]}", word.glob)
-                self._add_all([each for each in named if each.risky])
+                self._add_if_risky(role, f"./{word.text.rpartition(':')[2]}", word.glob)
         elif not word.known and word.template != PIPE:
             self._read_text(word)
             self.add(*(("delete", word.source) if role == "deletes" else ("code", NOT_KNOWN)))
@@ -124,7 +123,8 @@ class WordReader:
         effects = self._effects_of("edits", made, source.glob)
         self._add_all([each for each in effects if each.kind == "sensitive"])
         in_project = [Effect("edit", self.targets.project)]
-        if moves and effects != in_project == self._effects_of("edits", source.text, source.glob):
+        moves_out = moves and effects != in_project
+        if moves_out and self._effects_of("edits", source.text, source.glob) == in_project:
             self.add("delete", source.source)  # it leaves the project
 
     def read_copied(self, word: Word, *, last: bool) -> None:
@@ -200,7 +200,7 @@ class WordReader:
                 self.add("code", program)
             case "script":
                 self.prefix.append(self.script_name(text))
-                self._add_all([e for e in self._effects_of("reads", text, False) if e.risky])
+                self._add_if_risky("reads", text, False)
             case "branch" if _BRANCH.fullmatch(text) and not word.glob:
                 pass
             case "branch" if re.search(r"^\.|\.[A-Za-z]\w{0,5}$|/$|\*", text):
@@ -210,7 +210,7 @@ class WordReader:
             case "data" if file := re.match(r"(?:[\w.-]*=?@|[\w.-]+=<)([^;]+)", text):
                 self.read_path("reads", Word(file[1]))
             case "pattern" if not text.startswith("!"):  # it picks the files that a search opens
-                self._add_all([e for e in self._effects_of("reads", text, True) if e.risky])
+                self._add_if_risky("reads", text, True)
             case "printed" if self.tables.is_listed("secret_variables", text):
                 self.add("sensitive", f"${text}")
             case "source" if "::" in text:  # git's `ext::` runs a command
@@ -251,6 +251,9 @@ class WordReader:
     def _effects_of(self, role: str, path: str, wild: bool) -> list[Effect]:
         paths = (self.targets.from_folder(folder, path) for folder in self.position.folders)
         return [effect for each in paths for effect in self.targets.of_path(role, each, wild=wild)]
+
+    def _add_if_risky(self, role: str, path: str, wild: bool) -> None:
+        self._add_all([each for each in self._effects_of(role, path, wild) if each.risky])
 
     def _add_all(self, effects: list[Effect]) -> None:
         for each in effects:

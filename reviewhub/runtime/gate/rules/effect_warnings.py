@@ -52,9 +52,9 @@ def _about_parts(spec: Spec, outline: Outline) -> Iterator[str]:
 def _risky_kinds_allowed(spec: Spec, outline: Outline) -> Iterator[str]:
     """Those that the rule lets through without naming them, as `!effects.exists(...)` does."""
     facts = Facts({}, spec.agent, spec.tool, spec.team, "high", False, _PLACE)
-    passing = []
+    expected, passing = (*ORDINARY, *_compared_with(outline, "kind")), []
     for kind in KINDS:
-        if kind not in (*ORDINARY, *_compared_with(outline, "kind")):
+        if kind not in expected:
             with suppress(Unsure):
                 alone = replace(facts, effects=(Effect(kind, "anything"),))
                 passing += [kind] if holds(spec.condition, alone, surely=True) else []

@@ -9,12 +9,11 @@ import yaml
 
 from reviewhub.refusals import Invalid, TooLarge
 from reviewhub.runtime.basics.names import suggest
-from reviewhub.runtime.gate.rules.spec import BadRule, Spec, read_duration
+from reviewhub.runtime.gate.rules.spec import WHOLE_HUB, BadRule, Spec, read_duration
 
 MOST_BYTES = 1_000_000
 _MOST_EXPANDED = 4 * MOST_BYTES
 _DEEPEST = 10
-_WHOLE_HUB = "*"
 _FREE_TEXT = ("name", "message", "agent", "tool", "condition")
 _KEYS = [each.name for each in fields(Spec)]
 _COMMENT = re.compile(r"[ \t]+(#.{0,60})")
@@ -61,7 +60,7 @@ def dump(specs: Iterable[Spec]) -> str:
 
 def export(specs: Iterable[Spec]) -> str:
     """For stored rules. The whole hub's say so, or an import could take them for a team's."""
-    return dump(replace(spec, team=spec.team or _WHOLE_HUB) for spec in specs)
+    return dump(replace(spec, team=spec.team or WHOLE_HUB) for spec in specs)
 
 
 def as_yaml(value: Any) -> str:
@@ -199,7 +198,7 @@ def _entry(node: yaml.Node, text: str) -> Entry:
         except BadRule as mistake:
             problem = f"{mistake.message} {_cut(comments[name]) if name in comments else ''}"
             raise Invalid(_located(_line(key), values.get("name", ""), problem.strip())) from None
-    if whole_hub := values.get("team") == _WHOLE_HUB:
+    if whole_hub := values.get("team") == WHOLE_HUB:
         del values["team"]
     return Entry(Spec(**values), _line(node), lines, whole_hub, comments)
 

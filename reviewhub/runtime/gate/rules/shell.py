@@ -13,7 +13,7 @@ from reviewhub.runtime.gate.effects.invocations import Invocation, program_name,
 from reviewhub.runtime.gate.effects.kinds import RISKY
 from reviewhub.runtime.gate.effects.shell_syntax import Word
 from reviewhub.runtime.gate.effects.words import NOT_KNOWN
-from reviewhub.runtime.gate.paths import Paths
+from reviewhub.runtime.gate.paths import WILDCARD, Paths
 
 _MOST_WORDS = 500
 
@@ -149,7 +149,7 @@ def _may_expand_to(wild: str, pattern: str) -> bool:
     ours, theirs = posixpath.basename(pattern).casefold(), posixpath.basename(wild).casefold()
     if not ours or "[" in theirs:
         return True
-    if not re.search(r"[*?\[]", ours):
+    if not WILDCARD.search(ours):
         return fnmatchcase(ours, theirs)
     # Two patterns may match the same name, unless their fixed beginnings or fixed ends differ.
     a, b = re.split(r"[*?\[\]]", ours), re.split(r"[*?]", theirs)

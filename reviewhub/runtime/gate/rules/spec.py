@@ -7,6 +7,7 @@ from typing import Any
 from reviewhub.refusals import Invalid
 from reviewhub.runtime.gate.rules.selectors import may_select, selects
 
+WHOLE_HUB = "*"  # in place of a team's slug, which cannot be this
 EFFECTS = ("allow", "ask", "deny")  # a later one overrules an earlier one
 ROLES = ("", "lead", "admin")
 _UNITS = {"day": 86400, "hour": 3600, "minute": 60, "second": 1}

@@ -22,7 +22,7 @@ def effect_test(effect: Effect, project: str) -> str:
     kind = f"e.kind == {literal(effect.kind)}"
     if not effect.target:
         return kind
-    if effect.kind in ("read", "edit") and effect.target == project:
+    if effect.is_on_files_of(project):
         return f"{kind} && e.target == project"
     return f"{kind} && e.target == {literal(effect.target)}"
 
