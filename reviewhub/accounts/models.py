@@ -1,11 +1,12 @@
-from datetime import datetime
+from datetime import UTC, date, datetime
 from typing import Any, ClassVar
+from zoneinfo import ZoneInfo
 
 from django.contrib.auth.models import AbstractUser, UserManager
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 from django.db.models.functions import Lower
-from django.utils.timezone import now
+from django.utils.timezone import localdate, now
 
 from reviewhub.accounts.zones import validate_zone
 from reviewhub.runtime.basics.actors import Actor
@@ -50,6 +51,11 @@ class User(AbstractUser):
         validators=[validate_zone],
         help_text="Such as Europe/Paris. Left empty, times follow the browser's zone.",
     )
+    away_until = models.DateField(
+        null=True,
+        blank=True,
+        help_text="The last day away. Until it ends, requests go to other people.",
+    )
 
     # Roles are the only source of rights, so Django's other sources are taken away.
     groups = None  # type: ignore[assignment]
@@ -73,6 +79,14 @@ class User(AbstractUser):
         if self.pk is None or self.is_program or not self.is_active:
             return False
         return self.is_superuser or self.memberships.filter(role=Role.ADMIN).exists()
+
+    @property
+    def today(self) -> date:
+        return localdate(timezone=ZoneInfo(self.timezone) if self.timezone else UTC)
+
+    @property
+    def is_away(self) -> bool:
+        return self.away_until is not None and self.today <= self.away_until
 
     @property
     def actor(self) -> Actor:
@@ -115,6 +129,41 @@ class Membership(models.Model):
 
     def __str__(self) -> str:
         return f"{self.user}, {self.role} in {self.team}"
+
+
+class Group(models.Model):
+    """Some of a team's people, under a name that a rule can assign requests to."""
+
+    team = models.ForeignKey(Team, models.CASCADE, related_name="groups")
+    name = models.SlugField(
+        db_index=False, help_text="What rules call it, such as on-call. It never changes."
+    )
+
+    class Meta:
+        ordering = ("team", "name")
+        constraints = (models.UniqueConstraint(fields=("team", "name"), name="group_in_a_team"),)
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def members(self) -> models.QuerySet[User]:
+        return User.objects.filter(memberships__places__group=self)
+
+
+class GroupMember(models.Model):
+    """It points to a membership, so that whoever leaves a team leaves its groups."""
+
+    group = models.ForeignKey(Group, models.CASCADE, db_index=False, related_name="places")
+    membership = models.ForeignKey(Membership, models.CASCADE, related_name="places")
+
+    class Meta:
+        constraints = (
+            models.UniqueConstraint(fields=("group", "membership"), name="once_in_a_group"),
+        )
+
+    def __str__(self) -> str:
+        return f"{self.membership.user} in {self.group}"
 
 
 class TokenQuerySet(models.QuerySet["Token"]):

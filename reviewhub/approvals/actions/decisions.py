@@ -40,6 +40,9 @@ def decide(
     arguments: Any = None,
     answer: Any = None,
     scope: Any = None,
+    *,
+    note: Any = "",
+    stop: bool = False,
 ) -> ApprovalRequest:
     """Record a vote, and settle the request if that was the last one needed."""
     if request.overdue:
@@ -72,6 +75,8 @@ def decide(
             detail["answer"] = secrets.mask(answer)
         request.decision, request.reason = decision, reason
         request.answer, request.edited = answer, edited
+        request.note_to_agent = codec.column_text(secrets.mask(note)).strip()
+        request.stopped = stop
         if decision == "answer" and is_own_work(request, user.pk):
             approvers = ()  # they may answer, but it must not pass for an approval under a rule
         request.approvers = [codec.fields(each) for each in approvers]
@@ -84,7 +89,12 @@ def decide(
 
 
 def decide_many(
-    user: User, requests: Iterable[ApprovalRequest], decision: Any, reason: Any = ""
+    user: User,
+    requests: Iterable[ApprovalRequest],
+    decision: Any,
+    reason: Any = "",
+    *,
+    note: Any = "",
 ) -> dict[ApprovalRequest, Refusal | None]:
     """Decide each by itself, so that one refusal undoes no other. None marks a success."""
     if decision not in ("allow_once", "deny"):
@@ -95,7 +105,7 @@ def decide_many(
             if problem := why_not_in_bulk(request):
                 require(user, request.team, Role.REVIEWER)
                 raise Invalid(problem)
-            decide(user, request, decision, reason)
+            decide(user, request, decision, reason, note=note)
         except Refusal as refusal:
             outcomes[request] = refusal
     return outcomes

@@ -26,6 +26,8 @@ _OUTCOME = (
     "settled_at",
     "decision",
     "reason",
+    "note_to_agent",
+    "stopped",
     "answer",
     "edited",
     "approvers",
@@ -37,7 +39,7 @@ _LOCKED_THREADS = Thread.objects.select_for_update(no_key=True).only(
 _LOCKED_REQUESTS = (
     ApprovalRequest.objects.select_for_update(no_key=True, of=["self"])
     .select_related("team")
-    .only(*_OUTCOME, "team", "expires_at", "chased", "chase_at")
+    .only(*_OUTCOME, "team", "expires_at", "chased", "chase_at", "escalated_at")
 )
 
 
@@ -59,6 +61,7 @@ def raise_request(
         request.approvals_needed, request.role_needed = terms.approvals, terms.role
         request.reason_needed = terms.needs_reason
         if terms.deadline:
+            request.deadline = round(terms.deadline)
             due = request.created_at + timedelta(seconds=terms.deadline)
             request.expires_at = min(due, request.expires_at or due)
     request.plan_chase()
@@ -73,6 +76,8 @@ def _as_shown(request: ApprovalRequest, card: dict[str, Any]) -> dict[str, Any]:
         **card,
         "scope": None,
         "keys": None,
+        "takes_note": None,
+        "stops_turn": None,
         "scopes": [{"id": each.id, "label": each.label} for each in request.offered_scopes],
         "schema": None if request.editable else request.schema,
         "requester": request.requester.username,

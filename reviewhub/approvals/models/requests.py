@@ -9,7 +9,7 @@ from django.utils import timezone
 from reviewhub.accounts.models import Team
 from reviewhub.runtime.basics.actors import Actor
 from reviewhub.runtime.basics.audit_actions import Action
-from reviewhub.runtime.gate.cards import Approver, Request, Terms
+from reviewhub.runtime.gate.cards import PRIORITIES, Approver, Request, Terms
 from reviewhub.runtime.gate.scopes import Scope, scopes_of
 from reviewhub.threads.fields import JSONText
 from reviewhub.threads.models import Call, Thread
@@ -79,6 +79,8 @@ class ApprovalRequest(models.Model):
     effects = JSONText(default=list, help_text="Each one's kind, target, part, and if it asks.")
     scopes = JSONText(null=True, editable=False)
     keys = JSONText(default=list, editable=False)
+    takes_note = models.BooleanField(default=False)
+    stops_turn = models.BooleanField(default=False)
 
     # What it takes to allow it, and the rule that said so.
     rule = JSONText(null=True, help_text="The rule's id and name, as an author in the trail.")
@@ -86,12 +88,24 @@ class ApprovalRequest(models.Model):
     role_needed = models.CharField(max_length=16, blank=True)
     reason_needed = models.BooleanField(default=False)
     expires_at = models.DateTimeField(null=True, blank=True)
+    deadline = models.PositiveIntegerField(
+        null=True, blank=True, help_text="A rule's, in seconds. The agent may time out sooner."
+    )
+
+    # Who is told of it, and how soon. None of this changes who may decide.
+    priority = models.CharField(
+        max_length=8, choices=[(each, each) for each in PRIORITIES], default="normal"
+    )
+    assigned = JSONText(default=list, help_text="Usernames and groups. Empty for the whole team.")
+    escalate_at = models.DateTimeField(null=True, blank=True)
 
     status = models.CharField(max_length=16, choices=RequestStatus, default=RequestStatus.PENDING)
     settled_at = models.DateTimeField(null=True, blank=True)
     settled_by = JSONText(null=True, help_text="Kind, id and name.")
     decision = models.CharField(max_length=16, blank=True)
     reason = models.TextField(blank=True)
+    note_to_agent = models.TextField(blank=True, help_text="What went with the allow.")
+    stopped = models.BooleanField(default=False, help_text="The denial also stopped the agent.")
     answer = JSONText(null=True)
     edited = JSONText(null=True, editable=False)
     approvers = JSONText(
@@ -99,6 +113,7 @@ class ApprovalRequest(models.Model):
     )
     chased = models.PositiveSmallIntegerField(default=0, help_text="How many of CHASES are done.")
     chase_at = models.DateTimeField(null=True, blank=True, help_text="When the next is due.")
+    escalated_at = models.DateTimeField(null=True, blank=True)
 
     class Meta:
         indexes = (
@@ -143,6 +158,16 @@ class ApprovalRequest(models.Model):
         return self.pending and self.expires_at is not None and self.expires_at <= timezone.now()
 
     @property
+    def escalated(self) -> bool:
+        """By a rule's `escalate_after`, or as its deadline drew near."""
+        return self.escalated_at is not None or self.chased == len(CHASES)
+
+    @property
+    def can_stop(self) -> bool:
+        """Whether a denial can also stop the agent."""
+        return "deny" in self.offers and (self.thread_id is not None or self.stops_turn)
+
+    @property
     def editable(self) -> bool:
         """Whether Allow once may carry other arguments."""
         return self.kind == Kind.APPROVAL and self.schema is not None
@@ -165,7 +190,7 @@ class ApprovalRequest(models.Model):
             each = Approver(self.author.name, self.role_needed or "reviewer", reasoned)
             approvers = (each,) * self.approvals_needed
         answered = self.author, approvers, self.reason, self.answer, self.edited
-        return Request(str(self.public_id), self.status, *answered)
+        return Request(str(self.public_id), self.status, *answered, self.note_to_agent)
 
     @property
     def offered_scopes(self) -> list[Scope]:
@@ -195,6 +220,7 @@ class Decision(models.Model):
     created_at = models.DateTimeField(default=timezone.now)
     decision = models.CharField(max_length=16)
     reason = models.TextField(blank=True)
+    note = models.TextField(blank=True, help_text="For the agent.")
     arguments = JSONText(null=True, help_text="As edited, masked.")
 
     class Meta:

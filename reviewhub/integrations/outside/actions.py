@@ -259,6 +259,7 @@ def _apply_verdict(call: OutsideCall, verdict: Verdict) -> None:
 
 def _card(call: OutsideCall, verdict: Ask) -> Card:
     card = claude_questions.card(call, verdict) or gate_inputs.card(call, verdict)
+    card = replace(card, stops_turn=call.protocol == CLAUDE_CODE)
     if call.protocol == CLAUDE_CODE and not (call.grantable or verdict.ruling):
         # Version 0.1 took allow_session on a question or a plan. `read_scope` takes it from any
         # card that has a `scope`, and makes it allow_once if the card lists no `scopes`.

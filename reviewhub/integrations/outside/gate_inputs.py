@@ -59,6 +59,7 @@ def card(call: OutsideCall, verdict: Ask) -> Card:
         note=mask_beside(call.arguments, verdict.note),
         # An edit starts from what is shown, and would send the mask on in the secret's place.
         schema=_schema(shown) if call.editable and shown == call.arguments else None,
+        takes_note=True,
     )
     project = project_of(_place(call))
     return complete_card(plain, proposed, verdict, project, mask)

@@ -121,6 +121,13 @@ class Caller:
         around = self.parent or self.step.outer
         return around is not None and around.within(hook)
 
+    def models_call(self) -> "Caller | None":
+        """The nearest call around this code that a model made, and so will read the result of."""
+        if self.call and self.call.path == self.path and self.call.notes.ref:
+            return self
+        around = self.parent or self.step.outer
+        return around.models_call() if around else None
+
     def entry(
         self, path: str, kind: CallKind, name: str, arguments: dict[str, Any], ref: str = ""
     ) -> Call:

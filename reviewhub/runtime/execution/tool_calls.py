@@ -219,7 +219,8 @@ class ToolCall:
         self._raise_card(card, verdict.ruling)
 
     def _raise_card(self, card: Card, ruling: Ruling | None) -> None:
-        self.work.ask(self.call, card, ruling)
+        takes_note = self.caller.models_call() is not None
+        self.work.ask(self.call, replace(card, takes_note=takes_note), ruling)
 
     def _read_decision(self) -> bool:
         """Act on what became of the call's approval card. True if the gate is next."""

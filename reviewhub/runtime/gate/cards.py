@@ -7,6 +7,7 @@ from typing import Any, Literal
 from reviewhub.runtime.basics.actors import Actor
 
 RISKS = ("low", "medium", "high")
+PRIORITIES = ("low", "normal", "high", "urgent")
 ROLES = ("reviewer", "lead", "admin")  # each may do what those before it may
 EDITED = "The arguments were edited, and need approval as they now stand."
 
@@ -59,6 +60,8 @@ class Card:
     other: bool = False
     schema: dict[str, Any] | None = None  # of the answer, or of the arguments if they may be edited
     secret_arguments: tuple[str, ...] = ()
+    takes_note: bool = False  # a model is there to read a note that comes with an allow
+    stops_turn: bool = False  # an outside agent can be told to stop with a denial
     # `approval_cards.complete_card` fills in the rest.
     project: str = ""
     effects: list[dict[str, Any]] = field(default_factory=list)  # kind, target, part and asks
@@ -79,3 +82,4 @@ class Request:
     reason: str = ""
     answer: Any = None
     edited: dict[str, Any] | None = None
+    note_to_agent: str = ""
