@@ -262,7 +262,7 @@ def test_each_kind_of_question(ours):
     form.get_by_label("double").check()
     form.get_by_label("Yes").check()
     press(form, "Send answer")
-    expect(form.get_by_role("alert")).to_contain_text("nights")
+    expect(form.get_by_role("alert")).to_contain_text("Nights: Enter 1 or more.")
     form.get_by_label("Nights").fill("2")
     press(form, "Send answer")
     trip = {"city": "Oslo", "nights": 2, "room": "double", "breakfast": True}

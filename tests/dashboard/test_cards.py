@@ -135,7 +135,7 @@ def test_choices_become_the_answer_or_are_refused(asked, click, result, mode, fo
 def test_an_interrupts_form_is_checked_against_its_schema(asked, click, result):
     request = asked("trip")
     form = {"answer-0": "杭州", "answer-1": "0", "answer-2": "1", "answer-3": "1", "answer-4": "1"}
-    assert "at nights" in click(request, "answer", **form).json()["message"]
+    assert "Nights: Enter 1 or more." in click(request, "answer", **form).json()["message"]
     click(request, "answer", **form | {"answer-1": "2"})
     assert result(request) == {
         "city": "杭州",

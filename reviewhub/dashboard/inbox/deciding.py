@@ -27,7 +27,7 @@ def decide(request: PageRequest, request_id: UUID) -> HttpResponse:
     if asked.pending and decision == "answer":
         given["answer"] = _answer(asked, request.POST)
     elif asked.pending and decision != "deny" and "editing" in request.POST:
-        given["arguments"] = EditForm(asked, request.POST).arguments()
+        given["arguments"] = EditForm(asked, request.POST).value()
     actions.decide(request.user, asked, decision, text_of(request.POST, "reason"), **given)
     return changed_card(request, request_id)
 
@@ -60,5 +60,5 @@ def _answer(asked: ApprovalRequest, data: QueryDict) -> Any:
             raise Conflict("That is no longer the result that the call reported.")
         return late["result"]
     if form := answer_form(asked, data):
-        return form.answer()
+        return form.value()
     return chosen_answer(asked, data) if asked.mode else None

@@ -1,6 +1,9 @@
 """One form field for one value, chosen by the value's JSON Schema."""
 
 import json
+import math
+import re
+import unicodedata
 from typing import Any
 
 from django import forms
@@ -12,15 +15,21 @@ from reviewhub.integrations.outside.claude_questions import Question
 Schema = dict[str, Any]
 BLANK: Any = object()  # nothing was filled in, which is not the same as null
 MOST_RADIOS = 6
+_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?", re.ASCII | re.IGNORECASE)
 
 
 def resolve(schema: Any, root: Schema) -> Schema:
-    """The schema with local references followed, and "X or null" reduced to X."""
+    """The schema with local references followed, and "X or null" reduced to a `nullable` X."""
     for _ in range(10):  # references may loop
         if not isinstance(schema, dict):
             break
         rest = {key: item for key, item in schema.items() if key not in ("$ref", "anyOf")}
-        branches = [each for each in schema.get("anyOf", ()) if each != {"type": "null"}]
+        branches = schema.get("anyOf", [])
+        if isinstance(schema.get("type"), list):
+            branches = [{"type": each} for each in rest.pop("type")]
+        if {"type": "null"} in branches:
+            branches = [each for each in branches if each != {"type": "null"}]
+            rest["nullable"] = True
         if "$ref" in schema:
             inner: Any = root
             for step in str(schema["$ref"]).split("/")[1:]:
@@ -34,19 +43,48 @@ def resolve(schema: Any, root: Schema) -> Schema:
 
 
 def field_for(schema: Schema, root: Schema, value: Any = BLANK) -> forms.Field:
-    """A field that starts at `value`. If none of the plain kinds can hold it, it is JSON."""
+    """A field that starts at `value`. If none of the plain kinds can hold it, it is JSON.
+
+    Left empty, it gives BLANK, unless it started as text or as null: then it gives "" or null.
+    """
     kind = schema.get("type")
+    unset = value is BLANK or (value is None and bool(schema.get("nullable")))
+    blank = None if schema.get("nullable") and value is not BLANK else BLANK
     choices = [True, False] if kind == "boolean" else schema.get("enum")
-    if isinstance(choices, list) and (value is BLANK or value in choices):
-        return OneOf(choices, value)
-    items = resolve(schema.get("items"), root) if kind == "array" else {}
-    if isinstance(items.get("enum"), list) and (value is BLANK or value == []):
-        return SomeOf(items["enum"])
-    if kind in ("integer", "number") and (value is BLANK or type(value) in (int, float)):
-        return Number(value)
+    if isinstance(choices, list) and (unset or value in choices):
+        return OneOf(choices, value, blank)
+    options = resolve(schema.get("items"), root).get("enum") if kind == "array" else None
+    # Ticks cannot keep an order or a repeat, so a list that has either stays JSON.
+    if isinstance(options, list) and (value is BLANK or _is_ticked_from(value, options)):
+        return SomeOf(options, [] if value is BLANK else value)
+    if kind in ("integer", "number") and (unset or type(value) in (int, float)):
+        return Number(BLANK if unset else value, blank)
     # A text box would hide, or drop, the characters that JSON spells out.
-    is_text = kind == "string" if value is BLANK else plain(value) == value
-    return Text(value, schema) if is_text else Json(value)
+    if kind == "string" if unset else plain(value) == value:
+        emptied = "" if value == "" or (blank is BLANK and not unset) else blank
+        return Text("" if unset else value, emptied, schema)
+    return Json(value)
+
+
+def _is_ticked_from(value: Any, options: list[Any]) -> bool:
+    return isinstance(value, list) and value == [each for each in options if each in value]
+
+
+def say_what_empty_means(field: forms.Field, schema: Schema, *, required: bool) -> None:
+    """Show in an empty field what will be sent for it. An optional choice can be unset again."""
+    blank, default = getattr(field, "blank", BLANK), schema.get("default", BLANK)
+    if blank is not BLANK:
+        meaning = "Empty text is sent" if blank == "" else "No value: null is sent"
+    elif required:
+        return
+    elif default is BLANK or default is None:
+        meaning = "Left out"
+    else:
+        meaning = f"Left out, so the default is used: {plain(_name(default))[:80] or 'empty text'}"
+    if isinstance(field, OneOf):
+        field.offer_unset(meaning)
+    elif isinstance(field, forms.CharField):
+        field.widget.attrs["placeholder"] = meaning
 
 
 def _box(text: str, **attrs: str) -> forms.Textarea:
@@ -55,12 +93,11 @@ def _box(text: str, **attrs: str) -> forms.Textarea:
 
 
 class Text(forms.CharField):
-    def __init__(self, value: Any, schema: Schema) -> None:
-        text = "" if value is BLANK else value
-        dated = value is BLANK and schema.get("format") == "date"
+    def __init__(self, text: str, blank: Any, schema: Schema) -> None:
+        dated = not text and schema.get("format") == "date"
         widget = forms.DateInput({"type": "date"}) if dated else _box(text)
         super().__init__(initial=text, widget=widget, strip=False, required=False)
-        self.blank = BLANK if value is BLANK else ""
+        self.blank = blank
 
     def clean(self, value: Any) -> Any:
         return super().clean(value).replace("\r\n", "\n") or self.blank
@@ -84,10 +121,11 @@ class Json(forms.CharField):
         text = "" if value is BLANK else escape_hidden(as_json(value))
         widget = _box(text or "\n", spellcheck="false", **{"class": "mono"})
         super().__init__(initial=text, widget=widget, required=False, help_text=self.hint)
+        self.blank = BLANK
 
     def clean(self, value: Any) -> Any:
         text = super().clean(value)
-        return self.parse(text) if text else BLANK
+        return self.parse(text) if text else self.blank
 
     def parse(self, text: str) -> Any:
         try:
@@ -107,19 +145,25 @@ class JsonOrText(Json):
 
 
 class Number(Json):
-    """Read as JSON, so that a large integer keeps every digit."""
+    """A whole number stays an integer, so that a large one keeps every digit."""
 
     hint = ""
 
-    def __init__(self, value: Any) -> None:
+    def __init__(self, value: Any, blank: Any = BLANK) -> None:
         super().__init__(value)
-        self.widget = forms.TextInput({"inputmode": "decimal"})
+        self.widget, self.blank = forms.TextInput({"inputmode": "decimal"}), blank
 
     def parse(self, text: str) -> Any:
-        try:
-            return parse_json(text)
-        except ValueError:
-            raise forms.ValidationError("Enter a number.") from None
+        # East Asian keyboards type wide digits, and word processors a longer minus.
+        text = "".join(
+            unicodedata.normalize("NFKC", each) if "！" <= each <= "～" else each
+            for each in text.replace("−", "-")
+        )
+        if "," in text:  # 1,500 is one and a half in much of the world
+            raise forms.ValidationError("Enter a number without commas, such as 1500 or 1.5.")
+        if not _NUMBER.fullmatch(text) or len(text) > 300 or not math.isfinite(float(text)):
+            raise forms.ValidationError("Enter a number.")
+        return int(text) if text.lstrip("+-").isdecimal() else float(text)
 
 
 def _numbered(values: list[Any]) -> list[tuple[str, str]]:
@@ -134,25 +178,32 @@ def _name(value: Any) -> str:
 
 
 class OneOf(forms.ChoiceField):
-    def __init__(self, values: list[Any], value: Any) -> None:
+    def __init__(self, values: list[Any], value: Any, blank: Any = BLANK) -> None:
         few = len(values) <= MOST_RADIOS
         super().__init__(
             choices=_numbered(values) if few else [("", "Choose…"), *_numbered(values)],
             widget=forms.RadioSelect if few else forms.Select,
-            initial=None if value is BLANK else str(values.index(value)),
+            initial=str(values.index(value)) if value in values else "",
             required=False,
         )
-        self.values = values
+        self.values, self.blank = values, blank
+
+    def offer_unset(self, label: str) -> None:
+        self.choices = [*_numbered(self.values), ("", label)]
 
     def clean(self, value: Any) -> Any:
         chosen = super().clean(value)
-        return self.values[int(chosen)] if chosen else BLANK
+        return self.values[int(chosen)] if chosen else self.blank
 
 
 class SomeOf(forms.MultipleChoiceField):
-    def __init__(self, values: list[Any]) -> None:
-        widget = forms.CheckboxSelectMultiple
-        super().__init__(choices=_numbered(values), widget=widget, required=False)
+    def __init__(self, values: list[Any], ticked: list[Any]) -> None:
+        super().__init__(
+            choices=_numbered(values),
+            widget=forms.CheckboxSelectMultiple,
+            initial=[str(values.index(each)) for each in ticked],
+            required=False,
+        )
         self.values = values
 
     def clean(self, value: Any) -> Any:

@@ -1,9 +1,8 @@
 """The forms on a card: edited arguments and each kind of answer.
 
-They only turn fields into JSON. Whether a value is acceptable is for `decide` to say.
+They turn fields into JSON, and name by its label each that is wrong. `decide` has the last word.
 """
 
-from collections.abc import Iterator
 from typing import Any
 
 from django import forms
@@ -11,16 +10,28 @@ from django.http import QueryDict
 
 from reviewhub.approvals.models import ApprovalRequest, Kind
 from reviewhub.dashboard.display.text import plain
-from reviewhub.dashboard.inbox.fields import BLANK, Asked, JsonOrText, Schema, field_for, resolve
+from reviewhub.dashboard.inbox.fields import (
+    BLANK,
+    Asked,
+    JsonOrText,
+    Schema,
+    field_for,
+    resolve,
+    say_what_empty_means,
+)
 from reviewhub.integrations.outside import claude_questions
 from reviewhub.refusals import Invalid
+from reviewhub.runtime.basics import codec
+from reviewhub.runtime.basics.schemas import Path, plain_problems
+from reviewhub.runtime.basics.secrets import MASK
 
-Path = tuple[str, ...]
 DEEPEST = 3
 
 
 class ValueForm(forms.Form):
     """Fields that are named by position, since a JSON key can be any text."""
+
+    schema: Schema  # of the whole value; empty if there is none to check it against
 
     def __init__(self, request: ApprovalRequest, data: QueryDict | None, prefix: str) -> None:
         super().__init__(data, prefix=prefix, auto_id=f"%s-{request.public_id}", label_suffix="")
@@ -32,11 +43,44 @@ class ValueForm(forms.Form):
         field.help_text = plain(f"{description or ''} {field.help_text}".strip())
         self.fields[name], self.paths[name] = field, path
 
-    def values(self) -> Iterator[tuple[Path, Any]]:
-        if not self.is_valid():
-            problems = (f"{self[name].label}: {errors[0]}" for name, errors in self.errors.items())
-            raise Invalid(" ".join(problems))
-        return ((path, self.cleaned_data[name]) for name, path in self.paths.items())
+    def value(self) -> Any:
+        """What the fields hold together. Raises Invalid, with a line for each thing to mend."""
+        unreadable = {self.paths[name]: errors[0] for name, errors in self.errors.items()}
+        value = self._assemble()
+        problems = list(unreadable.items())
+        if value is BLANK:
+            problems = problems or [((), "Fill this in.")]
+        elif self.schema:
+            problems += [each for each in self._problems_in(value) if each[0] not in unreadable]
+        if problems:
+            lines = sorted((*self._field_at(path), words) for path, words in problems)
+            raise Invalid("\n".join(f"{label}{words}" for _, label, words in lines))
+        return value
+
+    def _problems_in(self, value: Any) -> list[tuple[Path, str]]:
+        return plain_problems(self.schema, value)
+
+    def _assemble(self) -> Any:
+        whole: dict[Any, Any] = {}
+        for name, path in self.paths.items():
+            value = self.cleaned_data.get(name, BLANK)
+            if not path:
+                return value
+            holder = whole
+            for step in path[:-1]:
+                holder = holder.setdefault(step, {})
+            if value is not BLANK:
+                holder[path[-1]] = value
+        return whole
+
+    def _field_at(self, path: Path) -> tuple[int, str]:
+        """The position of the field that holds this place, and the words that name the place."""
+        for position, (name, own) in enumerate(self.paths.items()):
+            if path[: len(own)] == own:
+                inner = [f"item {at + 1}" if isinstance(at, int) else at for at in path[len(own) :]]
+                label = str(self[name].label).removesuffix(" (optional)")
+                return position, f"{', '.join([label, *inner])}: "
+        return len(self.paths), f"{', '.join(map(str, path))}: " if path else ""
 
 
 class EditForm(ValueForm):
@@ -44,15 +88,18 @@ class EditForm(ValueForm):
 
     def __init__(self, request: ApprovalRequest, data: QueryDict | None = None) -> None:
         super().__init__(request, data, "edit")
-        root = request.schema or {}
-        described = root.get("properties", {})
+        self.schema = request.schema or {}
+        described = self.schema.get("properties", {})
         for name in {**request.arguments, **described}:
-            schema = resolve(described.get(name), root)
-            field = field_for(schema, root, request.arguments.get(name, BLANK))
+            schema = resolve(described.get(name), self.schema)
+            field = field_for(schema, self.schema, request.arguments.get(name, BLANK))
+            say_what_empty_means(field, schema, required=name in self.schema.get("required", ()))
             self.add((name,), field, name, schema.get("description"))
 
-    def arguments(self) -> dict[str, Any]:
-        return {name: value for (name,), value in self.values() if value is not BLANK}
+    def _problems_in(self, value: Any) -> list[tuple[Path, str]]:
+        # A secret's mask need not fit the schema. `decide` checks the secret itself.
+        masked = {name for name, item in value.items() if MASK in codec.encode(item)}
+        return [each for each in super()._problems_in(value) if masked.isdisjoint(each[0][:1])]
 
 
 class AnswerForm(ValueForm):
@@ -62,44 +109,35 @@ class AnswerForm(ValueForm):
         self, request: ApprovalRequest, data: QueryDict | None = None, label: str = "Answer"
     ) -> None:
         super().__init__(request, data, "answer")
-        self.root = (request.mode == "form" and request.schema) or {}
-        if questions := claude_questions.on_card(request):
-            for question in questions:
-                self.add((question.text,), Asked(question), question.text)
-        elif self.root:
-            self._add_fields(resolve(self.root, self.root), (), label)
-        else:
+        questions = claude_questions.on_card(request)
+        self.schema = (request.mode == "form" and not questions and request.schema) or {}
+        for question in questions or ():
+            self.add((question.text,), Asked(question), question.text)
+        if self.schema:
+            self._add_fields(resolve(self.schema, self.schema), (), label)
+        elif not questions:
             self.add((), JsonOrText(), label)
 
     def _add_fields(self, schema: Schema, path: Path, label: str, required: bool = True) -> None:
         if not (schema.get("properties") and required and len(path) < DEEPEST):
             default = schema.get("default")
-            field = field_for(schema, self.root, BLANK if default is None else default)
+            if default is None:
+                default = None if required and schema.get("nullable") else BLANK
+            field = field_for(schema, self.schema, default)
+            say_what_empty_means(field, schema, required=required)
             self.add(
                 path, field, label + ("" if required else " (optional)"), schema.get("description")
             )
             return
         for name, inner in schema["properties"].items():
-            described = resolve(inner, self.root)
-            title = described.get("title") or name.replace("_", " ").capitalize()
+            described = resolve(inner, self.schema)
+            # Behind a reference, the title names the type, which two fields may share.
+            own_title = inner.get("title") if isinstance(inner, dict) else None
+            title = own_title or name.replace("_", " ").capitalize()
             needed = name in schema.get("required", ())
             self._add_fields(
                 described, (*path, name), f"{label}: {title}" if path else title, needed
             )
-
-    def answer(self) -> Any:
-        answer: dict[str, Any] = {}
-        for path, value in self.values():
-            if not path:
-                if value is BLANK:
-                    raise Invalid(f"{self['0'].label}: fill this in first.")
-                return value
-            holder = answer
-            for step in path[:-1]:
-                holder = holder.setdefault(step, {})
-            if value is not BLANK:
-                holder[path[-1]] = value
-        return answer
 
 
 def answer_form(request: ApprovalRequest, data: QueryDict | None = None) -> AnswerForm | None:
