@@ -6,6 +6,7 @@ from typing import Any, Literal
 from ninja import Query, Router, Status
 from pydantic import BaseModel, Field
 
+from reviewhub.api.audit import Moment
 from reviewhub.api.common import Body, Caller, Listing, Lookup, Paging, answers, listing, page_of
 from reviewhub.core.downloads import download
 from reviewhub.operations import exporting
@@ -16,6 +17,7 @@ from reviewhub.threads import history
 from reviewhub.threads.access import thread_for, threads_for
 from reviewhub.threads.compare import compare
 from reviewhub.threads.models import Checkpoint, Thread
+from reviewhub.threads.words import words_in
 
 router = Router(tags=["threads"])
 
@@ -39,6 +41,7 @@ class Tokens(BaseModel):
 
 class ThreadOut(BaseModel):
     id: str
+    title: str = Field(description="What it is about, made from its input.")
     agent: str
     status: ThreadStatus
     state: dict[str, Any] | None = Field(description="Null in a list asked for with state=false.")
@@ -97,6 +100,9 @@ class NewFork(StateChange):
 
 
 class ThreadFilters(Paging):
+    search: Lookup = Field("", description="Words of the title and input, in any letter case.")
+    since: Moment | None = Field(None, description="Started at or after this.")
+    until: Moment | None = Field(None, description="Started before this.")
     prefix: Lookup = ""
     status: ThreadStatus | Literal[""] = ""
     agent: Lookup = ""
@@ -108,6 +114,7 @@ class ThreadFilters(Paging):
 def show_thread(thread: Thread, *, state: bool = True) -> dict[str, Any]:
     return {
         "id": thread.public_id,
+        "title": thread.mask(thread.title),
         "state": history.state_of(thread) if state else None,
         "next": Checkpoint.objects.values_list("next", flat=True).get(pk=thread.head),
         "error": thread.error or None,
@@ -163,9 +170,12 @@ def list_threads(request: Caller, filters: Query[ThreadFilters]) -> Any:
         "agent": filters.agent,
         "starter__username": filters.starter,
         "forked_from__public_id": filters.forked_from,
+        "created_at__gte": filters.since,
+        "created_at__lt": filters.until,
     }
     found = threads_for(request.auth).filter(**{k: v for k, v in wanted.items() if v})
-    found = found.with_prefix(filters.prefix).select_related("team", "starter", "forked_from")
+    found = found.with_prefix(filters.prefix).with_words(words_in(filters.search))
+    found = found.select_related("team", "starter", "forked_from")
     return listing(found, filters, lambda t: show_thread(t, state=filters.state), newest_first=True)
 
 

@@ -1,4 +1,4 @@
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import Any, Self
 
@@ -10,7 +10,9 @@ from django.utils import timezone
 from reviewhub.accounts.models import Team
 from reviewhub.runtime.basics.codec import CODEC
 from reviewhub.runtime.basics.secrets import Secrets
+from reviewhub.threads import titles
 from reviewhub.threads.fields import JSONText
+from reviewhub.threads.words import fold
 
 
 class Status(models.TextChoices):
@@ -33,6 +35,14 @@ class ThreadQuerySet(models.QuerySet["Thread"]):
         if connection.vendor == "sqlite":  # whose LIKE ignores case, and the index
             return self.filter(public_id__gte=prefix, public_id__lt=prefix + "\U0010ffff")
         return self.filter(public_id__startswith=prefix)
+
+    def with_words(self, words: Iterable[str], *, or_id: bool = False) -> Self:
+        """Those whose title and input hold each folded word. With `or_id`, one may begin the id."""
+        wanted = Q()
+        for word in words:
+            in_id = Q(search_text__public_id__startswith=word) if or_id else Q()
+            wanted &= Q(search_text__text__contains=word) | in_id
+        return self.filter(wanted)
 
 
 class Thread(models.Model):
@@ -92,6 +102,26 @@ class Thread(models.Model):
     def __str__(self) -> str:
         return self.public_id
 
+    def save(self, **options: Any) -> None:
+        super().save(**options)
+        if "secret_values" in (options.get("update_fields") or ()):
+            self.describe()
+
+    def describe(self) -> None:
+        """Write its title and searchable text anew. Needed after each input and each new secret."""
+        secrets = Secrets(self.secret_values)
+        history = [
+            titles.Given.read(secrets, *row)
+            for owner, last in reversed(list(self.lineage()))
+            for row in _GIVEN.filter(thread=owner, pk__lte=last)
+        ]
+        self.title = titles.title(self.agent, history)
+        Thread.objects.filter(pk=self.pk).update(title=self.title)
+        text = SearchText(self.pk, fold(self.public_id), titles.searchable(self.title, history))
+        SearchText.objects.bulk_create(
+            [text], update_conflicts=True, unique_fields=["thread"], update_fields=["text"]
+        )
+
     @property
     def active(self) -> bool:
         return self.status in ACTIVE
@@ -123,6 +153,19 @@ class Thread(models.Model):
     def mask(self, value: Any) -> Any:
         """Whatever is shown of a thread's state, calls or title passes through here."""
         return self.secrets.mask(value)
+
+
+class SearchText(models.Model):
+    """What a search reads, masked and folded. It is apart because every step rewrites a thread."""
+
+    thread = models.OneToOneField(
+        Thread, models.CASCADE, primary_key=True, related_name="search_text"
+    )
+    public_id = models.TextField()
+    text = models.TextField()
+
+    def __str__(self) -> str:
+        return self.public_id
 
 
 class Definition(models.Model):
@@ -166,6 +209,13 @@ class Checkpoint(models.Model):
     @property
     def next_paths(self) -> list[str]:
         return [self.prefix + name for name in self.next]
+
+
+_GIVEN = (
+    Checkpoint.objects.filter(kind__in=("input", "fork"))
+    .order_by("pk")
+    .values_list(*titles.COLUMNS)
+)
 
 
 class Call(models.Model):

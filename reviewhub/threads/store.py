@@ -86,6 +86,7 @@ class ThreadStore:
         self._definitions: dict[str, dict[str, Any]] = {}
         self._frozen = dict(row.definitions)
         self._next_ids: dict[str, int] = {}
+        self._given_input = False
 
     def guard(self) -> AbstractContextManager[None]:
         """Surrounds every use of the database."""
@@ -144,7 +145,6 @@ class ThreadStore:
         if not changed:
             return
         if "secret_values" in changed:
-            changed["title"] = info.secrets.mask(row.title)[:200]
             vars(row).pop("secrets", None)
         for name in changed.get("definitions", {}).keys() - row.definitions.keys():
             sql.execute(
@@ -152,6 +152,9 @@ class ThreadStore:
             )
         vars(row).update(changed, updated_at=timezone.now())
         sql.update(row, *changed, "updated_at")
+        if self._given_input or "secret_values" in changed:
+            self._given_input = False
+            row.describe()
 
     def checkpoint(self, id: int) -> Checkpoint:
         values = dict(zip(_CHECKPOINT, self.query(_GET_CHECKPOINT, [id])[0], strict=True))
@@ -165,6 +168,7 @@ class ThreadStore:
     def add_checkpoint(self, checkpoint: Checkpoint) -> None:
         values = {name: getattr(checkpoint, name) for name in _CHECKPOINT}
         values["next"] = codec.encode(checkpoint.next)
+        self._given_input |= checkpoint.kind in ("input", "fork")
         checkpoint.id = self._add("threads_checkpoint", [*values.values(), codec.CODEC])
 
     def _add(self, table: str, values: Sequence[Any]) -> int:

@@ -38,7 +38,6 @@ def fork_thread(
     with transaction.atomic():
         source = locked(user, source)  # with every secret that the checkpoint can hold
     inherited = [
-        "title",
         "agent",
         "engine",
         "scripted",

@@ -25,8 +25,8 @@ from reviewhub.threads.models import Thread
 from reviewhub.threads.store import ThreadStore
 from reviewhub.threads.waking import enqueue
 
-_ID = re.compile(r"\w[\w.:@+=~-]{0,199}")
-_TITLE_CHARACTERS = 120
+ID = re.compile(r"\w[\w.:@+=~-]{0,199}")
+ID_RULE = "up to 200 letters, digits and _ . : @ + = ~ -, and begins with a letter or digit"
 # Built once, since every start runs it.
 _START_TIMES = Thread.objects.order_by("-pk").values_list("created_at", flat=True)
 
@@ -39,7 +39,6 @@ def start_thread(
     offered = agent_named(agent)
     codec.check_input(input, "The input")
     thread = Thread(
-        title=_title(input),
         agent=offered.name,
         agent_version=offered.version,
         engine=offered.engine,
@@ -64,11 +63,8 @@ def create(
     user: User, thread: Thread, public_id: Any, asked: Any, begin: Callable[[ThreadStore], None]
 ) -> Thread:
     """Store a new thread and queue it. `asked` tells a repeated request from a clash of ids."""
-    if public_id is not None and not (isinstance(public_id, str) and _ID.fullmatch(public_id)):
-        raise Invalid(
-            "A thread's id is up to 200 letters, digits and _ . : @ + = ~ -, "
-            "and begins with a letter or digit."
-        )
+    if public_id is not None and not (isinstance(public_id, str) and ID.fullmatch(public_id)):
+        raise Invalid(f"A thread's id is {ID_RULE}.")
     thread.public_id, thread.starter = public_id or secrets.token_hex(8), user
     thread.origin = codec.digest(user.pk, asked).hex()
     if public_id and (earlier := _repeated(thread)):
@@ -112,17 +108,6 @@ def _team(user: User, wanted: Team | str | None) -> Team:
     if slug not in teams:
         raise Forbidden(f"You are not in the team {slug[:100]!r}.")
     return teams[slug]
-
-
-def _title(input: Any) -> str:
-    if isinstance(input, dict):
-        input = next((v for v in input.values() if isinstance(v, str) and v.strip()), "")
-    words = " ".join(codec.column_text(codec.as_text(input)[:1000]).split())
-    if len(words) <= _TITLE_CHARACTERS:
-        return words
-    # Cut between words: half a secret would get past the mask.
-    start = words[:_TITLE_CHARACTERS]
-    return re.sub(r"\s?[!-~]*$", "", start) + "…"
 
 
 def continue_thread(user: User, thread: Thread, input: Any) -> Thread:
