@@ -1,29 +1,11 @@
-// Keeps the list of threads current. The socket tells of cards only, so it also reads on a timer.
-import { fetchHtml } from "./fetch-html.js";
+// The lists of threads and of outside sessions.
+import { keepReading } from "./thread-polling.js";
 
-const EVERY_MS = 5000;
-const SOON_MS = 1000;
+const filters = document.querySelector(".thread-filters");
 const list = () => document.querySelector("[data-part=threads]");
-let timer;
-let due = Infinity;
 
-function readIn(ms) {
-  if (Date.now() + ms >= due) return;
-  due = Date.now() + ms;
-  clearTimeout(timer);
-  timer = setTimeout(refresh, ms);
-}
-
-async function refresh() {
-  const page =
-    document.hidden || document.body.dataset.live !== "up" ? null : await fetchHtml(location.href);
-  if (page) show(page.querySelector("[data-part=threads]"));
-  due = Infinity;
-  readIn(EVERY_MS);
-}
-
-function show(fresh) {
-  const old = list();
+function show(page) {
+  const [old, fresh] = [list(), page.querySelector("[data-part=threads]")];
   if (old.dataset.version === fresh.dataset.version) return;
   const links = (part) => [...part.querySelectorAll("a")];
   const addresses = (part) =>
@@ -39,7 +21,13 @@ function show(fresh) {
     ?.focus({ preventScroll: true });
 }
 
-for (const name of ["live:card", "visibilitychange"]) {
-  document.addEventListener(name, () => readIn(SOON_MS));
-}
-readIn(EVERY_MS);
+// A search of outside calls reads many rows, so it is not repeated unasked.
+const costly = location.pathname.endsWith("/sessions/") && filters?.elements.search.value;
+if (list() && !costly) keepReading(5000, show);
+
+// Only a menu sends the form by itself. A date also changes while its year is half typed.
+filters?.addEventListener("change", ({ target }) => {
+  if (target.matches("select")) filters.requestSubmit();
+});
+// After Back, a browser may put back what was typed for the next search, above this one's list.
+addEventListener("pageshow", ({ persisted }) => persisted && filters?.reset());

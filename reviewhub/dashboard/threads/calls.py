@@ -43,6 +43,12 @@ class Line:
     from_model: bool = False
     parts: list[tuple[str, Any]] = field(default_factory=list)
 
+    @property
+    def shown(self) -> list[Any]:
+        """All that a page can show of it, for a search."""
+        values = [value for _, value in self.parts] or [self.glance]
+        return [self.name, *values, self.reason, self.verdict, self.status]
+
 
 def name_of(actor: Actor) -> str:
     """Says that a rule, hook or program is one, so that none can pass for a person."""

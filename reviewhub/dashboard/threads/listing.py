@@ -3,7 +3,6 @@
 from collections.abc import Collection
 
 from django.db import connection
-from django.db.models import QuerySet
 from django.http import HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_http_methods, require_safe
@@ -12,13 +11,15 @@ from reviewhub.accounts import access
 from reviewhub.accounts.models import User
 from reviewhub.dashboard.pages import PageRequest, one_page, page
 from reviewhub.dashboard.readers import reader_of
+from reviewhub.dashboard.threads.filters import Search
 from reviewhub.dashboard.threads.forms import InputForm
 from reviewhub.dashboard.threads.thread_page import go_to, title_of
 from reviewhub.runner import clients
 from reviewhub.runner.actions import start_thread
 from reviewhub.runner.catalog import agent_named, catalog
 from reviewhub.runtime.basics import codec
-from reviewhub.threads.models import Status, Thread
+from reviewhub.threads.models import Status, Thread, ThreadQuerySet
+from reviewhub.threads.words import fold
 
 PAGE_SIZE = 50
 _FILTERS = ("prefix", "agent", "status", "starter")
@@ -28,7 +29,8 @@ _FILTERS = ("prefix", "agent", "status", "starter")
 @require_safe
 def threads(request: PageRequest) -> HttpResponse:
     wanted = {name: codec.column_text(request.GET.get(name, "").strip()) for name in _FILTERS}
-    matching = _newest_first(reader_of(request.user).roles, wanted)
+    search = Search(request.GET)
+    matching = _searched(_newest_first(reader_of(request.user).roles, wanted), search)
     # Names are fetched afterwards: with joins, a planner may sort every thread to find fifty.
     shown, older = one_page(request, matching.prefetch_related("team", "starter"), PAGE_SIZE)
     context = {
@@ -36,18 +38,31 @@ def threads(request: PageRequest) -> HttpResponse:
         "older": older,
         "several_teams": len({thread.team_id for thread in shown}) > 1,
         "wanted": wanted,
-        "filtered": any(wanted.values()),
+        "search": search,
+        "filtered": search.in_use or any(wanted.values()),
         "agents": sorted({*catalog().agents, *(t.agent for t in shown), wanted["agent"]} - {""}),
         "statuses": Status.choices,
     }
     return render(request, "threads/threads.html", context)
 
 
-def _newest_first(teams: Collection[int], wanted: dict[str, str]) -> QuerySet[Thread]:
-    starters = User.objects.filter(username=wanted["starter"]).values_list("pk", flat=True)
+def _searched(matching: ThreadQuerySet, search: Search) -> ThreadQuerySet:
+    if search.errors:
+        return matching.none()
+    days = {"created_at__gte": search.start, "created_at__lt": search.end}
+    matching = matching.filter(**{lookup: moment for lookup, moment in days.items() if moment})
+    return matching.with_words(search.words, or_id=True)
+
+
+def _accounts_named(name: str) -> list[int]:
+    accounts = User.objects.values_list("pk", "username")
+    return [pk for pk, username in accounts if fold(username) == fold(name)]
+
+
+def _newest_first(teams: Collection[int], wanted: dict[str, str]) -> ThreadQuerySet:
     # Each of these columns has an index that goes on to the primary key.
     among: dict[str, Collection[object]] = {
-        **({"starter_id": list(starters)} if wanted["starter"] else {}),
+        **({"starter_id": _accounts_named(wanted["starter"])} if wanted["starter"] else {}),
         **{name: [wanted[name]] for name in ("agent", "status") if wanted[name]},
         "team_id": teams,
     }

@@ -64,6 +64,7 @@ class ThreadPage:
 
     def render(self, template: str, **context: Any) -> HttpResponse:
         context |= {"thread_page": self, "thread": self.thread}
+        context["reads_trail"] = lambda: self.is_lead  # a query, so only if the template asks
         return render(self.request, f"threads/{template}.html", context)
 
 

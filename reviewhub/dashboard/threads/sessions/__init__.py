@@ -1,0 +1,1 @@
+"""The pages for outside agents' sessions, which have calls but no thread."""

@@ -1,0 +1,102 @@
+"""Finding sessions. A session has no row of its own, so it is summed up from its calls."""
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import PureWindowsPath
+from typing import Any
+
+from django.db.models import Count, Exists, Max, Min, OuterRef, Q, QuerySet
+
+from reviewhub.approvals.listing import searched
+from reviewhub.approvals.models import ApprovalRequest, RequestStatus
+from reviewhub.core import db
+from reviewhub.dashboard.threads.calls import glance
+from reviewhub.dashboard.threads.filters import Search
+from reviewhub.integrations.outside.masking import mask
+from reviewhub.integrations.outside.models import OutsideCall
+from reviewhub.threads.words import has_all
+
+_SEARCHED = ("session", "project", "tool", "arguments", "agent_reason")
+# What the database cannot match in a folded word: letters that may be stored as others, and the
+# characters that JSON escapes. The longest piece between them narrows the search.
+_SPELT_VARIOUSLY = re.compile(r'ss+|[i"\\]|[^ -~]')
+
+
+@dataclass
+class Summary:
+    session: str
+    first: datetime
+    last: datetime
+    count: int
+    waiting: int
+    newest: OutsideCall | ApprovalRequest
+
+    @property
+    def title(self) -> str:
+        return title_of(self.newest)
+
+    @property
+    def last_call(self) -> str:
+        return f"{self.newest.tool} {glance(mask(self.newest.arguments))}"
+
+
+def title_of(newest: OutsideCall | ApprovalRequest) -> str:
+    """The agent, and the folder that it works in or else its own name for the session."""
+    if folder := PureWindowsPath(mask(newest.project)).name:  # which reads either kind of slash
+        return f"{newest.agent} in {folder}"
+    name = newest.session.partition("/")[2]
+    return f"{newest.agent}: {name}" if name else f"{newest.agent}, with no session named"
+
+
+def sessions(
+    teams: Collection[int], search: Search, before: datetime | None, limit: int
+) -> list[Summary]:
+    """The most recently active first."""
+    calls = OutsideCall.objects.filter(team__in=teams)
+    cards = ApprovalRequest.objects.filter(team__in=teams, thread=None)
+    for word in search.words:
+        names = db.value_list(_sessions_with(word, calls, cards), "text")
+        calls, cards = calls.filter(session__in=names), cards.filter(session__in=names)
+    remembered = Exists(OutsideCall.objects.filter(session=OuterRef("session")))
+    bounds = {"last__gte": search.start, "first__lt": search.end, "last__lt": before}
+    found = [
+        summary
+        for rows in (calls, cards.filter(~remembered))
+        for summary in _summed_up(rows, {k: v for k, v in bounds.items() if v}, limit)
+    ]
+    return sorted(found, key=lambda summary: summary.last, reverse=True)[:limit]
+
+
+def _summed_up(rows: QuerySet[Any], bounds: dict[str, datetime], limit: int) -> list[Summary]:
+    grouped = rows.values("session").annotate(
+        first=Min("created_at"),
+        last=Max("created_at"),
+        count=Count("pk"),
+        waiting=Count("pk", filter=Q(status=RequestStatus.PENDING)),
+        newest=Max("pk"),
+    )
+    found = list(grouped.filter(**bounds).order_by("-last")[:limit])
+    newest = rows.model.objects.in_bulk([each["newest"] for each in found])
+    return [
+        Summary(**each | {"newest": newest[each["newest"]]})
+        for each in found
+        if each["newest"] in newest  # unless it has just been pruned
+    ]
+
+
+def _sessions_with(
+    word: str, calls: QuerySet[OutsideCall], cards: QuerySet[ApprovalRequest]
+) -> set[str]:
+    found = set(searched(cards, word).values_list("session", flat=True).distinct())
+    named = cards.values_list("session", "project").distinct()
+    found |= {name for name, project in named if has_all([word], [name, mask(project)])}
+    if piece := max(_SPELT_VARIOUSLY.split(word), key=len):
+        lookups = [(f"{name}__icontains", piece) for name in _SEARCHED]
+        calls = calls.filter(Q(*lookups, _connector=Q.OR))
+    # A call's arguments are stored as sent, so a match counts only if it outlasts the mask.
+    for name, *values in calls.values_list(*_SEARCHED).iterator(200):
+        if name not in found and has_all([word], [name, mask(values)]):
+            found.add(name)
+    return found
