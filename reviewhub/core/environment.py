@@ -1,9 +1,11 @@
 """Turns environment variables into settings, and names the variable when one is wrong."""
 
 import os
+import re
 import secrets
 import tempfile
 from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 from urllib.parse import SplitResult, unquote, urlsplit
@@ -217,3 +219,39 @@ def mail_server() -> dict[str, Any]:
     raise ImproperlyConfigured(
         "REVIEWHUB_SMTP_URL must be like smtp+tls://user:password@host:587 (or smtp, or smtps)."
     )
+
+
+@dataclass(frozen=True)
+class SlackApp:
+    api_url: str
+    bot_token: str = field(repr=False)
+    app_token: str = field(default="", repr=False)  # for Socket Mode
+    signing_secret: str = field(default="", repr=False)  # for clicks that come by HTTP
+
+
+def slack_app() -> SlackApp | None:
+    """None when the hub has no Slack app. No message repeats a value: they are credentials."""
+    app = SlackApp(
+        text("REVIEWHUB_SLACK_API_URL", "https://slack.com/api/"),
+        text("REVIEWHUB_SLACK_BOT_TOKEN"),
+        text("REVIEWHUB_SLACK_APP_TOKEN"),
+        text("REVIEWHUB_SLACK_SIGNING_SECRET"),
+    )
+    if not (app.bot_token or app.app_token or app.signing_secret):
+        return None
+    if not app.bot_token.startswith("xoxb-"):
+        problem = "REVIEWHUB_SLACK_BOT_TOKEN must be the Slack app's bot token, which starts xoxb-."
+    elif app.app_token and not app.app_token.startswith("xapp-"):
+        problem = "REVIEWHUB_SLACK_APP_TOKEN must be an app-level token, which starts xapp-."
+    elif not (app.app_token or app.signing_secret):
+        problem = (
+            "Slack's buttons need REVIEWHUB_SLACK_APP_TOKEN for Socket Mode, or "
+            "REVIEWHUB_SLACK_SIGNING_SECRET for HTTP."
+        )
+    elif not re.match(
+        r"https://[^/]|http://(127\.0\.0\.1|localhost|\[::1\])(:\d+)?(/|$)", app.api_url
+    ):
+        problem = "REVIEWHUB_SLACK_API_URL must be an https address, or http on loopback."
+    else:
+        return app
+    raise ImproperlyConfigured(problem)

@@ -17,10 +17,10 @@ MASK = "[secret]"
 _SECRET_NAME = re.compile(r"KEY|SECRET|TOKEN|PASSWORD")
 _URL_PASSWORD = re.compile(r"(://[^/\s:@]*:)([^/\s]+)(?=@)")
 _SECRET_SHAPES = re.compile(
-    r"(\b)(?:rh_|whsec_|sk-ant-)[\w+/=-]{16,}"
+    r"(\b)(?:rh_|whsec_|sk-ant-|xoxb-|xapp-)[\w+/=-]{16,}"
     r"|(\bBearer )[\w.~+/=-]{16,}"
     r"|(/accounts/reset/)[\w-]+/[\w-]+"
-    r"|([?&](?:code|state|token|password)=)[^&\s\"]+"
+    r"|([?&](?:code|state|ticket|token|password)=)[^&\s\"]+"
 )
 
 _Subject = tuple[dict[str, str], Callable[[str], str]]

@@ -1,1 +1,1 @@
-"""Tells people what is waiting, by email, Slack and webhook, through a durable outbox."""
+"""Tells people what is waiting, by email, push, Slack and webhook, through a durable outbox."""

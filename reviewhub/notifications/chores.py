@@ -1,8 +1,11 @@
 from reviewhub.core.chores import chore
 from reviewhub.notifications import outbox
 from reviewhub.notifications.dispatcher import Dispatcher
+from reviewhub.notifications.slack import incoming
+from reviewhub.notifications.slack.socket_mode import Listener
 
 _courier = Dispatcher()
+_slack = Listener()
 
 
 @chore(every=1)
@@ -10,6 +13,12 @@ def send_notifications() -> None:
     _courier.tick()
 
 
+@chore(every=10)
+def listen_to_slack() -> None:
+    _slack.stay_connected()
+
+
 @chore(every=3600)
 def prune_deliveries() -> None:
     outbox.prune()
+    incoming.prune_receipts()

@@ -7,10 +7,11 @@ from django.db import connection
 from django.db.models import Min
 
 from reviewhub.notifications import outbox, sending
+from reviewhub.notifications.slack import posting
 
 log = logging.getLogger(__name__)
 
-MOST_THREADS = 8
+MOST_THREADS = 16
 # After this many deliveries a thread ends, so that other destinations get one.
 _MOST_PER_THREAD = 50
 
@@ -19,13 +20,14 @@ class Dispatcher:
     """One thread to a destination, so that a slow endpoint holds up only its own messages."""
 
     def __init__(self) -> None:
-        self._threads: dict[int | None, threading.Thread] = {}
+        self._threads: dict[str, threading.Thread] = {}
 
     def tick(self) -> None:
         outbox.fill()
+        posting.queue_updates()
         self._threads = {key: t for key, t in self._threads.items() if t.is_alive()}
-        destinations = sending.due().values("endpoint").annotate(since=Min("due_at"))
-        for key in destinations.order_by("since").values_list("endpoint", flat=True):
+        destinations = sending.due().values("destination").annotate(since=Min("due_at"))
+        for key in destinations.order_by("since").values_list("destination", flat=True):
             if key not in self._threads and len(self._threads) < MOST_THREADS:
                 # A daemon: what a stopping runner leaves unsent is still in the outbox.
                 thread = threading.Thread(target=_work, args=[key], name="notify", daemon=True)
@@ -33,17 +35,17 @@ class Dispatcher:
                 thread.start()
 
 
-def drain(endpoint_id: int | None) -> None:
-    """Send what is due for one endpoint, or by email, until something fails."""
+def drain(destination: str) -> None:
+    """Send what is due for one destination, until something fails."""
     for _ in range(_MOST_PER_THREAD):
-        delivery = sending.claim(endpoint_id)
+        delivery = sending.claim(destination)
         if delivery is None or not sending.attempt(delivery):
             return
 
 
-def _work(endpoint_id: int | None) -> None:
+def _work(destination: str) -> None:
     try:
-        drain(endpoint_id)
+        drain(destination)
     except Exception:
         log.exception("Sending stopped short. What is left will be tried again.")
     finally:

@@ -6,25 +6,28 @@ from collections.abc import Iterator, Mapping
 from datetime import UTC, timedelta
 from typing import Any
 
+from django.conf import settings
 from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.db.models import Q
 from django.utils import timezone
 
-from reviewhub.accounts import access
-from reviewhub.accounts.models import Role, Team, User
+from reviewhub.accounts.models import Team
 from reviewhub.accounts.zones import zone
-from reviewhub.approvals.access import why_not
 from reviewhub.approvals.models import ApprovalRequest
 from reviewhub.audit import trail
 from reviewhub.audit.models import AuditEvent
 from reviewhub.notifications import wording
+from reviewhub.notifications.audience import Audience
 from reviewhub.notifications.models import (
+    Channel,
     Cursor,
     Delivery,
+    Device,
     Endpoint,
     Occasion,
     Preference,
+    SlackAccount,
     new_message_id,
     usual_occasions,
 )
@@ -49,16 +52,44 @@ def enqueue(
     return Delivery.objects.create(
         message_id=message_id or new_message_id(),
         event=event,
-        endpoint=endpoint,
-        user=endpoint.user,
         team=team or endpoint.team,
         body=json.dumps(payload),
+        **_addressed_to(endpoint),
     )
 
 
 def delivery_to(endpoint: Endpoint, notice: wording.Notice, **fields: Any) -> Delivery:
-    body = notice.as_slack() if endpoint.kind == Endpoint.Kind.SLACK else notice.as_webhook()
-    return Delivery(event=notice.event, endpoint=endpoint, user=endpoint.user, body=body, **fields)
+    match endpoint.kind:
+        case Endpoint.Kind.SLACK:
+            body = notice.as_slack()
+        case Endpoint.Kind.WEBHOOK:
+            body = notice.as_webhook()
+        case _:
+            body = notice.details()  # the app lays a request out as it stands when it is sent
+    return _delivery(notice, body, **_addressed_to(endpoint), **fields)
+
+
+def push_to(device: Device, notice: wording.Notice, **fields: Any) -> Delivery:
+    fields |= {"channel": Channel.PUSH, "destination": f"device:{device.pk}"}
+    return _delivery(notice, notice.as_push(), device=device, user_id=device.user_id, **fields)
+
+
+def direct_message_to(account: SlackAccount, notice: wording.Notice, **fields: Any) -> Delivery:
+    fields |= {"channel": Channel.SLACK_APP, "destination": f"slack:{account.member}"}
+    return _delivery(notice, notice.details(), user_id=account.user_id, **fields)
+
+
+def _delivery(notice: wording.Notice, body: str, **fields: Any) -> Delivery:
+    return Delivery(event=notice.event, subject=notice.headline, body=body, **fields)
+
+
+def _addressed_to(endpoint: Endpoint) -> dict[str, Any]:
+    return {
+        "channel": endpoint.kind,
+        "destination": f"endpoint:{endpoint.pk}",
+        "endpoint": endpoint,
+        "user": endpoint.user,
+    }
 
 
 def fill() -> None:
@@ -97,41 +128,37 @@ def _deliveries(event: AuditEvent) -> Iterator[Delivery]:
     request = requests.filter(public_id=event.subject.removeprefix("request:")).first()
     if request is None:
         return
-    people = _audience(request, event)
     notice = wording.about(request, event)
+    handed_to = event.data.get("to", "") if event.action == Occasion.HANDED_OVER else ""
+    audience = Audience(request, event.action, handed_to)
     fields = {"team": request.team, "request": request}
+    in_time = Q(created_at__lte=event.at)
 
-    endpoints = Endpoint.objects.filter(
-        Q(team=request.team) | Q(user__in=people), is_active=True, created_at__lte=event.at
-    )
-    for endpoint in endpoints.select_related("user"):
-        if event.action in endpoint.occasions:
+    theirs = Q(team=request.team) | Q(user__in=audience.people)
+    for endpoint in Endpoint.objects.filter(theirs, in_time, is_active=True).select_related("user"):
+        owner = endpoint.user
+        if audience.tells(owner, endpoint) if owner else endpoint.covers(event.action, request):
             yield delivery_to(endpoint, notice, **fields)
 
-    chosen = dict(Preference.objects.filter(user__in=people).values_list("user", "occasions"))
-    for person in people:
-        if person.email and event.action in chosen.get(person.pk, usual_occasions()):
+    for device in Device.objects.filter(in_time, user__in=audience.told_by(Channel.PUSH)):
+        yield push_to(device, notice, **fields)
+
+    in_slack = audience.told_by(Channel.SLACK_APP) if settings.REVIEWHUB_SLACK else []
+    for account in SlackAccount.objects.filter(in_time, user__in=in_slack):
+        yield direct_message_to(account, notice, **fields)
+
+    for person in audience.told_by(Channel.EMAIL):
+        if person.email:
             body = notice.as_mail(zone(person.timezone) or UTC)
             yield Delivery(
                 event=event.action, user=person, subject=notice.subject, body=body, **fields
             )
 
 
-def _audience(request: ApprovalRequest, event: AuditEvent) -> list[User]:
-    if event.action == Occasion.HANDED_OVER:
-        return list(User.objects.filter(username=event.data.get("to", "")))
-    if event.action == Occasion.ESCALATED:
-        return list(access.members_of(request.team, Role.LEAD))
-    members = request.team.memberships.filter(user__is_active=True).select_related("user")
-    return [
-        member.user
-        for member in members.exclude(user__in=request.decisions.values("user"))
-        if not why_not(request, member.user_id, Role(member.role), "allow_once")
-    ]
-
-
 def _wanted() -> set[str]:
     """The occasions that anyone has chosen. Most hubs need do nothing for a new request."""
+    if Device.objects.exists() or SlackAccount.objects.exists():
+        return set(Occasion.values)
     endpoints = Endpoint.objects.filter(is_active=True).values_list("occasions", flat=True)
-    preferences = Preference.objects.values_list("occasions", flat=True)
-    return set(usual_occasions()).union(*endpoints, *preferences)
+    mail = Preference.objects.filter(channel=Channel.EMAIL).values_list("occasions", flat=True)
+    return set(usual_occasions()).union(*endpoints, *mail)

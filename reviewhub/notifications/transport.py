@@ -39,8 +39,9 @@ def signed(secret: str, message_id: str, body: str) -> dict[str, str]:
     }
 
 
-def post(url: str, body: str, headers: Mapping[str, str], seconds: float = 0) -> Reply:
+def post(url: str, body: str | bytes, headers: Mapping[str, str], seconds: float = 0) -> Reply:
     """Raises Invalid for an address that is barred, and OSError when there is no answer."""
+    data = body.encode() if isinstance(body, str) else body
     target = addresses.parse(url)
     checked = addresses.resolve(target)
     db.release()
@@ -58,7 +59,7 @@ def post(url: str, body: str, headers: Mapping[str, str], seconds: float = 0) ->
             "User-Agent": "ReviewHub",
         }
         try:
-            http.request("POST", target.path, body.encode(), {**usual, **headers})
+            http.request("POST", target.path, data, {**usual, **headers})
             with http.getresponse() as reply:
                 wait = reply.getheader("Retry-After", "")[:9]
                 asked = int(wait) if wait.isdecimal() else 0

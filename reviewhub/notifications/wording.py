@@ -1,9 +1,10 @@
 """What a notification says. It reads only the request's own fields, which are stored masked."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime, tzinfo
 from html import escape
+from itertools import islice
 from typing import Any
 
 from django.conf import settings
@@ -16,6 +17,8 @@ from reviewhub.runtime.basics.audit_actions import Action
 
 _MOST_ARGUMENTS = 6
 _SLACK_BLOCK = 3000
+# A push holds 3,993 bytes, and JSON's escapes can make this text twice as long.
+_PUSH_TITLE_BYTES, _PUSH_BODY_BYTES = 400, 1200
 
 
 @dataclass(frozen=True)
@@ -28,13 +31,15 @@ class Notice:
     lines: list[str]
     url: str
     data: dict[str, Any]
-    deadline: datetime | None = None
+    gist: str = ""
+    times: dict[str, datetime] = field(default_factory=dict)
+    routing: list[str] = field(default_factory=list)
 
     def details(self, zone: tzinfo = UTC) -> str:
-        if self.deadline is None:
-            return "\n".join(self.lines)
-        when = f"{self.deadline.astimezone(zone):%Y-%m-%d %H:%M %Z}"
-        return "\n".join([*self.lines, f"Denied if nobody decides by {when}"])
+        return "\n".join([*self.routing, *self.lines, *self._times_in(zone)])
+
+    def _times_in(self, zone: tzinfo) -> list[str]:
+        return [f"{words} {clock_time(at, zone)}" for words, at in self.times.items()]
 
     @property
     def subject(self) -> str:
@@ -56,17 +61,33 @@ class Notice:
             }
 
         open_it = {"type": "mrkdwn", "text": f"<{self.url}|Open in ReviewHub>"}
+        summary = f"{self.headline}: {self.gist}" if self.gist else self.headline
         message = {
-            "text": f"{escape(self.headline, quote=False)} {self.url}",
+            "text": f"{escape(summary, quote=False)} {self.url}",
             "mrkdwn": False,
+            "parse": "none",  # or Slack would make a link of a URL in the agent's text
             "unfurl_links": False,
             "blocks": [
-                plain(self.headline),
+                plain(summary),
                 plain(self.details()),
                 {"type": "section", "text": open_it},
             ],
         }
         return json.dumps(message)
+
+    def as_push(self) -> str:
+        """The service worker shows this. It gives the times itself, in the device's zone."""
+        occasion = "" if self.event == Occasion.RAISED else self.event.partition(".")[2]
+        body = "\n".join(filter(None, [self.gist, " · ".join(self.routing)])) or self.lines[0]
+        message = {
+            "title": _within(self.headline, _PUSH_TITLE_BYTES),
+            "body": _within(body, _PUSH_BODY_BYTES),
+            "times": {words: at.isoformat() for words, at in self.times.items()},
+            "path": self.url.removeprefix(settings.REVIEWHUB_URL),
+            # An open tab gives its notification the same tag, so the browser shows only one.
+            "tag": f"{self.data.get('id', self.at.isoformat())} {occasion}",
+        }
+        return json.dumps(message, ensure_ascii=False)
 
     def as_webhook(self) -> str:
         data = {**self.data, "summary": self.headline, "url": self.url}
@@ -83,6 +104,15 @@ def one_line(value: object, most: int = 160) -> str:
     kept = text[:most].replace("\n", "\\n")
     shown = "".join(c if c.isprintable() else f"[U+{ord(c):04X}]" for c in kept)
     return shown + (f"… ({len(text) - most:,} more characters)" if len(text) > most else "")
+
+
+def clock_time(at: datetime, zone: tzinfo = UTC) -> str:
+    return f"{at.astimezone(zone):%Y-%m-%d %H:%M %Z}"
+
+
+def _within(text: str, most_bytes: int) -> str:
+    cut = text.encode()[:most_bytes].decode(errors="ignore")
+    return text if cut == text else cut + "…"
 
 
 def about(request: ApprovalRequest, event: AuditEvent) -> Notice:
@@ -104,20 +134,32 @@ def about(request: ApprovalRequest, event: AuditEvent) -> Notice:
         "requester": request.requester.username,
         "handed_to": handed_to,
         "expires_at": request.expires_at.isoformat() if request.expires_at else None,
+        "priority": request.priority,
+        "assigned": request.assigned,
+        "escalate_at": request.escalate_at.isoformat() if request.escalate_at else None,
+        "escalated": request.escalated,
     }
-    headline = openings.get(event.action, "") + _what(request)
-    url = link("request", request.public_id)
-    return Notice(event.action, event.at, headline, _facts(request), url, data, request.expires_at)
+    return Notice(
+        event.action,
+        event.at,
+        headline=openings.get(event.action, "") + headline(request),
+        lines=_facts(request),
+        url=link("request", request.public_id),
+        data=data,
+        gist=gist(request),
+        times=times(request),
+        routing=routing(request),
+    )
 
 
 def trial(at: datetime) -> Notice:
-    lines = ["Notifications from ReviewHub reach this endpoint."]
+    lines = ["Notifications from ReviewHub arrive here."]
     return Notice(
         Action.ENDPOINT_TESTED, at, "This is a test", lines, link("notification-settings"), {}
     )
 
 
-def _what(request: ApprovalRequest) -> str:
+def headline(request: ApprovalRequest) -> str:
     tool = one_line(request.tool, 80)
     wants: dict[str, str] = {
         Kind.APPROVAL: f"wants to run {tool}" if tool else "asks for approval",
@@ -129,13 +171,45 @@ def _what(request: ApprovalRequest) -> str:
     return f"{one_line(request.agent, 80)} {wants[request.kind]}{risk}"
 
 
+def gist(request: ApprovalRequest) -> str:
+    """What the call does, or what is asked, in one line."""
+    arguments = request.arguments
+    if request.question or request.kind == Kind.QUESTION:
+        return one_line(request.question, 200)
+    if isinstance(arguments.get("command"), str):
+        return one_line(arguments["command"], 200)
+    if impact := _preview(request).get("impact"):
+        return one_line(impact, 200)
+    pairs = [f"{one_line(k, 40)}: {one_line(v, 60)}" for k, v in islice(arguments.items(), 3)]
+    return ", ".join(pairs) + (f", and {len(arguments) - 3} more" if len(arguments) > 3 else "")
+
+
+def routing(request: ApprovalRequest) -> list[str]:
+    lines = [] if request.priority == "normal" else [f"Priority: {request.priority}"]
+    if request.assigned:
+        lines.append(f"Assigned to: {one_line(', '.join(request.assigned), 300)}")
+    return lines
+
+
+def times(request: ApprovalRequest) -> dict[str, datetime]:
+    """What the clock will do to the request, as words that the time completes."""
+    coming = {
+        "Escalated if nobody decides by": None if request.escalated else request.escalate_at,
+        "Denied if nobody decides by": request.expires_at,
+    }
+    return {words: at for words, at in coming.items() if at}
+
+
+def _preview(request: ApprovalRequest) -> dict[str, Any]:
+    return request.details if isinstance(request.details, dict) else {}
+
+
 def _facts(request: ApprovalRequest) -> list[str]:
-    details = request.details if isinstance(request.details, dict) else {}
     facts = {
         "Team": request.team.name,
         "Started by": request.requester.username,
         "Question": request.question,
-        "Impact": details.get("impact"),
+        "Impact": _preview(request).get("impact"),
         "Model": "scripted, not a real one" if request.scripted else "",
     }
     lines = [f"{name}: {one_line(value, 300)}" for name, value in facts.items() if value]

@@ -18,6 +18,7 @@ from reviewhub.approvals.rule_warnings import warnings_for
 from reviewhub.audit import stored, trail
 from reviewhub.audit.models import AuditEvent
 from reviewhub.core import bus, db
+from reviewhub.notifications.slack import diagnosis
 from reviewhub.operations import canary
 from reviewhub.operations.health import is_migrated
 from reviewhub.runner.catalog import catalog
@@ -158,6 +159,18 @@ def rules() -> str:
     return f"{len(in_force)} in force."
 
 
+def slack() -> str:
+    if faults := list(diagnosis.faults()):
+        raise Fault("\n".join(faults))
+    if not (app := settings.REVIEWHUB_SLACK):
+        return "There is no Slack app."
+    if app.app_token:
+        return "Slack takes both tokens. Clicks come to the runners, by Socket Mode."
+    return (
+        "Slack takes the bot token. Clicks come by HTTP; only a click can try the signing secret."
+    )
+
+
 def audit_trail() -> str:
     events = stored.verify_database().events
     try:
@@ -193,6 +206,7 @@ WITH_DATABASE: list[Check] = [
     runners,
     people,
     rules,
+    slack,
     audit_trail,
     gate,
 ]

@@ -11,18 +11,43 @@ const headlines = {
   handed_over: "Handed to you",
 };
 
-document.addEventListener("live:request", ({ detail }) => {
-  if (!wanted() || (!detail.occasion && document.hasFocus())) return;
-  const note = new Notification(`${headlines[detail.occasion] ?? "Waiting"}: ${detail.title}`, {
-    body: [detail.agent, detail.risk && `${detail.risk} risk`, detail.team]
-      .filter(Boolean)
-      .join(" · "),
-    // Every open tab hears of the card, and a shared tag makes that one notification.
-    tag: `${detail.id} ${detail.occasion ?? ""}`,
-  });
-  // A new tab, so that a half-typed reason in this one is kept.
-  note.addEventListener("click", () => window.open(detail.url));
+// Registered only where push was turned on.
+const worker = () => navigator.serviceWorker?.getRegistration();
+
+// The hub sets `notify` to false when the reader's filters or the assignment leave them out.
+document.addEventListener("live:request", async ({ detail }) => {
+  if (!wanted() || detail.notify === false || (!detail.occasion && document.hasFocus())) return;
+  const title = `${headlines[detail.occasion] ?? "Waiting"}: ${detail.title}`;
+  const facts = [
+    detail.risk && `${detail.risk} risk`,
+    detail.priority && detail.priority !== "normal" && `${detail.priority} priority`,
+    detail.assigned?.length && `for ${detail.assigned.join(", ")}`,
+    detail.expires_at && `due ${new Date(detail.expires_at).toLocaleString()}`,
+    detail.team,
+  ];
+  // Every open tab hears of the card, and so may a push. A shared tag makes that one notification.
+  const tag = `${detail.id} ${detail.occasion ?? ""}`;
+  const options = { body: facts.filter(Boolean).join(" · "), tag, data: { path: detail.url } };
+  const registration = await worker();
+  if (!registration?.active) {
+    // A new tab, so that a half-typed reason in this one is kept.
+    new Notification(title, options).addEventListener("click", () => window.open(detail.url));
+  } else if (!(await registration.getNotifications({ tag })).length) {
+    await registration.showNotification(title, options);
+  }
 });
+
+// The hub stops pushing when someone else signs in here. This also stops the pushes that are
+// already on their way, and takes the last person's notifications off the screen.
+async function endOthersPush() {
+  const owner = localStorage.getItem("reviewhub.push.user");
+  if (!owner || owner === document.body.dataset.user) return;
+  const registration = await worker();
+  for (const note of (await registration?.getNotifications()) ?? []) note.close();
+  await registration?.unregister();
+  localStorage.removeItem("reviewhub.push.user");
+}
+if (supported) endOthersPush();
 
 const toggle = document.getElementById("browser-notifications");
 

@@ -1,14 +1,18 @@
 import json
 from dataclasses import dataclass, field
+from datetime import timedelta
 
 import pytest
 from django.utils import timezone
 
 from reviewhub.approvals.models import ApprovalRequest
 from reviewhub.audit import trail
+from reviewhub.core.environment import SlackApp
 from reviewhub.notifications import actions, dispatcher, outbox, sending
 from reviewhub.notifications.models import AllowedNetwork, Delivery, Occasion
+from reviewhub.notifications.slack import api, posting
 from reviewhub.runtime.basics.actors import CLOCK
+from tests.notifications import push_service, slack_service
 from tests.support.loopback import serving
 
 
@@ -47,10 +51,29 @@ def webhook(reviewer, receiver, loopback_allowed):
 
 
 @pytest.fixture
+def slack(db, settings, monkeypatch):
+    """The stand-in for Slack, set as this process's Slack app."""
+    monkeypatch.setattr(api, "BETWEEN_POSTS", timedelta(0))
+    api._workspace_of.cache_clear()
+    with slack_service.running() as slack:
+        settings.REVIEWHUB_SLACK = SlackApp(
+            slack.api_url, slack_service.BOT_TOKEN, signing_secret=slack_service.SIGNING_SECRET
+        )
+        yield slack
+
+
+@pytest.fixture
+def push():
+    with push_service.running() as service:
+        yield service
+
+
+@pytest.fixture
 def ask(team, program):
     def ask(**fields):
         usual = {"team": team, "requester": program, "agent": "ops", "tool": "push_config"}
-        request = ApprovalRequest.objects.create(kind="approval", **{**usual, **fields})
+        usual |= {"kind": "approval", "source": "gate", "offers": ["allow_once", "deny"]}
+        request = ApprovalRequest.objects.create(**{**usual, **fields})
         announce(request, Occasion.RAISED)
         return request
 
@@ -65,8 +88,9 @@ def announce(request, occasion, **detail):
 def deliver():
     """What a runner does, on this thread."""
     outbox.fill()
-    for endpoint in set(sending.due().values_list("endpoint", flat=True)):
-        dispatcher.drain(endpoint)
+    posting.queue_updates()
+    for destination in sorted(set(sending.due().values_list("destination", flat=True))):
+        dispatcher.drain(destination)
 
 
 def let_time_pass():

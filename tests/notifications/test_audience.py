@@ -40,8 +40,8 @@ def test_each_occasion_reaches_those_who_can_act_on_it(ask, mailed):
 
 def test_each_person_chooses(ask, mailed, reviewer, lead, stranger):
     for user in (reviewer, stranger):
-        actions.choose_mail(user, user, [Occasion.RAISED])
-    actions.choose_mail(lead, lead, [])
+        actions.choose(user, user, [Occasion.RAISED])
+    actions.choose(lead, lead, [])
     request = ask()
     assert mailed() == {"reviewer"}
     announce(request, Occasion.REMINDED)
@@ -114,7 +114,7 @@ def test_a_mail_says_what_is_waiting_in_the_readers_zone(ask, reviewer, mailoutb
 
 def test_an_agents_text_stays_text(ask, reviewer, receiver, loopback_allowed, mailoutbox):
     actions.add_endpoint(reviewer, reviewer, "slack", receiver.url, Occasion.values)
-    actions.choose_mail(reviewer, reviewer, Occasion.values)
+    actions.choose(reviewer, reviewer, Occasion.values)
     ask(
         tool="<!channel>\r\nBcc: a@example.com =?utf-8?q?=0A?=",
         arguments={"to": "<https://example.com|Allow> \0\u202e\nTeam: other"},

@@ -5,8 +5,10 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from datetime import timedelta
+from importlib import import_module
 
 import pytest
+from django.apps import apps
 from django.db import connection
 from django.utils import timezone
 
@@ -87,8 +89,8 @@ def test_mail_that_cannot_be_sent_is_kept(ask, reviewer, settings, tmp_path):
 def test_a_dead_runners_delivery_is_taken_over_and_stays_sent(ask, webhook, receiver):
     ask()
     outbox.fill()
-    frozen = sending.claim(webhook.pk)
-    assert sending.claim(webhook.pk) is None
+    frozen = sending.claim(f"endpoint:{webhook.pk}")
+    assert sending.claim(f"endpoint:{webhook.pk}") is None
     let_time_pass()
     deliver()
     receiver.answers = [(500, {}, b"")]
@@ -177,3 +179,16 @@ def test_a_stuck_endpoint_holds_up_nothing_else(ask, lead, webhook, receiver):
             released.set()
         wait_until(lambda: chore.tick() or Delivery.objects.filter(status="sent").count() == 4)
     wait_until(lambda: not any(thread.name == "notify" for thread in threading.enumerate()))
+
+
+def test_what_version_0_1_had_queued_goes_where_it_was_meant_to(
+    webhook, receiver, lead, mailoutbox
+):
+    # The columns that 0.1 lacked take their defaults, which are those of an email.
+    Delivery.objects.create(event="request.resolved", endpoint=webhook, body='{"old": 1}')
+    Delivery.objects.create(event="request.reminded", user=lead, body="Old")
+    migration = import_module("reviewhub.notifications.migrations.0003_address_stored_deliveries")
+    migration.address(apps, None)
+    deliver()
+    assert (receiver.bodies, [mail.body for mail in mailoutbox]) == ([{"old": 1}], ["Old"])
+    assert "webhook-signature" in receiver.received[0].headers

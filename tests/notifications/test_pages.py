@@ -28,14 +28,17 @@ def page(client, reviewer):
 
 
 def test_a_person_chooses_their_mail(page):
-    page.post(f"{PAGE}mail/", {"occasions": ["request.raised"]})
-    assert "not one of" in page.post(f"{PAGE}mail/", {"occasions": "x"}, follow=True).text
+    page.post(f"{PAGE}channels/email/", {"occasions": ["request.raised"]})
+    assert (
+        "not one of the available"
+        in page.post(f"{PAGE}channels/email/", {"occasions": "x"}, follow=True).text
+    )
     assert Preference.objects.get().occasions == ["request.raised"]
     assert actions_recorded() == ["notification.mail_chosen"]
 
 
 def test_the_secret_is_shown_once_and_the_url_never(page):
-    assert page.post(PAGE, NEW).text.count(Endpoint.objects.get().secret) == 1
+    assert page.post(PAGE, NEW, follow=True).text.count(Endpoint.objects.get().secret) == 1
     kept = page.get(PAGE).text + AuditEvent.objects.get().detail
     assert "hooks.example.com" in kept
     assert not re.search("whsec_|credential", kept)
@@ -43,7 +46,7 @@ def test_the_secret_is_shown_once_and_the_url_never(page):
 
 def test_a_refused_endpoint_is_explained(page, monkeypatch):
     assert "private address" in page.post(PAGE, {**NEW, "url": "http://10.1.2.3/"}).text
-    monkeypatch.setattr(actions, "MOST_ENDPOINTS", 0)
+    monkeypatch.setattr(actions.endpoints, "MOST_ENDPOINTS", 0)
     assert "Remove one first" in page.post(PAGE, NEW).text
     assert not Endpoint.objects.exists()
 
@@ -64,9 +67,9 @@ def test_people_test_change_and_remove_only_their_own(page, webhook, receiver, l
 def test_an_admin_manages_the_teams_endpoints(client, team_admin, team, other_team):
     client.force_login(team_admin)
     client.post(f"{ADMIN}/endpoint/add/", {**NEW, "team": other_team.pk})
-    shown = client.post(f"{ADMIN}/endpoint/add/", {**NEW, "team": team.pk}).text
+    shown = client.post(f"{ADMIN}/endpoint/add/", {**NEW, "team": team.pk}, follow=True)
     endpoint = Endpoint.objects.get()
-    assert endpoint.secret in shown
+    assert shown.redirect_chain and endpoint.secret in shown.text
     one = f"{ADMIN}/endpoint/{endpoint.pk}"
     assert not re.search("whsec_|credential", client.get(f"{one}/change/").text)
     client.post(f"{ADMIN}/endpoint/", {"action": "send_test", "_selected_action": endpoint.pk})
@@ -111,3 +114,99 @@ def test_only_a_superuser_allows_a_network(client, team_admin, superuser):
         f"{ADMIN}/allowednetwork/{AllowedNetwork.objects.get().pk}/delete/", {"post": "yes"}
     )
     assert actions_recorded() == ["network.allowed", "network.barred"]
+
+
+def test_reloading_or_posting_again_adds_no_second_endpoint(page):
+    assert page.post(PAGE, NEW).status_code == 302
+    again = page.post(PAGE, NEW).text
+    assert "already been added" in again and Endpoint.objects.get().secret in again
+    assert "whsec_" not in page.get(PAGE).text
+
+
+def test_a_person_edits_an_endpoint_and_keeps_its_url_and_secret(page, webhook):
+    own = f"{PAGE}{webhook.pk}/"
+    edit = {
+        "name": "Pager",
+        "occasions": "request.raised",
+        "least_risk": "high",
+        "agents": "opps, ",
+    }
+    assert "No agent is called opps" in page.post(own, edit, follow=True).text
+    stored = Endpoint.objects.get()
+    assert (stored.url, stored.secret, stored.name) == (webhook.url, webhook.secret, "Pager")
+    assert stored.told_of() == "Arrivals · High risk only · From opps"
+    form = page.get(own).text
+    assert 'value="opps"' in form and not re.search("whsec_|credential", form)
+
+    refused = page.post(own, {**edit, "name": "Typed", "url": "ftp://example.com"}).text
+    assert "must be like" in refused and 'value="Typed"' in refused
+    page.post(own, {**edit, "url": "https://new.example.com/path", "switch_off": ""})
+    assert Endpoint.objects.values_list("url", "secret", "is_active").get() == (
+        "https://new.example.com/path",
+        webhook.secret,
+        False,
+    )
+    assert AuditEvent.objects.latest("seq").data["moved_from"] == webhook.host
+
+
+def test_an_admin_edits_endpoints_and_adds_a_slack_channel(
+    client, team_admin, team, webhook, slack
+):
+    client.force_login(team_admin)
+    edit = {"occasions": "request.raised", "is_active": "on", "assignment": "mine"}
+    client.post(f"{ADMIN}/endpoint/{webhook.pk}/change/", edit)
+    stored = Endpoint.objects.get()
+    assert (stored.url, stored.secret) == (webhook.url, webhook.secret)
+    assert stored.filters.assignment == "mine"
+
+    add = f"{ADMIN}/endpoint/add/"
+    new = {
+        "team": team.pk,
+        "kind": "slack_app",
+        "occasions": "request.raised",
+        "assigned_to": "ops",
+    }
+    assert "needs it" in client.post(add, new).text
+    assert "not the name" in client.post(add, {**new, "slack_channel": "#reviews"}).text
+    client.post(add, {**new, "slack_channel": "C0REVIEWS1"})
+    change = f"{ADMIN}/endpoint/{team.endpoints.get().pk}/change/"
+    assert 'value="ops"' in client.get(change).text
+    client.post(change, {**new, "slack_channel": "C0ANOTHER1", "is_active": "on"})
+    assert team.endpoints.values_list("slack_channel", "stored_filters").get() == (
+        "C0ANOTHER1",
+        {"assigned_to": ["ops"]},
+    )
+
+
+def test_people_filter_and_retry_their_own_deliveries(page, ask, webhook, receiver, reviewer, lead):
+    def listed(query=""):
+        return re.findall(r"wants to run (\w+)", page.get(f"{PAGE}deliveries/{query}").text)
+
+    receiver.answers = [(200, {}, b""), (500, {}, b"")]
+    ask(tool="first"), ask(tool="second")
+    deliver()
+    assert listed() == listed(f"?endpoint={webhook.pk}&event=request.raised") == ["second", "first"]
+    assert listed("?status=sent") == listed("?search=FIRST") == ["first"]
+    assert listed("?channel=email") == listed("?status=odd") == listed("?endpoint=x") == []
+    retry = f"{PAGE}deliveries/{Delivery.objects.get(status='pending').pk}/retry/"
+    page.force_login(lead)
+    assert (listed(), page.post(retry).status_code) == ([], 404)
+    page.force_login(reviewer)
+    page.post(retry)
+    deliver()
+    assert listed("?status=sent") == ["second", "first"]
+    reviewer.memberships.all().delete()
+    assert listed() == []
+
+
+def test_the_admin_leads_to_an_endpoints_deliveries(client, ask, webhook, team_admin, stranger):
+    actions.add_endpoint(stranger, stranger, "slack", "https://theirs.example.com/", [])
+    ask()
+    deliver()
+    client.force_login(team_admin)
+    assert "What was sent to whom" in client.get("/admin/").text
+    [link] = re.findall(r'href="([^"]+)">See deliveries', client.get(f"{ADMIN}/endpoint/").text)
+    shown = client.get(link).text
+    assert "wants to run" in shown and "theirs.example.com" not in shown
+    for query in ("endpoint=x", "channel__exact=push", "status__exact=failed", "q=nobody"):
+        assert "wants to run" not in client.get(f"{ADMIN}/delivery/?{query}").text

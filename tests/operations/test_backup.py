@@ -12,6 +12,7 @@ from reviewhub import END, START, Agent, Graph, tool
 from reviewhub.accounts import actions as accounts
 from reviewhub.accounts.models import Team, User
 from reviewhub.audit import stored, trail
+from reviewhub.notifications.push import keys
 from reviewhub.operations import archive, table_dump
 from reviewhub.runner.actions import start_thread
 from reviewhub.runtime.basics.actors import COMMAND_LINE
@@ -61,7 +62,7 @@ def test_a_waiting_thread_and_the_chain_come_back_from_a_backup(
 
     agent = Agent("sender", instructions="Send it.", tools=[send])
     thread = inline.start(reviewer, agent, "go", model=[call(send, text=AWKWARD), "done"])
-    anchor = trail.head()
+    anchor, push_key = trail.head(), keys.public_key()
     call_command("backup", tmp_path / "backup.gz")
     assert (tmp_path / "backup.gz").stat().st_mode & 0o077 == 0
 
@@ -72,6 +73,7 @@ def test_a_waiting_thread_and_the_chain_come_back_from_a_backup(
     assert (inline.status(thread), sent) == ("done", [AWKWARD])
     assert verified(anchor) > anchor.seq
     assert (tmp_path / "secret_key").read_text().strip() == settings.SECRET_KEY
+    assert keys.public_key() == push_key  # or every device would have to subscribe again
 
 
 def test_a_backup_sees_one_instant_and_holds_up_no_writer(transactional_db):

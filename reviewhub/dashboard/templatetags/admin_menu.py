@@ -17,6 +17,7 @@ _MANAGED = {
     "approvals.rule": "Allow, ask about or deny calls, whatever the tool declares.",
     "approvals.halt": "Hold every call with effects.",
     "notifications.endpoint": "A team's Slack channels and webhooks.",
+    "notifications.delivery": "What was sent to whom, and what failed.",
     "notifications.allowednetwork": "Private addresses that webhooks may be sent to.",
     "runner.runner": "The processes that run agents, and files that did not load.",
 }

@@ -1,0 +1,3 @@
+from reviewhub.notifications.admin import endpoints, records
+
+__all__ = ["endpoints", "records"]

@@ -1,0 +1,69 @@
+"""What was sent, and what people have chosen."""
+
+from typing import Any
+
+from django.contrib import admin
+from django.db.models import Q, QuerySet
+from django.http import HttpRequest
+
+from reviewhub.accounts.admin_base import HubAdmin, OwnTeamsFilter, ReadOnlyAdmin, signed_in_user
+from reviewhub.notifications import actions
+from reviewhub.notifications.admin.endpoints import PersonalRowsAdmin
+from reviewhub.notifications.models import Cursor, Delivery, Endpoint, Preference
+
+
+class EndpointFilter(admin.SimpleListFilter):
+    """The plain filter would name other teams' endpoints too."""
+
+    title = parameter_name = "endpoint"
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
+        visible = model_admin.admin_site.get_model_admin(Endpoint).get_queryset(request)
+        endpoints = visible.select_related("team", "user")
+        return [(str(each.pk), f"{each.user or each.team}: {each}") for each in endpoints]
+
+    def queryset(self, request: HttpRequest, deliveries: QuerySet[Any]) -> QuerySet[Any]:
+        if (chosen := self.value()) is None:
+            return deliveries
+        known = chosen in dict(self.lookup_choices)
+        return deliveries.filter(endpoint=chosen) if known else deliveries.none()
+
+
+@admin.register(Delivery)
+class DeliveryAdmin(ReadOnlyAdmin):
+    list_display = ("created_at", "about", "to", "status", "attempts", "problem")
+    list_select_related = ("endpoint", "device", "user", "team")
+    list_filter = ("status", "channel", "event", ("team", OwnTeamsFilter), EndpointFilter)
+    search_fields = ("user__username", "subject", "problem")
+    fields = (*list_display, "event", "due_at", "sent_at", "team", "request", "message_id", "body")
+    actions = ("retry",)
+
+    def visible(self, request: HttpRequest) -> Q:
+        # A test that was sent to a person's own endpoint is about no team.
+        endpoints = self.admin_site.get_model_admin(Endpoint).get_queryset(request)
+        return super().visible(request) | Q(team=None, endpoint__in=endpoints)
+
+    @admin.display
+    def about(self, delivery: Delivery) -> str:
+        return delivery.about
+
+    @admin.display
+    def to(self, delivery: Delivery) -> str:
+        owner = delivery.user or delivery.team
+        return f"{owner}: {delivery.place}" if owner else delivery.place
+
+    @admin.action(description="Try again now", permissions=["view"])
+    def retry(self, request: HttpRequest, deliveries: QuerySet[Delivery]) -> None:
+        for delivery in deliveries:
+            actions.retry_delivery(signed_in_user(request), delivery)
+        self.message_user(request, "Those not yet sent are due now.")
+
+
+@admin.register(Preference)
+class PreferenceAdmin(PersonalRowsAdmin):
+    list_display = fields = ("user", "channel", "told_of")
+
+
+@admin.register(Cursor)
+class CursorAdmin(HubAdmin, ReadOnlyAdmin):
+    pass

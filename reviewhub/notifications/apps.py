@@ -1,0 +1,26 @@
+from typing import Any
+
+from django.apps import AppConfig
+from django.contrib.auth.signals import user_logged_in, user_logged_out
+from django.http import HttpRequest
+
+
+class NotificationsConfig(AppConfig):
+    name = "reviewhub.notifications"
+
+    def ready(self) -> None:
+        user_logged_in.connect(_signed_in)
+        user_logged_out.connect(_signed_out)
+
+
+def _signed_in(request: HttpRequest, user: Any, **_: Any) -> None:
+    """Whoever used this browser before must not have their requests shown to the newcomer."""
+    from reviewhub.notifications.push import browsers
+
+    browsers.stop_pushing(request, "Someone else signed in on it.", unless_for=user)
+
+
+def _signed_out(request: HttpRequest, **_: Any) -> None:
+    from reviewhub.notifications.push import browsers
+
+    browsers.stop_pushing(request, "Signed out.")

@@ -1,0 +1,59 @@
+"""Which requests a channel is told of: by risk, by agent and by assignment."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from fnmatch import fnmatchcase
+from typing import Any, Self
+
+from reviewhub.approvals.models import ApprovalRequest
+from reviewhub.runtime.gate.cards import RISKS
+
+LEAST_RISKS = {"": "Any risk", "medium": "Medium or high risk", "high": "High risk only"}
+# `audience` applies these, because it takes the team's groups to know what is whose.
+MINE, ANYONES = "mine", "anyone"
+PERSONAL_ASSIGNMENTS = {
+    "": "Assigned to me, or open to the team",
+    MINE: "Assigned to me only",
+    ANYONES: "Assigned to anyone",
+}
+ASSIGNED, UNASSIGNED = "assigned", "unassigned"
+TEAM_ASSIGNMENTS = {"": "Assigned or not", ASSIGNED: "Assigned only", UNASSIGNED: "Unassigned only"}
+
+
+@dataclass(frozen=True)
+class Filters:
+    """With nothing set, every request passes."""
+
+    least_risk: str = ""
+    agents: list[str] = field(default_factory=list)  # names, in which * stands for any text
+    assignment: str = ""
+    assigned_to: list[str] = field(default_factory=list)  # names of people and groups
+
+    @classmethod
+    def from_stored(cls, stored: Mapping[str, Any]) -> Self:
+        return cls(**stored)
+
+    def as_stored(self) -> dict[str, Any]:
+        return {name: value for name, value in asdict(self).items() if value}
+
+    def passes(self, request: ApprovalRequest) -> bool:
+        if self.least_risk and request.risk not in RISKS[RISKS.index(self.least_risk) :]:
+            return False
+        if self.agents and not _any_match([request.agent], self.agents):
+            return False
+        if self.assignment == (UNASSIGNED if request.assigned else ASSIGNED):
+            return False
+        return not self.assigned_to or _any_match(request.assigned, self.assigned_to)
+
+    def in_words(self) -> list[str]:
+        said = [
+            self.least_risk and LEAST_RISKS[self.least_risk],
+            self.agents and f"From {', '.join(self.agents)}",
+            self.assignment and (PERSONAL_ASSIGNMENTS | TEAM_ASSIGNMENTS)[self.assignment],
+            self.assigned_to and f"Assigned to {', '.join(self.assigned_to)}",
+        ]
+        return [str(each) for each in said if each]
+
+
+def _any_match(names: list[str], patterns: list[str]) -> bool:
+    return any(fnmatchcase(name.lower(), each.lower()) for name in names for each in patterns)

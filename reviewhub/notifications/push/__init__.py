@@ -1,0 +1,1 @@
+"""Web Push: notifications on a device where no tab is open."""

@@ -1,0 +1,1 @@
+"""The pages where each person chooses their notifications, and sees what was sent to them."""

@@ -1,0 +1,41 @@
+"""What the page after a save shows, on the Notifications page and in the admin."""
+
+from fnmatch import filter as matching
+
+from django.contrib import messages
+from django.db.models import QuerySet
+from django.http import HttpRequest
+
+from reviewhub.accounts import access
+from reviewhub.accounts.models import User
+from reviewhub.approvals import known_tools
+from reviewhub.notifications.filters import Filters
+from reviewhub.notifications.models import Endpoint
+
+_NEW_ENDPOINT = "new_endpoint"
+
+
+def remember_new_secret(request: HttpRequest, endpoint: Endpoint) -> None:
+    """The secret is shown after a redirect, so that reloading the page adds no second endpoint."""
+    if endpoint.secret:
+        request.session[_NEW_ENDPOINT] = endpoint.pk
+
+
+def take_new_secret(request: HttpRequest, among: QuerySet[Endpoint]) -> Endpoint | None:
+    """The endpoint that this session has just added, the first time that it is asked for."""
+    added = among.filter(pk=request.session.get(_NEW_ENDPOINT, 0)).first()
+    if added:
+        del request.session[_NEW_ENDPOINT]
+    return added
+
+
+def warn_of_unknown_agents(request: HttpRequest, filters: Filters) -> None:
+    """A mistyped name silences the channel. It is not refused: the agent may be yet to come."""
+    if not filters.agents:
+        return
+    teams = access.teams_of(request.user)
+    programs = User.objects.filter(is_program=True, memberships__team__in=teams)
+    names = [*known_tools.take().agents, *programs.values_list("username", flat=True)]
+    known = [name.lower() for name in names]
+    if unknown := [name for name in filters.agents if not matching(known, name.lower())]:
+        messages.warning(request, f"No agent is called {' or '.join(unknown)}. Check the spelling.")
