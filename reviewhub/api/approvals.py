@@ -7,8 +7,9 @@ from uuid import UUID
 from ninja import Query, Router, Status
 from pydantic import BaseModel, Field
 
-from reviewhub.api.common import Body, Caller, Listing, Lookup, Paging, answers, listing
+from reviewhub.api.common import Body, Caller, Listing, Lookup, Paging, answers, listing, page_of
 from reviewhub.approvals import access, actions
+from reviewhub.approvals.listing import following, in_view, ordered, searched
 from reviewhub.approvals.models import ApprovalRequest, Grant
 from reviewhub.runtime.basics.actors import ActorKind
 from reviewhub.runtime.gate.effects.kinds import KINDS
@@ -55,13 +56,21 @@ class RequestOut(BaseModel):
     editable: bool
     approvals_needed: int
     risk: str | None
-    note: str | None
+    note: str | None = Field(description="Why this is being asked.")
     agent: str
     agent_reason: str | None
     team: str
     created_at: datetime
+    priority: Literal["low", "normal", "high", "urgent"]
+    assigned: list[str] = Field(description="Usernames and groups. Empty for the whole team.")
+    escalate_at: datetime | None
+    escalated: bool
+    takes_note: bool = Field(description="Whether an allow may carry a `note`.")
+    can_stop: bool = Field(description="Whether a denial may carry `stop`.")
     decision: Choice | None
     reason: str | None
+    note_to_agent: str | None = Field(description="The `note` that went with the allow.")
+    stopped: bool
     settled_by: ActorOut | None
     settled_at: datetime | None
 
@@ -72,6 +81,8 @@ class DecisionIn(Body):
     arguments: dict[str, Any] | None = Field(None, description="All of them, as they should run.")
     answer: Any = None
     scope: str | None = Field(None, description="With allow_session: the id of one of `scopes`.")
+    note: str | None = Field(None, description="With an allow: words for the agent's model.")
+    stop: bool | None = Field(None, description="With deny: cancel the thread as well.")
 
 
 class GrantOut(BaseModel):
@@ -95,9 +106,22 @@ class RequestFilters(InThread):
     status: RequestStatus | Literal[""] = ""
     agent: Lookup = ""
     tool: Lookup = ""
+    view: Literal["mine", "allowable", "unclaimed", ""] = Field("", description="Pending only.")
+    order: Literal["oldest", "urgency", ""] = ""
+    search: Lookup = Field("", description="Words that must all be there, in any letter case.")
 
 
-_OPTIONAL_TEXT = ("tool", "question", "mode", "risk", "note", "agent_reason", "decision", "reason")
+_OPTIONAL_TEXT = (
+    "tool",
+    "question",
+    "mode",
+    "risk",
+    "note",
+    "agent_reason",
+    "decision",
+    "reason",
+    "note_to_agent",
+)
 
 
 def show_request(request: ApprovalRequest) -> dict[str, Any]:
@@ -127,7 +151,7 @@ def show_grant(grant: Grant) -> dict[str, Any]:
 
 @router.get("/requests", response=answers(Listing[RequestOut]))
 def list_requests(request: Caller, filters: Query[RequestFilters]) -> Any:
-    """Oldest first."""
+    """Oldest first, unless `order` says otherwise."""
     wanted = {
         "status": filters.status,
         "thread__public_id": filters.thread,
@@ -135,7 +159,12 @@ def list_requests(request: Caller, filters: Query[RequestFilters]) -> Any:
         "tool": filters.tool,
     }
     requests = access.requests_for(request.auth).filter(**{k: v for k, v in wanted.items() if v})
-    return listing(requests.select_related("team", "thread"), filters, show_request)
+    requests = searched(requests, filters.search).select_related("team", "thread")
+    if filters.view:
+        requests = in_view(requests, request.auth, filters.view)
+    order, last = filters.order or "oldest", filters.position
+    requests = ordered(requests, order) if last is None else following(requests, order, last)
+    return page_of(list(requests[: filters.limit + 1]), filters, show_request)
 
 
 @router.get("/requests/{id}", response=answers(RequestOut))
@@ -147,9 +176,9 @@ def get_request(request: Caller, id: str) -> Any:
 def decide(request: Caller, id: str, body: DecisionIn) -> Any:
     """409 names whoever settled it first. It stays pending if it needs more approvers."""
     user, asked = request.auth, access.request_for(request.auth, id)
-    reason = body.reason or ""
+    given = body.decision, body.reason or "", body.arguments, body.answer, body.scope
     return show_request(
-        actions.decide(user, asked, body.decision, reason, body.arguments, body.answer, body.scope)
+        actions.decide(user, asked, *given, note=body.note or "", stop=bool(body.stop))
     )
 
 

@@ -123,6 +123,7 @@ class RaisedCard:
     terms: Terms
     request: Request
     call: Call
+    notes: list[tuple[str, str]] = field(default_factory=list)  # each voter's name and note
 
 
 class MemoryDesk:

@@ -21,14 +21,18 @@ from reviewhub.runtime.execution.work import ThreadWork
 from reviewhub.runtime.gate.cards import ROLES, Approver
 from reviewhub.runtime.gate.decisions import (
     check_decision,
+    check_stop,
     count_vote,
+    joined_notes,
     read_edit,
+    read_note,
     read_scope,
     role_problem,
 )
 from reviewhub.runtime.gate.grants import Grant
 from reviewhub.runtime.gate.judge import Policy
 from reviewhub.runtime.gate.scopes import scopes_of
+from reviewhub.runtime.gate.steering import stopped_by
 from reviewhub.runtime.models.interface import DEFAULT_MODEL, Model, Prompt, Reply
 from reviewhub.runtime.storage import changes
 from reviewhub.runtime.storage.frames import state_at
@@ -214,6 +218,7 @@ class Pending:
 
     def __init__(self, thread: Thread, raised: RaisedCard) -> None:
         self._thread, self._request, self._call = thread, raised.request, raised.call
+        self._notes = raised.notes
         card, terms = self._card, self._terms = raised.card, raised.terms
         self.approvals, self.role, self.needs_reason = (
             terms.approvals,
@@ -225,6 +230,7 @@ class Pending:
         self.arguments, self.details = mask(card.arguments), mask(card.details)
         self.question, self.options = mask(card.question), mask(list(card.options))
         self.mode, self.offers, self.note = card.mode, list(card.offers), mask(card.note)
+        self.takes_note = card.takes_note
         self.effects = [{"kind": e["kind"], "target": e["target"]} for e in card.effects]
         self.scopes = [{"id": s.id, "label": s.label} for s in scopes_of(card) if s.id]
 
@@ -238,16 +244,21 @@ class Pending:
         by: str = "reviewer",
         role: str = "reviewer",
         reason: str = "",
+        note: str = "",
     ) -> Thread:
-        """`by`, `role` and `reason` are for a rule that asks for more than one reviewer's click."""
-        return self._decide("allow_once", reason, arguments, by=by, role=role)
+        """`by`, `role` and `reason` are for a rule that asks for more than one reviewer's click.
 
-    def allow_session(self, scope: str | None = None) -> Thread:
+        `note` goes to the model with the call's result.
+        """
+        return self._decide("allow_once", reason, arguments, by=by, role=role, note=note)
+
+    def allow_session(self, scope: str | None = None, *, note: str = "") -> Thread:
         """`scope` is the id of one of `scopes`."""
-        return self._decide("allow_session", scope=scope)
+        return self._decide("allow_session", scope=scope, note=note)
 
-    def deny(self, reason: str = "") -> Thread:
-        return self._decide("deny", reason)
+    def deny(self, reason: str = "", *, stop: bool = False) -> Thread:
+        """With `stop`, the thread is cancelled too."""
+        return self._decide("deny", reason, stop=stop)
 
     def answer(self, answer: Any = None) -> Thread:
         return self._decide("answer", answer=answer)
@@ -271,6 +282,8 @@ class Pending:
         by: str = "reviewer",
         role: str = "reviewer",
         scope: str | None = None,
+        note: str = "",
+        stop: bool = False,
     ) -> Thread:
         thread, request = self._thread, self._request
         card, terms, desk = self._card, self._terms, thread._desk
@@ -282,15 +295,24 @@ class Pending:
             raise Conflict(f"This request is already {request.status}.")
         decision, chosen = read_scope(card, decision, scope)
         check_decision(card, terms, decision, reason, arguments, answer)
-        edited = read_edit(card, chosen, arguments, card.arguments, thread._store.thread.secrets)
+        check_stop(decision, stop, can_stop=True)
+        note, secrets = read_note(card, decision, reason, note), thread._store.thread.secrets
+        edited = read_edit(card, chosen, arguments, card.arguments, secrets)
         voter = Approver(by, role, bool(reason.strip()))
         request.status, request.approvers = count_vote(
             terms, request.approvers, voter, decision, edited=edited is not None
         )
+        self._notes.append((by, secrets.mask(note)))
         if request.status == "pending":
             return thread
         request.author = Actor("person", by, by)
         request.reason, request.answer, request.edited = reason, answer, edited
+        if decision.startswith("allow"):
+            request.note_to_agent = joined_notes(self._notes)
+        if stop:
+            message, told = stopped_by(by, card.tool, reason)
+            history_edits.abandon(thread._store, thread._graph, told)
+            return thread._end("cancelled", message)
         if chosen:
             author = Actor("grant", request.id, f"{by}'s session grant")
             grant = Grant.stored(author, chosen.keys, chosen.effects)

@@ -30,7 +30,7 @@ from tests.whole.conftest import undone
 # Parts of actions, which run inside one that records the event.
 PARTS = {
     *("locked", "require_pending", "summary", "settle", "give_grant"),
-    *("create", "end_thread", "abandon_calls", "requeue"),
+    *("create", "end_thread", "abandon_calls", "requeue", "stop_after_denial"),
 }
 # These replace or copy a whole database, and have their events checked in tests/operations.
 WHOLE_HUB = {"back_up", "restore", "move_to_postgres"}

@@ -15,6 +15,7 @@ from reviewhub.approvals.actions.requests import (
     summary,
 )
 from reviewhub.approvals.models import ApprovalRequest, Claim, Decision, RequestStatus
+from reviewhub.approvals.signals import denied_with_stop
 from reviewhub.audit import trail
 from reviewhub.refusals import Forbidden, Invalid, Refusal
 from reviewhub.runtime.basics import codec
@@ -23,9 +24,12 @@ from reviewhub.runtime.basics.secrets import Secrets
 from reviewhub.runtime.gate.cards import Approver
 from reviewhub.runtime.gate.decisions import (
     check_decision,
+    check_stop,
     count_vote,
     is_blank,
+    joined_notes,
     read_edit,
+    read_note,
     read_scope,
 )
 from reviewhub.runtime.gate.scopes import Scope
@@ -44,7 +48,10 @@ def decide(
     note: Any = "",
     stop: bool = False,
 ) -> ApprovalRequest:
-    """Record a vote, and settle the request if that was the last one needed."""
+    """Record a vote, and settle the request if that was the last one needed.
+
+    `note` goes to the agent with an allow. `stop` ends the agent's work with a denial.
+    """
     if request.overdue:
         expire_request(request)  # committed by itself, since the refusal below rolls back
     with trail.action():
@@ -55,17 +62,21 @@ def decide(
         require_pending(request)
         decision, chosen = read_scope(request, decision, scope)
         check_decision(request, request.terms, decision, reason, arguments, answer)
+        check_stop(decision, stop, can_stop=request.can_stop)
+        note = read_note(request, decision, reason, note)
         secrets = request.thread.secrets if request.thread else Secrets()
         edited = None if arguments is None else _edit(request, chosen, arguments, secrets)
-        reason = codec.column_text(secrets.mask(reason)).strip()
+        reason, note = (codec.column_text(secrets.mask(each)).strip() for each in (reason, note))
         voter = Approver(user.username, str(role), not is_blank(reason))
         status, approvers = count_vote(
             request.terms, _earlier_approvers(request), voter, decision, edited=edited is not None
         )
         detail = {} if edited is None else {"arguments": secrets.mask(edited)}
-        _store_vote(user, request, decision, reason, detail.get("arguments"))
+        vote = {"decision": decision, "reason": reason, "note": note}
+        _store_vote(user, request, arguments=detail.get("arguments"), **vote)
+        detail |= {name: value for name, value in (("note", note), ("stop", stop)) if value}
         if status == RequestStatus.PENDING:
-            detail = {**summary(request), "decision": decision, "reason": reason}
+            detail = {**summary(request), "decision": decision, "reason": reason, **detail}
             trail.record(user.actor, Action.REQUEST_VOTED, **request.about, detail=detail)
             Claim.objects.filter(request=request, user=user).delete()  # their part is done
             return request
@@ -75,15 +86,19 @@ def decide(
             detail["answer"] = secrets.mask(answer)
         request.decision, request.reason = decision, reason
         request.answer, request.edited = answer, edited
-        request.note_to_agent = codec.column_text(secrets.mask(note)).strip()
-        request.stopped = stop
+        request.note_to_agent, request.stopped = note, stop
+        if request.approvals_needed > 1 and decision.startswith("allow"):
+            notes = request.decisions.order_by("pk").values_list("user__username", "note")
+            request.note_to_agent = joined_notes(list(notes))
         if decision == "answer" and is_own_work(request, user.pk):
             approvers = ()  # they may answer, but it must not pass for an approval under a rule
         request.approvers = [codec.fields(each) for each in approvers]
         settle(request, status, user.actor, **detail)
         if chosen:
             give_grant(user, request, chosen)
-        if request.thread_id:
+        if request.thread_id and stop:
+            denied_with_stop.send(ApprovalRequest, user=user, request=request)
+        elif request.thread_id:
             wake(request.thread_id)
     return request
 
@@ -136,10 +151,7 @@ def _earlier_approvers(request: ApprovalRequest) -> list[Approver]:
     ]
 
 
-def _store_vote(
-    user: User, request: ApprovalRequest, decision: str, reason: str, arguments: Any
-) -> None:
+def _store_vote(user: User, request: ApprovalRequest, **vote: Any) -> None:
     """One of several approvers may change their mind, which replaces their vote."""
-    vote: dict[str, Any] = {"decision": decision, "reason": reason, "arguments": arguments}
     if request.approvals_needed == 1 or not request.decisions.filter(user=user).update(**vote):
         Decision.objects.create(request=request, user=user, **vote)

@@ -28,12 +28,17 @@ class RequestAdmin(ReadOnlyAdmin):
         *("public_id", "created_at", "team", "requester", "thread", "agent", "agent_version"),
         *("kind", "tool", "risk", "card", "note"),
         *("approvals_needed", "role_needed", "reason_needed", "expires_at"),
+        *("priority", "assigned_to", "escalate_at"),
         *("status", "settled_at", "author", "decision", "reason", "answer_given"),
+        *("note_to_agent", "stopped"),
     )
 
     def card(self, request: ApprovalRequest) -> str:
         names = ("arguments", "details", "question", "options")
         return _as_json({name: value for name in names if (value := getattr(request, name))})
+
+    def assigned_to(self, request: ApprovalRequest) -> str:
+        return ", ".join(request.assigned) or "The whole team"
 
     @admin.display(description="settled by")
     def author(self, request: ApprovalRequest) -> str:

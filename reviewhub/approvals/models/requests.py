@@ -163,6 +163,11 @@ class ApprovalRequest(models.Model):
         return self.escalated_at is not None or self.chased == len(CHASES)
 
     @property
+    def note_may_go_unread(self) -> bool:
+        """The Agent Approval Protocol carries a note, but its adapters need not pass one on."""
+        return self.takes_note and self.thread_id is None and not self.stops_turn
+
+    @property
     def can_stop(self) -> bool:
         """Whether a denial can also stop the agent."""
         return "deny" in self.offers and (self.thread_id is not None or self.stops_turn)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 from string import Formatter
+from typing import Any
 
 from django.urls import reverse
 from django.utils.html import format_html
@@ -39,6 +40,7 @@ _SENTENCES: dict[str, tuple[str, str, str]] = {
     Action.REQUEST_COMMENTED: ("comment", "plain", "{who} commented on {tool}"),
     Action.REQUEST_REMINDED: ("bell", "warn", "{who} reminded reviewers about {tool}"),
     Action.REQUEST_ESCALATED: ("bell", "warn", "{who} escalated {tool} to the leads"),
+    Action.NOTE_UNDELIVERED: ("alert", "warn", "The note on {tool} did not reach {agent}"),
     Action.GRANT_GIVEN: ("key", "info", "{who} gave a session grant for {tool}"),
     Action.GRANT_REVOKED: ("key", "danger", "{who} revoked a session grant for {tool}"),
     Action.RULE_ADDED: ("settings", "plain", "{who} added the rule {name}"),
@@ -58,6 +60,8 @@ _SENTENCES: dict[str, tuple[str, str, str]] = {
     Action.THREAD_PRUNED: ("clock", "plain", "{who} pruned an old thread of {agent}"),
     Action.USER_CREATED: ("user", "plain", "{who} added {account}"),
     Action.USER_CHANGED: ("user", "plain", "{who} changed the profile of {account}"),
+    Action.USER_AWAY: ("user", "plain", "{who} marked {account} as away until {to}"),
+    Action.USER_BACK: ("user", "plain", "{who} marked {account} as back"),
     Action.USER_DEACTIVATED: ("user", "danger", "{who} deactivated {account}"),
     Action.USER_REACTIVATED: ("user", "plain", "{who} reactivated {account}"),
     Action.USER_UNLOCKED: ("user", "plain", "{who} unlocked {account}"),
@@ -74,6 +78,9 @@ _SENTENCES: dict[str, tuple[str, str, str]] = {
     Action.MEMBERSHIP_ADDED: ("user", "plain", "{who} gave {account} the role {to}"),
     Action.MEMBERSHIP_CHANGED: ("user", "plain", "{who} gave {account} the role {to}"),
     Action.MEMBERSHIP_REMOVED: ("user", "plain", "{who} took {account} out of the team"),
+    Action.GROUP_ADDED: ("user", "plain", "{who} added the group {name}, with {members}"),
+    Action.GROUP_CHANGED: ("user", "plain", "{who} set the group {name} to {members}"),
+    Action.GROUP_DELETED: ("user", "plain", "{who} deleted the group {name}"),
     Action.TOKEN_ISSUED: ("key", "plain", "{who} issued a token for {account}"),
     Action.TOKEN_REVOKED: ("key", "plain", "{who} revoked a token of {account}"),
     Action.INSTANCE_PROVISIONED: ("terminal", "plain", "{who} provisioned the instance {name}"),
@@ -128,6 +135,7 @@ class Line:
         facts = (data.get("kind"), data.get("decision"), data.get("ran") is False and "unrun")
         fitting = (_VARIANTS[key] for fact in facts if (key := (action, str(fact))) in _VARIANTS)
         self.icon, self.tone, self._wording = next(fitting, _SENTENCES.get(action, _UNCATALOGUED))
+        self._wording += _steering_and_routing(action, data)
 
     @cached_property
     def sentence(self) -> SafeString:
@@ -145,7 +153,9 @@ class Line:
         if self.event.erased:
             return "The detail was erased."
         data = self.event.data
-        said = next((data[key] for key in _REMARKS if data.get(key)), "")
+        # A card's own `note` says why it asks. Only that of a decision is for the agent.
+        keys = ("note", *_REMARKS) if "decision" in data else _REMARKS
+        said = next((data[key] for key in keys if data.get(key)), "")
         arguments = data.get("arguments")
         if not said and isinstance(arguments, dict):
             said = ", ".join(f"{name}: {as_text(value)}" for name, value in arguments.items())
@@ -177,11 +187,26 @@ class Line:
                 return _tagged("b", event.data.get("username") or event.subject or "an account")
             case "to":
                 return _tagged("b", event.data.get("to", "(erased)"))
+            case "members" | "assigned":
+                names = "(erased)" if event.erased else ", ".join(event.data.get(slot, ()))
+                return _tagged("b", names) if names else "nobody"
+            case "priority":
+                return _tagged("b", event.data["priority"])
             case "name":
                 name = event.data.get("name") or event.data.get("host")
                 name = name or event.subject.partition(":")[2]
                 return _tagged("b", name) if name else ""
         return visible(event.subject.replace(":", " "))
+
+
+def _steering_and_routing(action: str, data: dict[str, Any]) -> str:
+    """The end of a sentence about a request."""
+    if action == Action.REQUEST_RAISED:
+        priority = ", with {priority} priority" if data.get("priority") else ""
+        return priority + (", for {assigned}" if data.get("assigned") else "")
+    if "decision" in data and data.get("stop"):
+        return " and stopped {agent}"
+    return ", with a note for {agent}" if "decision" in data and data.get("note") else ""
 
 
 def author(event: AuditEvent, first: bool = False) -> SafeString:

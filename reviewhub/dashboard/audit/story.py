@@ -24,13 +24,20 @@ MOST_EVENTS = 500
 # Keys of a detail that the sentence, the card or the summary already shows.
 _SHOWN_ELSEWHERE = frozenset(
     ("kind", "source", "risk", "decision", "waited", "request", "agent_version", "attempt", "ran")
-)
+) | {"stop"}
 # Without `supersedes`: the story shows the earlier request, whose own page may be gone.
 _CARD_FIELDS = {field.name for field in ApprovalRequest._meta.fields if not field.is_relation} - {
     "expires_at",
+    "escalate_at",
     "supersedes",
 }
-_LABELS = {"expires_at": "Expires", "text": "Comment", "cwd": "Working folder"}
+_LABELS = {
+    "expires_at": "Expires",
+    "text": "Comment",
+    "cwd": "Working folder",
+    "note": "Note to the agent",
+    "preview": "Preview of the edited call",
+}
 _STATUSES: dict[str, str] = {
     **OUTCOME_OF,
     Action.REQUEST_RAISED: "pending",
@@ -50,6 +57,7 @@ class Card:
             # The layout asks only whether there was a thread, and it may be gone by now.
             thread_id=0 if event.thread else None,
             expires_at=parse_datetime(data.get("expires_at", "")),
+            escalate_at=parse_datetime(data.get("escalate_at", "")),
             **{name: data[name] for name in _CARD_FIELDS if name in data},
         )
         self.requester = data.get("requester", "")
@@ -141,7 +149,7 @@ def _step(event: AuditEvent, shown: dict[str, Any] | None) -> Step:
             if value or "covers" not in event.data:
                 step.sections.append(("Covers calls with", value or "Any arguments"))
         elif name not in _SHOWN_ELSEWHERE and (value or name in ("result", "answer")):
-            if name == "expires_at":
+            if name in ("expires_at", "escalate_at"):
                 value = date_format(localtime(parse_datetime(value)), "j F Y, H:i T")
             step.sections.append((_label(name), value))
     return step

@@ -14,6 +14,7 @@ from reviewhub.integrations.outside.json_http import json_body
 from reviewhub.integrations.outside.models import OutsideCall
 from reviewhub.refusals import Invalid
 from reviewhub.runtime.basics import codec
+from reviewhub.runtime.gate.steering import reason_or_advice
 
 PROTOCOL = "aap"
 _DURATION = re.compile(r"([1-9][0-9]*)([smh])")
@@ -134,7 +135,7 @@ def request_text(call: OutsideCall) -> str:
     if call.decided_at:
         state["decision"] = _present(
             status=status,
-            note=call.reason,
+            note=_decision_note(call),
             decided_at=timestamp(call.decided_at),
             expires_at=call.allowed and timestamp(call.start_by),
         )
@@ -147,6 +148,12 @@ def request_text(call: OutsideCall) -> str:
         state["consumption"] = _present(consumed_at=timestamp(call.started_at), outcome=outcome)
     # Clients compare the echo digit for digit, so the submission goes back as the text it came in.
     return f"{call.submission[:-1]},{json.dumps(state)[1:]}"
+
+
+def _decision_note(call: OutsideCall) -> str:
+    """The protocol has this one place for a reason and a note alike."""
+    reason = reason_or_advice(call.reason) if call.status == "denied" else call.reason
+    return "\n".join(filter(None, dict.fromkeys((reason, call.note_to_agent))))
 
 
 def instance_object(instance: Instance) -> dict[str, Any]:

@@ -25,6 +25,7 @@ from reviewhub.integrations.outside.models import CLAUDE_CODE, OutsideCall
 from reviewhub.integrations.outside.refusals import Clash
 from reviewhub.refusals import Invalid, Refusal
 from reviewhub.runtime.basics import codec
+from reviewhub.runtime.gate import steering
 from reviewhub.runtime.gate.effects.claude_tools import ASK_THE_USER, PLAN, QUESTION, is_bookkeeping
 
 log = logging.getLogger(__name__)
@@ -146,14 +147,24 @@ def _conclude(request: HttpRequest, call: OutsideCall, hung_up: bool) -> str:
         actions.withdraw(call.program.actor, call, "Claude Code stopped waiting.")
         return denial("Nobody decided in time.")
     if not call.allowed:
-        return denial(_why_not(call).strip())
+        return _refusal(call, _why_not(call).strip())
     access.program(request)  # the token may have been revoked during the wait
     try:
         # Requests that waited on one card are for one tool use, which runs once.
         call = actions.start(call, PROTOCOL)
     except Clash as barred:
-        return denial(barred.message)
+        return _refusal(call, barred.message)
     return _allowance(call)
+
+
+def _refusal(call: OutsideCall, why: str) -> str:
+    if call.note_to_agent:  # a rule has overruled the yes that it came with
+        why = f"{why}\n{steering.as_reviewers_words(call.note_to_agent, 'it earlier')}"
+    if not (call.request and call.request.stopped and call.author):
+        return denial(why)
+    # This ends Claude's turn. Its user is shown the words, and Claude reads those of the denial.
+    shown = f"{call.author.name} denied {call.tool} in ReviewHub and stopped Claude. {call.reason}"
+    return json.dumps(json.loads(denial(why)) | {"continue": False, "stopReason": shown.strip()})
 
 
 def _why_not(call: OutsideCall) -> str:
@@ -163,8 +174,8 @@ def _why_not(call: OutsideCall) -> str:
     if by_person and call.tool == PLAN:
         return f"{who} sent the plan back, so keep planning. {call.reason}"
     if by_person and call.tool == QUESTION:
-        return f"{who} declined to answer. {call.reason}"
-    return f"It was denied by {who}. {call.reason}"
+        return f"{who} declined to answer. {steering.reason_or_advice(call.reason)}"
+    return f"It was denied by {who}. {steering.reason_or_advice(call.reason)}"
 
 
 def _allowance(call: OutsideCall) -> str:
@@ -193,8 +204,10 @@ def _what_the_reviewer_added(call: OutsideCall) -> dict[str, Any]:
             remarks.append(f"The user answered: {codec.encode(added['updatedInput']['answers'])}")
     elif call.tool == PLAN and call.author and call.author.kind == "person":
         added["updatedInput"] = call.arguments
-    if added and call.tool in ASK_THE_USER and call.reason:
+    if added and call.tool in ASK_THE_USER and call.reason not in ("", call.note_to_agent):
         remarks.append(f"The reviewer added: {call.reason}")
+    if call.note_to_agent:
+        remarks.append(steering.as_reviewers_words(call.note_to_agent))
     return added | ({"additionalContext": "\n".join(remarks)} if remarks else {})
 
 

@@ -113,6 +113,7 @@ class HostedCall(ToolCall):
     def __init__(self, parent: Caller, call: Call, source: BaseTool | None) -> None:
         super().__init__(parent, call, declare(call.name, source, call.notes))
         self.source = source
+        parent.pass_on_note(call)
         self.tool._learn_secrets(parent.thread.secrets, call.arguments)
         try:
             codec.check_input(call.arguments, "The arguments")

@@ -87,9 +87,9 @@ def _decision(work: ThreadWork, call: Call) -> dict[str, Any]:
             return {"type": "approve"}
         return {"type": "edit", "edited_action": {"name": call.name, "args": call.arguments}}
     if call.status != "done" and "reject" in allows:
-        return {"type": "reject", "message": call.result}
+        return {"type": "reject", "message": call.with_remarks(call.result)}
     if "respond" in allows:
-        return {"type": "respond", "message": codec.as_text(call.result)}
+        return {"type": "respond", "message": call.with_remarks(codec.as_text(call.result))}
     ledger.result_of(work, call)
     return {"type": "approve"}  # it has an earlier result, which it gets in place of running
 

@@ -8,13 +8,15 @@ from langgraph.checkpoint.serde.base import SerializerProtocol
 from langgraph.errors import GraphBubbleUp, GraphInterrupt, ParentCommand
 from langgraph.types import Interrupt
 
-from reviewhub.integrations.langgraph import messages
+from reviewhub.integrations.langgraph import messages, notes
 from reviewhub.integrations.langgraph.arguments import as_received, to_send
 from reviewhub.integrations.langgraph.asking import InterruptDesk
 from reviewhub.integrations.langgraph.calls import UNSTEADY, HostedCall, entry_for, path_for
 from reviewhub.integrations.langgraph.runner_thread import RunnerThread
 from reviewhub.integrations.langgraph.tool_node import NodeCall
 from reviewhub.runtime.basics import codec
+from reviewhub.runtime.basics.actors import RUNNER
+from reviewhub.runtime.basics.audit_actions import Action
 from reviewhub.runtime.basics.errors import Pause, describe
 from reviewhub.runtime.execution import attempts, ledger
 from reviewhub.runtime.models import transcript
@@ -88,6 +90,7 @@ class GatedNodeCall(NodeCall):
         self.work.flush()
         if call.finished:
             self._recall()
+            self._add_remarks()
         return started
 
     def _send_approved_arguments(self, given: dict[str, Any]) -> bool:
@@ -126,7 +129,16 @@ class GatedNodeCall(NodeCall):
                 attempts.leave_open(
                     self.work, self.hosted.call, "It was cut short while it was running."
                 )
+        if self.hosted.call.finished and not self._add_remarks():
+            why = "The tool gave the graph no message to add it to."
+            self.work.report(Action.NOTE_UNDELIVERED, self.hosted.call, RUNNER, reason=why)
         self.work.flush()
+
+    def _add_remarks(self) -> bool:
+        """False if there is something to tell the model, and no way to."""
+        output = self.error.args[0] if isinstance(self.error, ParentCommand) else self.output
+        words = self.hosted.call.with_remarks("")
+        return not words or notes.add_to_output(output, self.request.tool_call["id"], words)
 
     def _returned(self, output: Any) -> None:
         result, call = output, self.hosted.call

@@ -209,6 +209,8 @@ def _apply_decision(call: OutsideCall) -> bool:
     request = call.request
     if request and request.edited is not None:
         call.arguments, call.edited = request.edited, True
+    if request and not call.held:  # a call that is held has been this way before
+        call.note_to_agent = f"{call.note_to_agent}\n{request.note_to_agent}".strip()
     policy, verdict = _judge(call)
     with trail.action():
         now = _locked(call)

@@ -75,6 +75,7 @@ class OutsideCall(models.Model):
     decided_at = models.DateTimeField(null=True)
     decided_by = JSONText(null=True, help_text="Kind, id and name.")
     reason = models.TextField(blank=True)
+    note_to_agent = models.TextField(blank=True, default="", help_text="From each of its cards.")
 
     started_at = models.DateTimeField(null=True)
     attempt = models.CharField(max_length=32, blank=True, help_text="Who took the approval.")

@@ -7,13 +7,15 @@ from django.utils import timezone
 
 from reviewhub.accounts.models import User
 from reviewhub.approvals.actions import cancel_requests
+from reviewhub.approvals.models import ApprovalRequest
 from reviewhub.audit import trail
 from reviewhub.refusals import Conflict, NotFound
 from reviewhub.runner.catalog import agent_of
 from reviewhub.runner.engines import engine_for
 from reviewhub.runtime.basics.actors import Actor
 from reviewhub.runtime.basics.audit_actions import Action
-from reviewhub.runtime.basics.errors import StateError
+from reviewhub.runtime.basics.errors import Denied, StateError
+from reviewhub.runtime.gate.steering import stopped_by
 from reviewhub.runtime.storage.records import FINISHED
 from reviewhub.threads.access import require_member
 from reviewhub.threads.models import Status, Thread
@@ -40,13 +42,29 @@ def cancel_thread(user: User, thread: Thread) -> Thread:
         return thread
     if thread.status == Status.DONE:
         raise Conflict("The thread has already finished.")
+    return _cancel(user, thread, f"Cancelled by {user.username}.", "The thread was cancelled.")
+
+
+def stop_after_denial(user: User, request: ApprovalRequest) -> None:
+    """The second half of Deny and stop, inside the transaction of the denial."""
+    assert request.thread
+    message, told_to_model = stopped_by(user.username, request.tool, request.reason)
+    thread = _cancel(user, locked(user, request.thread), message, told_to_model)
+    store = ThreadStore(thread)
+    for call in store.find_calls("c.id = %s AND c.status = 'cancelled'", [request.call_id]):
+        call.status, call.author, call.notes.reason = "denied", user.actor, request.reason
+        call.result, call.finished_after = str(Denied(request.reason, _by=user.actor)), thread.tip
+        store.save_call(call)
+
+
+def _cancel(user: User, thread: Thread, message: str, told_to_model: str) -> Thread:
     store = ThreadStore(thread)
     # A thread can be cancelled even if its agent is gone, or its state takes nothing more.
     with suppress(Conflict, StateError), store.transaction():
         agent = agent_of(thread)
-        engine_for(agent).abandon(store, agent.target, "The thread was cancelled.")
+        engine_for(agent).abandon(store, agent.target, told_to_model)
     thread.epoch += 1
-    end_thread(user.actor, thread, Status.CANCELLED, f"Cancelled by {user.username}.")
+    end_thread(user.actor, thread, Status.CANCELLED, message)
     thread.save(update_fields=["epoch", *ENDING_FIELDS])
     return thread
 

@@ -20,13 +20,15 @@ def storable(result: Any) -> Any:
     return codec.shorten(codec.clean(result), limits.RESULT_CHARACTERS)
 
 
-def begin(work: ThreadWork, tool: Tool, call: Call, author: Actor) -> None:
+def begin(work: ThreadWork, tool: Tool, call: Call, author: Actor, preview: dict[str, Any]) -> None:
     """Open an attempt, inside the transaction that holds its verdict."""
     call.status, call.author = "running", author
     call.attempts += 1
     call.notes.retry_at, call.notes.waits_for_person, call.notes.unknown_because = 0, False, ""
     if call.attempts == 1 or _fully_audited(tool, call):
         detail = {"arguments": call.arguments, "attempt": call.attempts}
+        if call.notes.applied_edit:  # the card holds the preview of a call that never ran
+            detail["preview"] = preview
         work.report(Action.CALL_STARTED, call, author, **detail)
     work.save(call)
 

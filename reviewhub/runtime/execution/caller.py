@@ -11,6 +11,7 @@ from reviewhub.runtime.basics.errors import Failure, Signal, StateError
 from reviewhub.runtime.definitions.graph import Graph
 from reviewhub.runtime.definitions.hooks import Hook
 from reviewhub.runtime.execution.work import ThreadWork
+from reviewhub.runtime.gate.steering import as_reviewers_words
 from reviewhub.runtime.storage.changes import State
 from reviewhub.runtime.storage.frames import Frame
 from reviewhub.runtime.storage.notes import Writes
@@ -121,12 +122,23 @@ class Caller:
         around = self.parent or self.step.outer
         return around is not None and around.within(hook)
 
-    def models_call(self) -> "Caller | None":
-        """The nearest call around this code that a model made, and so will read the result of."""
-        if self.call and self.call.path == self.path and self.call.notes.ref:
-            return self
+    def pass_on_note(self, call: Call) -> None:
+        """Keep the note on this call's card with the nearest call whose result a model reads."""
+        reader = call if call.notes.ref else self._made_by_a_model()
+        call.takes_note, request = reader is not None, call.request
+        if not (reader and request and request.note_to_agent):
+            return
+        if all(each != request.id for each, _ in reader.notes.for_model):
+            what = "this call" if reader is call else f"a step of this call ({call.name})"
+            words = as_reviewers_words(request.note_to_agent, what)
+            reader.notes.for_model = [*reader.notes.for_model, [request.id, words]]
+            self.work.save(reader)
+
+    def _made_by_a_model(self) -> Call | None:
+        if self.call and self.call.notes.ref:
+            return self.call
         around = self.parent or self.step.outer
-        return around.models_call() if around else None
+        return around._made_by_a_model() if around else None
 
     def entry(
         self, path: str, kind: CallKind, name: str, arguments: dict[str, Any], ref: str = ""
@@ -138,7 +150,9 @@ class Caller:
         fresh = Call(self.step.frame.head.id, path, kind, name, arguments)
         fresh.notes.ref = ref
         old = self.step.calls.get(path)
+        fresh.takes_note = bool(ref or self._made_by_a_model())
         if old is not None:
+            self.pass_on_note(old)
             first = old.notes.first_fingerprint or old.fingerprint
             if first == fresh.fingerprint or (ref and old.notes.ref == ref and _acted(old)):
                 return old
@@ -148,6 +162,7 @@ class Caller:
             fresh.id, fresh.attempts, fresh.request = old.id, old.attempts, old.request
             fresh.notes.needs_person = bool(old.request or old.notes.needs_person)
             fresh.notes.shown_fingerprint = old.notes.shown_fingerprint or old.fingerprint
+            fresh.notes.for_model = old.notes.for_model
         self.step.calls[path] = fresh
         return fresh
 

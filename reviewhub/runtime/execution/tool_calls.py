@@ -135,7 +135,7 @@ class ToolCall:
                         self._ask(verdict, proposal, preview or {}, repeats)
                     case Start() if begin:
                         call.effect = None if proposal.read_only else self._effect()
-                        attempts.begin(work, self.tool, call, verdict.author)
+                        attempts.begin(work, self.tool, call, verdict.author, preview or {})
             if isinstance(verdict, Hold):
                 self.caller.wait_out_halt(call, verdict.reason)
             return isinstance(verdict, Start)
@@ -219,8 +219,7 @@ class ToolCall:
         self._raise_card(card, verdict.ruling)
 
     def _raise_card(self, card: Card, ruling: Ruling | None) -> None:
-        takes_note = self.caller.models_call() is not None
-        self.work.ask(self.call, replace(card, takes_note=takes_note), ruling)
+        self.work.ask(self.call, card, ruling)
 
     def _read_decision(self) -> bool:
         """Act on what became of the call's approval card. True if the gate is next."""

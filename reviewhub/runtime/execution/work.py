@@ -5,7 +5,7 @@ import threading
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -97,6 +97,8 @@ class ThreadWork:
         self, call: Call, card: Card, ruling: Ruling | None = None, story: Call | None = None
     ) -> None:
         self.save(call)
+        if call.takes_note and card.kind in ("approval", "unknown_outcome"):
+            card = replace(card, takes_note=True)
         self._queued.append(_NewCard(call, card, ruling, story or call))
 
     def withdraw(self, call: Call, reason: str) -> None:

@@ -43,6 +43,8 @@ class CardLike(Protocol):
     def scope(self) -> str: ...
     @property
     def secret_arguments(self) -> Sequence[str]: ...
+    @property
+    def takes_note(self) -> bool: ...
 
 
 def read_scope(card: CardLike, decision: Any, scope: Any) -> tuple[Any, Scope | None]:
@@ -82,6 +84,37 @@ def check_decision(
         _check_answer(card, answer)
     if decision.startswith("allow") and terms.needs_reason and is_blank(reason):
         raise Invalid("A rule asks for a reason with this decision.")
+
+
+def read_note(card: CardLike, decision: str, reason: str, note: Any) -> str:
+    """The note that goes to the agent. One that could not get there is refused."""
+    if not isinstance(note, str) or len(note) > REASON_CHARACTERS:
+        raise Invalid(f"The note must be text of at most {REASON_CHARACTERS:,} characters.")
+    if is_blank(note) or (decision == "deny" and note.strip() == reason.strip()):
+        return ""
+    if not decision.startswith("allow"):
+        instead = "the reason" if decision == "deny" else "the answer"
+        raise Invalid(f"A note goes with an allow. With {decision}, the agent is told {instead}.")
+    if not card.takes_note:
+        raise Invalid("No model would read a note on this request. Decide it without one.")
+    return note.strip()
+
+
+def check_stop(decision: str, stop: Any, *, can_stop: bool) -> None:
+    if not isinstance(stop, bool):
+        raise Invalid("Stop must be true or false.")
+    if stop and decision != "deny":
+        raise Invalid(f"Stop goes with the decision deny, not with {decision}.")
+    if stop and not can_stop:
+        raise Invalid("This agent's protocol has no way to stop it. Deny the call without a stop.")
+
+
+def joined_notes(notes: Sequence[tuple[str, str]]) -> str:
+    """Several approvers' notes as one, each under its writer's name. Takes names and notes."""
+    written = [(name, note) for name, note in notes if note]
+    if len(written) == 1:
+        return written[0][1]
+    return "\n".join(f"{name}: {note}" for name, note in written)
 
 
 def is_blank(text: str) -> bool:

@@ -32,6 +32,8 @@ class Notes:
     offered_call: int = 0  # the one of those whose result the card offers
     applied_edit: str = ""  # the request whose edit has been applied
     edited: Sequence[str] = ()  # the arguments that a person changed
+    # Each note that came with a yes to it or to a call inside it: the request, and the words.
+    for_model: Sequence[Sequence[str]] = ()
 
     # Its attempts.
     failures: int = 0

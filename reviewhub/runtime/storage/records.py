@@ -9,6 +9,8 @@ from reviewhub.runtime.basics.actors import RUNNER, Actor
 from reviewhub.runtime.basics.secrets import Secrets
 from reviewhub.runtime.basics.usage import Usage
 from reviewhub.runtime.gate.cards import Request
+from reviewhub.runtime.gate.decisions import is_blank
+from reviewhub.runtime.gate.steering import DO_NOT_REPEAT
 from reviewhub.runtime.storage.notes import Notes
 
 CheckpointKind = Literal["input", "node", "enter", "fork", "edit", "route", "close"]
@@ -94,6 +96,7 @@ class Call:
     request: Request | None = None  # the newest
     thread: str = ""
     id: int = 0
+    takes_note: bool = False  # a model would read a note on its card. Not stored
 
     @property
     def finished(self) -> bool:
@@ -102,6 +105,13 @@ class Call:
     @property
     def fingerprint(self) -> str:
         return codec.digest(self.kind, self.name, self.arguments).hex()
+
+    def with_remarks(self, result: str) -> str:
+        """The result as a model reads it: followed by what its reviewers had to say."""
+        said = [words for _, words in self.notes.for_model]
+        if self.status == "denied" and is_blank(self.notes.reason):
+            said.append(DO_NOT_REPEAT)
+        return "\n\n".join(filter(None, (result, *said)))
 
     def change_arguments(self, arguments: dict[str, Any]) -> None:
         """A replay makes the call with its first arguments, and must still find it."""
