@@ -15,7 +15,10 @@ from tests.support.postgres import execute
 # A lead of two teams out of four reads them all, except where a label names the quiet team.
 PAGES = {
     "Inbox": "/",
-    "Inbox, a deep page": "/?after={request}",
+    "Inbox, a deep page": "/?skip=1000",
+    "Inbox, mine": "/?view=mine",
+    "Inbox, decided": "/?view=decided",
+    "Inbox, search for a rare word": "/?search=purge",
     "Inbox, one team": "/?team=support",
     "Inbox, a busy agent": "/?agent=ops",
     "Inbox, a rare tool": "/?tool=purge",

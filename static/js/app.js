@@ -22,6 +22,11 @@ document.addEventListener("keydown", ({ key }) => {
 document.addEventListener("change", ({ target }) => {
   target.closest("form[data-autosubmit]")?.requestSubmit();
 });
+// After Back, a browser would refill these with what was chosen last, above the earlier list.
+for (const form of document.querySelectorAll("form.filters, form[data-autosubmit]")) {
+  form.autocomplete = "off";
+  addEventListener("pageshow", ({ persisted }) => persisted && form.reset());
+}
 document.addEventListener(
   "submit",
   (event) => {

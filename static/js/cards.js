@@ -1,7 +1,8 @@
-// Keeps cards current wherever they are shown. What was asked never changes, so only the
-// [data-part]s of a card are ever replaced.
-
+// Keeps cards current wherever they are shown. Only those [data-part]s of a card that have changed
+// are replaced, and fields that are in use move over to the new part.
+import "./card-forms.js";
 import { fetchHtml, parseHtml } from "./fetch-html.js";
+import { currentCard } from "./keys.js";
 import { send } from "./live.js";
 import { withoutJumping } from "./scroll-anchor.js";
 
@@ -17,10 +18,10 @@ const viewers = {};
 let synced = 0;
 let viewing = "";
 
-export const allCards = () => [...document.querySelectorAll(".card")];
+const allCards = () => [...document.querySelectorAll(".card")];
 export const cardById = (id) => document.getElementById(`request-${id}`);
 
-export async function refresh(stale) {
+async function refresh(stale) {
   // Pending ones first: they may lie below hundreds of settled cards, and they invite a click.
   const isSettled = (card) => card.dataset.status !== "pending";
   const cards = [...stale].sort((a, b) => isSettled(a) - isSettled(b));
@@ -38,13 +39,14 @@ function replacePart(card, old, fresh) {
   for (const field of old.querySelectorAll("[name]:is(input, textarea, select)")) {
     const twin = field.id && fresh.querySelector(`#${CSS.escape(field.id)}`);
     const inUse = field.matches(TEXT) && (field === focused || field.value !== field.defaultValue);
-    if (twin && inUse) twin.form?.removeAttribute("hidden");
     if (twin) twin.replaceWith(field);
-    else if (inUse) keepUnsent(card, field);
+    else if (inUse && !field.matches("[data-sent]")) keepUnsent(card, field);
   }
   old.replaceWith(fresh);
   htmx.process(fresh);
-  if (focused) (focused.isConnected ? focused : card).focus({ preventScroll: true });
+  // Never the card itself, where the next letter that is typed could decide it.
+  const next = focused?.isConnected ? focused : card.querySelector(".changed");
+  if (focused) next.focus({ preventScroll: true });
 }
 
 // Move the field itself, so that it keeps the focus and further typing is not taken as shortcuts.
@@ -55,7 +57,7 @@ function keepUnsent(card, field) {
   unsent.hidden = false;
 }
 
-export function update(fresh) {
+function update(fresh) {
   const card = cardById(fresh.dataset.id);
   if (!card || stampOf(fresh) < stampOf(card)) return;
   if (card.querySelector(".htmx-request")) {
@@ -78,7 +80,6 @@ export function update(fresh) {
     }
     Object.assign(card.dataset, fresh.dataset);
   });
-  card.dispatchEvent(new CustomEvent("card:changed", { bubbles: true }));
 }
 
 // A card that was just put on the page may already be out of date.
@@ -99,8 +100,8 @@ function showViewers() {
   }
 }
 
-function tellViewing() {
-  const card = document.querySelector(".card.current, [data-sole-card] .card");
+export function tellViewing() {
+  const card = currentCard();
   const id = card && !document.hidden ? card.dataset.id : "";
   if (id === viewing) return;
   viewing = id;
@@ -132,8 +133,7 @@ document.addEventListener("live:viewers", ({ detail }) => {
 document.addEventListener("visibilitychange", tellViewing);
 
 document.addEventListener("htmx:afterSettle", ({ target }) => {
-  if (target.matches(".editor-slot")) target.querySelector("textarea, input[type=text]")?.focus();
-  else adopt(allCards());
+  if (!target.closest(".card")) adopt(allCards());
 });
 
 // The reply to a POST is the card, which `update` takes in part by part.
@@ -141,16 +141,25 @@ document.addEventListener("htmx:beforeSwap", ({ detail }) => {
   if (detail.target.matches(".card")) detail.shouldSwap = false;
 });
 
+function afterSending(card, form, fresh) {
+  const decided = form.matches(".decide, .late");
+  // Whoever sent a comment or a hand-over from its field may go on typing, which must not decide.
+  const focused = form.querySelector(":focus");
+  if (focused && (decided || focused.matches("button"))) card.focus({ preventScroll: true });
+  else if (focused?.matches("select")) card.querySelector(".changed").focus({ preventScroll: true });
+  if (form.matches(".handing *")) form.remove();
+  else form.reset();
+  form.querySelector(".editor")?.remove();
+  update(fresh);
+  if (decided) card.dispatchEvent(new CustomEvent("card:decided", { bubbles: true }));
+}
+
 document.addEventListener("htmx:afterRequest", ({ detail }) => {
   const card = detail.elt.closest(".card");
   // htmx tells an ancestor as well, once the form has been replaced.
   if (!card || detail.elt !== detail.requestConfig.elt) return;
-  const posted = detail.requestConfig.verb === "post";
-  if (posted && detail.successful) {
-    detail.elt.reset();
-    detail.elt.querySelector(".editor")?.remove();
-    if (detail.elt.matches(".decide:focus-within")) card.focus({ preventScroll: true });
-    update(parseHtml(detail.xhr.responseText).firstElementChild);
+  if (detail.elt.matches("form") && detail.successful) {
+    afterSending(card, detail.elt, parseHtml(detail.xhr.responseText).firstElementChild);
   } else if (detail.xhr.status === 409) {
     refresh([card]);
   }
@@ -164,24 +173,4 @@ document.addEventListener("focusin", ({ target }) => {
   document.querySelector(".card.current")?.classList.remove("current");
   card.classList.add("current");
   tellViewing();
-});
-
-document.addEventListener("click", ({ target }) => {
-  const card = target.closest(".card");
-  if (target.closest("[data-stop-editing]")) {
-    card.querySelector(".editor").remove();
-    card.focus({ preventScroll: true });
-  }
-  const toggle = target.closest("[data-toggles]");
-  if (toggle) {
-    const panel = document.getElementById(toggle.getAttribute("aria-controls"));
-    panel.hidden = !panel.hidden;
-    toggle.ariaExpanded = String(!panel.hidden);
-    panel.querySelector("textarea, select")?.focus();
-  }
-});
-
-document.addEventListener("input", ({ target }) => {
-  const choice = target.matches(".other [type=text]") && target.closest(".other");
-  if (choice) choice.querySelector(".choice input").checked = Boolean(target.value);
 });

@@ -2,10 +2,13 @@
 import { readFailed } from "./live.js";
 
 export function toast(message, tone = "plain") {
+  const shelf = document.getElementById("toasts");
+  // Only the newest is of use, and a pile of them would hide the request.
+  shelf.querySelector(".toast:not(#offline)")?.remove();
   const note = document.createElement("p");
   note.className = `toast toast-${tone}`;
   note.textContent = message;
-  document.getElementById("toasts").append(note);
+  shelf.append(note);
   setTimeout(() => note.remove(), 7000);
 }
 
@@ -17,6 +20,7 @@ function report({ detail }, message) {
   if (slot) {
     slot.textContent = message;
     slot.hidden = false;
+    slot.scrollIntoView({ block: "nearest" });
   } else {
     toast(message, "danger");
   }

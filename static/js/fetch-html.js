@@ -11,6 +11,7 @@ export async function fetchHtml(url) {
   try {
     const signal = AbortSignal.timeout(30_000);
     const reply = await fetch(url, { headers: { "HX-Request": "true" }, signal });
+    if (reply.status === 404) return null; // it is gone, and reconnecting would not bring it back
     if (!reply.ok) throw new Error(reply.statusText);
     return parseHtml(await reply.text());
   } catch {

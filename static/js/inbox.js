@@ -1,134 +1,184 @@
-// The list of pending requests: arrivals, settled cards, and deciding several at once.
-import { adopt, allCards, cardById, refresh } from "./cards.js";
+// The inbox: its address says which requests are listed and which one is open.
+import "./inbox-bulk.js";
+import { hasDraft } from "./drafts.js";
 import { toast } from "./feedback.js";
-import { fetchHtml, parseHtml } from "./fetch-html.js";
-import { moveFromUnderPointer, withoutJumping } from "./scroll-anchor.js";
+import { fetchHtml } from "./fetch-html.js";
+import { arrange, listStamp, rowAfter, rowById, rows, showList } from "./inbox-list.js";
+import { close, open, openId } from "./inbox-pane.js";
+import { forgetPointer } from "./scroll-anchor.js";
 
-const list = document.getElementById("requests");
-const filters = document.getElementById("filters");
-const bulk = document.getElementById("bulk");
-const clear = document.getElementById("clear-settled");
-const next = document.getElementById("next-page");
-const wanted = new URLSearchParams(location.search);
-const cleared = new Set();
+const REST_MS = 250; // between two readings of the list, and after the last letter of a search
+const selection = document.getElementById("selection");
+const sideBySide = matchMedia("(min-width: 1001px)"); // static/css/inbox.css has the same
+const query = () => new URLSearchParams(location.search);
+let listed = listAddress(); // the address of the list that is shown
 let reading = false;
-let readAgain = false;
+let stale = false;
+let failed = false; // the last reading did, so the reconnection must read again
+let movingOn = false; // whether to open the next request as soon as there is one
+let searching;
 
-const isPending = (card) => card.dataset.status === "pending";
-const selected = () => [...list.querySelectorAll("[form=bulk]:checked")];
-const matches = (request) =>
-  ["agent", "tool", "risk", "team"].every((name) =>
-    [null, "", request[name]].includes(wanted.get(name)),
-  );
-
-// New cards go last, or last in their session, so that nothing above them moves.
-function add(card) {
-  if (cardById(card.dataset.id) || cleared.has(card.dataset.id)) return;
-  const { session } = card.dataset;
-  let group = session && list.querySelector(`[data-session="${session}"]`)?.parentElement;
-  withoutJumping(() => {
-    if (!group) {
-      group = list.appendChild(document.createElement("div"));
-      group.className = "group";
-    }
-    group.append(card);
-    card.classList.add("arrived");
-    htmx.process(card);
-    updateControls();
-  });
-  moveFromUnderPointer(card.querySelectorAll(".buttons"));
-  adopt([card]);
+function addressWith(changes) {
+  const all = Object.entries({ ...Object.fromEntries(query()), ...changes });
+  const text = String(new URLSearchParams(all.filter(([, value]) => value)));
+  return text ? `/?${text}` : "/";
 }
 
-async function loadNewCards() {
-  readAgain = reading;
-  if (reading) return;
+function listAddress() {
+  return addressWith({ open: "" });
+}
+
+function openRow(row) {
+  movingOn = false;
+  // On a narrow screen the request covers the list, so Back must lead to the list.
+  const covers = !sideBySide.matches && !openId();
+  const address = addressWith({ open: row.dataset.id });
+  if (covers) history.pushState({ coversList: true }, "", address);
+  else history.replaceState(history.state, "", address);
+  row.scrollIntoView({ block: "nearest" });
+  open(row.dataset.id);
+}
+
+function moveOn() {
+  const idle = !document.activeElement.matches(".card :is(textarea, select, input)");
+  const wanted = (movingOn && idle) || (!openId() && sideBySide.matches);
+  const next = wanted && rowAfter(rowById(openId()));
+  if (next) openRow(next);
+}
+
+async function readList() {
+  stale = true;
+  if (reading || document.hidden) return;
   reading = true;
-  const page = await fetchHtml(location.href);
-  if (page) {
-    const link = page.getElementById("next-page");
-    page.querySelectorAll(".card").forEach(add);
-    next.hidden = link.hidden;
-    next.href = link.href;
+  while (stale) {
+    stale = false;
+    const address = listAddress();
+    const news = await fetchHtml(address);
+    if (address !== listAddress()) stale = true;
+    else if (news) await showNews(news, address);
+    else failed = true;
+    await new Promise((resolve) => setTimeout(resolve, REST_MS));
   }
   reading = false;
-  if (readAgain) loadNewCards();
 }
 
-function updateControls() {
-  const cards = allCards();
-  const settled = cards.filter((card) => !isPending(card)).length;
-  document.getElementById("nothing-waiting").hidden = cards.length > 0;
-  clear.disabled = !settled;
-  const count = selected().length;
-  bulk.hidden = !count;
-  bulk.querySelector("output").textContent = `${count} selected`;
-}
-
-function remove(cards) {
-  for (const card of cards) {
-    const group = card.parentElement;
-    cleared.add(card.dataset.id);
-    card.remove();
-    if (!group.children.length) group.remove();
+async function showNews(news, address) {
+  const afresh = address !== listed;
+  listed = address;
+  failed = false;
+  for (const id of ["views", "clear-filters", "list-end"]) {
+    const [old, fresh] = [document, news].map((page) => page.getElementById(id));
+    if (old.isEqualNode(fresh)) continue;
+    const focused = old.querySelector(":focus")?.dataset.view;
+    old.replaceWith(fresh);
+    fresh.querySelector(`[data-view="${focused}"]`)?.focus();
   }
-  document.body.style.minHeight = "";
-  updateControls();
+  await showList(news.getElementById("requests"), afresh);
+  // The open request goes with the old list, unless the person has already turned to it.
+  if (afresh && openId() && !rowById(openId()) && !document.querySelector(".card:focus-within")) {
+    go(listAddress(), { replace: true });
+  }
+  moveOn();
 }
 
-function offerAsFilters(request) {
-  for (const name of ["agent", "tool"]) {
-    const select = filters.elements[name];
-    const known = [...select.options].some(({ value }) => value === request[name]);
-    if (!known) select.add(new Option(request[name], request[name]));
+// The fields always follow the address, whatever the browser restored after Back.
+function followAddress() {
+  const asked = query();
+  for (const field of selection.querySelectorAll("[name]")) {
+    const value = asked.get(field.name) ?? "";
+    if (field.type === "checkbox") field.checked = Boolean(value);
+    else if (field.value !== value) {
+      if (field.name !== "order") offer(field, value);
+      field.value = field.name === "order" && value === "urgency" ? "" : value;
+    }
+  }
+  selection.elements.order.disabled = asked.get("view") === "decided";
+  movingOn = false;
+  if (listAddress() !== listed) readList();
+  if (!asked.get("open")) close();
+  else if (asked.get("open") !== openId()) open(asked.get("open"));
+}
+
+function offer(select, value) {
+  const options = [...(select.options ?? [])];
+  if (options.length && !options.some((each) => each.value === value)) {
+    select.add(new Option(value, value));
   }
 }
 
-document.addEventListener("live:card", ({ detail: { request, html, arrived } }) => {
-  if (!arrived) return;
-  offerAsFilters(request);
-  // With more pages, a new card belongs on the last. A fetch under way may yet find there are none.
-  if (!matches(request) || (!next.hidden && !reading)) return;
-  const room = next.hidden && allCards().filter(isPending).length < Number(list.dataset.pageSize);
-  if (html && room && !wanted.get("session")) add(parseHtml(html).firstElementChild);
-  else loadNewCards();
+function go(address, { replace = false } = {}) {
+  history[replace ? "replaceState" : "pushState"](null, "", address);
+  followAddress();
+}
+
+function applyFields({ replace = false } = {}) {
+  clearTimeout(searching);
+  const fields = { group: "", ...Object.fromEntries(new FormData(selection)) };
+  const address = addressWith({ ...fields, skip: "" });
+  if (address !== addressWith({ skip: "" })) go(address, { replace });
+}
+
+selection.addEventListener("change", () => applyFields());
+selection.addEventListener("submit", (event) => {
+  event.preventDefault();
+  applyFields();
+});
+selection.elements.search.addEventListener("input", () => {
+  clearTimeout(searching);
+  // One entry in the history for a search, not one for each word.
+  searching = setTimeout(() => applyFields({ replace: query().has("search") }), REST_MS);
+});
+
+document.addEventListener("click", (event) => {
+  const { target } = event;
+  const link = target.closest("#selection a, #requests a, #list-end .paging a");
+  if (link && !(event.ctrlKey || event.metaKey || event.shiftKey)) {
+    event.preventDefault();
+    if (link.matches(".request > a")) openRow(link.parentElement);
+    else go(link.href);
+  } else if (target.closest("#to-list")) {
+    if (history.state?.coversList) history.back();
+    else go(listAddress(), { replace: true });
+  } else if (target.matches("#show-filters")) {
+    target.ariaExpanded = String(target.ariaExpanded !== "true");
+  }
+});
+
+document.addEventListener("keys:step", (event) => {
+  event.preventDefault();
+  forgetPointer();
+  arrange();
+  const all = rows();
+  const row = all[all.indexOf(rowById(openId())) + event.detail];
+  if (row) openRow(row);
+});
+
+document.addEventListener("card:decided", ({ target }) => {
+  if (target.dataset.id !== openId()) return;
+  const verdict = target.querySelector(".verdict strong")?.textContent ?? "Your yes is counted";
+  toast(`${target.querySelector(".card-title").textContent}: ${verdict}.`);
+  forgetPointer();
+  movingOn = !hasDraft(target);
+  readList();
+});
+
+document.addEventListener("bulk:decided", ({ detail: decided }) => {
+  movingOn = decided.includes(openId());
+  readList();
+});
+
+document.addEventListener("live:card", ({ detail: { request } }) => {
+  for (const name of ["agent", "tool"]) offer(selection.elements[name], request[name]);
+  readList();
 });
 
 document.addEventListener("live:sync", ({ detail }) => {
-  if (detail.stamp > Number(list.dataset.stamp)) loadNewCards();
+  if (failed || detail.stamp > listStamp()) readList();
 });
 
-document.addEventListener("card:changed", ({ target }) => {
-  updateControls();
-  if (!isPending(target) && !next.hidden) loadNewCards();
+document.addEventListener("visibilitychange", () => stale && readList());
+addEventListener("popstate", followAddress);
+addEventListener("pageshow", () => {
+  followAddress();
+  moveOn();
 });
-
-// A tab left open would fill with settled cards. Remove old ones while it is hidden.
-setInterval(() => {
-  const untouched = (card) => !isPending(card) && !card.matches(".current, :has(.unsent > [name])");
-  if (document.hidden)
-    remove(allCards().filter(untouched).slice(0, -Number(list.dataset.pageSize)));
-}, 60_000);
-
-clear.addEventListener("click", () => remove(allCards().filter((card) => !isPending(card))));
-list.addEventListener("change", updateControls);
-bulk.addEventListener("reset", () => {
-  // The bar is about to be hidden, which would lose the keyboard focus.
-  if (bulk.matches(":focus-within")) list.querySelector(".current")?.focus({ preventScroll: true });
-  setTimeout(updateControls);
-});
-
-bulk.addEventListener("htmx:afterRequest", ({ detail }) => {
-  if (!detail.successful) return;
-  const { message, refused } = JSON.parse(detail.xhr.responseText);
-  const cards = selected().map((box) => box.closest(".card"));
-  for (const [id, why] of Object.entries(refused)) {
-    const slot = cardById(id)?.querySelector("[data-error]");
-    if (slot) Object.assign(slot, { textContent: why, hidden: false });
-  }
-  toast(message, Object.keys(refused).length ? "warn" : "plain");
-  bulk.reset();
-  refresh(cards);
-});
-
-updateControls();

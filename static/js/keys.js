@@ -1,16 +1,25 @@
 // The keyboard. A key presses the visible control that names it in data-key, on the current card
 // or else on the page, so it can do nothing that a click could not.
-import { inView } from "./scroll-anchor.js";
+import { cancelDecision, decideByKey, decides, noteLetter } from "./deliberate.js";
 
-const TYPING = "textarea, select, input:not([type=checkbox], [type=radio])";
+const FIELDS = "textarea, select, input:not([form=bulk])";
+// Someone with the focus on one of these may believe that they are in a field. A card's .changed
+// holds the focus when an update has taken away the control that had it.
+export const NO_SHORTCUTS = `${FIELDS}, .card :is(button, .changed)`;
 // The keys that follow "g". None also decides a card, so pressing one too late does no harm.
 const SECTION_KEYS = { i: "inbox", t: "threads" };
+// After a letter that is no shortcut, the rest of the sentence is ignored until a pause this long.
+const PAUSE_MS = 1000;
 let goingUntil = 0;
+let ignoringUntil = 0;
 
-const shown = (element) => element.offsetParent !== null;
-const currentCard = () => document.querySelector(".card.current, [data-sole-card] .card");
+const shown = (element) => element.checkVisibility({ visibilityProperty: true });
+export const currentCard = () =>
+  document.querySelector(".opened:not([hidden], [inert]) .card, .card.current:not(.opened *)");
 
 function step(direction) {
+  const event = new CustomEvent("keys:step", { detail: direction, cancelable: true });
+  if (!document.dispatchEvent(event)) return; // the inbox steps through its rows instead
   const cards = [...document.querySelectorAll(".card")];
   if (direction < 0) cards.reverse();
   const ahead = cards.slice(cards.indexOf(document.querySelector(".card.current")) + 1);
@@ -19,49 +28,69 @@ function step(direction) {
   card?.scrollIntoView({ block: card.offsetHeight > innerHeight - 80 ? "start" : "nearest" });
 }
 
-function press(key) {
+function controlFor(key) {
   const selector = `[data-key="${CSS.escape(key)}"]`;
   const onCard = currentCard()?.querySelectorAll(selector) ?? [];
-  const onPage = document.querySelectorAll(`${selector}:not(.card *)`);
-  const control = [...onCard, ...onPage].find(shown);
-  if (!control) return false;
-  const card = control.closest(".card");
-  if (card && !inView(card)) {
-    // Nothing is decided unseen: the key only brings the card back.
-    card.scrollIntoView({ block: "start" });
-    return true;
-  }
-  if (control.matches("fieldset")) control.querySelector("input, textarea, select").focus();
-  else if (control.matches(TYPING)) control.focus();
+  return [...onCard, ...document.querySelectorAll(`${selector}:not(.card *)`)].find(shown);
+}
+
+function press(control) {
+  const field = [control, ...control.querySelectorAll("*")].find(
+    (e) => e.matches(FIELDS) && shown(e),
+  );
+  if (decides(control)) decideByKey(control);
+  else if (field) field.focus();
   else control.click();
+}
+
+// True if the letter is a shortcut here.
+function shortcut(key) {
+  const going = Date.now() < goingUntil;
+  goingUntil = key === "g" && !going ? Date.now() + 1500 : 0;
+  const section = `[data-section="${SECTION_KEYS[key] ?? ""}"]`;
+  const control = going ? document.querySelector(section) : controlFor(key);
+  if (control) press(control);
+  else if (going) return false;
+  else if (key === "?") document.getElementById("shortcuts").showModal();
+  else if (key === "j" || key === "k") step(key === "j" ? 1 : -1);
+  else return key === "g";
   return true;
 }
 
-function whileTyping(event) {
-  const card = event.target.closest(".card");
-  const enter = event.key === "Enter" && !event.isComposing;
-  // Enter in a one-line field would press the form's first button, which allows.
-  if (enter && event.target.matches(":is(.card, #bulk) input")) event.preventDefault();
-  if (!card) {
-    if (event.key === "Escape")
-      (currentCard() ?? document.getElementById("main")).focus({ preventScroll: true });
-  } else if (enter && (event.ctrlKey || event.metaKey)) {
-    const buttons = event.target.form?.querySelectorAll("[data-sends]") ?? [];
-    if (!event.target.matches("[name=reason]")) [...buttons].find(shown)?.click();
-  } else if (event.key === "Escape" || (enter && event.target.matches("[name=reason]"))) {
-    card.focus({ preventScroll: true });
-  }
+function sendFromField(field) {
+  if (!field.matches(".card :not([name=reason])")) return;
+  [...(field.form?.querySelectorAll("[data-sends]") ?? [])].find(shown)?.click();
 }
+
+function letter(event) {
+  const ignored = Date.now() < ignoringUntil || event.target.matches(NO_SHORTCUTS);
+  if (!ignored && shortcut(event.key)) event.preventDefault();
+  else ignoringUntil = Date.now() + PAUSE_MS;
+  if (!event.target.matches(FIELDS)) noteLetter();
+}
+
+document.addEventListener("pointerdown", () => (ignoringUntil = 0));
 
 document.addEventListener("keydown", (event) => {
   const { key, target } = event;
-  if (target.matches("input, textarea, select")) whileTyping(event);
-  if (target.matches(TYPING) || event.ctrlKey || event.metaKey || event.altKey) return;
-  if (document.querySelector("dialog[open]")) return;
-  const going = Date.now() < goingUntil;
-  goingUntil = key === "g" ? Date.now() + 1500 : 0;
-  if (going) document.querySelector(`[data-section="${SECTION_KEYS[key]}"]`)?.click();
-  else if (key === "?") document.getElementById("shortcuts").showModal();
-  else if (key === "j" || key === "k") step(key === "j" ? 1 : -1);
-  else if (key.length === 1 && !event.repeat && press(key)) event.preventDefault();
+  if (!key || event.isComposing || document.querySelector("dialog[open]")) return;
+  const command = event.ctrlKey || event.metaKey || event.altKey;
+  // With the focus left on a button, the space or Enter in a sentence would press it.
+  const typing = event.repeat || Date.now() < ignoringUntil;
+  if (typing && [" ", "Enter"].includes(key) && decides(target)) event.preventDefault();
+  // Enter in a field would press one of its form's buttons, such as Allow once.
+  if (key === "Enter" && target.matches(":is(.decide, #bulk) :is(input, select), [form=bulk]")) {
+    event.preventDefault();
+  }
+  if (event.repeat && key !== "j" && key !== "k") return;
+  if (cancelDecision()) ignoringUntil = Date.now() + PAUSE_MS;
+  if (key === "Escape" || key === "Tab") ignoringUntil = 0;
+  if (key === "Escape") {
+    const main = target.matches(FIELDS) ? document.getElementById("main") : null;
+    (target.closest(".card") ?? currentCard() ?? main)?.focus({ preventScroll: true });
+  } else if (key === "Enter" && command && target.matches(FIELDS)) {
+    sendFromField(target);
+  } else if (key.length === 1 && key !== " " && !command) {
+    letter(event);
+  }
 });

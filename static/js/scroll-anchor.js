@@ -3,6 +3,11 @@ let pointer = null;
 addEventListener("pointermove", ({ clientX, clientY }) => (pointer = [clientX, clientY]));
 document.documentElement.addEventListener("pointerleave", () => (pointer = null));
 
+export const underPointer = () => pointer && document.elementFromPoint(...pointer);
+
+// For someone who has turned to the keyboard. The next movement brings the pointer back.
+export const forgetPointer = () => (pointer = null);
+
 export function inView(element) {
   const { top, bottom } = element.getBoundingClientRect();
   return bottom > 0 && top < innerHeight;
@@ -10,10 +15,10 @@ export function inView(element) {
 
 // Elements to hold in place, best first. There are several because the change may remove some.
 function anchors() {
-  const pointed = pointer && document.elementFromPoint(...pointer);
+  const pointed = underPointer();
   const cards = [...document.querySelectorAll(".card")].filter(inView);
   return [
-    pointed?.closest(".card *, .paging *"),
+    pointed?.closest(".card *, .evidence *, .paging *"),
     pointed?.closest(".card"),
     cards.find((card) => card.contains(document.activeElement)),
     cards[0],
@@ -25,7 +30,7 @@ export function withoutJumping(change) {
   change();
   const [anchor, top] = tops.find(([element]) => element.isConnected) ?? [];
   const moved = anchor ? anchor.getBoundingClientRect().top - top : 0;
-  if (Math.abs(moved) >= 1) scrollDown(moved);
+  if (Math.abs(moved) >= 1) scrollDown(anchor, moved);
 }
 
 // A button that has just appeared is moved out from under a resting pointer.
@@ -34,21 +39,15 @@ export function moveFromUnderPointer(buttonRows) {
   const [x, y] = pointer;
   for (const row of buttonRows) {
     const { left, right, top, bottom } = row.getBoundingClientRect();
-    if (x >= left && x <= right && y >= top && y <= bottom) return scrollDown(bottom - y + 2);
+    if (x >= left && x <= right && y >= top && y <= bottom) return scrollDown(row, bottom - y + 2);
   }
 }
 
-function scrollDown(by) {
-  // A short page cannot scroll that far until it is made taller.
-  document.body.style.minHeight = `${Math.ceil(scrollY + by + innerHeight)}px`;
-  scrollBy(0, by);
+function scrollDown(element, by) {
+  const pane = element.closest("[data-scroller]");
+  const scroller = pane ?? document.scrollingElement;
+  // Short content cannot scroll that far until it is made taller.
+  const content = pane?.firstElementChild ?? document.body;
+  content.style.minHeight = `${Math.ceil(scroller.scrollTop + by + scroller.clientHeight)}px`;
+  scroller.scrollBy(0, by);
 }
-
-// The next card can take the place of the last. The rest of a double click must not decide it.
-document.addEventListener(
-  "click",
-  (event) => {
-    if (event.detail > 1 && event.target.closest(".card [name=decision]")) event.preventDefault();
-  },
-  { capture: true },
-);

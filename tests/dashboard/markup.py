@@ -27,6 +27,10 @@ class Markup(HTMLParser):
         return [each["data-id"] for each in self.find("article") if "data-id" in each]
 
     @property
+    def rows(self):
+        return [each["data-id"] for each in self.find("li") if "data-id" in each]
+
+    @property
     def decisions(self):
         buttons = self.find("button", name="decision")
         return {each["value"] for each in buttons if "disabled" not in each}

@@ -30,6 +30,18 @@ def outside(name, tool="Bash", arguments=None, session="s-1", terms=None, **fiel
     return str(request.public_id)
 
 
+def collaborate(name, id, how):
+    """Comment on a request, or else claim it or release it."""
+    from reviewhub.approvals import actions
+    from reviewhub.approvals.models import ApprovalRequest
+
+    user, request = _user(name), ApprovalRequest.objects.get(public_id=id)
+    if how == "comment":
+        actions.comment(user, request, "Looking at this")
+    else:
+        (actions.release if hasattr(request, "claim") else actions.claim)(user, request)
+
+
 def flood(name, count):
     """Raises and cancels `count` requests, each in a commit of its own."""
     from reviewhub.approvals.actions import cancel_requests

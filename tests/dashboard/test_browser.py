@@ -59,15 +59,37 @@ def visit(page, path):
 
 
 def waiting(page, text=""):
-    return page.locator(".card[data-status=pending]", has_text=text)
+    return page.locator(".card[data-status=pending]:visible", has_text=text)
 
 
 def card(page, id):
     return page.locator(f"#request-{id}")
 
 
+def row(page, id):
+    return page.locator(f"#row-{id}")
+
+
+def opened(page, id):
+    """Click its row, and give its card."""
+    row(page, id).get_by_role("link").click()
+    expect(card(page, id)).to_be_visible()
+    return card(page, id)
+
+
+def listed(page):
+    return page.locator(".request").evaluate_all("rows => rows.map(row => row.dataset.id)")
+
+
 def press(where, name):
-    where.get_by_role("button", name=name).click()
+    """By the start of its name, except that "Deny" is not "Deny and stop"."""
+    where.get_by_role("button", name=name, exact=name == "Deny").click()
+
+
+def press_alone(page, key):
+    """Press a key as someone does who has read the request, and is not typing."""
+    expect(page.locator(".arriving:visible, body[data-typing]")).to_have_count(0)
+    page.keyboard.press(key)
 
 
 def tab_to(page, control):
@@ -91,15 +113,19 @@ def test_two_reviewers_go_through_all_three_decisions_and_an_edit(hub, tabs, our
         ("note", {"text": "draft"}),
     )
     expect(bob).to_have_title(re.compile(r"^\(1\) Inbox"))
+    expect(waiting(bob, "first")).to_be_visible()
     press(waiting(ann, "first"), "Allow once")
-    expect(bob.locator(".card").first).to_contain_text(f"Allowed once by {ours.ann.name}")
-    expect(ann.locator(".card").first.locator(".outcome")).to_contain_text("noted first")
+    expect(bob.locator(".card")).to_contain_text(f"Allowed once by {ours.ann.name}")
+    expect(bob.locator(".card .outcome")).to_contain_text("noted first")
 
-    press(waiting(bob, "Restarts web"), "Allow for session calls with the same service")
-    waiting(ann, "billing").get_by_label("Reason").fill("Not today")
+    press(waiting(ann, "Restarts web"), "Allow for session calls with the same service")
+    waiting(ann, "billing").get_by_label("Note or reason").fill("Not today")
     press(waiting(ann, "billing"), "Deny")
+    bob.get_by_role("link", name="note text: draft").click()
     press(waiting(bob, "draft"), "Edit")
     waiting(bob).get_by_label("text", exact=True).fill("final")
+    press(waiting(bob), "Preview the edit")
+    expect(bob.locator(".edit-preview")).to_contain_text("-draft +final")
     press(waiting(bob), "Allow with edits")
 
     assert ours.results(thread) == [
@@ -110,9 +136,10 @@ def test_two_reviewers_go_through_all_three_decisions_and_an_edit(hub, tabs, our
         "noted final",
     ]
     expect(ann).to_have_title(re.compile("^Inbox"))
-    expect(ann.locator(".card")).to_have_count(4)
     for page in (ann, bob):
         expect(page.locator(".unsent:visible")).to_have_count(0)
+    ann.get_by_role("link", name="Decided").click()
+    expect(ann.locator(".request")).to_have_count(4)
     visit(ann, f"/audit/?thread={thread}")
     expect(ann.locator("main")).to_contain_text(ours.bob.name)
 
@@ -133,9 +160,10 @@ def test_the_loser_of_two_clicks_is_told_who_decided(ours):
     expect(card(bob, id)).to_have_attribute("data-status", "allowed")
 
 
-def test_offline_a_click_fails_visibly_and_on_return_there_is_one_card(ours):
-    settled, clicked = ours.ask(), ours.ask()
+def test_offline_a_click_fails_visibly_and_on_return_the_list_is_current(ours):
+    clicked, settled = ours.ask(), ours.ask()
     page = ours.open(ours.bob)
+    expect(card(page, clicked)).to_be_visible()
     page.context.set_offline(True)
     expect(page.get_by_text("Live updates are down")).to_be_visible()
     press(card(page, clicked), "Deny")
@@ -145,32 +173,32 @@ def test_offline_a_click_fails_visibly_and_on_return_there_is_one_card(ours):
 
     page.context.set_offline(False)
     expect(page.get_by_text("Live updates are down")).to_be_hidden()
-    expect(waiting(page, "meanwhile")).to_have_count(1)
-    expect(card(page, settled)).to_contain_text(f"Denied by {ours.ann.name}")
+    expect(page.locator(".request")).to_contain_text(["Bash", "meanwhile"])
+    expect(row(page, settled)).to_have_count(0)
     expect(page).to_have_title(re.compile(r"^\(2\)"))
 
 
 def test_a_failed_read_is_tried_again(ours):
     page = ours.open(ours.bob)
     page.route(f"{ours.hub.url}/", lambda route: route.fulfill(status=503), times=1)
-    id = ours.ask(arguments={"command": "too large to push " * 5000})
+    id = ours.ask()
     expect(page.get_by_text("Live updates are down")).to_be_visible()
     expect(card(page, id)).to_be_visible()
 
 
 def test_news_neither_moves_a_button_nor_takes_what_is_being_typed(ours):
-    above, mine = ours.ask(session="a"), ours.ask(session="b")
+    same, mine = ours.ask(session="a"), ours.ask(session="b")
     page = ours.open(ours.bob)
-    reason = card(page, mine).get_by_label("Reason")
+    reason = opened(page, mine).get_by_label("Note or reason")
     reason.fill("half a thou")
     deny = card(page, mine).get_by_role("button", name="Deny")
     deny.hover()
     before = deny.bounding_box()
 
-    joins_above, below = ours.ask(session="a"), ours.ask(session="c")
-    ours.ann.api.decide({"id": above}, "deny", reason="one\ntwo\nthree\nfour")
-    expect(card(page, above)).to_contain_text("four")
-    expect(page.locator(".card")).to_have_count(4)
+    other = ours.ask(session="c")
+    ours.ann.api.decide({"id": same}, "deny", reason="one\ntwo\nthree\nfour")
+    expect(page.locator("[data-part=warning]")).to_contain_text("The same call was denied")
+    expect(row(page, other)).to_be_visible()
     assert deny.bounding_box() == pytest.approx(before, abs=1)
     expect(reason).to_have_value("half a thou")
 
@@ -178,7 +206,11 @@ def test_news_neither_moves_a_button_nor_takes_what_is_being_typed(ours):
     expect(card(page, mine)).to_contain_text("Allowed once")
     page.keyboard.type("ght, just asked")  # j, a, s and d are shortcuts anywhere else
     expect(page.get_by_label("Text that was not sent")).to_have_value("half a thought, just asked")
-    assert {each["id"] for each in ours.ann.api.pending()} == {joins_above, below}
+    page.keyboard.press("Escape")
+    page.keyboard.press("j")
+    expect(card(page, other)).to_be_focused()
+    expect(row(page, mine)).to_contain_text("Allowed once")  # it stays, for the sake of its text
+    expect(opened(page, mine).get_by_label("Text that was not sent")).to_be_visible()
 
 
 def test_a_whole_review_by_keyboard(hub, tabs, ours):
@@ -196,23 +228,26 @@ def test_a_whole_review_by_keyboard(hub, tabs, ours):
         ("push", {"service": "web"}),
     )
 
-    def keys(text, *names):
+    def keys(text, *names, then=""):
         expect(waiting(page, text)).to_be_visible()
         for name in names:
             page.keyboard.press(name)
+        if then:
+            press_alone(page, then)
 
     keys("one", "?")
     expect(page.get_by_role("dialog")).to_contain_text("Allow for session")
-    keys("one", "Escape", "a", "j", "m")  # the "a" has no card to act on
+    keys("one", "Escape", "m")
     keys("Claimed by you", "c", *"fine", "Control+Enter")
     expect(page.locator(".activity")).to_contain_text("fine")
-    keys("one", "Escape", "a")
-    keys("two", "j", "r", "n", "o", "Enter", "d")  # Enter in the reason must not allow
-    keys("three", "j", "e")
+    keys("one", "Escape", then="a")
+    keys("two", "r", "n", "o", "Enter", "Escape", then="d")  # Enter in the reason must not allow
+    keys("three", "e")
     expect(page.get_by_label("text", exact=True)).to_be_focused()
-    keys("three", "End", "!", "Control+Enter")
-    keys("Which?", "j", "w", "ArrowDown", "y")
-    keys("Restarts", "k", "j", "s")
+    keys("three", "End", "!", "Escape", "e", "Control+Enter")  # a second e goes back to the edit
+    keys("+three!", "Escape", then="a")
+    keys("Which?", "w", "ArrowDown", "Escape", then="y")
+    keys("Restarts", then="s")
     assert ours.results(thread) == [
         "noted one",
         "denied: no",
@@ -222,13 +257,14 @@ def test_a_whole_review_by_keyboard(hub, tabs, ours):
     ]
     expect(waiting(page)).to_have_count(0)
 
-    for command in ("ls", "pwd"):
-        ours.ask(arguments={"command": command})
-    keys("pwd", "j", "x", "j", "x", "b", *"later", "Tab", "Tab", "Enter")
-    expect(page.locator(".card[data-status=denied]", has_text="later")).to_have_count(2)
-    expect(page.locator(".card").last).to_be_focused()
-    page.keyboard.press("u")
+    ids = [ours.ask(arguments={"command": command}) for command in ("ls", "pwd")]
+    expect(row(page, ids[1])).to_be_visible()
+    keys("ls", "x", "j")
+    keys("pwd", "x", "b", *"later", "Tab", "Tab")
+    press_alone(page, "Enter")
     expect(page.get_by_text("Nothing is waiting")).to_be_visible()
+    denied = ours.ann.api.items("/requests", status="denied")
+    assert [each["id"] for each in denied if each["reason"] == "later"] == ids
 
     tab_to(page, page.get_by_role("link", name="Grants"))
     tab_to(page, page.get_by_role("button", name="Revoke"))
@@ -244,7 +280,8 @@ def test_each_kind_of_question(ours):
         ("ask", {"question": "Why?"}),
         ("trip", {}),
     )
-    waiting(page, "One?").get_by_label("Your own answer").fill("teal")
+    waiting(page, "One?").get_by_label("Other").click()
+    page.keyboard.type("database load")
     press(waiting(page), "Send answer")
     # The second half of a double click, landing on the card that came next.
     waiting(page, "Some?").get_by_role("button", name="Decline").evaluate(
@@ -267,7 +304,7 @@ def test_each_kind_of_question(ours):
     press(form, "Send answer")
     trip = {"city": "Oslo", "nights": 2, "room": "double", "breakfast": True}
     assert ours.results(thread) == [
-        "teal",
+        "database load",
         ["red", "blue"],
         "因为\n好看",
         {**trip, "extras": [], "remark": None},
@@ -281,6 +318,7 @@ def test_two_people_see_each_other_talk_and_approve_together(ours):
     press(bob, "Comment")
     bob.get_by_role("textbox", name="Comment").fill("Looks fine")
     press(ann, "Hand over")
+    ann.get_by_label("Hand over to").select_option(label=ours.bob.name)
     press(ann, "Confirm")
     expect(bob).to_contain_text("Claimed by you")
     press(bob, "Post")
@@ -300,15 +338,15 @@ def test_a_request_expires_in_place(ours):
 
 
 def test_deciding_several_brings_on_the_next_of_a_long_queue(ours):
-    ids = [ours.ask(session=str(n)) for n in range(27)]
+    ids = [ours.ask(session=str(n)) for n in range(52)]
     page = ours.open(ours.bob)
-    expect(page.get_by_role("link", name="Newer requests")).to_be_visible()
+    expect(page.get_by_role("link", name="Next page")).to_be_visible()
     for id in ids[:2]:
-        card(page, id).get_by_label("Select this request").check()
+        row(page, id).get_by_role("checkbox").check()
     press(page, "Deny each")
     expect(page.get_by_text("You denied 2 requests.")).to_be_visible()
-    expect(card(page, ids[-1])).to_be_attached()
-    expect(page.get_by_role("link", name="Newer requests")).to_be_hidden()
+    expect(row(page, ids[-1])).to_be_attached()
+    expect(page.get_by_role("link", name="Next page")).to_be_hidden()
 
 
 def test_a_halt_and_a_sign_out_show_on_pages_that_are_already_open(hub, ours):
@@ -328,10 +366,12 @@ def test_no_page_has_a_serious_accessibility_fault_or_is_wider_than_a_phone(hub,
         ours.ann.api.wait_for_request(ours.start(step))
     ours.ask(terms={"approvals": 2, "deadline": 600})
     page = ours.open(ours.ann)
-    press(card(page, twice["id"]), "Allow for session")
+    press(opened(page, twice["id"]), "Allow for session")
     ours.results(twice["thread"])
+    page.get_by_role("link", name="note text").click()
     press(waiting(page, "Folded"), "Edit")
-    expect(page.locator(".editor")).to_be_visible()
+    press(waiting(page), "Preview the edit")
+    expect(page.locator(".edit-preview")).to_be_visible()
     faults = faults_of(page)
 
     unlinked = hub.call(seeds.rest_of_the_hub, ours.ann.name, twice["thread"])

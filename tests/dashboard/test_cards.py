@@ -36,7 +36,7 @@ def test_a_card_shows_everything_needed_to_decide(inline, reviewer, card):
         assert words in page.text
     assert "lasts 24 hours, in this thread only" in page.text
     assert page.find("div", **{"class": "diff-add"})
-    assert page.decisions == {"allow_once", "allow_session", "deny"}
+    assert page.decisions == {"allow_once", "allow_session", "deny", "stop"}
     assert "Scripted" not in page.text
     ApprovalRequest.objects.update(scripted=True)
     assert "own words (scripted)" in card(request).text
@@ -88,28 +88,11 @@ def test_a_decision_that_is_not_on_offer_is_refused(asked, click, decision):
     assert ApprovalRequest.objects.get().pending
 
 
-def test_edited_arguments_run_and_a_bad_edit_names_its_field(asked, click, card, result):
-    request = asked("push", service="web")
-    refused = click(request, "allow_once", editing=1, **{"edit-0": "web", "edit-1": "many"})
-    assert refused.json()["message"] == "replicas: Enter a number."
-    click(request, "allow_once", editing=1, **{"edit-0": "web", "edit-1": "7"})
-    assert result(request) == "web has 7 replicas"
-    assert "Allowed with edits" in card(request).text
-
-
-def test_a_secret_stays_masked_through_an_edit(as_, asked, click, card, lead):
-    request = asked("note", text="a", password="hunter22")
-    assert "hunter22" not in as_(lead).get(f"/requests/{request.public_id}/edit/").text
-    click(request, "allow_once", editing=1, **{"edit-0": "b", "edit-1": "••••••"})
-    assert Call.objects.get(name="note").arguments == {"text": "b", "password": "hunter22"}
-    assert "hunter22" not in card(request).text
-
-
 def test_a_confirm_shows_its_details_and_offers_no_session_or_edit(asked, card):
     page = card(asked("book", nights=2))
     assert "西湖饭店" in page.text
     assert "800" in page.text
-    assert page.decisions == {"allow_once", "deny"}
+    assert page.decisions == {"allow_once", "deny", "stop"}
     assert "Edit" not in page.text
 
 
@@ -196,6 +179,37 @@ def test_claude_codes_commands_and_edits_read_as_such(program, card):
         assert "replace_all" in shown
 
 
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        {"path": "a.py", "old_str": "a\nb", "new_str": "a\nc"},
+        {"path": "a.py", "edits": [{"oldText": "a\nb", "newText": "a\nc"}], "dryRun": False},
+        {"file": "a.py", "old": "a\nb", "new": "a\nc"},
+        {"input": "*** Begin Patch\n*** Update File: a.py\n a\n-b\n+c\n*** End Patch"},
+    ],
+)
+def test_any_tools_edit_of_a_file_is_a_diff(program, card, arguments):
+    page = card(seeds.outside("program", "change", arguments))
+    assert " a\n-b\n+c\n" in page.text
+    assert "a.py" in page.text
+    assert page.find("div", **{"class": "diff-del"})
+
+
+def test_old_and_new_with_no_file_keep_their_names(program, card):
+    page = card(seeds.outside("program", "rename", {"old": "ann", "new": "anne"}))
+    assert "oldann" in page.text
+    assert not page.find("div", **{"class": "diff"})
+
+
+def test_a_description_is_markdown_that_loads_nothing(program, card):
+    details = {
+        "description": "# Mail\n**To** ann ![x](https://example.com/x.png) <script>1</script>"
+    }
+    page = card(seeds.outside("program", "send", details=details))
+    assert page.find("h1") and page.find("strong")
+    assert not page.find("img") and not page.find("script")
+
+
 def test_a_card_offers_only_what_its_request_does(program, card):
     assert card(seeds.outside("program", offers=("deny",))).decisions == {"deny"}
 
@@ -204,5 +218,5 @@ def test_someone_who_may_not_allow_is_told_why(asked, card, team, reviewer):
     team.allow_self_approval = False
     team.save()
     page = card(asked("note", text="a"), reviewer)
-    assert page.decisions == {"deny"}
+    assert page.decisions == {"deny", "stop"}
     assert "does not let people approve" in page.text

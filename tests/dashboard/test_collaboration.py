@@ -14,7 +14,7 @@ def test_a_claim_shows_to_all_and_can_be_handed_over(as_, asked, click, reviewer
     assert "Claimed by second" in as_(lead).get("/").text
     assert click(request, to="claim", by=reviewer).status_code == 409
     client, url = as_(lead, script=True), f"/requests/{request.public_id}/hand-over/"
-    assert Markup(client.get(url)).text.split()[0] == "reviewersecond"
+    assert Markup(client.get(url)).text.split()[1] == "someone…reviewersecond"
     assert client.post(url, {"to": stranger.pk}).status_code == 422
     assert "Claimed by reviewer" in client.post(url, {"to": reviewer.pk}).text
     assert "Claimed by" not in click(request, to="release", by=reviewer).text
@@ -48,6 +48,31 @@ def test_several_are_decided_at_once_but_never_a_high_risk_one(as_, asked, lead,
     assert reply["message"].startswith("You allowed 2 requests.")
     assert list(reply["refused"]) == [risky]
     assert str(ApprovalRequest.objects.get(status="pending").public_id) == risky
+
+
+def test_each_of_several_keeps_the_reason_typed_on_its_card(as_, asked, lead):
+    first, second = (str(asked("note", text=text).public_id) for text in "ab")
+    form = {"id": [first, second], "reason": "Frozen", f"reason-{first}": "Wrong customer"}
+    as_(lead, script=True).post("/requests/decide/", form | {"decision": "deny"})
+    reasons = ApprovalRequest.objects.order_by("pk").values_list("reason", flat=True)
+    assert list(reasons) == ["Frozen\nWrong customer", "Frozen"]
+
+
+def test_a_call_that_a_halt_holds_says_so_on_its_card(as_, inline, asked, click, team_admin, lead):
+    request = asked("note", text="a")
+    card = f"/requests/cards/?id={request.public_id}"
+    as_(team_admin).post("/halts/", {"team": "default", "agent": "another"})
+    assert "halt" not in as_(lead).get(card).text
+    as_(team_admin).post("/halts/", {"team": "default", "reason": "Incident 12"})
+    assert (
+        "it is held until the halt is lifted. The reason: Incident 12" in as_(lead).get(card).text
+    )
+    click(request, "allow_once")
+    assert "Held by a halt." in as_(lead).get(card).text
+    as_(team_admin).post(f"/halts/{Halt.objects.get(agent='').pk}/lift/")
+    inline.run()
+    assert "Held by a halt." not in as_(lead).get(card).text
+    assert "The call finished" in as_(lead).get(card).text
 
 
 def test_a_grant_lists_its_calls_until_it_is_revoked(as_, inline, click, reviewer, stranger):

@@ -5,51 +5,91 @@ from django.test.utils import CaptureQueriesContext
 
 from reviewhub.approvals.models import ApprovalRequest
 from reviewhub.dashboard.inbox import queries
+from reviewhub.dashboard.inbox.selection import VIEWS
 from tests.dashboard import seeds
 from tests.dashboard.markup import Markup
 
 
-def test_the_inbox_lists_pending_requests_oldest_first_and_counts_them(as_, asked, click, lead):
+def test_the_inbox_lists_pending_requests_and_counts_them(as_, asked, click, lead):
     first, second, third = (asked("note", text=str(n)) for n in range(3))
     click(second, "deny")
     page = Markup(as_(lead).get("/"))
-    assert page.cards == [str(first.public_id), str(third.public_id)]
+    assert page.rows == [str(first.public_id), str(third.public_id)]
     assert "(2) Inbox" in page.text
 
 
-@pytest.mark.parametrize("query", ["tool=push", "risk=high", "agent=worker&risk=high"])
+@pytest.mark.parametrize(
+    "query", ["tool=push", "risk=high", "agent=worker&risk=high", "search=WEB"]
+)
 def test_filters_narrow_the_inbox(as_, asked, lead, query):
     asked("note", text="a")
     push = asked("push", service="web")
-    assert Markup(as_(lead).get(f"/?{query}")).cards == [str(push.public_id)]
+    assert Markup(as_(lead).get(f"/?{query}")).rows == [str(push.public_id)]
 
 
-@pytest.mark.parametrize("query", ["after=x", "after=" + "9" * 30, "tool=%00"])
+@pytest.mark.parametrize("query", ["skip=x", "skip=" + "9" * 30, "tool=%00", "view=x", "order=x"])
 def test_a_bad_address_is_refused_in_words(as_, reviewer, query):
     response = as_(reviewer).get(f"/?{query}")
     assert response.status_code == 422
     assert "Nothing was changed" in response.text
 
 
-def test_an_outside_sessions_cards_stand_together(as_, program, reviewer):
+def test_grouping_puts_a_sessions_requests_together(as_, program, reviewer):
     one, other, two = (seeds.outside("program", session=name) for name in ("a", "b", "a"))
-    assert Markup(as_(reviewer).get("/")).cards == [one, two, other]
-    assert Markup(as_(reviewer).get("/?session=b")).cards == [other]
+    assert Markup(as_(reviewer).get("/?group=session")).rows == [one, two, other]
+    assert Markup(as_(reviewer).get("/?session=b")).rows == [other]
 
 
 def test_paging_reaches_every_request_in_the_same_few_queries(as_, program, lead, monkeypatch):
     monkeypatch.setattr(queries, "MOST_COUNTED", 50)
     ids = [seeds.outside("program", session=str(n)) for n in range(56)]
-    client, seen, address = as_(lead), [], "/"
+    client, seen, counts, address = as_(lead), [], set(), "/"
     while address:
         with CaptureQueriesContext(connection) as made:
             page = Markup(client.get(address))
-        assert len(made) == 11
-        seen += page.cards
-        (link,) = page.find("a", id="next-page")
-        address = "hidden" not in link and f"/{link['href']}"
+        counts.add(len(made))
+        seen += page.rows
+        address = next((link["href"] for link in page.find("a", rel="next")), None)
     assert seen == ids
+    assert len(counts) == 1
     assert "(50+) Inbox" in page.text
+
+
+def test_a_hotfix_due_in_30_minutes_is_first_and_its_row_says_so(as_, program, lead):
+    usual = [seeds.outside("program", risk="high") for _ in range(3)]
+    push = {"command": "git push origin hotfix", "description": "Ship it"}
+    hotfix = seeds.outside("program", arguments=push, risk="medium", terms={"deadline": 1800})
+    page = Markup(as_(lead).get("/"))
+    assert page.rows == [hotfix, *usual]
+    words = " ".join(page.text.split())
+    assert "Bash git push origin hotfix Medium risk For anyone coder Due in 29m" in words
+    assert Markup(as_(lead).get("/?order=oldest")).rows == [*usual, hotfix]
+
+
+def test_each_view_lists_its_own(as_, program, click, reviewer, lead):
+    mine, theirs, assigned, first, last = (seeds.outside("program") for _ in range(5))
+    for_leads = seeds.outside("program", terms={"role": "lead"})
+    ApprovalRequest.objects.filter(public_id=assigned).update(assigned=[reviewer.username])
+    click(mine, to="claim", by=reviewer)
+    click(theirs, to="claim", by=lead)
+    click(last, "deny")
+    click(first, "allow_once")
+    pages = {view: Markup(as_(reviewer).get("/", {"view": view})) for view in VIEWS}
+    assert {view: page.rows for view, page in pages.items()} == {
+        "mine": [mine, assigned],
+        "allowable": [mine, theirs, assigned],
+        "unclaimed": [assigned, for_leads],
+        "all": [mine, theirs, assigned, for_leads],
+        "decided": [first, last],
+    }
+    words = " ".join(pages["all"].text.split())
+    for said in (
+        "Mine 2I can allow 3Unclaimed 2All 4",
+        "Claimed by you",
+        "For you",
+        "For any lead",
+    ):
+        assert said in words
 
 
 def test_navigation_follows_the_role(as_, reviewer, lead, team_admin):
@@ -77,6 +117,8 @@ def test_another_team_sees_nothing_of_a_request(as_, asked, stranger):
     assert client.get(f"/requests/{id}/").status_code == 404
     assert client.get(f"/requests/{id}/edit/").status_code == 404
     assert client.get(f"/requests/cards/?id={id}").text == ""
+    assert client.post(f"/requests/{id}/edit/preview/").status_code == 404
+    assert Markup(client.get(f"/requests/rows/?id={id}")).rows == []
     assert "private" not in client.get("/").text
 
 

@@ -14,6 +14,7 @@ from websockets.sync.client import connect
 from reviewhub.dashboard.live.open_pages import ACK_EVERY, WINDOW
 from tests.dashboard import seeds
 from tests.dashboard.conftest import AGENTS
+from tests.dashboard.markup import Markup
 
 SOCKETS_PER_USER = 50
 _numbers = count()
@@ -116,8 +117,8 @@ def test_a_card_reaches_its_team_on_every_web_process_and_no_other_team(ours, te
 def test_each_audience_gets_the_card_that_is_true_for_it(ours):
     reviewer, lead = ours.open(), ours.open(ours.session(ours.add("lead")))
     id = ours.ask(terms={"role": "lead"})
-    assert " disabled" in reviewer.card(id)["html"]
-    assert " disabled" not in lead.card(id)["html"]
+    assert Markup(reviewer.card(id)["html"]).decisions == {"deny"}
+    assert Markup(lead.card(id)["html"]).decisions == {"allow_once", "deny"}
 
 
 def test_a_very_large_card_is_announced_and_not_pushed(ours):

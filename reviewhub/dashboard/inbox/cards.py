@@ -1,6 +1,5 @@
 """A request as its card shows it. Any number of cards load in the same few queries."""
 
-import hashlib
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
@@ -13,11 +12,12 @@ from django.urls import reverse
 from django.utils.safestring import SafeString, mark_safe
 
 from reviewhub.accounts.models import Role, User
-from reviewhub.approvals.access import why_not, why_not_in_bulk
-from reviewhub.approvals.models import ApprovalRequest, Comment, Decision, Kind
+from reviewhub.approvals.access import why_not
+from reviewhub.approvals.models import ApprovalRequest, Comment, Decision, Halt, Kind, RequestStatus
 from reviewhub.audit import trail
-from reviewhub.dashboard.inbox import choices, layouts, outcomes
+from reviewhub.dashboard.inbox import choices, edits, layouts, outcomes
 from reviewhub.dashboard.inbox.forms import AnswerForm, answer_form
+from reviewhub.dashboard.inbox.headlines import title_of
 from reviewhub.dashboard.readers import Reader
 from reviewhub.runtime.gate.scopes import Scope
 
@@ -43,6 +43,7 @@ class Card:
     votes: list[Decision] = field(default_factory=list)
     comments: list[Comment] = field(default_factory=list)
     outcome: outcomes.Outcome | None = None
+    halt: Halt | None = None  # one that holds the call, or will once it is allowed
 
     def audience(self, reader: Reader) -> Hashable:
         """A cache key: readers for whom it is equal get the same HTML."""
@@ -66,7 +67,6 @@ class Card:
             "barred": [why for why in dict.fromkeys(barred.values()) if why],
             "editable": request.editable and may_allow,
             "may_answer": request.pending and barred.get("answer") == "",
-            "selectable": not why_not_in_bulk(request),
             "claimed_by_reader": claimed,
             "may_pass_on": claimed or leads,
             "audits": leads,
@@ -87,6 +87,9 @@ class Card:
 
     @cached_property
     def body(self) -> SafeString:
+        if self.request.edited is not None:
+            edit = edits.as_decided(self.request)
+            return mark_safe(render_to_string("inbox/edited.html", {"edit": edit}))
         context = {"item": self.request, "layout": layouts.lay_out(self.request)}
         return mark_safe(render_to_string("inbox/body.html", context))
 
@@ -101,10 +104,7 @@ class Card:
 
     @property
     def title(self) -> str:
-        request = self.request
-        if request.kind == Kind.QUESTION or not request.tool:
-            return "Confirm" if request.kind == Kind.APPROVAL else request.get_kind_display()
-        return request.tool
+        return title_of(self.request)
 
     @property
     def kind_label(self) -> str:
@@ -114,13 +114,6 @@ class Card:
     def thread_title(self) -> str:
         thread = self.request.thread
         return self._mask(thread.title) or thread.public_id if thread else ""
-
-    @property
-    def session_key(self) -> str:
-        """Shared by the cards of one outside agent's session. Empty for a thread of this hub."""
-        request = self.request
-        session = f"{request.team_id} {request.requester_id} {request.session}"
-        return "" if request.thread_id else hashlib.sha256(session.encode()).hexdigest()[:16]
 
     @property
     def choice_type(self) -> str:
@@ -135,6 +128,26 @@ class Card:
         return choices.verdict(self.request)
 
     @property
+    def reason_hint(self) -> str:
+        """Says who will read the text, since a person writes differently for each."""
+        request = self.request
+        if request.kind == Kind.QUESTION:
+            return "Reason, if you decline"
+        if request.takes_note:
+            what = "Reason, needed to allow" if request.reason_needed else "Note or reason"
+            return f"{what}. The agent reads it"
+        what = "Reason, needed to allow" if request.reason_needed else "Reason"
+        return f"{what}. A denial passes it to the agent"
+
+    @property
+    def yet_to_start(self) -> bool:
+        request = self.request
+        if request.source not in ("gate", "repeat", "attempt") or request.kind == Kind.QUESTION:
+            return False
+        allowed = request.status == RequestStatus.ALLOWED and not self.outcome
+        return request.pending or (allowed and (request.thread is None or request.thread.active))
+
+    @property
     def waited(self) -> timedelta | None:
         settled = self.request.settled_at
         return settled - self.request.created_at if settled else None
@@ -142,10 +155,6 @@ class Card:
     @property
     def answer(self) -> Any:
         return self._mask(self.request.answer)
-
-    @property
-    def edited(self) -> Any:
-        return self._mask(self.request.edited)
 
     @property
     def late(self) -> Any:
@@ -186,7 +195,15 @@ def load(requests: QuerySet[ApprovalRequest], stamp: int | None = None) -> list[
         cards[comment.request_id].comments.append(comment)
     for pk, outcome in outcomes.of([card.request for card in cards.values()]).items():
         cards[pk].outcome = outcome
+    if unstarted := [card for card in cards.values() if card.yet_to_start]:
+        halts = list(Halt.objects.all())
+        for card in unstarted:
+            card.halt = next((halt for halt in halts if _holds(halt, card.request)), None)
     return list(cards.values())
+
+
+def _holds(halt: Halt, request: ApprovalRequest) -> bool:
+    return halt.team_id in (None, request.team_id) and halt.agent in ("", request.agent)
 
 
 def render_all(cards: Iterable[Card], reader: Reader) -> SafeString:

@@ -66,6 +66,8 @@ def verdict(request: ApprovalRequest) -> str:
         return "Passed to the terminal"
     if is_plan(request) and request.decision in _PLAN_VERDICTS:
         return _PLAN_VERDICTS[request.decision]
+    if request.stopped:
+        return "Denied and stopped"
     if request.status == "expired":
         return "Expired, and so denied"
     allowed = {"allow_once": "Allowed once", "allow_session": "Allowed for the session"}

@@ -9,11 +9,13 @@ from django.views.decorators.http import require_http_methods, require_POST
 from reviewhub.accounts.access import members_of
 from reviewhub.approvals import actions
 from reviewhub.approvals.access import request_for, requests_for
+from reviewhub.approvals.models import ApprovalRequest
 from reviewhub.dashboard.display.text import counted
+from reviewhub.dashboard.inbox.deciding import note_for
 from reviewhub.dashboard.inbox.forms import text_of
 from reviewhub.dashboard.inbox.views import changed_card, ids_in
 from reviewhub.dashboard.pages import PageRequest, page
-from reviewhub.refusals import Invalid, NotFound
+from reviewhub.refusals import Invalid, NotFound, Refusal
 
 
 @page
@@ -61,11 +63,17 @@ def decide_many(request: PageRequest) -> HttpResponse:
     chosen = list(requests_for(request.user).filter(public_id__in=ids).order_by("pk"))
     if len(chosen) < len(ids):
         raise NotFound("Some of these requests are not in your teams. Nothing was decided.")
-    decision, reason = request.POST.get("decision", ""), text_of(request.POST, "reason")
-    results = actions.decide_many(request.user, chosen, decision, reason)
+    decision = request.POST.get("decision", "")
+    results: dict[ApprovalRequest, Refusal | None] = {}
+    for asked in chosen:
+        # What was typed on a request's own card goes with it, after what was typed for them all.
+        typed = (text_of(request.POST, name) for name in ("reason", f"reason-{asked.public_id}"))
+        reason = "\n".join(text for text in typed if text.strip())
+        note = note_for(asked, decision, reason)
+        results |= actions.decide_many(request.user, [asked], decision, reason, note=note)
     refused = {str(each.public_id): why.message for each, why in results.items() if why}
     verb = "denied" if decision == "deny" else "allowed"
     message = f"You {verb} {counted(len(chosen) - len(refused), 'request')}."
     if refused:
-        message += f" Not decided: {len(refused)}. Each card says why."
-    return JsonResponse({"message": message, "refused": refused})
+        message += f" Not decided: {len(refused)}. {next(iter(refused.values()))}"
+    return JsonResponse({"message": message, "refused": list(refused)})

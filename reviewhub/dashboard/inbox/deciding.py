@@ -4,12 +4,12 @@ from typing import Any
 from uuid import UUID
 
 from django.http import HttpResponse, QueryDict
-from django.shortcuts import render
-from django.views.decorators.http import require_POST, require_safe
+from django.views.decorators.http import require_POST
 
 from reviewhub.approvals import actions
 from reviewhub.approvals.access import request_for
 from reviewhub.approvals.models import ApprovalRequest
+from reviewhub.dashboard.inbox import edits
 from reviewhub.dashboard.inbox.forms import EditForm, answer_form, chosen_answer, text_of
 from reviewhub.dashboard.inbox.views import changed_card
 from reviewhub.dashboard.pages import PageRequest, page
@@ -22,23 +22,24 @@ from reviewhub.runtime.gate.scopes import same_arguments
 def decide(request: PageRequest, request_id: UUID) -> HttpResponse:
     asked = request_for(request.user, request_id)
     decision, scope = _decision_and_scope(request.POST)
-    given: dict[str, Any] = {"scope": scope}
+    reason = text_of(request.POST, "reason")
+    given: dict[str, Any] = {"scope": scope, "note": note_for(asked, decision, reason)}
+    if decision == "stop":
+        decision, given["stop"] = "deny", True
     # Skip the form if the request is settled, so that the error says who settled it.
     if asked.pending and decision == "answer":
         given["answer"] = _answer(asked, request.POST)
     elif asked.pending and decision != "deny" and "editing" in request.POST:
         given["arguments"] = EditForm(asked, request.POST).value()
-    actions.decide(request.user, asked, decision, text_of(request.POST, "reason"), **given)
+        if request.POST.get("previewed") != edits.fingerprint(given["arguments"]):
+            raise Invalid("Preview this edit before you allow it.")
+    actions.decide(request.user, asked, decision, reason, **given)
     return changed_card(request, request_id)
 
 
-@page
-@require_safe
-def editor(request: PageRequest, request_id: UUID) -> HttpResponse:
-    asked = request_for(request.user, request_id)
-    if not asked.editable:
-        raise Invalid("The arguments of this request cannot be edited.")
-    return render(request, "inbox/editor.html", {"form": EditForm(asked)})
+def note_for(asked: ApprovalRequest, decision: str, typed: str) -> str:
+    """A card has one text box. With an allow, its text is also the note for the agent."""
+    return typed if asked.takes_note and decision.startswith("allow") else ""
 
 
 def _decision_and_scope(data: QueryDict) -> tuple[str, str | None]:

@@ -4,16 +4,14 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from reviewhub.approvals.models import ApprovalRequest
-from reviewhub.dashboard.display import diffs
 from reviewhub.dashboard.display.text import marked_text
+from reviewhub.dashboard.inbox.file_edits import take_diffs
 from reviewhub.integrations.outside import claude_questions
 from reviewhub.runtime.gate.effects.claude_tools import PLAN
 from reviewhub.runtime.gate.effects.kinds import ORDINARY, Effect
 
-# Comparing two texts can take quadratic time, so longer ones are shown as plain arguments.
-MOST_COMPARED_LINES = 2000
-# So is a longer plan, which as Markdown would be slow to draw and could not be folded.
-LONGEST_PLAN = 50_000
+# Anything longer stays plain text: as Markdown it would be slow to draw, and could not be folded.
+LONGEST_MARKDOWN = 50_000
 
 
 @dataclass(frozen=True)
@@ -30,6 +28,7 @@ class Layout:
     question: str = ""
     command: str = ""
     plan: str = ""  # in Markdown
+    description: str = ""  # of the call, in Markdown
     sent: Any = None  # all the arguments, where the card does not show them letter by letter
     effects: list[ShownEffect] = field(default_factory=list)
     impact: str = ""
@@ -61,16 +60,20 @@ def lay_out(request: ApprovalRequest) -> Layout:
         layout.diffs = [diff for diff in [_take_text(layout.details, "diff")] if diff]
     if request.source == "interrupt" and not request.question:
         _find_question(layout)
+    if isinstance(layout.details, dict) and request.source != "confirm":
+        _find_description(layout)
     if request.source == "ask" and request.tool == "ask_user":
         layout.arguments = {}  # they are the question and its options, which the card shows
     if claude_questions.on_card(request):
         layout.sent, layout.arguments, layout.question = layout.arguments, {}, ""  # see AnswerForm
-    elif is_plan(request) and len(str(request.arguments.get("plan"))) <= LONGEST_PLAN:
+    elif is_plan(request) and len(str(request.arguments.get("plan"))) <= LONGEST_MARKDOWN:
         layout.sent = request.arguments
         layout.plan = _take_text(layout.arguments, "plan")
         layout.arguments.pop("planFilePath", None)
-    elif request.thread_id is None:
-        _recognise_claude_code(request.tool, layout)
+    elif request.thread_id is None and request.tool == "Bash" and request.arguments.get("command"):
+        layout.command = _take_text(layout.arguments, "command")
+    elif not layout.diffs:
+        layout.diffs = take_diffs(layout.arguments)
     return layout
 
 
@@ -92,35 +95,11 @@ def _find_question(layout: Layout) -> None:
         layout.question = _take_text(layout.details, "question")
 
 
+def _find_description(layout: Layout) -> None:
+    if len(str(layout.details.get("description"))) <= LONGEST_MARKDOWN:
+        layout.details = dict(layout.details)
+        layout.description = _take_text(layout.details, "description")
+
+
 def _take_text(values: dict[str, Any], key: str) -> str:
     return values.pop(key) if isinstance(values.get(key), str) else ""
-
-
-def _recognise_claude_code(tool: str, layout: Layout) -> None:
-    arguments = layout.arguments
-    if tool == "Bash" and arguments.get("command"):
-        layout.command = _take_text(arguments, "command")
-    elif tool == "Write" and isinstance(arguments.get("content"), str) and arguments["content"]:
-        layout.diffs.append(diffs.between("", arguments.pop("content")))
-    elif tool == "Edit" and _is_edit(arguments):
-        layout.diffs.append(_take_diff(arguments))
-    elif tool == "MultiEdit" and _are_edits(arguments.get("edits")):
-        edits = [dict(edit) for edit in arguments.pop("edits")]
-        layout.diffs += [_take_diff(edit) for edit in edits]
-        if any(edits):
-            arguments["edits"] = edits
-
-
-def _take_diff(edit: dict[str, Any]) -> str:
-    return diffs.between(edit.pop("old_string"), edit.pop("new_string"))
-
-
-def _are_edits(edits: Any) -> bool:
-    return isinstance(edits, list) and bool(edits) and all(map(_is_edit, edits))
-
-
-def _is_edit(edit: Any) -> bool:
-    return isinstance(edit, dict) and all(
-        isinstance(text := edit.get(key), str) and text.count("\n") < MOST_COMPARED_LINES
-        for key in ("old_string", "new_string")
-    )

@@ -15,6 +15,7 @@ _LABELS: dict[str, str] = {
     Action.CALL_DENIED: "The call was denied after all",
     Action.CALL_UNKNOWN: "The call’s outcome is unknown",
     Action.CALL_REUSED: "An earlier result was reused",
+    Action.REQUEST_RAISED: "There is a newer request about this call",
 }
 
 

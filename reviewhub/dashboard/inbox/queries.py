@@ -8,7 +8,6 @@ from django.db.models import IntegerField, OuterRef, QuerySet, Subquery
 from reviewhub.accounts.models import Team
 from reviewhub.approvals.models import ApprovalRequest, RequestStatus
 
-PAGE_SIZE = 25
 MOST_COUNTED = 2000  # static/js/live.js has the same
 SAMPLED = 1000
 
@@ -34,7 +33,14 @@ def pending_counts(teams: Collection[int]) -> dict[int, int]:
 
 
 def count_label(teams: Collection[int]) -> str:
-    total = sum(pending_counts(teams).values())
+    return _label(sum(pending_counts(teams).values()))
+
+
+def count_of(requests: QuerySet[ApprovalRequest]) -> str:
+    return _label(requests.order_by()[: MOST_COUNTED + 1].count())
+
+
+def _label(total: int) -> str:
     return f"{MOST_COUNTED}+" if total > MOST_COUNTED else str(total or "")
 
 

@@ -1,5 +1,3 @@
-from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import Any
 from uuid import UUID
 
@@ -7,83 +5,49 @@ from django.http import HttpResponse, QueryDict
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_safe
 
-from reviewhub.accounts.models import Team
-from reviewhub.approvals.models import ApprovalRequest
 from reviewhub.audit import trail
-from reviewhub.dashboard.inbox import cards, queries
+from reviewhub.dashboard.inbox import cards, evidence, rows
+from reviewhub.dashboard.inbox.selection import ORDERS, Selection
 from reviewhub.dashboard.pages import PageRequest, cursor, is_partial, page
 from reviewhub.dashboard.readers import Reader, reader_of
 from reviewhub.refusals import Invalid, NotFound
 
+PAGE_SIZE = 50
 MOST_AT_ONCE = 100
-_FILTERS = {name: name for name in ("agent", "tool", "risk", "session")} | {"team": "team__slug"}
-
-
-@dataclass(frozen=True)
-class Select:
-    name: str
-    any: str
-    options: list[str]
-    value: str
 
 
 @page
 @require_safe
 def inbox(request: PageRequest) -> HttpResponse:
+    """The list. The page's script fetches the open request from `request_page`."""
     reader = reader_of(request.user)
-    filters = {name: value for name in _FILTERS if (value := request.GET.get(name, ""))}
-    after = cursor(request, "after")
-    if "\x00" in "".join(filters.values()):
-        raise Invalid("A filter cannot hold a NUL character.")
+    selection = Selection(request.user, reader, request.GET)
+    # The order of urgency changes as requests arrive, so a page is a position, not a cursor.
+    skipped = cursor(request, "skip")
     stamp = trail.head().seq
-    matching = queries.pending().filter(
-        team__in=reader.roles,
-        pk__gt=after,
-        **{_FILTERS[name]: value for name, value in filters.items()},
-    )
-    ids = list(matching.values_list("pk", flat=True)[: queries.PAGE_SIZE + 1])
-    shown = ids[: queries.PAGE_SIZE]
-    groups: dict[str | int, list[str]] = {}
-    for card in cards.load(ApprovalRequest.objects.filter(pk__in=shown).order_by("pk"), stamp):
-        groups.setdefault(card.session_key or card.request.pk, []).append(card.render(reader))
+    found = rows.load(selection.requests()[skipped : skipped + PAGE_SIZE + 1], reader)
+    shown = found[:PAGE_SIZE]
     context: dict[str, Any] = {
-        "groups": list(groups.values()),
+        "selection": selection,
+        "orders": ORDERS,
+        "groups": rows.by_session(shown) if selection.grouped else [shown],
+        "empty": not shown,
         "stamp": stamp,
-        "page_size": queries.PAGE_SIZE,
-        "after": after,
-        "last": shown[-1] if shown else None,
-        "more": len(ids) > len(shown),
+        "skipped": skipped,
+        "earlier": max(skipped - PAGE_SIZE, 0) or None,
+        "later": skipped + PAGE_SIZE if len(found) > PAGE_SIZE else None,
     }
-    if is_partial(request):
-        return render(request, "inbox/list.html", context)
-    context |= {"reader": reader, "filters": filters, "selects": _selects(reader, filters)}
-    return render(request, "inbox/inbox.html", context)
-
-
-def _selects(reader: Reader, filters: dict[str, str]) -> list[Select]:
-    found = queries.filter_options(reader.roles)
-    offered: list[tuple[str, str, Iterable[str]]] = [
-        ("agent", "All agents", sorted(found["agent"])),
-        ("tool", "All tools", sorted(found["tool"])),
-        ("risk", "Any risk", ["high", "medium", "low"]),
-    ]
-    if len(reader.roles) > 1:
-        teams = Team.objects.filter(pk__in=reader.roles).values_list("slug", flat=True)
-        offered.append(("team", "All teams", teams))
-    selects = []
-    for name, label, options in offered:
-        value = filters.get(name, "")
-        listed = [option for option in dict.fromkeys([*options, value]) if option]
-        selects.append(Select(name, label, listed, value))
-    return selects
+    return render(request, f"inbox/{'news' if is_partial(request) else 'inbox'}.html", context)
 
 
 @page
 @require_safe
 def request_page(request: PageRequest, request_id: UUID) -> HttpResponse:
+    """A card with its evidence: as a page of its own, or for the inbox to show beside its list."""
     reader = reader_of(request.user)
     card = _card(reader, request_id)
-    return render(request, "inbox/request.html", {"card": card, "html": card.render(reader)})
+    context = {"card": card, "html": card.render(reader), "evidence": evidence.about(card.request)}
+    return render(request, f"inbox/{'opened' if is_partial(request) else 'request'}.html", context)
 
 
 @page
@@ -93,6 +57,15 @@ def some_cards(request: PageRequest) -> HttpResponse:
     reader = reader_of(request.user)
     loaded = cards.load(cards.visible_to(reader).filter(public_id__in=ids_in(request.GET)))
     return HttpResponse(cards.render_all(loaded, reader))
+
+
+@page
+@require_safe
+def some_rows(request: PageRequest) -> HttpResponse:
+    """The rows that an inbox still shows though they have left its list, as they are now."""
+    reader = reader_of(request.user)
+    found = rows.load(cards.visible_to(reader).filter(public_id__in=ids_in(request.GET)), reader)
+    return render(request, "inbox/rows.html", {"group": found})
 
 
 def ids_in(data: QueryDict) -> list[UUID]:

@@ -1,0 +1,134 @@
+"""What stands beside a card: what the agent was asked, what it did last, and why this asks."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from reviewhub.approvals.models import ApprovalRequest, Kind
+from reviewhub.dashboard.inbox import precedents
+from reviewhub.dashboard.inbox.headlines import call_gist
+from reviewhub.dashboard.threads.calls import glance, status_words
+from reviewhub.integrations.outside.masking import mask, mask_beside
+from reviewhub.integrations.outside.models import OutsideCall
+from reviewhub.runtime.basics import codec
+from reviewhub.runtime.gate.effects.kinds import Effect
+from reviewhub.threads import history
+from reviewhub.threads.models import Thread
+from reviewhub.threads.steps import Step, words_of
+
+LAST_CALLS = 5
+LONGEST_VALUE = 2000  # characters. The thread's own page has the rest
+_SOURCES = {
+    "repeat": "Another branch of this thread has already made the same call.",
+    "confirm": "The agent’s own code asks for a yes before it goes on.",
+    "ask": "The agent needs an answer before it goes on.",
+    "interrupt": "The graph stopped for an answer.",
+    "breakpoint": "The thread has stopped between two steps.",
+    "attempt": "The call started and never reported how it ended.",
+}
+
+
+@dataclass(frozen=True)
+class EarlierCall:
+    """Masked."""
+
+    name: str
+    gist: str
+    arguments: Any
+    result: Any
+    status: str  # empty if it simply finished
+    tone: str
+
+    @property
+    def result_gist(self) -> str:
+        return "" if self.result is None else glance(self.result)
+
+
+@dataclass
+class Evidence:
+    why: str
+    precedents: precedents.Precedents
+    asked: list[tuple[str, Any]] = field(default_factory=list)  # each with its heading
+    calls: list[EarlierCall] = field(default_factory=list)  # the newest first
+    context: list[tuple[str, Any]] = field(default_factory=list)
+
+
+def about(request: ApprovalRequest) -> Evidence:
+    evidence = Evidence(_why(request), precedents.of(request))
+    if thread := request.thread:
+        evidence.asked = _inputs(thread, request)
+        evidence.calls = _calls_in_thread(thread, request)
+        origin = thread.forked_from.public_id if thread.forked_from else ""
+        facts = [("Thread", thread.public_id), ("Fork of", origin), ("Node", request.node)]
+    else:
+        evidence.calls = _calls_in_session(request)
+        facts = [("Session", request.session), ("Project", request.project)]
+    evidence.context = [(label, value) for label, value in facts if value]
+    return evidence
+
+
+def _why(request: ApprovalRequest) -> str:
+    if request.rule:
+        return f"It falls under {request.rule[1]}."
+    if request.source in _SOURCES or request.kind == Kind.QUESTION:
+        return _SOURCES.get(request.source, _SOURCES["ask"])
+    if request.supersedes:
+        return "This call was asked about before, and that answer no longer covers it."
+    asking = [Effect.from_stored(each) for each in request.effects if each["asks"]]
+    if asking:
+        words = "; ".join(effect.in_words(request.project) for effect in asking[:5])
+        return f"No rule or grant lets it {words}."
+    return f"Calls of {request.tool} ask a person, and no rule or grant covers this one."
+
+
+def _inputs(thread: Thread, request: ApprovalRequest) -> list[tuple[str, Any]]:
+    """The thread's first input and, after a follow-up, the one that led to this request."""
+    before = request.call.checkpoint + 1 if request.call else None
+    inputs = [rows.filter(kind="input") for rows in history.querysets_of(thread, before=before)]
+    latest = next(filter(None, (rows.order_by("-pk").first() for rows in inputs)), None)
+    first = next(filter(None, (rows.order_by("pk").first() for rows in reversed(inputs))), None)
+    headed = [("At the start", first), ("Most recently", latest)]
+    shown = [("", first)] if first == latest else headed
+    return [(heading, _cut(thread.mask(_said(Step(at, []))))) for heading, at in shown if at]
+
+
+def _said(step: Step) -> Any:
+    if words := [words_of(message) for message in step.messages if message["role"] == "user"]:
+        return words[-1]
+    written = {
+        key: v
+        for part in ("set", "append", "merge")
+        for key, v in step.change.get(part, {}).items()
+    }
+    return {key: value for key, value in written.items() if value not in (None, "", [], {})}
+
+
+def _calls_in_thread(thread: Thread, request: ApprovalRequest) -> list[EarlierCall]:
+    ended = history.ledger_of(thread).filter(kind="tool", status__in=("done", "failed", "denied"))
+    ids = ended.filter(pk__lt=request.call_id or 0).order_by("-pk").values_list("pk", flat=True)
+    calls = []
+    for call in reversed(history.read_calls(thread, ids[:LAST_CALLS])):
+        name, arguments, result = thread.mask([call.name, call.arguments, call.result])
+        shown = call_gist(arguments), _cut(arguments), _cut(result)
+        calls.append(EarlierCall(name, *shown, *status_words(call.status)))
+    return calls
+
+
+def _calls_in_session(request: ApprovalRequest) -> list[EarlierCall]:
+    session = OutsideCall.objects.filter(team=request.team_id, session=request.session)
+    earlier = session.filter(created_at__lt=request.created_at).exclude(public_id=request.story)
+    calls = []
+    for call in earlier.defer("submission").order_by("-pk")[:LAST_CALLS]:
+        arguments, outcome = mask(call.arguments), call.outcome or {}
+        result = mask_beside(call.arguments, outcome.get("result") if call.allowed else call.reason)
+        if call.allowed:
+            status = "" if outcome.get("succeeded", True) else "failed"
+        else:
+            status = "waiting" if call.pending else "denied"
+        shown = call_gist(arguments, call.project), _cut(arguments), _cut(result or None)
+        calls.append(EarlierCall(call.tool, *shown, *status_words(status)))
+    return calls
+
+
+def _cut(masked: Any) -> Any:
+    """Only ever after masking, or the cut could leave half a secret."""
+    return codec.shorten(masked, LONGEST_VALUE)

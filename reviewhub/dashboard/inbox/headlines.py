@@ -1,0 +1,42 @@
+"""A request in a few words: its title, and one line on what the call does."""
+
+from typing import Any
+
+from reviewhub.approvals.models import ApprovalRequest, Kind
+from reviewhub.dashboard.threads.calls import glance
+from reviewhub.integrations.outside.masking import mask
+
+# An argument of one of these names says what a call does better than the rest of them together.
+_TELLING = ("command", "cmd", "file_path", "notebook_path", "url", "plan")
+
+
+def title_of(request: ApprovalRequest) -> str:
+    if request.kind == Kind.QUESTION or not request.tool:
+        return "Confirm" if request.kind == Kind.APPROVAL else request.get_kind_display()
+    return request.tool
+
+
+def gist(request: ApprovalRequest) -> str:
+    if request.question:
+        return glance(request.question)
+    if request.source in ("confirm", "interrupt"):
+        return glance(request.details)
+    if request.kind == Kind.BREAKPOINT:
+        return glance(request.note)
+    return call_gist(arguments_decided(request), request.project)
+
+
+def call_gist(arguments: dict[str, Any], project: str = "") -> str:
+    for name in _TELLING:
+        if isinstance(text := arguments.get(name), str) and text.strip():
+            return glance(text.removeprefix(f"{project}/") if project else text)
+    # Numbers first, so that a long text cannot push an amount out of sight.
+    items = sorted(arguments.items(), key=lambda item: type(item[1]) not in (int, float))
+    return glance({name: value for name, value in items if value not in (None, "")})
+
+
+def arguments_decided(request: ApprovalRequest) -> dict[str, Any]:
+    """Masked. After an edit, these are the edited arguments."""
+    if request.edited is None:
+        return request.arguments
+    return request.thread.mask(request.edited) if request.thread else mask(request.edited)

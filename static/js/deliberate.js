@@ -1,0 +1,100 @@
+// Tells a decision that a person meant from a stray key or click.
+import { toast } from "./feedback.js";
+
+const DECIDES = ":is(.card, #bulk) :is([name=decision], [name=scope])";
+// Nobody has read a request, or aimed at its buttons, this soon after it appeared or moved.
+const ARRIVING_MS = 500;
+// A letter that another follows or precedes this closely is part of a word.
+const ALONE_MS = 350;
+const arrivals = new WeakMap();
+let lastLetter;
+let waiting = null;
+
+export const decides = (control) => control.matches(DECIDES);
+
+export function markArriving(card) {
+  card.classList.add("arriving");
+  clearTimeout(arrivals.get(card));
+  arrivals.set(
+    card,
+    setTimeout(() => card.classList.remove("arriving"), ARRIVING_MS),
+  );
+}
+
+// Call it after handling a letter.
+export function noteLetter() {
+  document.body.dataset.typing = "";
+  clearTimeout(lastLetter);
+  lastLetter = setTimeout(() => delete document.body.dataset.typing, ALONE_MS);
+}
+
+// What a person must see to know what they decide: the preview of their edit, or else the call.
+function essentials(card) {
+  const preview = card.querySelector(".edit-preview");
+  return preview ? [preview, preview] : card.querySelectorAll(".card-head, [data-part=body]");
+}
+
+// All of it, or as much of a long one as fills half of the screen.
+function canBeSeen(card) {
+  const [first, last] = essentials(card);
+  const [top, bottom] = [first.getBoundingClientRect().top, last.getBoundingClientRect().bottom];
+  const frame = card.closest("[data-scroller]")?.getBoundingClientRect();
+  const [from, to] = frame ? [frame.top, frame.bottom] : [0, innerHeight];
+  const seen = Math.min(bottom, to) - Math.max(top, from);
+  return seen >= Math.min(bottom - top - 2, (to - from) / 2);
+}
+
+function whyNotByKey(card) {
+  if (document.querySelector("[form=bulk]:checked")) {
+    return "Some requests are ticked. Use their bar, or cancel it first.";
+  }
+  // Only a person's own act, never an update, puts the focus on the card itself.
+  if (document.activeElement !== card) return "Press Esc or click the request first.";
+  if (card.matches(".arriving")) return "This request has only just appeared.";
+  if (!canBeSeen(card)) {
+    essentials(card)[0].scrollIntoView({ block: "start" });
+    return "The request was out of view.";
+  }
+  return "";
+}
+
+const refuse = (why) => toast(`Nothing was decided. ${why}`, "warn");
+
+// Presses the button a moment later, unless another key shows that this one began a word.
+export function decideByKey(button) {
+  const card = button.closest(".card");
+  const why = "typing" in document.body.dataset ? "That looked like typing." : whyNotByKey(card);
+  if (why) return refuse(why);
+  button.classList.add("pressed");
+  const timer = setTimeout(() => {
+    stopWaiting();
+    const late = whyNotByKey(card);
+    if (late) refuse(late);
+    else button.click();
+  }, ALONE_MS);
+  waiting = { button, timer };
+}
+
+function stopWaiting() {
+  clearTimeout(waiting.timer);
+  waiting.button.classList.remove("pressed");
+  waiting = null;
+}
+
+// True if a key was about to decide something.
+export function cancelDecision() {
+  if (!waiting) return false;
+  stopWaiting();
+  refuse("Another key followed, as in typing.");
+  return true;
+}
+
+// The next card can take the place of the last. The rest of a double click must not decide it.
+document.addEventListener(
+  "click",
+  (event) => {
+    const button = event.target.closest(DECIDES);
+    if (button && (event.detail > 1 || button.closest(".arriving"))) event.preventDefault();
+  },
+  { capture: true },
+);

@@ -1,0 +1,13 @@
+// What a person has typed or chosen on a card and not yet sent.
+function isChanged(field) {
+  if (field.matches("[type=radio], [type=checkbox]")) return field.checked !== field.defaultChecked;
+  if (!field.matches("select")) return field.value !== field.defaultValue;
+  return field.value !== (field.querySelector("[selected]") ?? field.options[0]).value;
+}
+
+export const hasDraft = (element) =>
+  Boolean(element) && [...element.querySelectorAll("input, textarea, .decide select")].some(isChanged);
+
+addEventListener("beforeunload", (event) => {
+  if ([...document.querySelectorAll(".card")].some(hasDraft)) event.preventDefault();
+});

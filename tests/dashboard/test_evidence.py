@@ -1,0 +1,116 @@
+"""What stands beside a card."""
+
+from datetime import timedelta
+
+import pytest
+from django.utils import timezone
+
+from reviewhub import Agent, tool
+from reviewhub.approvals.models import ApprovalRequest
+from reviewhub.integrations.outside import actions as outside
+from reviewhub.runner.actions import continue_thread
+from reviewhub.testing import call
+from tests.dashboard import agents, seeds
+from tests.dashboard.markup import Markup
+
+
+@tool(read_only=True, secret=["key"])
+def get_order(order: str, key: str = "") -> dict:
+    """Look up an order."""
+    return {"total": 40, "seen_with": key}
+
+
+@tool
+def refund(order: str, amount: int) -> str:
+    """Refund **part or all** of an order."""
+    return "refunded"
+
+
+support = Agent("support", instructions="Help.", tools=[get_order, refund])
+
+
+@pytest.fixture
+def page(as_, lead):
+    def read(request):
+        found = Markup(as_(lead).get(f"/requests/{getattr(request, 'public_id', request)}/"))
+        found.words = " ".join(found.text.split())
+        return found
+
+    return read
+
+
+def test_a_refund_shows_the_order_that_was_looked_up_and_the_denial_before_it(
+    as_, inline, reviewer, second_reviewer, page
+):
+    twice = [call(refund, order="W1", amount=400) for _ in range(2)]
+    script = [call(get_order, order="W1", key="hunter22"), *twice, "done"]
+    thread = inline.start(reviewer, support, "Refund my <b>cable</b>", model=script)
+    (first,) = inline.pending(thread)
+    assert "Denied before" not in as_(reviewer).get("/").text
+    inline.decide(second_reviewer, first, "deny", reason="It was 40")
+    shown = page(inline.pending(thread)[0])
+    for words in (
+        "The same call was denied by second",
+        "ago. It was 40",
+        "What the agent was asked Refund my <b>cable</b>",
+        "get_order order: W1, key: •••••• Result: total: 40",
+        "Calls of refund ask a person",
+        "0 allowed and 1 denied",
+        f"Thread{thread.public_id}",
+    ):
+        assert words in shown.words
+    assert "hunter22" not in shown.source
+    assert "Denied before" in as_(reviewer).get("/").text
+
+
+def test_after_a_follow_up_both_things_that_were_asked_show(inline, reviewer, page):
+    script = ["Hello.", "Sure.", call(refund, order="W1", amount=4), "done"]
+    thread = inline.start(reviewer, support, "Hi", model=script)
+    for text in ("Can you help?", "Refund W1"):
+        continue_thread(reviewer, thread, text)
+        inline.run()
+    assert "At the startHiMost recentlyRefund W1" in page(inline.pending(thread)[0]).words
+
+
+def test_a_graphs_input_is_what_it_was_asked(asked, page):
+    assert (
+        "What the agent was asked stepsnotetextquarterly"
+        in page(asked("note", text="quarterly")).words
+    )
+
+
+def test_only_a_recent_denial_in_the_same_team_is_a_warning(
+    program, click, page, other_team, inline, stranger
+):
+    def ask(amount, **fields):
+        return seeds.outside("program", "refund", {"order": "W1", "amount": amount}, **fields)
+
+    theirs = inline.start(stranger, agents.worker, {"steps": [["pay", {"payee": "acme"}]]})
+    inline.decide(stranger, inline.pending(theirs)[0], "deny", reason="private")
+    assert "private" not in page(seeds.outside("program", "pay", {"payee": "acme"})).words
+
+    click(ask(400), "deny")
+    assert "A call like this, in this session, was denied" in page(ask(399)).words
+    assert "was denied" not in page(ask(399, session="another")).words
+    assert "The same call was denied" in page(ask(400, session="another")).words
+    two_days_ago = timezone.now() - timedelta(days=2)
+    ApprovalRequest.objects.filter(status="denied").update(settled_at=two_days_ago)
+    old = page(ask(400)).words
+    assert "was denied" not in old
+    assert "Denied by second 2d 0h ago, in this session The same call" in old
+
+
+def test_an_outside_call_shows_its_sessions_calls_and_only_commands_like_it(program, click, page):
+    def propose(command, session="one"):
+        sent = ("claude-code", command + session, "f", session, "Bash", {"command": command}, 60)
+        return outside.propose(program, outside.Submission(*sent, {"cwd": "/srv/shop"}))[0]
+
+    tests = propose("pytest -q")
+    click(tests.request, "allow_once")
+    outside.report(outside.start(tests, "1"), False, "3 failed")
+    click(propose("git push origin dev", "two").request, "allow_once")
+    shown = page(propose("git push origin main").request).words
+    assert "Bash Failed pytest -q Result: 3 failed" in shown
+    assert "No rule or grant lets it publish or send: git push" in shown
+    assert "1 allowed and 0 denied lately. Allowed once by second" in shown
+    assert "ago git push origin dev" in shown
