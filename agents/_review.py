@@ -8,7 +8,11 @@ REVIEW_FORM = {
     "type": "object",
     "properties": {
         "verdict": {"title": "Verdict", "type": "string", "enum": ["approve", "rewrite"]},
-        "notes": {"title": "What should change?", "type": "string"},
+        "notes": {
+            "title": "What should change?",
+            "description": "A rewrite with no notes makes the text shorter.",
+            "type": "string",
+        },
     },
     "required": ["verdict"],
 }

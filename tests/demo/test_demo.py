@@ -20,7 +20,7 @@ def test_every_bundled_agent_has_a_script_and_no_other_does(bundled):
     [
         ("Scale search to 6 replicas", "push_config", {"changes": {"replicas": 6}}),
         ("raise the billing timeout", "push_config", {"changes": {"timeout_ms": 6000}}),
-        ("deploy", "push_config", {"changes": {"version": "2.14.1"}}),
+        ("deploy checkout", "push_config", {"changes": {"version": "2.14.1"}}),
         ("Why is checkout slow?", "push_config", {"changes": {"pool_size": 20}}),
         ("delete tmp/old-export.csv.", "delete_file", {"path": "tmp/old-export.csv"}),
         ("Clean up", "delete_file", {"path": "tmp/debug-dump.txt"}),

@@ -1,9 +1,11 @@
 """What the scripted model does as the `ops` agent."""
 
 import re
-from typing import Any
+from collections.abc import Callable
 
+from reviewhub.demo.scripts.config_changes import Unclear, change_in
 from reviewhub.demo.scripts.play import Result, Script, call, say
+from reviewhub.demo.scripts.reading import Reading
 
 SUGGESTIONS = [
     "Investigate the checkout errors",
@@ -11,6 +13,8 @@ SUGGESTIONS = [
     "Clean up the tmp folder",
     "Run `du -sh *`",
 ]
+SERVICES = ["checkout", "search", "billing"]
+MOST_DELETED = 5
 PATH = r"[\w./-]*[\w-]*\.[A-Za-z]\w*|[\w.-]*(?:/[\w.-]+)+"
 ADDRESS = r"[\w.+-]+@[\w-]+(?:\.[\w-]+)+"
 
@@ -24,22 +28,29 @@ def script(request: str) -> Script:
     quoted = re.search(r"`([^`]+)`", request)
     if command := quoted or re.match(r"(?i)\s*(?:please )?(?:run|execute):? (.+)", request):
         return (yield from _run(command[1]))
+    # What is to be said in a message may hold any of the words below.
+    if re.match(r"\s*(?:please )?(?:e?-?mail|notify|send)\b", words) or re.search(ADDRESS, request):
+        return (yield from _mail(request))
+    if negation := re.match(r"\s*(?:please )?(do not|don.t|never)\b", words):
+        return _cannot(f"I cannot understand “{negation[1]}”")
     if mentions("investigat|incident|outage|slow|errors|fix|why"):
-        return (yield from _investigate(_service(words)))
-    if mentions("e?-?mail|notify|send") or re.search(ADDRESS, request):
+        return (yield from _for_service(words, _investigate))
+    if mentions("e?-?mail|notify|send"):
         return (yield from _mail(request))
     if mentions("delete|remove|clean|tidy|rm "):
-        return (yield from _delete(re.findall(PATH, request), "logs" if "log" in words else "tmp"))
+        return (yield from _delete(request))
     if mentions("scale|set |change|raise|increase|lower|reduce|push|deploy|update|bump|roll"):
-        return (yield from _push(_service(words), words))
+        return (yield from _for_service(words, lambda service: _push(service, words)))
     if mentions("disk|space"):
         return (yield from _run("du -sh *"))
     if paths := re.findall(PATH, request):
+        if len(paths) > 1:
+            return _cannot("I cannot show more than one file at a time")
         return (yield from _show("read_file", path=paths[0]))
     if mentions("logs?\\b"):
-        return (yield from _show("read_file", path=f"logs/{_service(words)}.log"))
-    if mentions("config|settings|checkout|search|billing"):
-        return (yield from _show("read_config", service=_service(words)))
+        return (yield from _for_service(words, lambda s: _show("read_file", path=f"logs/{s}.log")))
+    if mentions(f"config|settings|{'|'.join(SERVICES)}"):
+        return (yield from _for_service(words, lambda s: _show("read_config", service=s)))
     if mentions("list|files|ls\\b|services|workspace"):
         return (yield from _show("list_files"))
     (choice,) = yield say(
@@ -52,10 +63,27 @@ def script(request: str) -> Script:
     return (yield from script(chosen[0]))
 
 
-def _service(words: str) -> str:
-    known = re.search(r"checkout|search|billing", words)
-    named = re.search(r"\b(?:scale|deploy) (?!to\b|the\b|up\b|it\b)([a-z][\w-]*)", words)
-    return known[0] if known else named[1] if named else "checkout"
+def _cannot(why: str) -> str:
+    return f"I am a script, not Claude. {why}. I have changed nothing."
+
+
+def _for_service(words: str, job: Callable[[str], Script]) -> Script:
+    """Do a job on the service that was named, or else ask for one."""
+    named = [service for service in SERVICES if service in words]
+    named = named or re.findall(
+        r"\b(?:scale|deploy) (?!(?:to|the|up|down|it)\b)([a-z][\w-]*)", words
+    )
+    if len(named) > 1:
+        return _cannot(f"I cannot work on {' and '.join(named)} at once")
+    if not named:
+        (choice,) = yield say(
+            "I am a script, not Claude, and I found no service that I know in that.",
+            call("ask_user", question="Which service?", mode="single", options=SERVICES),
+        )
+        named = [service for service in SERVICES if choice.text.startswith(service)]
+        if choice.failed or not named:
+            return "Then I will leave everything as it is."
+    return (yield from job(named[0]))
 
 
 def _report(*results: Result) -> str:
@@ -82,10 +110,15 @@ def _run(command: str) -> Script:
 
 
 def _mail(request: str) -> Script:
-    address = re.search(ADDRESS, request)
     news = re.search(r"\b(?:that|saying|about) (.+)", request, re.DOTALL)
     body = news[1][0].upper() + news[1][1:] if news else request
-    to = address[0] if address else "oncall@example.com"
+    heading = request[: news.start()] if news else request
+    addresses = re.findall(ADDRESS, heading)
+    if not addresses and re.search(r"(?i)on[- ]?call", heading):
+        addresses = ["oncall@example.com"]
+    if len(addresses) != 1:
+        return _cannot("I cannot tell who the message is for: give one address, or say on-call")
+    (to,) = addresses
     (result,) = yield say(
         f"I have drafted the message to {to}.",
         call("send_email", to=to, subject="A note from ops", body=body),
@@ -93,34 +126,30 @@ def _mail(request: str) -> Script:
     return _report(result)
 
 
-def _delete(paths: list[str], folder: str) -> Script:
+def _delete(request: str) -> Script:
+    text, paths = Reading(request), re.findall(PATH, request)
+    text.take(PATH)
+    folders = text.take_words("tmp temp temporary logs?")
+    text.take_words("please can could you delete remove clean tidy rm up out the and all files? in")
+    text.take_words("folder directory from everything")
+    if text.unread or len({name[0] for name in folders}) > 1:
+        unread = f"understand “{text.unread}”" if text.unread else "empty two folders at once"
+        return _cannot(f"I cannot {unread}: name the files, or the tmp or logs folder")
     if not paths:
+        if not (folders or re.search("(?i)clean|tidy", request)):
+            return _cannot("I cannot tell what to delete")
+        folder = "logs" if folders and folders[0].startswith("log") else "tmp"
         (listed,) = yield say(f"First, what is in {folder}/?", call("list_files", path=folder))
         paths = listed.data() or []
         if not paths:
             return _report(listed) if listed.failed else f"There is nothing in {folder}/."
     results = yield say(
         "You asked for these files to go. Each deletion is reviewed on its own.",
-        *(call("delete_file", path=path) for path in paths[:5]),
+        *(call("delete_file", path=path) for path in paths[:MOST_DELETED]),
     )
-    return _report(*results)
-
-
-def _changes(words: str, config: dict[str, Any]) -> dict[str, Any]:
-    if version := re.search(r"\d+\.\d+(?:\.\d+)?", words):
-        return {"version": version[0]}
-    if level := re.search(r"\b(debug|info|warning|error)\b", words):
-        return {"log_level": level[0]}
-    numeric = [key for key, value in config.items() if type(value) is int]
-    named = [key for key in numeric if key.split("_")[0].rstrip("s") in words]
-    patch = re.fullmatch(r"(.*\.)(\d+)", str(config.get("version")))
-    if patch and not named and "deploy" in words:
-        return {"version": f"{patch[1]}{int(patch[2]) + 1}"}
-    key = named[0] if named else "replicas"
-    if numbers := re.findall(r"\d{1,9}", words):
-        return {key: int(numbers[-1])}
-    now = config[key] if key in numeric else 1
-    return {key: max(now // 2, 1) if re.search("lower|reduce|down", words) else now * 2}
+    left = ", ".join(paths[MOST_DELETED:])
+    limit = f"\n\nI cannot take more than {MOST_DELETED} at once, so I left: {left}."
+    return _report(*results) + (limit if left else "")
 
 
 def _push(service: str, words: str) -> Script:
@@ -130,13 +159,15 @@ def _push(service: str, words: str) -> Script:
     config = read.data()
     if read.failed or not isinstance(config, dict):
         return _report(read)
-    changes = _changes(words, config)
-    ((key, value),) = changes.items()
+    try:
+        key, value, assumed = change_in(words, service, config)
+    except Unclear as unclear:
+        return _cannot(str(unclear))
     if config.get(key) == value:
         return f"{service} already has {key} at {value}, so there is nothing to push."
     (pushed,) = yield say(
-        f"{service} has {key} at {config.get(key)}. Your request takes it to {value}.",
-        call("push_config", service=service, changes=changes),
+        f"{service} has {key} at {config.get(key)}. This takes it to {value}. {assumed}".strip(),
+        call("push_config", service=service, changes={key: value}),
     )
     return _report(pushed)
 

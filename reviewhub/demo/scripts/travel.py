@@ -1,97 +1,186 @@
-"""What the scripted model does as the `travel` agent, in English or Chinese."""
+"""What the scripted model does as the `travel` agent, in English or Chinese.
+
+It does as it was asked or says that it cannot, and it names whatever it had to assume.
+"""
 
 import re
-from datetime import UTC, datetime
+from collections.abc import Generator
+from datetime import UTC, date, datetime
+from typing import Any
 
-from reviewhub.demo.scripts.play import Script, call, say
+from reviewhub.demo.scripts.play import Result, Script, call, say
+from reviewhub.demo.scripts.trips import CITIES, Trip, read_trip
+from reviewhub.runtime.models.interface import Block
 
-CITIES = {"Hangzhou": "杭州", "Beijing": "北京", "Shanghai": "上海", "Lisbon": "里斯本"}
-COUNTS = {
-    **{word: n for n, word in enumerate(["one", "two", "three", "four", "five", "six"], 1)},
-    **{word: n for n, word in enumerate("一二三四五六", 1)},
-    "两": 2,
-    "a": 1,
+USUAL_ROOM, USUAL_NIGHTS = "double", 2
+_IN_CHINESE = {
+    **CITIES,
+    "sunny": "晴",
+    "cloudy": "多云",
+    "light rain": "小雨",
+    "double": "大床房",
+    "twin": "双床房",
+    "suite": "套房",
+    "single": "单人间",
 }
-SKIES = {"sunny": "晴", "cloudy": "多云", "light rain": "小雨"}
 
 
 def script(request: str) -> Script:
-    chinese = bool(re.search("[一-鿿]", request))
+    return _Conversation(request).run()
 
-    def words(english: str, translated: str) -> str:
-        return translated if chinese else english
 
-    city = _city(request)
-    if city is None:
+class _Conversation:
+    def __init__(self, request: str) -> None:
+        self.chinese = bool(re.search("[一-鿿]", request))
+        self.today = datetime.now(UTC).date()
+        self.trip: Trip = read_trip(request, self.today)
+        trip = self.trip
+        self.day = trip.days[0] if trip.days else date(self.today.year + 1, 5, 1)
+        self.room = trip.rooms[0] if trip.rooms else USUAL_ROOM
+        between = [(later - self.day).days for later in trip.days[1:]]
+        self.lengths = list(dict.fromkeys([*trip.nights, *between]))
+        self.nights = self.lengths[0] if self.lengths else USUAL_NIGHTS
+
+    def words(self, english: str, chinese: str) -> str:
+        return chinese if self.chinese else english
+
+    def name(self, english: str) -> str:
+        return self.words(english, _IN_CHINESE.get(english, english))
+
+    def run(self) -> Script:
+        nothing = self.words("Nothing was booked.", "没有预订。")
+        if obstacle := self.obstacle():
+            return f"{obstacle} {nothing}"
+        city = self.trip.cities[0] if self.trip.cities else (yield from self.ask_city())
+        if city is None or (self.trip.unread and not (yield from self.ask_to_go_on(city))):
+            return nothing
+        if self.trip.only_weather:
+            opening = f"{self.assumed()} {self.words('Let me check.', '我查一下。')}".strip()
+            (sky,) = yield say(opening, self.weather(city))
+            return self.forecast(city, sky)
+        return (yield from self.book(city))
+
+    def obstacle(self) -> str:
+        trip = self.trip
+        if trip.impossible_dates:
+            wrong = trip.impossible_dates[0]
+            return self.words(f"There is no such date as {wrong}.", f"没有{wrong}这个日期。")
+        if len(trip.cities) > 1 or len(trip.rooms) > 1 or (trip.only_weather and trip.days[1:]):
+            return self.words(
+                "I am a script, and cannot take more than one city, kind of room or forecast.",
+                "我只是演示脚本，无法同时处理多个城市、房型或多天的天气。",
+            )
+        if len(self.lengths) > 1:
+            counts = " / ".join(map(str, self.lengths))
+            return self.words(
+                f"I cannot tell how many nights you want: {counts}.",
+                f"我无法确定住几晚：{counts}。",
+            )
+        return ""
+
+    def not_understood(self) -> str:
+        return self.words(
+            f"I am a script that knows a few words of English and Chinese, and I cannot "
+            f"understand “{self.trip.unread}”.",
+            f"我只是演示脚本，无法理解“{self.trip.unread}”。",
+        )
+
+    def ask_city(self) -> Generator[list[Block], list[Result], str | None]:
+        known = self.words("I have sample data for four cities.", "我有四个城市的示例数据。")
         (answer,) = yield say(
-            words("I have sample data for four cities.", "我有四个城市的示例数据。"),
+            f"{self.not_understood()} {known}" if self.trip.unread else known,
             call(
                 "ask_user",
-                question=words("Where are you going?", "您要去哪个城市"),
+                question=self.words("Where are you going?", "您要去哪个城市"),
                 mode="single",
-                options=list(CITIES.values() if chinese else CITIES),
+                options=list(map(self.name, CITIES)),
             ),
         )
-        city = None if answer.failed else _city(answer.text)
-        if city is None:
-            return words("Then I will book nothing.", "好的。没有预订。")
-    city, day = words(city, CITIES[city]), _day(request)
-    weather = call("get_weather", city=city, day=day)
+        chosen = (city for city in CITIES if answer.text.startswith(self.name(city)))
+        return None if answer.failed else next(chosen, None)
 
-    def forecast(data: dict[str, str] | None) -> str:
-        if not data:
-            return words("I have no forecast for that day.", "没有当天的天气。")
-        sky, degrees = data["sky"], data["celsius"]
-        return words(
-            f"{city} on {day}: {sky}, {degrees} °C.", f"{city} {day} {SKIES[sky]} {degrees} °C。"
+    def ask_to_go_on(self, city: str) -> Generator[list[Block], list[Result], bool]:
+        city, room = self.name(city), self.name(self.room)
+        plan = self.words(
+            f"Book a {room} in {city} from {self.day} for {self.nights} night(s)",
+            f"预订{city}的{room}，{self.day} 入住 {self.nights} 晚",
+        )
+        if self.trip.only_weather:
+            plan = self.words(f"Check {city} on {self.day}", f"查询{city} {self.day} 的天气")
+        question = self.words("Shall I go on without that?", "要忽略这部分并继续吗")
+        (answer,) = yield say(
+            self.not_understood(),
+            call(
+                "ask_user",
+                question=f"{self.not_understood()} {question}",
+                mode="single",
+                options=[plan, self.words("No, stop", "不要继续")],
+            ),
+        )
+        return not answer.failed and answer.text.startswith(plan)
+
+    def assumed(self) -> str:
+        """Names each default that stands in for something the request left out."""
+        defaults = [] if self.trip.days else [str(self.day)]
+        if not (self.trip.only_weather or self.trip.rooms):
+            defaults.append(self.words(f"a {self.room}", self.name(self.room)))
+        if not (self.trip.only_weather or self.lengths):
+            defaults.append(self.words(f"{self.nights} nights", f"{self.nights} 晚"))
+        if not defaults:
+            return ""
+        return self.words(
+            f"Where you did not say, I have assumed: {', '.join(defaults)}.",
+            f"您没有说明的部分，我假定为：{'、'.join(defaults)}。",
         )
 
-    if re.search("weather|天气", request, re.IGNORECASE) and not re.search(
-        "book|hotel|订|酒店", request, re.IGNORECASE
-    ):
-        (sky,) = yield say(words("Let me check.", "我查一下。"), weather)
-        return forecast(sky.data())
-    (found,) = yield say(
-        words(f"I'll look for hotels in {city}.", f"我先查一下{city}的酒店。"),
-        call("search_hotels", city=city),
-    )
-    if found.failed or not found.data():
-        return found.text
-    wanted = "suite" if re.search("suite|套房", request, re.IGNORECASE) else "double"
-    hotel = next((each for each in found.data() if wanted in each["rooms"]), found.data()[0])
-    room = wanted if wanted in hotel["rooms"] else "double"
-    price = f"{hotel['rooms'][room]} {hotel['currency']}"
-    sky, booked = yield say(
-        words(
+    def weather(self, city: str) -> Block:
+        return call("get_weather", city=self.name(city), day=str(self.day))
+
+    def forecast(self, city: str, result: Result) -> str:
+        if result.failed or not (data := result.data()):
+            return self.words("I have no forecast for that day.", "没有当天的天气。")
+        city, sky, degrees = self.name(city), self.name(data["sky"]), data["celsius"]
+        return self.words(
+            f"{city} on {self.day}: {sky}, {degrees} °C.", f"{city} {self.day} {sky} {degrees} °C。"
+        )
+
+    def book(self, city: str) -> Script:
+        local, room = self.name(city), self.name(self.room)
+        (found,) = yield say(
+            self.words(f"I'll look for hotels in {local}.", f"我先查一下{local}的酒店。"),
+            call("search_hotels", city=local),
+        )
+        if found.failed or not (hotels := found.data()):
+            return found.text
+        hotel = next((each for each in hotels if self.room in each["rooms"]), None)
+        if hotel is None:
+            return self.no_such_room(city, hotels)
+        price = f"{hotel['rooms'][self.room]} {hotel['currency']}"
+        offer = self.words(
             f"{hotel['name']} has a {room} at {price} a night. I'll book it and check the weather.",
-            f"{hotel['name']} 每晚 {price}。我来预订并查询天气。",
-        ),
-        weather,
-        call("book_hotel", hotel_id=hotel["id"], room=room, check_in=day, nights=_nights(request)),
-    )
-    if booked.failed or not (order := booked.data()):
-        outcome = words(f"Nothing was booked. {booked.text}", f"没有预订。{booked.text}")
-    else:
-        total = f"{order['total']} {order['currency']}"
-        outcome = words(
-            f"Booked {order['hotel']} for {total}. The order number is {order['order']}.",
-            f"已预订 {order['hotel']}。总价 {total}。订单号 {order['order']}。",
+            f"{hotel['name']} 的{room}每晚 {price}。我来预订并查询天气。",
         )
-    return f"{outcome}\n\n{forecast(sky.data())}"
+        stay = {"room": self.room, "check_in": str(self.day), "nights": self.nights}
+        sky, booked = yield say(
+            f"{self.assumed()} {offer}".strip(),
+            self.weather(city),
+            call("book_hotel", hotel_id=hotel["id"], **stay),
+        )
+        if booked.failed or not (order := booked.data()):
+            outcome = self.words(f"Nothing was booked. {booked.text}", f"没有预订。{booked.text}")
+        else:
+            total = f"{order['total']} {order['currency']}"
+            outcome = self.words(
+                f"Booked {order['hotel']} for {total}. The order number is {order['order']}.",
+                f"已预订 {order['hotel']}。总价 {total}。订单号 {order['order']}。",
+            )
+        return f"{outcome}\n\n{self.forecast(city, sky)}"
 
-
-def _city(text: str) -> str | None:
-    named = (name for name, local in CITIES.items() if name in text.title() or local in text)
-    return next(named, None)
-
-
-def _day(text: str) -> str:
-    """The date that was asked for, or else the first of May next year."""
-    if given := re.search(r"(\d{4})[-/年](\d{1,2})[-/月](\d{1,2})", text):
-        return f"{given[1]}-{given[2]:0>2}-{given[3]:0>2}"
-    return f"{datetime.now(UTC).year + 1}-05-01"
-
-
-def _nights(text: str) -> int:
-    count = re.search(rf"(\d{{1,2}}|{'|'.join(COUNTS)})[ -]?(?:night|晚|夜)", text.lower())
-    return 2 if count is None else COUNTS.get(count[1]) or int(count[1])
+    def no_such_room(self, city: str, hotels: list[dict[str, Any]]) -> str:
+        others = dict.fromkeys(self.name(room) for hotel in hotels for room in hotel["rooms"])
+        city, room = self.name(city), self.name(self.room)
+        return self.words(
+            f"I cannot book a {room}: no hotel in {city} has one. They have: {', '.join(others)}. "
+            "Nothing was booked.",
+            f"无法预订{room}：{city}的酒店只有{'、'.join(others)}。没有预订。",
+        )

@@ -10,19 +10,27 @@ import re
 from reviewhub.demo.scripts.play import say, text_of
 from reviewhub.runtime.models.interface import Block, Prompt
 
+_CANNOT_REWRITE = "[The demo's script can only shorten a text, so it added your notes instead.]\n\n"
+_CANNOT_FOCUS = (
+    "The demo's script cannot follow a question or a direction. It quotes each document."
+)
+_SHORTER = r"(?i):\W*(please )?(make it |keep it |be )?(much |more )?(short|brief|concise|cut)\w*"
+_SHORTER += r"( it)?( down)?\W*(please\W*)?$"
+
 
 def answer(prompt: Prompt) -> list[Block]:
     instruction, _, material = text_of(prompt.messages[-1]["content"]).partition("\n\n")
+    material = material.removeprefix(_CANNOT_REWRITE)
     sentences = _sentences(material) or ["There was nothing to work from."]
     match instruction.split(" ")[0]:
         case "Summarize":
             return say(" ".join(sentences[:2]))
         case "Announce":
             return say(f"News for the team: {' '.join(sentences)}")
-        case "Rewrite" if re.search("short|brief|concise|cut", instruction, re.IGNORECASE):
+        case "Rewrite" if re.search(_SHORTER, instruction):
             return say(sentences[0])
         case "Rewrite":
-            return say(f"{material}\n\nP.S. {instruction.partition(': ')[2]}")
+            return say(f"{_CANNOT_REWRITE}{material}\n\nP.S. {instruction.partition(': ')[2]}")
         case "Skim":
             return say(sentences[0])
         case "Propose":
@@ -32,7 +40,8 @@ def answer(prompt: Prompt) -> list[Block]:
         case "Study":
             return say(" ".join(sentences[1:3] or sentences))
         case "Report":
-            return say(f"# Findings\n\nDirection: {instruction.partition(': ')[2]}\n\n{material}")
+            direction = instruction.rpartition("Focus: ")[2]
+            return say(f"# Findings\n\nDirection: {direction}\n\n{_CANNOT_FOCUS}\n\n{material}")
     return say("The demo has no script for this prompt. Set ANTHROPIC_API_KEY to use Claude.")
 
 
