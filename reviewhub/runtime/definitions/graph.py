@@ -4,6 +4,7 @@ import re
 import sys
 import weakref
 from collections.abc import Callable, Mapping, Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any, Literal, Self
 
@@ -23,6 +24,8 @@ _NAME = re.compile(r"[^\s/\x00-\x1f][^/\x00-\x1f]{0,127}")
 
 # Every graph that exists. A fork finds an invoked subgraph's reducers here, by its name.
 defined: "weakref.WeakSet[Graph]" = weakref.WeakSet()
+# Told of each new graph. The loader sets it, to notice one that its file makes and then loses.
+on_definition: "ContextVar[Callable[[Graph], None] | None]" = ContextVar("defining", default=None)
 
 
 @dataclass(frozen=True)
@@ -70,6 +73,8 @@ class Graph:
         self._source = _author_place()
         self._named_at: dict[object, tuple[str, int]] = {}  # where each node was first referred to
         defined.add(self)
+        if notice := on_definition.get():
+            notice(self)
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.name}>"

@@ -5,14 +5,18 @@ import importlib.util
 import sys
 import traceback
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
+from threading import current_thread, main_thread
 from types import ModuleType
 from typing import Any
 
+from reviewhub.runtime.basics import codec
 from reviewhub.runtime.basics.errors import DefinitionError, describe
 from reviewhub.runtime.definitions.graph import Graph
+from reviewhub.runtime.definitions.lost_graphs import lost_graphs, watching_graphs
 from reviewhub.runtime.definitions.structure import validate
 
 NATIVE = "native"
@@ -33,6 +37,11 @@ class LoadError:
     file: str
     line: int | None
     message: str
+
+    def __post_init__(self) -> None:
+        # Runners store these, and pages show them.
+        for name in ("file", "message"):
+            object.__setattr__(self, name, codec.column_text(getattr(self, name)))
 
     def __str__(self) -> str:
         return f"{self.file}{f', line {self.line}' if self.line else ''}: {self.message}"
@@ -58,21 +67,29 @@ def load_folder(folder: Path, recognize: Recognizer = lambda _: None) -> Catalog
     _make_importable(folder)
     for path in sorted(folder.glob("[!_.]*.py")):
         try:
-            _offer(catalog, path, _import(path), recognize)
-        except (Exception, SystemExit) as error:
+            with watching_graphs() as made:
+                module = _import(path)
+            offers_some = _offer(catalog, path, module, recognize)
+            lost = (LoadError(*each) for each in lost_graphs(path, module, made, offers_some))
+            catalog.errors += [error for error in lost if error not in catalog.errors]
+        except BaseException as error:  # a file can raise anything, such as CancelledError
+            if isinstance(error, KeyboardInterrupt) and current_thread() is main_thread():
+                raise  # it may really be Ctrl+C
             catalog.errors.append(_locate(error, path))
     return catalog
 
 
-def _offer(catalog: Catalog, path: Path, module: ModuleType, recognize: Recognizer) -> None:
+def _offer(catalog: Catalog, path: Path, module: ModuleType, recognize: Recognizer) -> bool:
+    """False if the file has nothing that is meant to be offered."""
+    found = False
     version = hashlib.sha256(path.read_bytes()).hexdigest()[:12]
-    description = (module.__doc__ or "").strip().partition("\n")[0]
+    description = codec.clean_text(str(module.__doc__ or "")).strip().partition("\n")[0]
     for variable, value in list(vars(module).items()):
         native = isinstance(value, Graph)
         engine = NATIVE if native else recognize(value)
         if engine is None or variable.startswith("_"):
             continue
-        name = value.name if native else variable
+        found, name = True, value.name if native else variable
         home = Path(value._source[0]) if native else path
         if home != path and home.parent == path.parent and not home.name.startswith("_"):
             continue  # imported from a neighbour, which offers it
@@ -88,6 +105,7 @@ def _offer(catalog: Catalog, path: Path, module: ModuleType, recognize: Recogniz
             continue
         offered = Offered(name, engine, value, path.name, version, description)
         catalog.agents.setdefault(name, offered)
+    return found
 
 
 class _FreshLoader(SourceFileLoader):
@@ -123,7 +141,10 @@ def _make_importable(folder: Path) -> None:
 def _locate(error: BaseException, path: Path) -> LoadError:
     if isinstance(error, SyntaxError) and error.filename:
         return LoadError(Path(error.filename).name, error.lineno, f"SyntaxError: {error.msg}")
+    message = type(error).__name__
+    with suppress(Exception):  # its own __str__ may be broken too
+        message = describe(error)
     for frame in reversed(traceback.extract_tb(error.__traceback__)):
         if Path(frame.filename).parent == path.parent:
-            return LoadError(Path(frame.filename).name, frame.lineno, describe(error))
-    return LoadError(path.name, None, describe(error))
+            return LoadError(Path(frame.filename).name, frame.lineno, message)
+    return LoadError(path.name, None, message)
