@@ -10,6 +10,7 @@ from django.db import InterfaceError, OperationalError
 from reviewhub.approvals.desk import ThreadDesk
 from reviewhub.core import bus, db, logs
 from reviewhub.refusals import Refusal
+from reviewhub.runner import breakpoint_cards
 from reviewhub.runner.catalog import agent_of
 from reviewhub.runner.clients import ThreadModels
 from reviewhub.runner.engines import engine_for
@@ -47,8 +48,7 @@ def run_claimed(thread: Thread | None, draining: threading.Event) -> None:
                 bus.hint(thread.public_id, "moved")
                 outcome = Outcome("failed", given_up) if given_up else _run(thread, work)
                 if thread.status == Status.RUNNING:
-                    work.park(outcome)
-                    work.flush()
+                    breakpoint_cards.park(work, lease, outcome)
             except Detached as lost:
                 cause = lost.__cause__ if isinstance(lost, StoreLost) else None
                 is_bug = cause is not None and not isinstance(cause, _OUTAGE)

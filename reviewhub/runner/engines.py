@@ -46,8 +46,8 @@ class Engine(Protocol):
 
     def edit(
         self, store: ThreadStore, graph: Any, breakpoint_call: Call, update: Any, replace: Any, /
-    ) -> None:
-        """Change the state at a breakpoint."""
+    ) -> bool:
+        """Change the state at a breakpoint. True if only a runner can tell which node is next."""
 
 
 class Native:

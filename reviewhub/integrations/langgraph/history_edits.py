@@ -163,8 +163,8 @@ def _ask_afresh(store: ThreadStore, source: ThreadStore, at: Checkpoint, head: C
                 )
 
 
-def edit(store: ThreadStore, graph: Graph, breakpoint_call: Call, update: Any, new: Any) -> None:
-    """Change the state at a breakpoint, which stays in force."""
+def edit(store: ThreadStore, graph: Graph, breakpoint_call: Call, update: Any, new: Any) -> bool:
+    """Change the state at a breakpoint, which stays in force. True if a router must run again."""
     if not (update or new):
         raise Invalid("Give an update or a replacement for the state.")
     frame = _frame(store, breakpoint_call.checkpoint)
@@ -173,10 +173,29 @@ def edit(store: ThreadStore, graph: Graph, breakpoint_call: Call, update: Any, n
     add_checkpoint(store, checkpoint)
     for call in store.calls(at.id).values():
         store.save_call(replace(call, checkpoint=checkpoint.id))
+    breakpoint_call.checkpoint = checkpoint.id
     if at.anchor is not None:
         entry = store.calls(at.anchor)[at.slot]
         entry.notes.head = checkpoint.id
         store.save_call(entry)
+    link = link_of(checkpoint)
+    routers = graphs.graph_in(graph, link["namespace"]).builder.branches  # type: ignore[union-attr]
+    return "messages" in link[UNAPPLIED][-1] or any(map(routers.get, link["ran"]))
+
+
+def schema_at(root: Graph, at: Checkpoint | None) -> StateSchema:
+    """The state's fields at a checkpoint. With none, those of the input, with their defaults."""
+    if at is not None:
+        graph = graphs.graph_in(root, link_of(at)["namespace"])
+        return graphs.schema_of(graph) if graph else StateSchema()
+    schema = graphs.schema_of(root, input_only=True)
+    declared = root.builder.state_schema if schema.types else None  # type: ignore[attr-defined]
+    with suppress(PydanticUserError):  # one of its types has no JSON Schema
+        described = TypeAdapter(declared).json_schema().get("properties", {})
+        for key in (described.keys() & schema.types.keys()) - schema.reducers.keys():
+            if "default" in described[key]:
+                schema.initial[key] = described[key]["default"]
+    return schema
 
 
 def _changed(
@@ -215,8 +234,16 @@ def _changed(
         raise Invalid(str(error)) from None
     unapplied["replace"] = {key: state[key] for key in new}  # with the update, if it names one too
     unapplied["update"] = {key: value for key, value in update.items() if key not in new}
-    link = {**link, UNAPPLIED: [*link.get(UNAPPLIED, ()), unapplied]}
+    overwritten = new.keys() | (update.keys() - schema.reducers.keys())
+    earlier = [_without(each, overwritten) for each in link.get(UNAPPLIED, ())]
+    link = {**link, UNAPPLIED: [*earlier, unapplied]}
     return frame.draft(kind, change_to(old, state, link), state)
+
+
+def _without(unapplied: dict[str, Any], keys: set[str]) -> dict[str, Any]:
+    """Routers see each edit in turn, and must not fail on a value that has since been put right."""
+    parts = (part for part in ("update", "replace") if part in unapplied)
+    return unapplied | {p: {k: v for k, v in unapplied[p].items() if k not in keys} for p in parts}
 
 
 def apply(root: Graph, thread: str, link: dict[str, Any]) -> Any:

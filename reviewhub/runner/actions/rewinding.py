@@ -1,25 +1,30 @@
 """Forks and state edits. Both add to history, and neither changes it."""
 
+import time
 from typing import Any
 
 from django.db import transaction
 
 from reviewhub.accounts import access
 from reviewhub.accounts.models import Role, User
-from reviewhub.approvals.models import Kind, RequestStatus
+from reviewhub.approvals.models import ApprovalRequest
 from reviewhub.audit import trail
 from reviewhub.refusals import Conflict
+from reviewhub.runner import breakpoint_cards
 from reviewhub.runner.actions.ending import locked
 from reviewhub.runner.actions.starting import create
 from reviewhub.runner.catalog import agent_of
 from reviewhub.runner.engines import engine_for
 from reviewhub.runtime.basics import codec
 from reviewhub.runtime.basics.audit_actions import Action
+from reviewhub.runtime.definitions.loader import Offered
 from reviewhub.threads.history import checkpoint_of
 from reviewhub.threads.models import Status, Thread
 from reviewhub.threads.store import ThreadStore
+from reviewhub.threads.waking import wake
 
 _TRAIL_CHARACTERS = 20_000
+_MOST_LOOKS, _SECONDS_BETWEEN_LOOKS = 100, 0.05
 
 
 def fork_thread(
@@ -72,22 +77,38 @@ def edit_state(user: User, thread: Thread, update: Any = None, replace: Any = No
     access.require(user, thread.team, Role.LEAD)
     agent = agent_of(thread)
     codec.check_input([update, replace], "The change")
-    with trail.action():
-        thread = locked(user, thread)
-        held = thread.requests.filter(kind=Kind.BREAKPOINT, status=RequestStatus.PENDING).first()
-        if held is None or thread.status != Status.WAITING:
-            raise Conflict(
-                "State can be changed only at a breakpoint. Pause the thread, or fork it."
-            )
-        store = ThreadStore(thread)
-        with store.transaction():
-            (breakpoint_call,) = store.find_calls("c.id = %s", [held.call_id])
-            engine_for(agent).edit(store, agent.target, breakpoint_call, update, replace)
-        thread.authors = sorted({*thread.authors, user.pk})
-        thread.save(update_fields=["authors"])
-        detail = {"checkpoint": str(thread.tip), **_change(store, update, replace)}
-        trail.record(user.actor, Action.THREAD_EDITED, **thread.about, detail=detail)
-    return thread
+    for _ in range(_MOST_LOOKS):
+        with trail.action():
+            thread = locked(user, thread)
+            held = breakpoint_cards.pending_card(thread)
+            routing = held is not None and breakpoint_cards.names_no_node(held)
+            unclaimed = routing and thread.status == Status.QUEUED
+            if held and (thread.status == Status.WAITING or unclaimed):
+                _edit(user, thread, agent, held, update, replace)
+                return thread
+        if not routing:
+            break
+        # One edit may follow another at once, while a runner still follows the first's edges.
+        time.sleep(_SECONDS_BETWEEN_LOOKS)
+    raise Conflict("State can be changed only at a breakpoint. Pause the thread, or fork it.")
+
+
+def _edit(
+    user: User, thread: Thread, agent: Offered, held: ApprovalRequest, update: Any, replace: Any
+) -> None:
+    store = ThreadStore(thread)
+    with store.transaction():
+        (breakpoint_call,) = store.find_calls("c.id = %s", [held.call_id])
+        reroutes = engine_for(agent).edit(store, agent.target, breakpoint_call, update, replace)
+    thread.authors = sorted({*thread.authors, user.pk})
+    thread.save(update_fields=["authors"])
+    detail = {"checkpoint": str(thread.tip), **_change(store, update, replace)}
+    trail.record(user.actor, Action.THREAD_EDITED, **thread.about, detail=detail)
+    if reroutes or breakpoint_cards.names_no_node(held):
+        breakpoint_cards.name_no_node(store, held)
+        wake(thread.pk)
+    else:
+        breakpoint_cards.name_next_node(store, held, breakpoint_call)
 
 
 def _change(store: ThreadStore, update: Any, replace: Any) -> dict[str, Any]:

@@ -1,8 +1,12 @@
 """A stop between two nodes, where a person lets the thread go on, and a lead may edit its state."""
 
+import re
+from typing import Any
+
 from reviewhub.runtime.execution.asking import wait_for_person
 from reviewhub.runtime.execution.caller import Caller
 from reviewhub.runtime.gate.cards import Card
+from reviewhub.runtime.storage.records import Checkpoint
 
 BREAKPOINT = "breakpoint"  # its path in the ledger
 
@@ -13,7 +17,18 @@ def stop_at_breakpoint(caller: Caller, why: str) -> None:
     call = caller.entry(BREAKPOINT, "breakpoint", "", {"why": why})
     if call.status == "new":
         caller.thread.pause_requested = False
-    details = {"after": head.node, "next": [head.prefix + name for name in head.next]}
     offers = ("allow_once", "deny")
-    card = Card("breakpoint", "breakpoint", offers, details=details, node=caller.node, note=why)
+    card = Card(
+        "breakpoint", "breakpoint", offers, details=details(head), node=caller.node, note=why
+    )
     wait_for_person(caller, call, card)
+
+
+def details(head: Checkpoint) -> dict[str, Any]:
+    return {"after": head.node, "next": [head.prefix + name for name in head.next]}
+
+
+def reworded(why: str, upcoming: str) -> str:
+    """A breakpoint's reason, for the node that follows now that the state has been changed."""
+    start = re.match(r"(Stopped|Paused) before ", why)
+    return f"{start[0]}{upcoming or 'the end'}." if start else why

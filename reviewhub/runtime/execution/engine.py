@@ -60,9 +60,13 @@ class GraphExecutor:
     def to_end(self) -> None:
         while True:
             head = self.frame.head
-            held = BREAKPOINT in self.calls
+            held = self.calls.get(BREAKPOINT)
+            undecided = held and held.request and held.request.status == "pending"
+            # Ahead of the decision, so that its card can name the node that will really run.
+            if undecided and head.kind == "edit" and self._reroute(held):
+                continue
             if held:
-                self._stop_at_breakpoint(self.calls[BREAKPOINT].arguments["why"])
+                self._stop_at_breakpoint(held.arguments["why"])
             if head.kind in ("fork", "edit") and self._reroute():
                 continue
             if not held and (why := self._breakpoint_reason()):
@@ -115,7 +119,7 @@ class GraphExecutor:
                 self._stopped(caller, stop)
             raise stop from None
 
-    def _reroute(self) -> bool:
+    def _reroute(self, held: Call | None = None) -> bool:
         """Follow the last node's edges again, now that a person has changed the state."""
         head = self.frame.head
         plan = codec.decode(head.change).get("reroute")
@@ -126,7 +130,7 @@ class GraphExecutor:
         names = routing.next_nodes(caller, plan["from"], plan["keep"], None, ending=False)
         if names == head.next:
             return False
-        self._commit("route", caller, next=names)
+        self._commit("route", caller, held, next=names)
         return True
 
     def _step(self, name: str) -> None:
@@ -199,20 +203,28 @@ class GraphExecutor:
             fire_all("on_stop", last, tag=".stopped", stopped=describe(stop))
         self._commit("close", last, node=caller.step.node, next=[])
 
-    def _commit(self, kind: CheckpointKind, caller: Caller, **fields: Any) -> None:
+    def _commit(
+        self, kind: CheckpointKind, caller: Caller, held: Call | None = None, **fields: Any
+    ) -> None:
+        """`held` is a breakpoint that stays in force, at the new checkpoint."""
         self.graph._check_writes(caller.updates)
         state = caller.state
         change = self.frame.change_for(caller.updates, state)
         checkpoint = self.frame.draft(kind, change, state, **fields)
+        if held:
+            del self.calls[BREAKPOINT]
         self._cancel_unfinished(self.calls)
         with self.work.transaction(checkpoint):
             self.frame.append(checkpoint, state)
+            if held:
+                held.checkpoint = checkpoint.id
+                self.work.save(held)
             if self.entry:
                 self.entry.notes.head = checkpoint.id
                 self.work.save(self.entry)
             if kind == "node" and not (self.outer or checkpoint.next or self._stops_after()):
                 self.work.park(Outcome("done"))  # with its last checkpoint, to save a commit
-        self.calls = {}
+        self.calls = {BREAKPOINT: held} if held else {}
 
     def _cancel_unfinished(self, calls: dict[str, Call]) -> None:
         """Cancel the calls that a node leaves unfinished, in its unfinished subgraphs too."""

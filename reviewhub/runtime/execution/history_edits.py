@@ -93,8 +93,8 @@ def _asked_again(call: Call) -> Call:
     )
 
 
-def edit(store: Store, graph: Graph, breakpoint_call: Call, update: Any, replacement: Any) -> None:
-    """Change the state at a breakpoint, which stays in force."""
+def edit(store: Store, graph: Graph, breakpoint_call: Call, update: Any, replacement: Any) -> bool:
+    """Change the state at a breakpoint, which stays in force. True if a router must run again."""
     if breakpoint_call.path != BREAKPOINT or not (update or replacement):
         raise Invalid("Give an update or a replacement for the state.")
     at = store.checkpoint(breakpoint_call.checkpoint)
@@ -106,6 +106,15 @@ def edit(store: Store, graph: Graph, breakpoint_call: Call, update: Any, replace
         entry = store.calls(at.anchor)[at.slot]
         entry.notes.head = checkpoint.id
         store.save_call(entry)
+    reroutes = "reroute" in codec.decode(checkpoint.change)
+    while reroutes and at.anchor is not None:
+        # The way to the router leads through any tool that invoked this graph.
+        for call in store.calls(at.anchor).values():
+            if call.notes.waits_for_person and at.slot.startswith(f"{call.path}/"):
+                call.notes.waits_for_person = False
+                store.save_call(call)
+        at = store.checkpoint(at.anchor)
+    return reroutes
 
 
 def graph_at(root: Graph, checkpoint: Checkpoint) -> Graph | None:
