@@ -9,6 +9,7 @@ from reviewhub.runtime.basics.usage import Usage
 from reviewhub.runtime.storage import records
 from reviewhub.threads import history
 from reviewhub.threads.models import Checkpoint, Thread
+from reviewhub.threads.results import result_of
 from reviewhub.threads.steps import as_messages, describe_call, verdict_of, words_of
 
 MOST_CALLS = 200
@@ -58,6 +59,7 @@ def _side(thread: Thread, since: int, state: dict[str, Any], secrets: Secrets) -
     questions = dict(rows.filter(kind="question").values_list("pk", "requests__question"))
     return {
         "id": thread.public_id,
+        "title": secrets.mask(thread.title),
         "status": thread.status,
         "scripted": thread.scripted,
         "error": secrets.mask(thread.error) or None,
@@ -68,6 +70,7 @@ def _side(thread: Thread, since: int, state: dict[str, Any], secrets: Secrets) -
         "calls_left_out": len(acts) - len(calls),
         "usage": asdict(usage),
         "answer": _answer(thread, state, secrets),
+        "result": result_of(thread, secrets),
     }
 
 

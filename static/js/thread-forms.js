@@ -25,6 +25,11 @@ document.addEventListener("keydown", ({ key, ctrlKey, metaKey, target }) => {
   }
 });
 
+// After Back, a browser may put back what was typed for the next search, above this one's matches.
+addEventListener("pageshow", ({ persisted }) => {
+  if (persisted) document.querySelector(".thread-search")?.reset();
+});
+
 // Not scrollIntoView, which would move the page as well as the list.
 const picked = document.querySelector(".picker [aria-current]");
 if (picked)

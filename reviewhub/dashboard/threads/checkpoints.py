@@ -1,16 +1,15 @@
 """One checkpoint, for reading: its state, what changed, and what the model had been sent."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from reviewhub.dashboard.display.text import counted
 from reviewhub.dashboard.threads.calls import glance
-from reviewhub.runtime.basics.usage import Usage
 from reviewhub.runtime.models import transcript
 from reviewhub.runtime.models.interface import Message
 from reviewhub.runtime.storage.frames import state_at
 from reviewhub.runtime.storage.state import visible
-from reviewhub.threads.models import Checkpoint, Definition, Thread
+from reviewhub.threads.models import Checkpoint, Thread
 from reviewhub.threads.steps import Step, as_messages
 from reviewhub.threads.store import ThreadStore
 
@@ -49,19 +48,6 @@ class FieldChange:
     @property
     def messages(self) -> Turns:
         return laid_out(self.value) if self.key == "messages" else []
-
-
-@dataclass
-class Sent:
-    """One request to the model, masked."""
-
-    usage: Usage
-    messages: Field
-    system: str | None = None
-    model: str = ""
-    tools: list[dict[str, Any]] = field(default_factory=list)
-    schema: Any = None
-    summary: bool = False  # it was asked to compact the transcript
 
 
 def label_of(checkpoint: Checkpoint) -> str:
@@ -124,27 +110,4 @@ def _labelled(message: Message) -> list[tuple[str, Any]]:
         else:
             rest = {key: item for key, item in block.items() if key not in ("type", "signature")}
             found.append((kind.replace("_", " ").capitalize(), rest))
-    return found
-
-
-def sent_to_model(thread: Thread, step: Step, state: dict[str, Any], *, whole: bool) -> list[Sent]:
-    """`state` is the state after the step: the transcript that was sent is the start of its own."""
-    found = []
-    for call in step.calls:
-        if call.kind != "model" or not call.attempts:
-            continue
-        if call.name == "llm":
-            asked = call.notes.sent or call.arguments
-            messages = [{"role": "user", "content": asked.get("prompt", "")}]
-            (shown,) = fields_of(thread, {"messages": messages})
-            system, schema = thread.mask([asked.get("system"), asked.get("schema")])
-            found.append(Sent(call.usage, shown, system, schema=schema))
-            continue
-        messages = as_messages(state.get("messages"))
-        count = call.notes.message_count or len(messages) - len(step.messages)
-        (shown,) = fields_of(thread, {"messages": messages[:count]}, whole=whole)
-        digest = thread.definitions.get(step.checkpoint.graph or thread.agent)
-        frozen = Definition.objects.filter(pk=digest).values_list("body", flat=True).first() or {}
-        system, model, tools = thread.mask([frozen.get(k) for k in ("system", "model", "tools")])
-        found.append(Sent(call.usage, shown, system, model, tools, summary=call.name == "compact"))
     return found

@@ -47,7 +47,9 @@ class Stretch:
     entries: list[Entry]
     earlier: int | None  # the cursor of what comes before, if anything does
     last: int
-    under_way: list[Line]
+    under_way: list[Line] = field(default_factory=list)
+    open_calls: list[Call] = field(default_factory=list)  # not masked
+    later: int | None = None  # the checkpoint that comes after, if it stops short of the newest
 
 
 def stretch(
@@ -61,18 +63,37 @@ def stretch(
     steps = steps_at(thread, found[:PAGE_SIZE][::-1])
     open_calls = history.calls_under_way(thread) if tip else []
     lines = Lines([*(call for step in steps for call in step.calls), *open_calls], thread.secrets)
-    uses = {use["id"]: use for step in steps for use in _blocks(step.messages, "tool_use")}
-    writers = _writers(thread, [step.checkpoint for step in steps])
-    entries = (_entry(thread, step, lines, uses, writers.get(step.checkpoint.pk)) for step in steps)
     asked = transcript.open_calls(Step(tip, []).messages) if tip and thread.active else []
     begun = {call.notes.ref for call in open_calls if tip and call.checkpoint == tip.pk}
     coming = [_asked_for(thread, use, "new") for use in asked if use["id"] not in begun]
     return Stretch(
-        [e for e in entries if e.heading or e.speeches or e.lines or e.changes],
+        _entries(thread, steps, lines),
         steps[0].checkpoint.pk if len(found) > PAGE_SIZE else None,
         found[0].pk if found else after,
         lines.of(open_calls) + coming,
+        open_calls,
     )
+
+
+def stretch_from(thread: Thread, first: int, *, size: int = 0) -> Stretch:
+    """The oldest steps from a checkpoint on."""
+    size = size or PAGE_SIZE
+    found = history.checkpoints_after(thread, first - 1, limit=size + 1)
+    steps = steps_at(thread, [each for each in found[:size] if each.pk <= thread.tip])
+    lines = Lines([call for step in steps for call in step.calls], thread.secrets)
+    return Stretch(
+        _entries(thread, steps, lines),
+        first if history.checkpoints_of(thread, before=first, limit=1) else None,
+        steps[-1].checkpoint.pk if steps else thread.tip,
+        later=found[size].pk if len(found) > size else None,
+    )
+
+
+def _entries(thread: Thread, steps: list[Step], lines: Lines) -> list[Entry]:
+    uses = {use["id"]: use for step in steps for use in _blocks(step.messages, "tool_use")}
+    writers = _writers(thread, [step.checkpoint for step in steps])
+    entries = (_entry(thread, step, lines, uses, writers.get(step.checkpoint.pk)) for step in steps)
+    return [e for e in entries if e.heading or e.speeches or e.lines or e.changes]
 
 
 def _asked_for(thread: Thread, use: Block, status: str) -> Line:

@@ -10,7 +10,8 @@ from reviewhub.dashboard.display.text import plain
 from reviewhub.dashboard.inbox.forms import text_of
 from reviewhub.dashboard.threads.calls import Line, Lines, glance
 from reviewhub.dashboard.threads.checkpoints import whole_state
-from reviewhub.dashboard.threads.forms import StateForm
+from reviewhub.dashboard.threads.forms import StateForm, refuse_problems
+from reviewhub.dashboard.threads.thread_page import ThreadPage
 from reviewhub.refusals import Invalid
 from reviewhub.runtime.models import transcript
 from reviewhub.runtime.models.interface import Message
@@ -72,10 +73,11 @@ def decisions(thread: Thread, at: Checkpoint) -> tuple[list[Line], list[tuple[in
     return here, [(c.checkpoint, lines.line(c)) for c in calls if c.checkpoint != at.pk]
 
 
-def fields_for(thread: Thread, at: Checkpoint, way: str) -> dict[str, Any]:
+def fields_for(viewed: ThreadPage, at: Checkpoint, way: str) -> dict[str, Any]:
     """The form's fields for one way to fork. The state can be large, so it is read if needed."""
+    thread = viewed.thread
     if way == "state":
-        return {"form": StateForm(whole_state(thread, at), thread.secrets)}
+        return {"form": StateForm(viewed.schema_at(at), whole_state(thread, at), thread.secrets)}
     if way == "message":
         messages = as_messages(whole_state(thread, at).get("messages"))
         return {"talks": bool(messages), "editable": _editable(thread, messages)}
@@ -89,13 +91,14 @@ def _editable(thread: Thread, messages: list[Message]) -> list[Editable]:
     return [Editable(n, role, plain(glance(text)), text) for n, role, text in masked]
 
 
-def read(thread: Thread, at: Checkpoint, data: QueryDict) -> tuple[int, Any, Any]:
+def read(viewed: ThreadPage, at: Checkpoint, data: QueryDict) -> tuple[int, Any, Any]:
     """The checkpoint to fork from, the update and the replacement that a form asks for."""
-    way = data.get("way")
+    thread, way = viewed.thread, data.get("way")
     if way not in WAYS:
         raise Invalid(f"Say how to fork: {', '.join(WAYS)}.")
     if way == "state":
-        return at.pk, *StateForm(whole_state(thread, at), thread.secrets, data).change()
+        form = StateForm(viewed.schema_at(at), whole_state(thread, at), thread.secrets, data)
+        return at.pk, *form.change()
     if way == "message":
         return _with_message(thread, at, as_messages(whole_state(thread, at).get("messages")), data)
     return at.pk, None, None  # a fork inherits no decision, so a replay asks again
@@ -105,8 +108,8 @@ def _with_message(
     thread: Thread, at: Checkpoint, messages: list[Message], data: QueryDict
 ) -> tuple[int, Any, Any]:
     which = data.get("message", "new")
-    if not (text := text_of(data, f"text-{which}")).strip():
-        raise Invalid("Write the message first.")
+    text = text_of(data, f"text-{which}")
+    refuse_problems(data, [] if text.strip() else ["Write the message first."])
     if which == "new":
         return at.pk, {"messages": [{"role": "user", "content": text}]}, None
     index = {str(n): n for n in range(len(messages))}.get(which)

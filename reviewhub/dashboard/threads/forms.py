@@ -1,85 +1,207 @@
-"""Forms that turn fields into an input or a change of state. The actions judge the values."""
+"""Forms that turn fields into an input or a change of state.
 
+Each field starts at the value that will be used, and only those that were changed are sent.
+"""
+
+import operator
+from collections.abc import Iterator
 from typing import Any
 
 from django import forms
 from django.http import QueryDict
-from pydantic import PydanticUserError, TypeAdapter
 
 from reviewhub.dashboard.display.text import plain
-from reviewhub.dashboard.inbox.fields import BLANK, Json, field_for, resolve
+from reviewhub.dashboard.inbox.fields import BLANK, Json, OneOf, Schema, field_for, resolve
 from reviewhub.dashboard.inbox.forms import text_of
 from reviewhub.dashboard.threads.calls import glance
+from reviewhub.dashboard.threads.schemas import json_schema_of, state_schema
 from reviewhub.refusals import Invalid
+from reviewhub.runner.actions.starting import ID, ID_RULE
 from reviewhub.runner.engines import engine_for
 from reviewhub.runtime.basics import codec
+from reviewhub.runtime.basics.names import suggest
+from reviewhub.runtime.basics.schemas import plain_problems
 from reviewhub.runtime.basics.secrets import Secrets
-from reviewhub.runtime.definitions.loader import NATIVE, Offered
+from reviewhub.runtime.definitions.loader import Offered
+from reviewhub.runtime.storage.state import StateSchema
 
 LONGEST_EDITED = 40_000  # characters of one field
 _TYPES = {bool: "boolean", int: "integer", float: "number"}
+_INSTEAD_OF_NOTHING = {
+    int: "Enter a number.",
+    float: "Enter a number.",
+    list: "Write [] for an empty list.",
+    dict: "Write {} for an empty object.",
+}
+
+
+def new_id(data: QueryDict) -> str | None:
+    return data.get("id", "").strip() or None
+
+
+def refuse_problems(data: QueryDict, problems: list[str]) -> None:
+    """Raise Invalid with a line for each problem, and for the new thread's id if it is no use."""
+    if (id := new_id(data)) and not ID.fullmatch(id):
+        problems = [*problems, f"Id: An id is {ID_RULE}."]
+    if problems:
+        raise Invalid("\n".join(problems))
 
 
 class _StateFields(forms.Form):
     """A field for each key of the state, and one more that takes a whole object as JSON."""
 
-    def __init__(self, data: QueryDict | None) -> None:
-        super().__init__(data, label_suffix="")
-        self.keys: dict[str, str] = {}
-        self.fields["json"] = Json()
+    data: QueryDict
 
-    def add(self, key: str, field: forms.Field) -> None:
-        # Named by digest: a key can be any text, and the keys can change under an open form.
-        name = f"field-{codec.digest(key).hex()[:8]}"
-        field.label = plain(key)
-        self.fields[name], self.keys[name] = field, key
+    def __init__(
+        self, schema: StateSchema, state: dict[str, Any], secrets: Secrets, data: QueryDict | None
+    ) -> None:
+        super().__init__(data, label_suffix="")
+        self.schema, self.state, self.secrets = schema, state, secrets
+        self.shown = secrets.mask(state)
+        self.keys: dict[str, str] = {}
+        self.starts: dict[str, Any] = {}  # by key: the value in its field at first, or BLANK
+        self.too_long: list[str] = []
+        self.fields["json"] = Json()
 
     @property
     def by_key(self) -> list[forms.BoundField]:
         return [self[name] for name in self.keys]
 
-    def read(self) -> tuple[dict[str, Any], dict[str, Any]]:
-        """The fields that were filled in, and the object."""
-        if not self.is_valid():
-            problems = (f"{self[name].label}: {errors[0]}" for name, errors in self.errors.items())
-            raise Invalid(" ".join(problems))
-        whole = self.cleaned_data["json"]
-        if whole is not BLANK and not isinstance(whole, dict):
-            raise Invalid('The JSON must be an object, such as {"field": "value"}.')
-        values = {
-            key: self.cleaned_data[name]
-            for name, key in self.keys.items()
-            if name in self.data and self.cleaned_data[name] is not BLANK
-        }
-        return values, {} if whole is BLANK else whole
+    @property
+    def one_by_one(self) -> list[tuple[str, list[forms.BoundField]]]:
+        """For a page that wraps each field, so that it can renew those nobody has typed in."""
+        return [(field.name, [field]) for field in self.by_key]
+
+    def add_value(self, key: str) -> None:
+        """A field that holds the key's value, and replaces it."""
+        value = self.shown.get(key, BLANK)
+        if value is not BLANK and (key not in self.state or _is_too_long(value)):
+            self.too_long.append(key)
+            return
+        field = self.add(key, value)
+        blank = getattr(field, "blank", BLANK)
+        if value is BLANK:
+            _say_when_empty(field, "Not set")
+        elif blank is not BLANK:
+            _say_when_empty(field, "Empty text" if blank == "" else "No value (null)")
+        elif not isinstance(field, OneOf):
+            _say_when_empty(field, _INSTEAD_OF_NOTHING.get(type(value), ""))
+
+    def add(self, key: str, value: Any) -> forms.Field:
+        root = self._schema_of(key) or {"type": _TYPES.get(type(value))}
+        field = field_for(resolve(root, root), root, value)
+        # Named by digest: a key can be any text, and the keys can change under an open form.
+        name = f"field-{codec.digest(key).hex()[:8]}"
+        field.label = plain(key)
+        self.fields[name], self.keys[name], self.starts[key] = field, key, value
+        return field
+
+    def _schema_of(self, key: str) -> Schema:
+        return json_schema_of(self.schema.types[key]) if key in self.schema.types else {}
+
+    def read(self, *, fields_are_reduced: bool) -> tuple[dict[str, Any], dict[str, Any]]:
+        """The fields that were changed, and the object. Raises Invalid with all that is wrong."""
+        self.is_valid()
+        changed, problems = {}, []
+        for name, key in self.keys.items():
+            try:
+                if (value := self._changed_value(name, key)) is not BLANK:
+                    changed[key] = value
+                    problems += self._problems_in(key, value, fields_are_reduced)
+            except (forms.ValidationError, Invalid) as error:
+                problems.append(f"{self[name].label}: {error.message}")
+        whole = self.cleaned_data.get("json", BLANK)
+        whole = {} if whole is BLANK else whole
+        problems += [f"{self['json'].label}: {each}" for each in self._problems_of_object(whole)]
+        refuse_problems(self.data, problems)
+        return changed, whole
+
+    def _changed_value(self, name: str, key: str) -> Any:
+        """BLANK if the field is as it started."""
+        if name in self.errors:
+            raise Invalid(str(self.errors[name][0]))
+        if self.fields[name].widget.value_omitted_from_data(self.data, {}, name):
+            return BLANK  # the page had no such field
+        value, start = self.cleaned_data[name], self.starts[key]
+        if start is BLANK:
+            return BLANK if value == [] and name not in self.data else value
+        if value is BLANK:
+            instead = _INSTEAD_OF_NOTHING.get(type(start), "Write a value, or null.")
+            raise Invalid(f"This cannot be left empty. {instead}")
+        value = self.secrets.restore(value, self.state[key])
+        return BLANK if codec.same(value, self.state[key]) else value
+
+    def _problems_in(self, key: str, value: Any, reduced: bool) -> Iterator[str]:
+        # A reducer of the author's own may take another type than it keeps.
+        if reduced and self.schema.reducers.get(key, operator.add) is not operator.add:
+            return
+        # A transcript may be given in forms that its declared type does not describe.
+        if key == "messages":
+            return
+        for path, words in plain_problems(self._schema_of(key), value):
+            inner = (f"item {at + 1}" if isinstance(at, int) else at for at in path)
+            yield self.secrets.mask(f"{', '.join([plain(key), *inner])}: {words}")
+
+    def _problems_of_object(self, whole: Any) -> Iterator[str]:
+        yield from map(str, self.errors.get("json", ()))
+        if not isinstance(whole, dict):
+            yield 'This must be an object, such as {"field": "value"}.'
+            return
+        known = self.schema.types
+        for key, value in whole.items():
+            if known and key not in known:
+                yield f"The state has no field {key!r}. {suggest(key, known)}"
+            else:
+                yield from self._problems_in(key, value, reduced=True)
+
+
+def _is_too_long(value: Any) -> bool:
+    return len(codec.encode(value)) > LONGEST_EDITED
+
+
+def _say_when_empty(field: forms.Field, meaning: str) -> None:
+    if isinstance(field, OneOf):
+        field.offer_unset(meaning)
+    elif meaning and isinstance(field, forms.CharField):
+        field.widget.attrs["placeholder"] = meaning
 
 
 class InputForm(_StateFields):
-    """Text for an agent, or fields for a graph."""
+    """Text for an agent, or fields for a graph. A follow-up's start at the thread's `state`."""
 
-    def __init__(self, agent: Offered, data: QueryDict | None = None) -> None:
-        super().__init__(data)
-        engine = engine_for(agent)
-        self.takes_text = engine.takes_text(agent)
+    def __init__(
+        self,
+        agent: Offered,
+        data: QueryDict | None = None,
+        state: dict[str, Any] | None = None,
+        secrets: Secrets | None = None,
+    ) -> None:
+        self.takes_text = engine_for(agent).takes_text(agent)
+        schema = StateSchema() if self.takes_text else state_schema(agent)
+        super().__init__(schema, schema.initial | (state or {}), secrets or Secrets(), data)
         self.fields["json"].label = "Input as JSON"
         self.fields["json"].help_text = "An object. Its keys outrank the fields above."
-        defaults = agent.target._schema.initial if agent.engine == NATIVE else {}
-        for key, kind in {} if self.takes_text else engine.input_fields(agent).items():
-            try:
-                schema = TypeAdapter(kind).json_schema()
-            except PydanticUserError:
-                schema = {}
-            field = field_for(resolve(schema, schema), schema)
-            if defaults.get(key):
-                field.widget.attrs["placeholder"] = plain(glance(defaults[key]))
-            self.add(key, field)
+        for key in schema.types:
+            if key in schema.reducers:
+                self._add_to_reducer(key)
+            else:
+                self.add_value(key)
+
+    def _add_to_reducer(self, key: str) -> None:
+        """The field starts empty, because what it holds would be added a second time."""
+        field = self.add(key, BLANK)
+        _say_when_empty(field, "Nothing is added")
+        if held := self.shown.get(key):
+            how = "added to" if self.schema.reducers[key] is operator.add else "merged with"
+            words = f"This is {how} what the field holds: {plain(glance(held))}"
+            field.help_text = f"{field.help_text} {words}".strip()
 
     def input(self) -> Any:
         if not self.takes_text:
-            values, whole = self.read()
+            values, whole = self.read(fields_are_reduced=True)
             return values | whole
-        if not (text := text_of(self.data, "text")).strip():  # type: ignore[arg-type]
-            raise Invalid("Write a message first.")
+        text = text_of(self.data, "text")
+        refuse_problems(self.data, [] if text.strip() else ["Write a message first."])
         return text
 
 
@@ -87,24 +209,21 @@ class StateForm(_StateFields):
     """Fields to overwrite the current state, and a JSON update that goes through the reducers."""
 
     def __init__(
-        self, state: dict[str, Any], secrets: Secrets, data: QueryDict | None = None
+        self,
+        schema: StateSchema,
+        state: dict[str, Any],
+        secrets: Secrets,
+        data: QueryDict | None = None,
     ) -> None:
-        super().__init__(data)
-        self.state, self.secrets = state, secrets
-        self.too_long = []
+        super().__init__(schema, state, secrets, data)
         self.fields["json"].label = "Update"
         self.fields["json"].help_text = "A JSON object, merged as a node's writes would be."
-        for key, value in secrets.mask(state).items():
-            if key not in state or len(codec.encode(value)) > LONGEST_EDITED:
-                self.too_long.append(key)
-            else:
-                self.add(key, field_for({"type": _TYPES.get(type(value))}, {}, value))
+        for key in {**self.shown, **schema.types}:
+            self.add_value(key)
 
     def change(self) -> tuple[dict[str, Any], dict[str, Any]]:
         """The update, and the replacement: only the fields that were changed."""
-        values, update = self.read()
-        whole = {key: self.secrets.restore(values[key], self.state[key]) for key in values}
-        replace = {k: value for k, value in whole.items() if not codec.same(value, self.state[k])}
+        replace, update = self.read(fields_are_reduced=False)
         if not (update or replace):
             raise Invalid("Nothing was changed.")
         return update, replace

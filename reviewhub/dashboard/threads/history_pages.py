@@ -14,14 +14,17 @@ from reviewhub.accounts.models import Role
 from reviewhub.dashboard.pages import PageRequest, cursor, is_partial, page
 from reviewhub.dashboard.threads import checkpoints, drawing, entries, forking
 from reviewhub.dashboard.threads.calls import Line, Lines, glance, status_words, verdict_words
-from reviewhub.dashboard.threads.thread_page import ThreadPage, go_to
+from reviewhub.dashboard.threads.forms import new_id
+from reviewhub.dashboard.threads.results import fields_of_result
+from reviewhub.dashboard.threads.sent import sent_in, unanswered
+from reviewhub.dashboard.threads.thread_page import ThreadPage, go_to, title_of
 from reviewhub.runner.actions import fork_thread
 from reviewhub.runtime.basics import codec
 from reviewhub.runtime.basics.actors import Actor
 from reviewhub.threads import history
 from reviewhub.threads.access import thread_for
 from reviewhub.threads.compare import compare
-from reviewhub.threads.models import Checkpoint, Thread
+from reviewhub.threads.models import Checkpoint, Status, Thread
 from reviewhub.threads.steps import Step, steps_at, words_of
 
 PAGE_SIZE = 40
@@ -48,6 +51,8 @@ def timeline(request: PageRequest, id: str, checkpoint: str = "") -> HttpRespons
     listed = steps_at(thread, found[:PAGE_SIZE])
     step = next((s for s in listed if s.checkpoint == at), None) or steps_at(thread, [at])[0]
     state, whole = checkpoints.whole_state(thread, at), "whole" in request.GET
+    stopped = thread.status in (Status.FAILED, Status.CANCELLED) or bool(thread.wake_at)
+    open_calls = history.calls_under_way(thread) if at.pk == thread.tip and stopped else []
     return viewed.render(
         "timeline",
         at=at,
@@ -58,7 +63,8 @@ def timeline(request: PageRequest, id: str, checkpoint: str = "") -> HttpRespons
         newer=later[-1].pk + 1 if later else None,
         changes=checkpoints.changes_in(thread, step),
         lines=Lines(step.calls, thread.secrets).of(step.calls),
-        sent=checkpoints.sent_to_model(thread, step, state, whole=whole),
+        sent=sent_in(thread, step, state, whole=whole),
+        sent_next=unanswered(thread, open_calls, whole=whole),
         fields=checkpoints.fields_of(thread, state, whole=whole),
         drawings=drawing.drawings(thread, viewed.agent, at),
     )
@@ -89,11 +95,11 @@ def fork(request: PageRequest, id: str, checkpoint: str) -> HttpResponse:
     access.require(request.user, thread.team, Role.LEAD)
     at = history.checkpoint_of(thread, checkpoint)
     if request.method == "POST":
-        start, update, replace = forking.read(thread, at, request.POST)
-        new_id = request.POST.get("id", "").strip() or None
-        return go_to(request, fork_thread(request.user, thread, start, update, replace, new_id))
+        start, update, replace = forking.read(viewed, at, request.POST)
+        id_asked = new_id(request.POST)
+        return go_to(request, fork_thread(request.user, thread, start, update, replace, id_asked))
     chosen = request.GET["way"] if request.GET.get("way") in forking.WAYS else "replay"
-    fields = forking.fields_for(thread, at, chosen)
+    fields = forking.fields_for(viewed, at, chosen)
     if is_partial(request):
         return viewed.render("fork_fields", way=chosen, **fields)
     here, elsewhere = forking.decisions(thread, at)
@@ -101,6 +107,8 @@ def fork(request: PageRequest, id: str, checkpoint: str) -> HttpResponse:
         "fork",
         at=at,
         label=checkpoints.label_of(at),
+        # The end of a subgraph is followed by the rest of the graph around it.
+        at_end=not at.next and at.anchor is None,
         ways=forking.WAYS,
         chosen=chosen,
         effects=forking.effects(thread, at),
@@ -115,6 +123,10 @@ class Branch:
     thread: Thread
     left_at: str = ""
     rails: list[bool] = field(default_factory=list)  # per level: whether a later sibling follows
+
+    @property
+    def title(self) -> str:
+        return title_of(self.thread)
 
 
 @page
@@ -149,6 +161,7 @@ def comparison(request: PageRequest, id: str, other: str) -> HttpResponse:
     sides = [found["a"], found["b"]]
     for side in sides:
         side["answer_is_text"] = isinstance(side["answer"], str)
+        side["result"] = fields_of_result(side["result"] or {})
         side["decisions"] = [_decision_line(decision) for decision in side["decisions"]]
     for difference in found["state"]:
         difference["sides"] = [

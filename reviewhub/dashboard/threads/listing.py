@@ -1,22 +1,18 @@
-"""Finding a thread, and starting one."""
+"""Finding a thread."""
 
 from collections.abc import Collection
 
 from django.db import connection
 from django.http import HttpResponse
 from django.shortcuts import render
-from django.views.decorators.http import require_http_methods, require_safe
+from django.views.decorators.http import require_safe
 
-from reviewhub.accounts import access
 from reviewhub.accounts.models import User
 from reviewhub.dashboard.pages import PageRequest, one_page, page
 from reviewhub.dashboard.readers import reader_of
 from reviewhub.dashboard.threads.filters import Search
-from reviewhub.dashboard.threads.forms import InputForm
-from reviewhub.dashboard.threads.thread_page import go_to, title_of
-from reviewhub.runner import clients
-from reviewhub.runner.actions import start_thread
-from reviewhub.runner.catalog import agent_named, catalog
+from reviewhub.dashboard.threads.thread_page import title_of
+from reviewhub.runner.catalog import catalog
 from reviewhub.runtime.basics import codec
 from reviewhub.threads.models import Status, Thread, ThreadQuerySet
 from reviewhub.threads.words import fold
@@ -77,26 +73,3 @@ def _newest_first(teams: Collection[int], wanted: dict[str, str]) -> ThreadQuery
         else:
             matching = matching.filter(**{f"{column}__in": values})
     return matching.order_by(*order)
-
-
-@page
-@require_http_methods(["GET", "HEAD", "POST"])
-def start(request: PageRequest) -> HttpResponse:
-    if request.method == "POST":
-        data = request.POST
-        agent = agent_named(data.get("agent"))
-        input, id = InputForm(agent, data).input(), data.get("id", "").strip() or None
-        return go_to(request, start_thread(request.user, agent.name, input, data.get("team"), id))
-    offered = catalog()
-    name = request.GET.get("agent") or next(iter(offered.agents), None)
-    chosen = agent_named(name) if name else None
-    context = {
-        "agents": offered.agents.values(),
-        "errors": offered.errors,
-        "chosen": chosen,
-        "form": chosen and InputForm(chosen),
-        "teams": list(access.teams_of(request.user).order_by("name")),
-        "has_key": clients.has_key(),
-        "scripted": chosen and clients.will_be_scripted(chosen.name),
-    }
-    return render(request, "threads/start.html", context)

@@ -1,18 +1,19 @@
 from django.urls import path
 
-from reviewhub.dashboard.threads import history_pages, listing, views
+from reviewhub.dashboard.threads import finding, history_pages, listing, starting, views
 from reviewhub.dashboard.threads.sessions import views as sessions
 
 urlpatterns = [
     path("threads/", listing.threads, name="threads"),
     # No id begins with a hyphen, so these shadow no thread.
-    path("threads/-/new/", listing.start, name="thread-start"),
+    path("threads/-/new/", starting.start, name="thread-start"),
     # A session's name can be any text, so it goes in the query.
     path("threads/-/session/", sessions.timeline, name="session"),
     path("threads/-/sessions/", sessions.sessions, name="sessions"),
     path("requests/<uuid:request_id>/session/", sessions.of_request, name="request-session"),
     path("threads/<id>/", views.transcript, name="thread"),
-    path("threads/<id>/steps/", views.earlier, name="thread-steps"),
+    path("threads/<id>/steps/", views.more_steps, name="thread-steps"),
+    path("threads/<id>/search/", finding.search, name="thread-search"),
     path("threads/<id>/news/", views.news, name="thread-news"),
     path("threads/<id>/state/", views.state, name="thread-state"),
     path("threads/<id>/export/", views.export, name="thread-export"),

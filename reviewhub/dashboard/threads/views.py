@@ -1,8 +1,9 @@
 """A thread's own page, its state, and what can be done to it."""
 
+from dataclasses import replace
 from typing import Any
 
-from django.http import HttpResponse, HttpResponseBase
+from django.http import HttpResponse, HttpResponseBase, QueryDict
 from django.views.decorators.http import require_http_methods, require_POST, require_safe
 
 from reviewhub.accounts import access
@@ -10,14 +11,24 @@ from reviewhub.accounts.models import Role
 from reviewhub.core.downloads import download
 from reviewhub.dashboard.pages import PageRequest, cursor, is_partial, page
 from reviewhub.dashboard.threads import checkpoints, drawing
-from reviewhub.dashboard.threads.entries import stretch
+from reviewhub.dashboard.threads.entries import stretch, stretch_from
 from reviewhub.dashboard.threads.forms import InputForm, StateForm
+from reviewhub.dashboard.threads.results import fields_of_result
+from reviewhub.dashboard.threads.sent import unanswered
 from reviewhub.dashboard.threads.thread_page import ThreadPage, go_to
 from reviewhub.operations import exporting
 from reviewhub.refusals import Conflict, Invalid
 from reviewhub.runner import actions
 from reviewhub.runner.catalog import agent_of
+from reviewhub.runner.engines import engine_for
+from reviewhub.runtime.definitions.agent import Agent
+from reviewhub.runtime.definitions.loader import Offered
+from reviewhub.runtime.storage.frames import state_at
+from reviewhub.runtime.storage.state import visible
 from reviewhub.threads import history
+from reviewhub.threads.models import Status, Thread
+from reviewhub.threads.results import result_of
+from reviewhub.threads.store import ThreadStore
 
 _CONTROLS = {
     "pause": actions.pause_thread,
@@ -30,8 +41,11 @@ _CONTROLS = {
 @require_safe
 def transcript(request: PageRequest, id: str) -> HttpResponse:
     viewed = ThreadPage.of(request, id)
-    form = InputForm(viewed.agent) if viewed.agent else None
-    return viewed.render("transcript", form=form, **_transcript_context(viewed, after=0))
+    context = _transcript_context(viewed, after=0)
+    context["steps"] = context["stretch"]
+    if first := cursor(request, "from"):
+        context["steps"] = stretch_from(viewed.thread, first)
+    return viewed.render("transcript", **context)
 
 
 @page
@@ -39,23 +53,45 @@ def transcript(request: PageRequest, id: str) -> HttpResponse:
 def news(request: PageRequest, id: str) -> HttpResponse:
     """Updates for an open transcript: the steps added since `after`, and the parts that change."""
     viewed = ThreadPage.of(request, id)
-    return viewed.render("updates", **_transcript_context(viewed, cursor(request, "after")))
+    context = _transcript_context(viewed, cursor(request, "after"))
+    return viewed.render("updates", steps=context["stretch"], **context)
 
 
 def _transcript_context(viewed: ThreadPage, after: int) -> dict[str, Any]:
-    tip = history.checkpoint_of(viewed.thread, viewed.thread.tip)
+    thread, agent = viewed.thread, viewed.agent
+    tip = history.checkpoint_of(thread, thread.tip)
+    newest = stretch(thread, after=after, tip=tip)
+    # An agent's result is its last message, which the transcript has.
+    result = (
+        None if agent and isinstance(agent.target, Agent) else result_of(thread, thread.secrets)
+    )
     return {
-        "stretch": stretch(viewed.thread, after=after, tip=tip),
+        "stretch": newest,
         "tip": tip,
-        "drawings": drawing.drawings(viewed.thread, viewed.agent, tip),
+        "drawings": drawing.drawings(thread, agent, tip),
+        "result": fields_of_result(result or {}),
+        "sent": unanswered(thread, newest.open_calls) if thread.status == Status.FAILED else [],
+        "form": agent and _follow_up_form(thread, agent),
     }
+
+
+def _follow_up_form(thread: Thread, agent: Offered, data: QueryDict | None = None) -> InputForm:
+    """The state is read only if the form will show it, since it can be large."""
+    shows_state = not (thread.active or engine_for(agent).takes_text(agent))
+    state = visible(state_at(ThreadStore(thread), thread.head)) if shows_state else {}
+    return InputForm(agent, data, state, thread.secrets)
 
 
 @page
 @require_safe
-def earlier(request: PageRequest, id: str) -> HttpResponse:
+def more_steps(request: PageRequest, id: str) -> HttpResponse:
+    """Those that lead up to the checkpoint `before`, or that begin at `from`."""
     viewed = ThreadPage.of(request, id)
-    return viewed.render("steps", stretch=stretch(viewed.thread, before=cursor(request, "before")))
+    if first := cursor(request, "from"):
+        found = replace(stretch_from(viewed.thread, first), earlier=None)
+    else:
+        found = stretch(viewed.thread, before=cursor(request, "before"))
+    return viewed.render("more_steps", steps=found, stretch=found)
 
 
 @page
@@ -67,11 +103,15 @@ def state(request: PageRequest, id: str) -> HttpResponse:
     whole = checkpoints.whole_state(thread, tip)
     if request.method == "POST":
         access.require(request.user, thread.team, Role.LEAD)
-        if request.POST.get("checkpoint") != str(tip.pk):
+        # Following edges again adds a checkpoint, and leaves the state as the form showed it.
+        same = [tip.pk, tip.base] if tip.kind == "route" else [tip.pk]
+        if request.POST.get("checkpoint") not in map(str, same):
             raise Conflict("The thread has moved on since this form was opened. Reload the page.")
-        update, replace = StateForm(whole, thread.secrets, request.POST).change()
-        return go_to(request, actions.edit_state(request.user, thread, update, replace))
-    form = StateForm(whole, thread.secrets) if viewed.is_lead and viewed.at_breakpoint else None
+        posted = StateForm(viewed.schema_at(tip), whole, thread.secrets, request.POST)
+        return go_to(request, actions.edit_state(request.user, thread, *posted.change()))
+    form = None
+    if viewed.is_lead and viewed.at_breakpoint:
+        form = StateForm(viewed.schema_at(tip), whole, thread.secrets)
     return viewed.render("state", tip=tip, fields=checkpoints.fields_of(thread, whole), form=form)
 
 
@@ -87,7 +127,7 @@ def export(request: PageRequest, id: str) -> HttpResponseBase:
 @require_POST
 def follow_up(request: PageRequest, id: str) -> HttpResponse:
     viewed = ThreadPage.of(request, id)
-    input = InputForm(agent_of(viewed.thread), request.POST).input()
+    input = _follow_up_form(viewed.thread, agent_of(viewed.thread), request.POST).input()
     actions.continue_thread(request.user, viewed.thread, input)
     return HttpResponse(status=204) if is_partial(request) else go_to(request, viewed.thread)
 

@@ -130,6 +130,9 @@ def call_model(
             else:
                 if info.arguments != call.arguments:
                     call.notes.sent = codec.clean(info.arguments)
+                if call.name == "turn":
+                    # If it fails, no checkpoint holds what hooks added to the transcript it sent.
+                    call.notes.before = [*parent.updates, *caller.updates]
                 call.result = answer(caller, call, codec.clean(info.arguments))
             call.status = "returned"
             call.notes.before = caller.updates

@@ -108,3 +108,18 @@ countdown = Graph("countdown", Count)
 countdown.add_node("tick", lambda state: {"left": state["left"] - 1})
 countdown.add_edge(START, "tick")
 countdown.add_conditional_edges("tick", lambda state: "tick" if state["left"] else END)
+
+
+class Claim(TypedDict):
+    amount: int
+    note: str
+    outcome: str
+
+
+def _settles(how):
+    return lambda state: {"outcome": f"{how} {state['amount']}"}
+
+
+claims = Graph("claims", Claim, interrupt_before=["pay"])
+claims.add_node("pay", _settles("pay")).add_node("escalate", _settles("escalate"))
+claims.add_conditional_edges(START, lambda state: "pay" if state["amount"] < 100 else "escalate")

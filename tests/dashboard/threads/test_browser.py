@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from uuid import uuid4
 
 import pytest
 from playwright.sync_api import expect
@@ -167,6 +168,64 @@ def test_a_long_thread_opens_at_its_end_and_loads_earlier_steps(tabs, hub, lena)
     page.get_by_role("button", name="Show earlier steps").click()
     expect(page.locator(".step")).to_have_count(71)
     expect(oldest_shown).to_be_in_viewport()
+
+    page.reload()
+    press(page, "Jump to the start")
+    expect(page.locator(".step").first).to_contain_text("Input from lena")
+    page.get_by_role("button", name="Show later steps").click()
+    expect(page.locator(".step")).to_have_count(71)
+    page.get_by_label("Search in this thread").fill("LEFT 42")
+    page.keyboard.press("Enter")
+    page.locator(".match a").click()
+    expect(page.locator(".step:target")).to_be_in_viewport()
+    expect(page.locator(".step:target")).to_contain_text("42")
+
+
+def test_a_rerouted_card_a_result_and_a_follow_ups_values_arrive_live(tabs, hub, lena):
+    thread = lena.api.start("claims", {"amount": 5, "note": "First"})
+    page = tabs.open(hub.url, lena, f"/threads/{thread}/")
+    expect(card(page, "Stopped before pay.")).to_be_visible()
+    for amount in (6, 7, 500):  # each while a runner may be routing the last
+        lena.api.ok("POST", f"/threads/{thread}/state", {"replace": {"amount": amount}})
+    card(page, "Stopped before escalate.").get_by_role("button", name="Continue").click()
+    expect(page.locator("#result")).to_contain_text("escalate 500")
+
+    page.get_by_text("Run it again with more input").click()
+    expect(page.get_by_label("amount", exact=True)).to_have_value("500")
+    page.get_by_label("note", exact=True).fill("Half typ")
+    lena.api.ok("POST", f"/threads/{thread}/messages", {"input": {"amount": 900}})
+    expect(page.get_by_label("amount", exact=True)).to_have_value("900")
+    expect(page.get_by_label("note", exact=True)).to_have_value("Half typ")
+    expect(page.get_by_label("note", exact=True)).to_be_focused()
+    assert faults_of(page) == []
+
+
+def test_an_outside_session_is_found_followed_and_decided_in_place(tabs, hub, lena):
+    bot = hub.add_user("bot", "program")
+
+    def propose(tool):
+        body = {"tool": tool, "arguments": {"order": 7}, "timeout": "10m"}
+        body["context"] = {"session_id": "shift-1"}
+        url, headers = f"{hub.url}/api/aap/v1/requests", {"Idempotency-Key": str(uuid4())}
+        bot.api.post(url, json=body, headers=headers).raise_for_status()
+
+    propose("refund")
+    page = tabs.open(hub.url, lena, "/threads/")
+    page.get_by_role("link", name="Outside sessions").click()
+    for search in ("REFUND", "nothing"):
+        page.get_by_role("searchbox", name="Search").fill(search)
+        press(page, "Search")
+    page.go_back()
+    expect(page.get_by_role("searchbox", name="Search")).to_have_value("REFUND")
+    assert faults_of(page) == []
+    press(page, "shift-1")
+    card(page, "refund").get_by_label("Reason").fill("Too mu")
+    propose("notify")
+    expect(page.locator(".session-call").nth(1).locator(".card")).to_contain_text("notify")
+    expect(card(page, "refund").get_by_label("Reason")).to_have_value("Too mu")
+    assert faults_of(page) == []
+    card(page, "refund").locator("button[value=deny]").first.click()
+    expect(page.locator(".session-call .call").first).to_contain_text("Denied by lena")
 
 
 def test_the_next_card_never_puts_a_button_under_the_pointer(tabs, hub, lena, model):

@@ -155,3 +155,37 @@ def test_a_forks_title_says_how_it_differs(lead, deployed, held):
     assert title(deployed, 0, replace=says("Deploy db")) == "Deploy db (fork)"
     assert title(held, 0, replace={"draft": "Dear Bo"}) == "Dear Bo · copies: 1 (fork)"
     assert title(held, 1, replace={"summary": "Hi"}) == "Dear all · copies: 1 (fork: summary = Hi)"
+
+
+def test_a_thread_is_searched_as_it_is_shown(as_lead, deployed, inline, lead):
+    def matches(search, id="new"):
+        return as_lead.get(f"/threads/{id}/search/", {"search": search}).context["matches"]
+
+    assert [match.excerpt[1] for match in matches("LOOKING")] == ["Looking"]
+    assert [match.label for match in matches("looks FINE")] == ["tools"]
+    assert matches("hunter2") == matches("looking outcome") == matches("") == []
+    inline.start(lead, agents.deployer, "Maß Straße", [call("push", service="db")], public_id="w")
+    assert [match.excerpt[:2] for match in matches("STRASSE", "w")] == [("Maß ", "Straße")]
+    assert [match.under_way for match in matches("db", "w")] == [True]
+
+
+def test_a_long_thread_is_read_and_searched_from_its_start(as_lead, inline, lead, monkeypatch):
+    monkeypatch.setattr("reviewhub.dashboard.threads.entries.PAGE_SIZE", 4)
+    monkeypatch.setattr("reviewhub.dashboard.threads.finding.PAGE_SIZE", 6)
+    monkeypatch.setattr("reviewhub.dashboard.threads.finding._READ_AT_ONCE", 4)
+    source = inline.start(lead, agents.countdown, {"left": 9})
+    middle = history.checkpoints_after(source, 0, limit=6)[-1]
+    fork = actions.fork_thread(lead, source, middle.pk, public_id="f")
+    inline.run()
+    past = history.checkpoints_after(fork, 0, limit=100)
+    steps = as_lead.get("/threads/f/", {"from": 1}).context["steps"]
+    assert steps.earlier is None
+    seen = steps.entries
+    while steps.later:
+        steps = as_lead.get("/threads/f/steps/", {"from": steps.later}).context["steps"]
+        seen = seen + steps.entries
+    assert [entry.checkpoint for entry in seen] == past
+    first = as_lead.get("/threads/f/search/", {"search": "tick"}).context
+    rest = as_lead.get("/threads/f/search/", {"search": "tick", "after": first["later"]}).context
+    matched = [match.checkpoint for match in first["matches"] + rest["matches"]]
+    assert (matched, rest["later"]) == ([each for each in past if each.kind == "node"], None)

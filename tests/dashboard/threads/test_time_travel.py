@@ -138,7 +138,9 @@ def test_the_fork_page_reads_the_state_only_for_a_way_that_needs_it(as_lead, hel
 def test_a_fork_inside_a_subgraph_changes_its_state(as_lead, inline, fork, held):
     at = next(c for c in past(held) if c.node == "review/tone")
     form = as_lead.get(f"{address(held, at)}fork/?way=state").context["form"]
-    assert "valid integer" in fork(held, at, way="state", **filled(form, copies="1.5"))
+    assert "copies: Enter a whole number" in fork(
+        held, at, way="state", **filled(form, copies="1.5")
+    )
     other = fork(held, at, way="state", **filled(form, copies="3", json='{"log": ["mine"]}'))
     assert inline.state(other)["log"] == ["spell", "tone", "mine", "sign"]
     differences = {each["field"]: (each["a"], each["b"]) for each in compare(held, other)["state"]}

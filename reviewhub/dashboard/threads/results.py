@@ -1,0 +1,32 @@
+"""A graph's result, laid out for reading."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from reviewhub.dashboard.threads.calls import glance
+
+_LONGEST_MARKDOWN = 50_000  # longer text would be slow to draw, and could not be folded
+
+
+@dataclass
+class ResultField:
+    key: str
+    value: Any
+    open: bool
+
+    @property
+    def is_prose(self) -> bool:
+        text = self.value if isinstance(self.value, str) else ""
+        return bool(text.strip()) and len(text) <= _LONGEST_MARKDOWN
+
+    @property
+    def glance(self) -> str:
+        return glance(self.value)
+
+
+def fields_of_result(result: dict[str, Any]) -> list[ResultField]:
+    """The last written field and all text are open. The rest, mostly working data, is folded."""
+    fields = [ResultField(key, value, open=False) for key, value in result.items()]
+    for field in fields:
+        field.open = field is fields[0] or field.is_prose
+    return sorted(fields, key=lambda field: not field.open)

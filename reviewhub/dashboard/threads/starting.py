@@ -1,0 +1,41 @@
+"""The New thread page."""
+
+from django.http import HttpResponse
+from django.shortcuts import render
+from django.views.decorators.http import require_http_methods
+
+from reviewhub.accounts import access
+from reviewhub.dashboard.pages import PageRequest, page
+from reviewhub.dashboard.threads.forms import InputForm, new_id
+from reviewhub.dashboard.threads.thread_page import go_to
+from reviewhub.refusals import Invalid
+from reviewhub.runner import clients
+from reviewhub.runner.actions import start_thread
+from reviewhub.runner.catalog import agent_named, catalog
+
+
+@page
+@require_http_methods(["GET", "HEAD", "POST"])
+def start(request: PageRequest) -> HttpResponse:
+    if request.method == "POST":
+        data = request.POST
+        agent = agent_named(data.get("agent"))
+        input, team = InputForm(agent, data).input(), data.get("team")
+        return go_to(request, start_thread(request.user, agent.name, input, team, new_id(data)))
+    name = request.GET.get("agent") or next(iter(catalog().agents), "")
+    try:
+        chosen = agent_named(name)
+    except Invalid:  # its file may have broken since the page was last open
+        chosen = None
+    offered = catalog()
+    context = {
+        "agents": offered.agents.values(),
+        "errors": offered.errors,
+        "name": name[:128],
+        "chosen": chosen,
+        "form": chosen and InputForm(chosen),
+        "teams": list(access.teams_of(request.user).order_by("name")),
+        "has_key": clients.has_key(),
+        "scripted": chosen and clients.will_be_scripted(chosen.name),
+    }
+    return render(request, "threads/start.html", context)
