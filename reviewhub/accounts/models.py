@@ -3,6 +3,7 @@ from typing import Any, ClassVar
 from zoneinfo import ZoneInfo
 
 from django.contrib.auth.models import AbstractUser, UserManager
+from django.core.exceptions import ValidationError
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 from django.db.models.functions import Lower
@@ -73,6 +74,12 @@ class User(AbstractUser):
             ),
         )
 
+    def clean(self) -> None:
+        super().clean()
+        # A rule's `assign` takes both kinds of name.
+        if self._state.adding and Group.objects.filter(name=self.username.lower()).exists():
+            raise ValidationError({"username": "That is the name of a group."})
+
     @property
     def is_staff(self) -> bool:  # type: ignore[override]
         """Whether the admin site opens: it does for whoever is an admin of some team."""
@@ -138,6 +145,9 @@ class Group(models.Model):
     name = models.SlugField(
         db_index=False, help_text="What rules call it, such as on-call. It never changes."
     )
+    program = models.ForeignKey(
+        Membership, models.SET_NULL, null=True, blank=True, editable=False, related_name="+"
+    )
 
     class Meta:
         ordering = ("team", "name")
@@ -149,6 +159,11 @@ class Group(models.Model):
     @property
     def members(self) -> models.QuerySet[User]:
         return User.objects.filter(memberships__places__group=self)
+
+    @property
+    def program_name(self) -> str:
+        """The program that may set its members, such as an on-call tool."""
+        return self.program.user.username if self.program else ""
 
 
 class GroupMember(models.Model):
@@ -178,6 +193,8 @@ class Token(models.Model):
     name = models.CharField(max_length=100)
     prefix = models.CharField("starts with", max_length=12, editable=False)
     digest = models.CharField(max_length=64, unique=True, editable=False)
+    # Which sending of which form made it, so that a reload makes no other. It is not a secret.
+    submission = models.CharField(max_length=64, null=True, unique=True, editable=False)
     created_at = models.DateTimeField("created", default=now, editable=False)
     last_used_at = models.DateTimeField("last used", null=True, editable=False)
     expires_at = models.DateTimeField("expires", null=True, blank=True)

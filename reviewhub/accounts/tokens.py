@@ -4,6 +4,7 @@ import hashlib
 import secrets
 from datetime import timedelta
 
+from django.http import HttpRequest
 from django.utils import timezone
 
 from reviewhub.accounts.models import Token, User
@@ -18,6 +19,16 @@ def generate() -> str:
 
 def digest(raw: str) -> str:
     return hashlib.sha256(raw.encode(errors="replace")).hexdigest()
+
+
+def submission_of(request: HttpRequest) -> str | None:
+    """The same for a form that a reload or Back sends again, and for no other.
+
+    Django masks the CSRF field afresh for every page, so the form's fields tell the pages apart.
+    """
+    if "csrfmiddlewaretoken" not in request.POST:
+        return None
+    return digest(repr([request.user.pk, request.path, sorted(request.POST.lists())]))
 
 
 def authenticate(raw: str) -> User | None:

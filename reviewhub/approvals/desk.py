@@ -8,7 +8,7 @@ from reviewhub.approvals.policy import policy_for, workspace
 from reviewhub.audit import trail
 from reviewhub.runtime.basics.actors import RUNNER, Actor
 from reviewhub.runtime.basics.audit_actions import Action
-from reviewhub.runtime.gate.cards import Card, Request
+from reviewhub.runtime.gate.cards import Card, Request, Routing
 from reviewhub.runtime.gate.judge import Policy
 from reviewhub.runtime.gate.rules.ruling import Ruling
 from reviewhub.runtime.storage.records import Call
@@ -24,9 +24,9 @@ class ThreadDesk:
         self._place = workspace()
 
     def policy(self) -> Policy:
-        row = self.row
+        row, requester = self.row, self.store.starter.username
         with self.store.guard():
-            return policy_for(row.team, row.agent, row.session, row.authors, self._place)
+            return policy_for(row.team, row.agent, row.session, row.authors, self._place, requester)
 
     def ask(self, call: Call, card: Card, ruling: Ruling | None, story: Call) -> Request:
         row = self.row
@@ -34,6 +34,7 @@ class ThreadDesk:
             RUNNER,
             card,
             ruling,
+            routing=None if story is call else self._routing_of(story, card),
             secrets=self.store.thread.secrets,
             team=row.team,
             requester=self.store.starter,
@@ -47,6 +48,13 @@ class ThreadDesk:
             scripted=row.scripted,
         )
         return request.as_record()
+
+    def _routing_of(self, around: Call, card: Card) -> Routing | None:
+        """A question or `confirm` inside a tool goes where the tool's own card went."""
+        if around.request is None:
+            return None
+        first = ApprovalRequest.objects.filter(public_id=around.request.id).first()
+        return first.routing.for_a_step(card.risk) if first else None
 
     def withdraw(self, call: Call, reason: str) -> None:
         cancel_requests(RUNNER, ApprovalRequest.objects.filter(call_id=call.id), reason)

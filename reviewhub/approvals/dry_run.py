@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
+from functools import cache
 from time import monotonic
 from typing import Any
 
@@ -24,7 +25,7 @@ from reviewhub.audit.models import AuditEvent
 from reviewhub.runtime.basics import codec
 from reviewhub.runtime.basics.audit_actions import ALLOWED, DENIED, Action
 from reviewhub.runtime.basics.secrets import MASK
-from reviewhub.runtime.gate.cards import Terms
+from reviewhub.runtime.gate.cards import Routing, Terms
 from reviewhub.runtime.gate.effects.arguments import effects_of
 from reviewhub.runtime.gate.effects.kinds import risk_of
 from reviewhub.runtime.gate.grants import CallKeys, Grant
@@ -107,6 +108,7 @@ def try_rule(user: User, team: Team | None, draft: Spec, replacing: Rule | None 
     version = replacing.version + 1 if replacing else 1
     new = (ActiveRule(0, version, draft),) if draft.enabled else ()
     outlines = [Outline(spec.condition) for spec in specs]
+    requester_of = cache(_starter)
     report, stop = Report(), monotonic() + _MOST_SECONDS
     for call in _past_calls(list(teams), specs, report):
         if monotonic() > stop:
@@ -117,6 +119,7 @@ def try_rule(user: User, team: Team | None, draft: Spec, replacing: Rule | None 
             report.secret += 1
             continue
         proposal, policy = _as_proposed(call, tools.get((call.event.agent, call.event.tool)))
+        policy = replace(policy, requester=requester_of(call.event.thread) or call.event.agent)
         if (alone := rule_on(new, policy.facts(proposal))) and UNCHECKED in alone.reason:
             report.failed, report.failure = report.failed + 1, alone.reason
         rules = today[call.event.team]
@@ -158,6 +161,15 @@ def _past_calls(teams: list[str], specs: list[Spec], report: Report) -> Iterator
         for call in calls.values()
         if any(condition_for(s, call.event.agent, call.event.tool) is not None for s in specs)
     )
+
+
+def _starter(thread: str) -> str:
+    """Empty for an outside agent's call, which has no thread and is its program's own."""
+    if not thread:
+        return ""
+    begun = (Action.THREAD_STARTED, Action.THREAD_FORKED)
+    events = AuditEvent.objects.filter(thread=thread, action__in=begun).order_by("seq")
+    return events.values_list("actor_name", flat=True).first() or ""
 
 
 def _may_cover(specs: list[Spec], column: str) -> Q:
@@ -204,11 +216,17 @@ def _in_words(verdict: Verdict) -> tuple[str, str]:
     if not isinstance(verdict, Ask):
         return ("deny", verdict.reason) if isinstance(verdict, Deny) else ("allow", "")
     terms = verdict.ruling.terms if verdict.ruling else Terms()
+    routing = verdict.ruling.routing if verdict.ruling else Routing()
+    escalation = routing.escalate_after and write_duration(int(routing.escalate_after))
     needs = [
         f"{terms.approvals} approvers" if terms.approvals > 1 else "",
         terms.role and f"{terms.role} role",
         "a reason" if terms.needs_reason else "",
         f"within {write_duration(int(terms.deadline))}" if terms.deadline else "",
+        f"for {' and '.join(routing.assign)}" if routing.assign else "",
+        f"{routing.priority} priority" if routing.priority != "normal" else "",
+        f"escalating after {escalation}" if escalation else "",
+        routing.risk and f"{routing.risk} risk",
     ]
     listed = ", ".join(filter(None, needs))
     return f"ask ({listed})" if listed else "ask", verdict.note

@@ -1,6 +1,6 @@
-"""The agents and tools that the hub knows of, against which a rule's names are checked.
+"""The agents, tools and people that the hub knows of, for checking a rule's names.
 
-They are loaded in a layer above this one, so an app lists its own in its `inventory` module.
+Some are loaded in a layer above this one, so an app lists its own in its `inventory` module.
 """
 
 from collections.abc import Callable

@@ -34,7 +34,12 @@ _POLICY = f"""
 
 
 def policy_for(
-    team: Team, agent: str, session: str, authors: Collection[int], place: Place
+    team: Team,
+    agent: str,
+    session: str,
+    authors: Collection[int],
+    place: Place,
+    requester: str = "",
 ) -> Policy:
     """`authors` are the ids of the people whose own work the session is."""
     rules, halt = [], ""
@@ -46,7 +51,7 @@ def policy_for(
             halt = halt or f"An admin has halted calls with effects. {row[2]}".strip()
         else:
             grants = _grants(team, session, authors)
-    return Policy(agent, team.slug, place, tuple(rules), grants, halt)
+    return Policy(agent, team.slug, place, tuple(rules), grants, halt, requester)
 
 
 def workspace() -> Place:

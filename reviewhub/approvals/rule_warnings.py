@@ -1,12 +1,15 @@
 """What is worth saying about a rule, though it is no reason to refuse it."""
 
+from django.db.models import Q, QuerySet
+
 from reviewhub.accounts import access
-from reviewhub.accounts.models import Role, Team, User
+from reviewhub.accounts.models import GroupMember, Role, Team, User
 from reviewhub.approvals import known_tools
 from reviewhub.approvals.models import Rule
 from reviewhub.runtime.gate.rules.checks import wording_warnings
 from reviewhub.runtime.gate.rules.inventory import Inventory
 from reviewhub.runtime.gate.rules.notation import look_of
+from reviewhub.runtime.gate.rules.routing import assigned_names
 from reviewhub.runtime.gate.rules.spec import Spec
 
 
@@ -22,19 +25,35 @@ def warnings_for(spec: Spec, team: Team | None, inventory: Inventory | None = No
 
 
 def approver_warnings(spec: Spec, team: Team | None) -> list[str]:
-    if spec.effect != "ask" or not (spec.approvals > 1 or spec.role):
-        return []
     teams = [team] if team else Team.objects.all()
-    return list(filter(None, (_too_few_approvers(spec, each) for each in teams)))
+    found = []
+    if spec.effect == "ask" and (spec.approvals > 1 or spec.role):
+        found += [_too_few_approvers(spec, each) for each in teams]
+    if spec.assign:
+        found += [_no_assignee(spec, each) for each in teams]
+    return list(filter(None, found))
 
 
-def _too_few_approvers(spec: Spec, team: Team) -> str:
+def _no_assignee(spec: Spec, team: Team) -> str:
+    names = assigned_names(spec.assign)
+    in_groups = GroupMember.objects.filter(group__team=team, group__name__in=names)
+    named = Q(username__in=names) | Q(pk__in=in_groups.values("membership__user"))
+    if _approvers(spec, team).filter(named).exists():
+        return ""
+    return f"Nobody whom it assigns can allow its calls in the team {team.slug}, so all are told."
+
+
+def _approvers(spec: Spec, team: Team) -> QuerySet[User]:
     role = Role(spec.role) if spec.role in Role.values else Role.REVIEWER
     # A superuser is an admin of every team.
     superusers = User.objects.filter(is_active=True, is_program=False, is_superuser=True)
-    people = (access.members_of(team, role) | superusers).distinct().count()
+    return (access.members_of(team, role) | superusers).distinct()
+
+
+def _too_few_approvers(spec: Spec, team: Team) -> str:
+    people = _approvers(spec, team).count()
     needs = "1 approver" if spec.approvals == 1 else f"{spec.approvals} approvers"
-    needs += f" with the {role} role" if spec.role else ""
+    needs += f" with the {spec.role} role" if spec.role else ""
     has = f"It needs {needs}, and the team {team.slug} has {people or 'none'}"
     if people < spec.approvals:
         return f"{has}, so its calls cannot be allowed."

@@ -11,7 +11,7 @@ from typing import Any
 
 from reviewhub.runtime.basics.actors import Actor
 from reviewhub.runtime.basics.audit_actions import Action
-from reviewhub.runtime.gate.cards import Card, Request, Terms
+from reviewhub.runtime.gate.cards import Card, Request, Routing, Terms
 from reviewhub.runtime.gate.judge import Policy
 from reviewhub.runtime.gate.rules.ruling import Ruling
 from reviewhub.runtime.storage.records import Call, Checkpoint, Outcome, ThreadInfo, key_holder
@@ -121,6 +121,7 @@ class MemoryStore:
 class RaisedCard:
     card: Card
     terms: Terms
+    routing: Routing
     request: Request
     call: Call
     notes: list[tuple[str, str]] = field(default_factory=list)  # each voter's name and note
@@ -138,8 +139,11 @@ class MemoryDesk:
 
     def ask(self, call: Call, card: Card, ruling: Ruling | None, story: Call) -> Request:
         request = self.store.requests[call.id] = Request(uuid.uuid4().hex)
-        terms = ruling.terms if ruling else Terms()
-        self.cards.append(RaisedCard(copy.deepcopy(card), terms, request, call))
+        terms, routing = (ruling.terms, ruling.routing) if ruling else (Terms(), Routing())
+        for earlier in self.cards if story is not call else ():
+            if earlier.call.id == story.id:
+                routing = earlier.routing.for_a_step(card.risk)
+        self.cards.append(RaisedCard(copy.deepcopy(card), terms, routing, request, call))
         return copy.copy(request)
 
     def withdraw(self, call: Call, reason: str) -> None:

@@ -47,14 +47,21 @@ Turns = Sequence[Any] | Model
 
 
 def run(
-    graph: Graph, input: Any, *, model: Turns = (), rules: Rules = (), team: str | None = None
+    graph: Graph,
+    input: Any,
+    *,
+    model: Turns = (),
+    rules: Rules = (),
+    team: str | None = None,
+    requester: str = "tester",
 ) -> "Thread":
     """Start a thread, and run it until it ends or waits for a person. Delays take no time.
 
     `rules` is the path of a rule file, its YAML text, or a list of dicts with the same keys.
+    `requester` is the username that their conditions see.
     """
     structure.validate(graph)
-    policy = policy_from(rules, graph.name, team)
+    policy = dataclasses.replace(policy_from(rules, graph.name, team), requester=requester)
     thread = Thread(graph, Family(), {}, model if callable(model) else Script(model), policy)
     history_edits.start(thread._store, graph, input)
     return thread._advance()
@@ -226,7 +233,10 @@ class Pending:
             terms.needs_reason,
         )
         mask = thread._store.thread.secrets.mask
-        self.kind, self.tool, self.risk, self.node = card.kind, card.tool, card.risk, card.node
+        routing = raised.routing
+        self.kind, self.tool, self.node = card.kind, card.tool, card.node
+        self.risk, self.priority = routing.risk or card.risk, routing.priority
+        self.assigned, self.escalate_after = list(routing.assign), routing.escalate_after
         self.arguments, self.details = mask(card.arguments), mask(card.details)
         self.question, self.options = mask(card.question), mask(list(card.options))
         self.mode, self.offers, self.note = card.mode, list(card.offers), mask(card.note)

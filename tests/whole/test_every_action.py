@@ -29,7 +29,7 @@ from tests.whole.conftest import undone
 
 # Parts of actions, which run inside one that records the event.
 PARTS = {
-    *("locked", "require_pending", "summary", "settle", "give_grant"),
+    *("locked", "require_pending", "summary", "settle", "give_grant", "leave_groups"),
     *("create", "end_thread", "abandon_calls", "requeue", "stop_after_denial"),
 }
 # These replace or copy a whole database, and have their events checked in tests/operations.
@@ -108,6 +108,9 @@ def arguments(w, root, rf):
     special = {
         "update_profile": lambda: {"email": "new@example.com"},
         "issue_token": lambda: {"by": owner},
+        "set_away": lambda: {"until": owner.today},
+        "set_group": lambda: {"members": [owner.username]},
+        "delete_group": lambda: {"group": accounts.set_group(root, w.team, "on-call", [])},
         "update_team": lambda: {"grant_hours": 1},
         "reactivate": lambda: after(accounts.deactivate(root, owner)),
         **dict.fromkeys(

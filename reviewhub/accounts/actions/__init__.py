@@ -1,10 +1,12 @@
-"""Every change to people, teams and tokens. Each takes who is acting, and writes its event."""
+"""Every change to people, teams, groups and tokens. Each takes its actor, and writes its event."""
 
+from reviewhub.accounts.actions.groups import delete_group, set_group
 from reviewhub.accounts.actions.people import (
     add_person,
     add_program,
     deactivate,
     reactivate,
+    set_away,
     set_superuser,
     update_profile,
 )
@@ -34,6 +36,7 @@ __all__ = [
     "admit_identity",
     "create_team",
     "deactivate",
+    "delete_group",
     "ensure_team",
     "issue_token",
     "link_identity",
@@ -42,6 +45,8 @@ __all__ = [
     "reactivate",
     "remove_member",
     "revoke_token",
+    "set_away",
+    "set_group",
     "set_password",
     "set_role",
     "set_superuser",

@@ -1,3 +1,5 @@
+from datetime import date
+
 from reviewhub.accounts.action_helpers import (
     By,
     actor_of,
@@ -79,6 +81,25 @@ def update_profile(
     }
     if changes := apply_changes(user, fields):
         record_about(user, by, Action.USER_CHANGED, **changes)
+    return user
+
+
+@action()
+def set_away(by: By, user: User, until: date | None) -> User:
+    """`until` is the last day away, in the person's time zone. None means that they are back."""
+    require_self_or_manager(by, user)
+    user = locked(user)
+    if user.is_program:
+        raise Invalid("A program is told of nothing, so it cannot be away.")
+    if until and until < user.today:
+        raise Invalid(f"The last day away, {until}, has already passed.")
+    if until != (user.away_until if user.is_away else None):
+        user.away_until = until
+        user.save(update_fields=["away_until"])
+        if until:
+            record_about(user, by, Action.USER_AWAY, to=until.isoformat())
+        else:
+            record_about(user, by, Action.USER_BACK)
     return user
 
 

@@ -18,7 +18,7 @@ from reviewhub.accounts.action_helpers import (
     require_superuser,
     save_checked,
 )
-from reviewhub.accounts.models import User
+from reviewhub.accounts.models import Group, User
 from reviewhub.audit.trail import action, record
 from reviewhub.refusals import Conflict, Forbidden, Invalid
 from reviewhub.runtime.basics.actors import Actor
@@ -115,7 +115,12 @@ def admit_identity(identity: SocialAccount, name: str, email: str) -> User:
     """
     stem = re.sub(r"[^\w.@+-]", "", name)[:100] or "person"
     names = (stem if n == 1 else f"{stem}-{n}" for n in count(1))
-    free = next(n for n in names if not User.objects.filter(username__iexact=n).exists())
+    free = next(
+        n
+        for n in names
+        if not User.objects.filter(username__iexact=n).exists()
+        and not Group.objects.filter(name=n.lower()).exists()
+    )
     user = User(username=free, email=email)
     user.set_unusable_password()
     save_checked(user)

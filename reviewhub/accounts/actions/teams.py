@@ -7,6 +7,7 @@ from reviewhub.accounts.action_helpers import (
     require_superuser,
     save_checked,
 )
+from reviewhub.accounts.actions.groups import leave_groups
 from reviewhub.accounts.models import Membership, Role, Team, User
 from reviewhub.audit.trail import action, record
 from reviewhub.refusals import Invalid
@@ -83,6 +84,7 @@ def remove_member(by: By, user: User, team: Team) -> None:
     require_admin(by, team)
     if membership := locked(user).memberships.filter(team=team).first():
         detail = {"username": user.username, "from": membership.role, "to": None}
+        leave_groups(by, membership)
         membership.delete()
         record(
             actor_of(by),

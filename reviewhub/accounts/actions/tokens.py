@@ -17,20 +17,33 @@ from reviewhub.runtime.basics.audit_actions import Action
 
 
 @action()
-def issue_token(by: By, user: User, name: str, *, expires_at: datetime | None = None) -> str:
-    """Returns the token itself, which is kept nowhere."""
+def issue_token(
+    by: By,
+    user: User,
+    name: str,
+    *,
+    expires_at: datetime | None = None,
+    submission: str | None = None,
+) -> str:
+    """Returns the token itself, which is kept nowhere. One `submission` makes one token at most."""
     require_self_or_manager(by, user)
     if isinstance(by, User) and by != user and not user.is_program:
         # Otherwise the trail could name one person for another's decision.
         raise Forbidden("People make their own tokens, on their Tokens page.")
     if not locked(user).is_active:
         raise Conflict(f"{user} is deactivated, and cannot hold a token.")
+    if made := submission and Token.objects.filter(submission=submission).first():
+        raise Conflict(
+            f"This form has already made the token {made}, so no other was made. "
+            "A token is shown only once. If you did not copy it, revoke it and create another."
+        )
     if expires_at and expires_at <= timezone.now():
         raise Invalid("The expiry is in the past.")
     raw = tokens.generate()
     token = Token(
         user=user, name=name, prefix=raw[:8], digest=tokens.digest(raw), expires_at=expires_at
     )
+    token.submission = submission
     save_checked(token)
     expires = expires_at and expires_at.isoformat()
     record_about(user, by, Action.TOKEN_ISSUED, f"token:{token.pk}", name=name, expires_at=expires)

@@ -13,7 +13,7 @@ from reviewhub.accounts.views.sign_in import admin_sign_in, sign_out
 for _app in map(apps.get_app_config, ("auth", "account", "socialaccount")):
     admin.site.unregister([model for model in _app.get_models() if admin.site.is_registered(model)])
 
-from reviewhub.accounts.admin import people, teams, tokens  # noqa: E402, F401
+from reviewhub.accounts.admin import groups, people, teams, tokens  # noqa: E402, F401
 
 admin.site.site_header = admin.site.site_title = "ReviewHub admin"
 admin.site.index_title = "Administration"

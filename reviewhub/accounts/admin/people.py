@@ -4,11 +4,12 @@ from allauth.socialaccount.models import SocialAccount
 from django import forms
 from django.contrib import admin
 from django.contrib.auth.password_validation import validate_password
-from django.db.models import Prefetch, Q, QuerySet
+from django.db.models import DateField, Prefetch, Q, QuerySet
 from django.http import HttpRequest
 
 from reviewhub.accounts import access, actions
 from reviewhub.accounts.admin_base import ReadOnlyAdmin, TeamRowsAdmin, signed_in_user
+from reviewhub.accounts.away_field import AwayField
 from reviewhub.accounts.models import Membership, Role, Team, User
 
 PROFILE = ("email", "first_name", "last_name", "timezone")
@@ -25,6 +26,11 @@ class AccountForm(forms.ModelForm):
         widget=forms.PasswordInput({"autocomplete": "new-password"}),
         help_text="Leave it empty to keep the present one.",
     )
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        if isinstance(away := self.fields.get("away_until"), AwayField):
+            self.initial["away_until"] = away.start_from(self.instance)
 
     def clean_new_password(self) -> str:
         if password := self.cleaned_data["new_password"]:
@@ -60,6 +66,7 @@ class UserAdmin(TeamRowsAdmin):
     list_filter = ("is_active", "is_program")
     search_fields = ("username", "email", "first_name", "last_name")
     actions = ("unlock",)
+    formfield_overrides = {DateField: {"form_class": AwayField, "widget": AwayField.widget}}
 
     def visible(self, request: HttpRequest) -> Q:
         return Q(pk__in=own_memberships(request).values("user"))
@@ -83,7 +90,8 @@ class UserAdmin(TeamRowsAdmin):
         if obj.is_program:
             return ("username", "roles", "is_active")
         password = ("new_password",) if self.has_change_permission(request, obj) else ()
-        return ("username", "roles", *PROFILE, *password, "is_active", "is_superuser", "last_login")
+        rights = ("is_active", "is_superuser", "last_login")
+        return ("username", "roles", *PROFILE, "away_until", *password, *rights)
 
     def get_readonly_fields(self, request: HttpRequest, obj: User | None = None) -> Any:
         fixed = ("username", "roles", "last_login") if obj else ()
@@ -111,6 +119,8 @@ class UserAdmin(TeamRowsAdmin):
             return
         changed = {name: data[name] for name in form.changed_data}
         actions.update_profile(by, obj, **{name: changed.get(name) for name in PROFILE})
+        if "away_until" in changed:
+            actions.set_away(by, obj, changed["away_until"])
         if "new_password" in changed:
             actions.set_password(by, obj, changed["new_password"])
         if "is_superuser" in changed:

@@ -46,8 +46,9 @@ class TokenAdmin(TeamRowsAdmin):
         return super().formfield_for_foreignkey(db_field, request, label="Program", **kwargs)
 
     def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
+        by, sent = signed_in_user(request), tokens.submission_of(request)
         raw = actions.issue_token(
-            signed_in_user(request), obj.user, obj.name, expires_at=obj.expires_at
+            by, obj.user, obj.name, expires_at=obj.expires_at, submission=sent
         )
         obj.pk, obj.raw = Token.objects.get(digest=tokens.digest(raw)).pk, raw
 

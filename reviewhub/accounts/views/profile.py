@@ -1,12 +1,13 @@
 """The pages where people look after their own account."""
 
 from datetime import timedelta
+from typing import cast
 
 from allauth.socialaccount.models import SocialAccount
 from django import forms
 from django.contrib import messages
 from django.contrib.auth.decorators import login_required
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import get_object_or_404, redirect, render
 from django.utils import timezone
 from django.views.decorators.cache import never_cache
@@ -14,8 +15,12 @@ from django.views.decorators.http import require_POST
 
 from reviewhub.accounts import actions
 from reviewhub.accounts.admin_base import signed_in_user
+from reviewhub.accounts.away_field import AwayField
+from reviewhub.accounts.models import User
+from reviewhub.accounts.tokens import submission_of
 from reviewhub.accounts.views import oidc
 from reviewhub.accounts.zones import zone_names
+from reviewhub.refusals import Conflict
 
 
 def _zone_choices() -> list[tuple[str, str]]:
@@ -33,6 +38,12 @@ class ProfileForm(forms.Form):
         choices=_zone_choices,
         help_text="Every time on these pages is shown in this zone.",
     )
+    away_until = AwayField()
+
+    def __init__(self, data: QueryDict | None, user: User) -> None:
+        super().__init__(data, label_suffix="")
+        away = cast(AwayField, self.fields["away_until"]).start_from(user)
+        self.initial = {"email": user.email, "timezone": user.timezone, "away_until": away}
 
 
 class TokenForm(forms.Form):
@@ -49,13 +60,11 @@ class TokenForm(forms.Form):
 @never_cache
 def profile(request: HttpRequest) -> HttpResponse:
     user = signed_in_user(request)
-    form = ProfileForm(
-        request.POST if request.method == "POST" else None,
-        initial={"email": user.email, "timezone": user.timezone},
-        label_suffix="",
-    )
+    form = ProfileForm(request.POST if request.method == "POST" else None, user)
     if form.is_valid():
-        actions.update_profile(user, user, **form.cleaned_data)
+        given = form.cleaned_data
+        actions.set_away(user, user, given["away_until"])
+        actions.update_profile(user, user, email=given["email"], timezone=given["timezone"])
         messages.success(request, "Saved.")
         return redirect("profile")
     provider = oidc.provider_name()
@@ -79,8 +88,13 @@ def tokens(request: HttpRequest) -> HttpResponse:
     if form.is_valid():
         days = form.cleaned_data["days"]
         expires_at = timezone.now() + timedelta(days=days) if days else None
-        # No redirect: that would mean keeping the token somewhere until the next page.
-        issued = actions.issue_token(user, user, form.cleaned_data["name"], expires_at=expires_at)
+        name, sent = form.cleaned_data["name"], submission_of(request)
+        try:
+            # No redirect: that would mean keeping the token somewhere until the next page.
+            issued = actions.issue_token(user, user, name, expires_at=expires_at, submission=sent)
+        except Conflict as refusal:
+            messages.warning(request, refusal.message)
+            return redirect("tokens")
         form = TokenForm(label_suffix="")
     context = {"form": form, "issued": issued, "tokens": user.tokens.filter(revoked_at=None)}
     return render(request, "accounts/tokens.html", context)

@@ -13,7 +13,7 @@ from reviewhub.runtime.basics import codec
 from reviewhub.runtime.basics.actors import CLOCK, Actor
 from reviewhub.runtime.basics.audit_actions import Action
 from reviewhub.runtime.basics.secrets import Secrets
-from reviewhub.runtime.gate.cards import Card
+from reviewhub.runtime.gate.cards import Card, Routing
 from reviewhub.runtime.gate.rules.ruling import Ruling
 from reviewhub.threads.models import Thread
 from reviewhub.threads.waking import wake
@@ -45,12 +45,23 @@ _LOCKED_REQUESTS = (
 
 @trail.action(savepoint=False)
 def raise_request(
-    actor: Actor, card: Card, ruling: Ruling | None, *, secrets: Secrets, **place: Any
+    actor: Actor,
+    card: Card,
+    ruling: Ruling | None,
+    *,
+    secrets: Secrets,
+    routing: Routing | None = None,
+    **place: Any,
 ) -> ApprovalRequest:
-    """Put a card before a team. `place` holds the request's other fields: whose, and where from."""
+    """Put a card before a team. `place` holds the request's other fields: whose, and where from.
+
+    `routing` is for a card that no rule asked for.
+    """
+    routing = ruling.routing if ruling else routing or Routing()
     shown: dict[str, Any]
     shown = {name: list(v) if type(v) is tuple else v for name, v in vars(card).items()}
     shown |= {name: secrets.mask(shown[name]) for name in (*_WORDS, *_VALUES)}
+    shown["risk"] = routing.risk or card.risk
     shown["schema"] = secrets.mask_schema(card.schema)
     shown |= {name: codec.column_text(shown[name]) for name in (*_WORDS, "tool", "node", "project")}
     request = ApprovalRequest(**shown, **place)
@@ -64,6 +75,10 @@ def raise_request(
             request.deadline = round(terms.deadline)
             due = request.created_at + timedelta(seconds=terms.deadline)
             request.expires_at = min(due, request.expires_at or due)
+    request.priority, request.assigned = routing.priority, list(routing.assign)
+    if routing.escalate_after:
+        at = request.created_at + timedelta(seconds=routing.escalate_after)
+        request.escalate_at = None if request.expires_at and request.expires_at <= at else at
     request.plan_chase()
     request.save(force_insert=True)
     trail.record(actor, Action.REQUEST_RAISED, **request.about, detail=_as_shown(request, shown))
@@ -90,6 +105,9 @@ def _as_shown(request: ApprovalRequest, card: dict[str, Any]) -> dict[str, Any]:
         "role_needed": request.role_needed,
         "reason_needed": request.reason_needed,
         "expires_at": request.expires_at,
+        "priority": None if request.priority == "normal" else request.priority,
+        "assigned": request.assigned,
+        "escalate_at": request.escalate_at,
     }
     return {name: value for name, value in detail.items() if value or name in _VALUES[:2]}
 

@@ -18,6 +18,7 @@ from reviewhub.runtime.basics.audit_actions import Action
 from reviewhub.runtime.gate.rules import files
 from reviewhub.runtime.gate.rules.checks import check, problem_with
 from reviewhub.runtime.gate.rules.notation import look_of, tidy
+from reviewhub.runtime.gate.rules.routing import with_known_spellings
 from reviewhub.runtime.gate.rules.spec import BadRule, Spec
 
 _NO_COPY = "The whole hub already has this rule, so no copy is made. For one, name its team."
@@ -58,7 +59,9 @@ def save_rule(by: By, spec: Spec, rule: Rule | None = None) -> Rule:
     require_admin_of(by, team)
     if spec.team != (team.slug if team else ""):
         raise BadRule("team", "A rule stays in its team. Add one to the other team instead.")
-    check(spec, known_tools.take())
+    known = known_tools.take()
+    spec = with_known_spellings(spec, known)
+    check(spec, known)
     if not rule or spec.name != rule.name:
         spec = replace(spec, name=tidy(spec.name))
     with trail.action():
@@ -105,7 +108,9 @@ def import_rules(
                     hubs = stored(None).find(spec.name)
                     # The team's rule of this name, unless another entry in the file stands for it.
                     ours = (team.slug, spec.name) not in named and stored(team).find(spec.name)
-                    if _is_same(spec, hubs) and (entry.whole_hub or not ours):
+                    if _is_same(with_known_spellings(spec, known), hubs) and (
+                        entry.whole_hub or not ours
+                    ):
                         result.unchanged.append(spec)
                         result.warnings += [] if entry.whole_hub else [entry.at("name", _NO_COPY)]
                         continue
@@ -114,7 +119,7 @@ def import_rules(
                         spec = replace(spec, team=team.slug)
                 if spec.team not in teams:
                     teams[spec.team] = _team(spec.team)
-                owner = teams[spec.team]
+                owner, spec = teams[spec.team], with_known_spellings(spec, known)
                 _require_right(by, owner)
                 rule = stored(owner).find(spec.name)
                 identity = (spec.team, rule.name if rule else look_of(spec.name))

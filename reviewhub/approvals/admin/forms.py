@@ -5,11 +5,13 @@ from django import forms
 from reviewhub.accounts.models import Team
 from reviewhub.approvals import known_tools
 from reviewhub.approvals.actions.rules import RulesByName
+from reviewhub.approvals.duration_field import DurationField
 from reviewhub.approvals.models import Rule
 from reviewhub.approvals.models.rules import SPEC_COLUMNS
 from reviewhub.runtime.gate.rules.checks import MOST_APPROVALS, check
 from reviewhub.runtime.gate.rules.notation import tidy
-from reviewhub.runtime.gate.rules.spec import BadRule, Spec, read_duration, write_duration
+from reviewhub.runtime.gate.rules.routing import with_known_spellings
+from reviewhub.runtime.gate.rules.spec import DURATIONS, BadRule, Spec, write_duration
 
 _NAMES = "Names with commas between; * is a wildcard. Empty for all."
 
@@ -28,8 +30,11 @@ class RuleForm(forms.ModelForm):
         required=False,
         help_text="The lowest role that may allow it.",
     )
-    deadline = forms.CharField(
+    deadline = DurationField(
         required=False, help_text="Such as 15m, 1h30m or 2d. When it passes, the call is denied."
+    )
+    escalate_after = DurationField(
+        required=False, help_text="Such as 20m. The team's leads are then told, and it waits on."
     )
     spec: Spec
     rule_team: Team | None
@@ -41,14 +46,14 @@ class RuleForm(forms.ModelForm):
             "condition": forms.Textarea({"rows": 4, "spellcheck": "false"}),
             "message": forms.TextInput({"class": "vLargeTextField"}),
         }
-        labels = {"needs_reason": "Needs a reason"}
+        labels = {"needs_reason": "Needs a reason", "assign": "Assign to"}
         help_texts = {
             "effect": "Where several rules match, deny beats ask, and ask beats allow.",
             "agent": _NAMES,
             "tool": _NAMES,
             "condition": "CEL on args, agent, tool, team, risk, read_only, effects (what the call "
-            "does: a list, each with a kind and a target) and project (its folder). "
-            "Empty for always."
+            "does: a list, each with a kind and a target), project (its folder) and requester "
+            "(the username of whoever started it). Empty for always."
             "<code>args.amount &gt; 100</code>"
             '<code>effects.exists(e, e.kind == "publish")</code>'
             '<code>effects.exists(e, e.kind == "edit" &amp;&amp; e.target != project)</code>'
@@ -56,13 +61,19 @@ class RuleForm(forms.ModelForm):
             '<code>shell_runs(args.command, "rm") || shell_touches(args.command, ".env")</code>'
             '<code>shell_only(args.command, ["ls", "git status"])</code>',
             "message": "Told to the agent on a denial, and shown on the card when the rule asks.",
+            "assign": "Usernames and groups, with commas between. They are told, and anyone may "
+            "still decide. Empty for the whole team.",
+            "priority": "Where it comes in the order by urgency. Empty for normal.",
+            "risk": "What the card shows, in place of the call's own. It is never lowered for a "
+            "call that publishes, deletes or has another risky effect.",
             "outside": "For agents and tools that the hub cannot see. Names are not checked.",
         }
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        if self.instance.deadline:
-            self.initial["deadline"] = write_duration(self.instance.deadline)
+        for name in DURATIONS:
+            if seconds := getattr(self.instance, name):
+                self.initial[name] = write_duration(seconds)
 
     @property
     def is_dry_run(self) -> bool:
@@ -79,20 +90,16 @@ class RuleForm(forms.ModelForm):
     def clean_condition(self) -> str:
         return str(self.cleaned_data["condition"]).replace("\r\n", "\n")
 
-    def clean_deadline(self) -> int | None:
-        try:
-            return read_duration(text) if (text := self.cleaned_data["deadline"]) else None
-        except BadRule as mistake:
-            raise forms.ValidationError(mistake.problem) from None
-
     def clean(self) -> None:
         if self.errors:
             return
         values = self.cleaned_data
         self.rule_team = team = self.instance.team if self.instance.pk else values["team"]
-        self.spec = Spec(team=team.slug if team else "", **{n: values[n] for n in SPEC_COLUMNS})
+        spec = Spec(team=team.slug if team else "", **{n: values[n] for n in SPEC_COLUMNS})
+        known = known_tools.take()
+        self.spec = with_known_spellings(spec, known)
         try:
-            check(self.spec, known_tools.take())
+            check(self.spec, known)
         except BadRule as mistake:
             self.add_error(mistake.field, mistake.problem)
         if "name" in values and RulesByName(team).is_taken(self.spec.name, besides=self.instance):

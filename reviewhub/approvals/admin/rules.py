@@ -20,6 +20,7 @@ from reviewhub.refusals import Refusal
 from reviewhub.runtime.gate.rules import files
 from reviewhub.runtime.gate.rules.checks import problem_with
 from reviewhub.runtime.gate.rules.inventory import Inventory
+from reviewhub.runtime.gate.rules.routing import ROUTING_FIELDS
 
 _MOST_MESSAGES = 20
 
@@ -59,6 +60,7 @@ class RuleAdmin(TeamRowsAdmin):
             (None, {"fields": ["name", team, "effect", "message", "enabled", "version"]}),
             ("Which calls", {"fields": ["agent", "tool", "condition", "outside"]}),
             ("If it asks", {"fields": ["approvals", "role", "needs_reason", "deadline"]}),
+            ("Where its card goes", {"fields": list(ROUTING_FIELDS)}),
             *([("Versions", {"fields": ["history"]})] if obj else []),
         ]
 

@@ -92,5 +92,38 @@ class Migration(migrations.Migration):
             name="note",
             field=models.TextField(blank=True, help_text="For the agent."),
         ),
+        migrations.AddField(
+            model_name="rule",
+            name="assign",
+            field=models.CharField(blank=True, max_length=500),
+        ),
+        migrations.AddField(
+            model_name="rule",
+            name="escalate_after",
+            field=models.PositiveIntegerField(blank=True, null=True),
+        ),
+        migrations.AddField(
+            model_name="rule",
+            name="priority",
+            field=models.CharField(
+                blank=True,
+                choices=[
+                    ("low", "low"),
+                    ("normal", "normal"),
+                    ("high", "high"),
+                    ("urgent", "urgent"),
+                ],
+                max_length=8,
+            ),
+        ),
+        migrations.AddField(
+            model_name="rule",
+            name="risk",
+            field=models.CharField(
+                blank=True,
+                choices=[("low", "low"), ("medium", "medium"), ("high", "high")],
+                max_length=8,
+            ),
+        ),
         migrations.RunPython(offer_notes, migrations.RunPython.noop),
     ]

@@ -1,4 +1,5 @@
 import uuid
+from datetime import datetime
 from typing import Any
 
 from django.conf import settings
@@ -9,7 +10,7 @@ from django.utils import timezone
 from reviewhub.accounts.models import Team
 from reviewhub.runtime.basics.actors import Actor
 from reviewhub.runtime.basics.audit_actions import Action
-from reviewhub.runtime.gate.cards import PRIORITIES, Approver, Request, Terms
+from reviewhub.runtime.gate.cards import PRIORITIES, Approver, Request, Routing, Terms
 from reviewhub.runtime.gate.scopes import Scope, scopes_of
 from reviewhub.threads.fields import JSONText
 from reviewhub.threads.models import Call, Thread
@@ -143,11 +144,19 @@ class ApprovalRequest(models.Model):
     def __str__(self) -> str:
         return f"{self.tool or self.kind} ({self.public_id})"
 
-    def plan_chase(self) -> None:
-        self.chase_at = None
+    def next_chase(self) -> tuple[datetime, Action] | None:
+        """What the clock does next. It escalates once, at the earlier of the two times for that."""
+        due = []
+        if self.escalate_at and not self.escalated:
+            due.append((self.escalate_at, Action.REQUEST_ESCALATED))
         if self.expires_at and self.chased < len(CHASES):
-            _, share = CHASES[self.chased]
-            self.chase_at = self.created_at + (self.expires_at - self.created_at) * share
+            action, share = CHASES[self.chased]
+            if not (action == Action.REQUEST_ESCALATED and self.escalated):
+                due.append((self.created_at + (self.expires_at - self.created_at) * share, action))
+        return min(due, default=None)
+
+    def plan_chase(self) -> None:
+        self.chase_at = due[0] if (due := self.next_chase()) else None
 
     @property
     def pending(self) -> bool:
@@ -185,6 +194,11 @@ class ApprovalRequest(models.Model):
     @property
     def terms(self) -> Terms:
         return Terms(self.approvals_needed, self.role_needed, self.reason_needed)
+
+    @property
+    def routing(self) -> Routing:
+        after = (self.escalate_at - self.created_at).total_seconds() if self.escalate_at else None
+        return Routing(tuple(self.assigned), self.priority, after, self.risk)
 
     def as_record(self) -> Request:
         """Where it stands, as the gate needs to know it."""

@@ -6,6 +6,7 @@ from django.db.models import Q
 from django.utils import timezone
 
 from reviewhub.accounts.models import Team
+from reviewhub.runtime.gate.cards import PRIORITIES, RISKS
 from reviewhub.runtime.gate.rules.spec import EFFECTS, Spec
 from reviewhub.threads.fields import JSONText
 
@@ -27,6 +28,10 @@ class Rule(models.Model):
     role = models.CharField(max_length=16, blank=True)
     needs_reason = models.BooleanField(default=False)
     deadline = models.PositiveIntegerField(null=True, blank=True)
+    assign = models.CharField(max_length=500, blank=True)
+    priority = models.CharField(max_length=8, blank=True, choices=[(p, p) for p in PRIORITIES])
+    escalate_after = models.PositiveIntegerField(null=True, blank=True)
+    risk = models.CharField(max_length=8, blank=True, choices=[(each, each) for each in RISKS])
     outside = models.BooleanField(default=False)
     enabled = models.BooleanField(default=True)
     version = models.PositiveIntegerField(default=1)

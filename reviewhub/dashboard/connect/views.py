@@ -11,11 +11,12 @@ from django.views.decorators.http import require_POST, require_safe
 from reviewhub.accounts import access
 from reviewhub.accounts.actions import add_program, issue_token
 from reviewhub.accounts.models import Role, Team, User
+from reviewhub.accounts.tokens import submission_of
 from reviewhub.approvals.actions import import_rules
 from reviewhub.audit import trail
 from reviewhub.dashboard.pages import PageRequest, page
 from reviewhub.integrations.claude_code import setup
-from reviewhub.refusals import Forbidden, Invalid
+from reviewhub.refusals import Conflict, Forbidden, Invalid
 from reviewhub.runtime.basics import codec
 
 
@@ -30,10 +31,14 @@ def connect(request: PageRequest) -> HttpResponse:
 def make_token(request: PageRequest) -> HttpResponse:
     team, name = _team(request), codec.column_text(request.POST.get("name", "").strip())
     programs = User.objects.filter(is_program=True, memberships__team=team, username=name)
+    sent = submission_of(request)
     try:
         with trail.action():
             program = programs.first() or add_program(request.user, name, team=team)
-            token = issue_token(request.user, program, "Outside agent")
+            token = issue_token(request.user, program, "Outside agent", submission=sent)
+    except Conflict as refusal:
+        messages.warning(request, refusal.message)
+        return redirect("connect")
     except Invalid as refusal:
         problem = refusal.message.removeprefix("username: ")
         return _show(request, refusal.status, name=name, chosen=team, problem=problem)

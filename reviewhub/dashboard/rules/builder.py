@@ -75,6 +75,7 @@ def _context(draft: Draft) -> dict[str, Any]:
         "form": draft.form,
         "known": known,
         "tools": tools,
+        "assignable": sorted(known.inventory.assignable_in(team) or ()),
         "claude_tools": claudes,
         "claude_tool_ticked": any(name in claudes for name in draft.ticked),
         "tools_version": codec.digest(team, known.tool_names, claudes).hex(),

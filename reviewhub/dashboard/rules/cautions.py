@@ -28,6 +28,11 @@ def doubts(draft: Draft) -> list[str]:
     found = [
         *_unknown("agent", names_in(known.agent), known.agents),
         *_unknown("tool", names_in(known.tool), tools),
+        *(
+            f"No account is named “{name}”. Check its spelling."
+            for name in draft.requesters
+            if name not in (known.inventory.accounts or ())
+        ),
         *_unknown("argument", [c.argument.name for c in draft.comparisons], known.argument_names),
     ]
     if draft.effects and known.covered and not any(tool.readable for tool in known.covered):

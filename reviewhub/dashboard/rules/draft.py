@@ -23,6 +23,7 @@ from reviewhub.refusals import Forbidden, Invalid
 from reviewhub.runtime.gate.effects.kinds import KIND_LABELS, Effect
 from reviewhub.runtime.gate.rules import writing
 from reviewhub.runtime.gate.rules.checks import LENGTHS, check
+from reviewhub.runtime.gate.rules.routing import with_known_spellings
 from reviewhub.runtime.gate.rules.selectors import names_in
 from reviewhub.runtime.gate.rules.spec import WHOLE_HUB, BadRule, Spec
 
@@ -57,6 +58,7 @@ class Draft:
         ]
         values = self.form.cleaned_data
         self.effect: str = values.get("effect", "")
+        self.requesters = names_in(values.get("requester", ""))
         self.ticked: list[str] = values.get("tools", [])
         tools = dict.fromkeys([*self.ticked, *names_in(values.get("other_tools", ""))])
         self.known = Known(team, values.get("agent", ""), ", ".join(tools))
@@ -74,6 +76,8 @@ class Draft:
         agent = f" for {self.known.agent}" if self.known.agent else ""
         words = f"{verb} {self.known.tool or 'any tool'}{agent}"
         tests = [str(each) for each in self.comparisons]
+        if self.requesters:
+            tests.append(f"{' or '.join(self.requesters)} started it")
         effects = " or ".join(map(effect_in_words, self.effects))
         if effects and self.effect == "allow":
             words += f" to {effects}"
@@ -101,6 +105,8 @@ class Draft:
                 parts.append(comparison.condition(self.effect))
             except Invalid as mistake:
                 self.problems.append(f"{comparison.argument.name}: {mistake.message}")
+        if self.requesters:
+            parts.append(f"requester in {writing.literal(self.requesters)}")
         return " && ".join(parts)
 
     def _spec(self, condition: str) -> Spec:
@@ -130,12 +136,15 @@ class Draft:
                 "Choose an agent or a tool, or add a test. For every call, write *."
             )
             return None
+        spec = with_known_spellings(spec, self.known.inventory)
         # `outside` stops names from being checked, now and later, so it is set only if needed.
         for each in (spec, replace(spec, outside=True)):
             try:
                 check(each, self.known.inventory)
             except BadRule as mistake:
-                problem = f"{mistake.field.capitalize()}: {mistake.problem}"
+                field = mistake.field
+                label = self.form[field].label if field in RuleForm.TERMS else field.capitalize()
+                problem = f"{label}: {mistake.problem}"
                 continue
             if not Rule.objects.filter(team=self.team, name=each.name).exists():
                 return each

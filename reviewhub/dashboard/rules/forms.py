@@ -5,11 +5,13 @@ from typing import Any
 from django import forms
 from django.http import QueryDict
 
+from reviewhub.approvals.duration_field import DurationField
 from reviewhub.dashboard.rules.comparisons import COMPARISONS
 from reviewhub.refusals import Invalid
+from reviewhub.runtime.gate.cards import PRIORITIES, RISKS
 from reviewhub.runtime.gate.effects.kinds import KIND_LABELS, KINDS, ORDINARY
 from reviewhub.runtime.gate.rules.checks import LENGTHS, MOST_APPROVALS
-from reviewhub.runtime.gate.rules.spec import BadRule, read_duration
+from reviewhub.runtime.gate.rules.routing import ROUTING_FIELDS
 
 MOST_ROWS = 20
 LONGEST_VALUE = 500
@@ -38,6 +40,12 @@ class RuleForm(forms.Form):
         max_length=LENGTHS["agent"],
         widget=_name_input(list="known-agents", placeholder="Any agent"),
     )
+    requester = forms.CharField(
+        label="Started by",
+        required=False,
+        max_length=LONGEST_VALUE,
+        widget=_name_input(placeholder="Anyone"),
+    )
     tools = NamesField(required=False)
     other_tools = forms.CharField(
         required=False,
@@ -53,13 +61,35 @@ class RuleForm(forms.Form):
         required=False,
         choices=[("", "Reviewer"), ("lead", "Lead"), ("admin", "Admin")],
     )
-    deadline = forms.CharField(
+    deadline = DurationField(
         label="Deny if undecided after",
         required=False,
         max_length=40,
         widget=_name_input(placeholder="Such as 30m or 2d"),
     )
     needs_reason = forms.BooleanField(label="Each approver must give a reason", required=False)
+    assign = forms.CharField(
+        label="Assign to",
+        required=False,
+        max_length=LENGTHS["assign"],
+        widget=_name_input(list="known-assignees", placeholder="The whole team"),
+        help_text="Usernames and groups, with commas between. They are told; anyone may decide.",
+    )
+    priority = forms.ChoiceField(
+        required=False,
+        choices=[("" if each == "normal" else each, each.capitalize()) for each in PRIORITIES],
+    )
+    risk = forms.ChoiceField(
+        label="Risk on the card",
+        required=False,
+        choices=[("", "The call's own"), *((each, each.capitalize()) for each in RISKS)],
+    )
+    escalate_after = DurationField(
+        label="Tell the leads after",
+        required=False,
+        max_length=40,
+        widget=_name_input(placeholder="Such as 15m"),
+    )
     name = forms.CharField(
         required=False,
         max_length=LENGTHS["name"],
@@ -71,7 +101,7 @@ class RuleForm(forms.Form):
         help_text="Told to the agent on a denial, and shown on the card when the rule asks.",
     )
 
-    TERMS = ("approvals", "role", "deadline", "needs_reason")
+    TERMS = ("approvals", "role", "deadline", "needs_reason", *ROUTING_FIELDS)
 
     def __init__(self, data: QueryDict, teams: list[tuple[str, str]]) -> None:
         if data.get("effect") != "ask":
@@ -83,12 +113,6 @@ class RuleForm(forms.Form):
 
     def clean_approvals(self) -> int:
         return self.cleaned_data["approvals"] or 1
-
-    def clean_deadline(self) -> int | None:
-        try:
-            return read_duration(text) if (text := self.cleaned_data["deadline"]) else None
-        except BadRule as mistake:
-            raise forms.ValidationError(mistake.problem) from None
 
 
 class EffectRow(forms.Form):

@@ -31,7 +31,8 @@ def proposal(call: OutsideCall) -> Proposal:
 
 
 def policy(call: OutsideCall) -> Policy:
-    return policy_for(call.team, call.agent, call.session, [call.program_id], _place(call))
+    whose = call.team, call.agent, call.session, [call.program_id]
+    return policy_for(*whose, _place(call), requester=call.program.username)
 
 
 def consent(call: OutsideCall) -> Consent | None:

@@ -1,7 +1,7 @@
 """What a person is asked, and what they answered."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from reviewhub.runtime.basics.actors import Actor
@@ -38,6 +38,21 @@ class Terms:
             self.admits(a.role) and (a.gave_reason or not self.needs_reason) for a in approvers
         )
         return sum(counts) >= self.approvals
+
+
+@dataclass(frozen=True)
+class Routing:
+    """Who is told of a request, and how it stands among the others. The gate never reads this."""
+
+    assign: tuple[str, ...] = ()
+    priority: str = "normal"
+    escalate_after: float | None = None  # seconds after the request is raised
+    risk: str = ""  # empty for the call's own
+
+    def for_a_step(self, risk: str) -> "Routing":
+        """For a card from inside the call's body. No rule has seen it, so none lowers its risk."""
+        known = [each for each in RISKS if each in (risk, self.risk)]
+        return replace(self, risk=known[-1] if known else "")
 
 
 @dataclass(frozen=True)

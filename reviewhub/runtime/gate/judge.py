@@ -45,10 +45,11 @@ class Policy:
     rules: tuple[ActiveRule, ...] = ()
     grants: tuple[Grant, ...] = ()
     halt_reason: str = ""  # why calls with effects are held, if they are
+    requester: str = ""  # the username of whoever started the thread, or of the outside agent
 
     def facts(self, call: Proposal) -> Facts:
-        named = self.agent, call.tool, self.team
-        return Facts(call.arguments, *named, call.risk, call.read_only, self.place, call.effects)
+        named = self.agent, call.tool, self.team, call.risk, call.read_only
+        return Facts(call.arguments, *named, self.place, call.effects, self.requester)
 
 
 @dataclass(frozen=True)

@@ -23,6 +23,13 @@ def test_a_note_and_a_bare_denial(inline, start, ops, reviewer, mode):
     assert (allowed, denied.count(DO_NOT_REPEAT)) == (f"pushed a\n\n{SAID}", 1)
 
 
+def test_a_rule_routes_a_hosted_call(inline, start, ops, team, mode):
+    routed = {"condition": 'requester == "reviewer"', "assign": "reviewer", "risk": "high"}
+    Rule.objects.create(team=team, name="ask", effect="ask", **routed)
+    (card,) = inline.pending(start(ops.agent([A], "Done.", mode=mode), "deploy"))
+    assert (card.assigned, card.risk) == (["reviewer"], "high")
+
+
 def test_deny_and_stop(inline, start, ops, reviewer, mode):
     thread = start(ops.agent([A], "Done.", mode=mode), "deploy")
     inline.decide(reviewer, inline.pending(thread)[0], "deny", stop=True)

@@ -4,6 +4,7 @@ import json
 
 from reviewhub.runtime.gate.steering import DO_NOT_REPEAT, as_reviewers_words
 from tests.integrations.outside.test_claude_code import command, decided, event
+from tests.support.waiting import wait_until
 
 
 def test_claude_reads_a_note_and_not_a_reason(desk):
@@ -21,6 +22,15 @@ def test_deny_and_stop_ends_claudes_turn(desk):
     said = json.loads(hook.result().stdout)
     assert (said["continue"], said["hookSpecificOutput"]["permissionDecision"]) == (False, "deny")
     assert said["stopReason"].endswith("stopped Claude. Wrong branch.")
+
+
+def test_a_rule_routes_an_outside_call_by_its_requester(desk):
+    routed = {"assign": desk.admin.name, "priority": "high", "risk": "high", "escalate_after": 1}
+    desk.rule("ask", condition=f'requester == "{desk.program.name}"', **routed)
+    desk.ask()
+    wait_until(lambda: desk.api.pending()[0]["escalated"])
+    (card,) = desk.api.pending()
+    assert (card["assigned"], card["priority"], card["risk"]) == ([desk.admin.name], "high", "high")
 
 
 def test_the_protocol_carries_a_note_and_has_no_stop(desk):

@@ -79,7 +79,8 @@ class Command(AccountCommand):
         except Refusal as refusal:
             raise CommandError(refusal.message) from None
         in_force = policy_for(team, agent, "", (), policy.place).rules if team else ()
-        policy = replace(policy, team=team.slug if team else "", rules=in_force + policy.rules)
+        slug = team.slug if team else ""
+        policy = replace(policy, team=slug, rules=in_force + policy.rules, requester=agent)
         for problem in recording.skipped[:20]:
             self.stderr.write(f"Left out {problem}")
         result = simulate(recording, policy)

@@ -14,18 +14,19 @@ from reviewhub.runtime.gate.rules.inventory import Inventory
 from reviewhub.runtime.gate.rules.name_checks import check_names, name_warnings
 from reviewhub.runtime.gate.rules.notation import look_of
 from reviewhub.runtime.gate.rules.outline import Outline
+from reviewhub.runtime.gate.rules.routing import check_assigned, check_routing
 from reviewhub.runtime.gate.rules.selectors import names_in
-from reviewhub.runtime.gate.rules.spec import EFFECTS, ROLES, BadRule, Spec
+from reviewhub.runtime.gate.rules.spec import EFFECTS, LONGEST_TIME, ROLES, BadRule, Spec
 
-LENGTHS = {"name": 100, "agent": 500, "tool": 500, "condition": 2000, "message": 500}
+LENGTHS = {"name": 100, "agent": 500, "tool": 500, "condition": 2000, "message": 500, "assign": 500}
 MOST_APPROVALS = 10
-_LONGEST_DEADLINE = 366 * 86400
 
 
 def check(spec: Spec, inventory: Inventory) -> None:
     """Raise BadRule for the first mistake."""
     _check_fields(spec)
     _check_terms(spec)
+    check_routing(spec)
     if spec.condition:
         check_syntax(spec.condition)
     # A stored rule that can no longer match, say because its agent has gone, can be switched off.
@@ -35,6 +36,7 @@ def check(spec: Spec, inventory: Inventory) -> None:
         check_kinds(outline)
         check_texts(outline, spec.effect)
         check_names(spec, outline, inventory)
+        check_assigned(spec, inventory)
 
 
 def wording_warnings(spec: Spec, inventory: Inventory) -> list[str]:
@@ -80,7 +82,7 @@ def _check_terms(spec: Spec) -> None:
         raise BadRule("approvals", f"It must be from 1 to {MOST_APPROVALS}, not {spec.approvals}.")
     if spec.role not in ROLES:
         raise BadRule("role", f"It must be reviewer, lead or admin, not {spec.role[:40]!r}.")
-    if spec.deadline is not None and not 0 < spec.deadline <= _LONGEST_DEADLINE:
+    if spec.deadline is not None and not 0 < spec.deadline <= LONGEST_TIME:
         raise BadRule("deadline", "It must be from one second to 366 days.")
     for field in ("approvals", "role", "needs_reason", "deadline"):
         if spec.effect != "ask" and field in spec.as_written():

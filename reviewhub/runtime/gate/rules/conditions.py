@@ -15,7 +15,17 @@ from reviewhub.runtime.gate.rules.cel_evaluator import Evaluator
 from reviewhub.runtime.gate.rules.cel_syntax import BadSyntax, Call, Variable, parse, walk
 from reviewhub.runtime.gate.rules.patterns import also_meant
 
-VARIABLES = ("args", "agent", "tool", "team", "risk", "read_only", "effects", "project")
+VARIABLES = (
+    "args",
+    "agent",
+    "tool",
+    "team",
+    "risk",
+    "read_only",
+    "effects",
+    "project",
+    "requester",
+)
 _PATH_HELPERS = ("path_matches", "path_inside", "shell_touches")
 HELPERS = (*_PATH_HELPERS, "shell_runs", "shell_only")
 
@@ -32,6 +42,7 @@ class Facts:
     read_only: bool
     place: Place = field(default_factory=Place)
     effects: tuple[Effect, ...] = ()
+    requester: str = ""
     _lines: dict[str, CommandLine] = field(default_factory=dict)
 
     def variables(self) -> dict[str, Any]:

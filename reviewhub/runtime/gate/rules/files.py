@@ -9,17 +9,17 @@ import yaml
 
 from reviewhub.refusals import Invalid, TooLarge
 from reviewhub.runtime.basics.names import suggest
-from reviewhub.runtime.gate.rules.spec import WHOLE_HUB, BadRule, Spec, read_duration
+from reviewhub.runtime.gate.rules.spec import DURATIONS, WHOLE_HUB, BadRule, Spec, read_duration
 
 MOST_BYTES = 1_000_000
 _MOST_EXPANDED = 4 * MOST_BYTES
 _DEEPEST = 10
-_FREE_TEXT = ("name", "message", "agent", "tool", "condition")
+_FREE_TEXT = ("name", "message", "agent", "tool", "condition", "assign")
 _KEYS = [each.name for each in fields(Spec)]
 _COMMENT = re.compile(r"[ \t]+(#.{0,60})")
 _FLAGS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _QUOTE = (
-    "A value that starts with ! * or a quote, or holds ': ' or ' #', goes in quotes or after `|`."
+    "A value that starts with ! * @ or a quote, or holds ': ' or ' #', goes in quotes or after `|`."
 )
 
 
@@ -212,9 +212,10 @@ def _cut(comment: str) -> str:
 
 
 def _value(key: str, node: yaml.Node) -> Any:
-    if isinstance(node, yaml.SequenceNode) and key in ("agent", "tool"):
+    if isinstance(node, yaml.SequenceNode) and key in ("agent", "tool", "assign"):
         if not node.value:
-            raise BadRule(key, "The list is empty. Leave the key out to cover all.")
+            meaning = "for the whole team" if key == "assign" else "to cover all"
+            raise BadRule(key, f"The list is empty. Leave the key out {meaning}.")
         return ", ".join(_text(key, each) for each in node.value)
     text = _text(key, node)
     if key in ("needs_reason", "outside", "enabled"):
@@ -225,11 +226,11 @@ def _value(key: str, node: yaml.Node) -> Any:
         if not re.fullmatch(r"[0-9]{1,4}", text):
             raise BadRule(key, f"It must be a whole number, not {text[:40]!r}.")
         return int(text)
-    if key in ("effect", "role"):
+    if key in ("effect", "role", "priority", "risk"):
         return "" if (key, text.lower()) == ("role", "reviewer") else text.lower()
-    if key == "message":
+    if key in ("message", "assign"):
         return text.replace("\n", " ")
-    return read_duration(text) if key == "deadline" else text
+    return read_duration(text, key) if key in DURATIONS else text
 
 
 def _text(key: str, node: yaml.Node) -> str:

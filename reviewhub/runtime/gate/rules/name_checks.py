@@ -1,4 +1,4 @@
-"""Checks the agents, tools and arguments that a rule names."""
+"""Checks the agents, tools, arguments and requesters that a rule names."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -35,6 +35,10 @@ def check_names(spec: Spec, outline: Outline, inventory: Inventory) -> None:
             if text not in known and (names != [text] or "*" in text):
                 fix = _test_for(field, names)
                 raise BadRule("condition", f"No {field} is named {literal(text)}. Write {fix}.")
+    for name in _unknown_requesters(outline, inventory):
+        for right in sorted(inventory.accounts or ()):
+            if right.casefold() == name.casefold():
+                raise BadRule("condition", f"Names are compared exactly. Write {literal(right)}.")
     if not spec.outside:
         _check_known(spec, outline, inventory)
     elif names_in(spec.agent) == [meaning.CLAUDE_CODE] and spec.effect == "allow":
@@ -43,10 +47,14 @@ def check_names(spec: Spec, outline: Outline, inventory: Inventory) -> None:
 
 
 def name_warnings(spec: Spec, outline: Outline, inventory: Inventory) -> list[str]:
-    """Another outside agent may really have these names, so they cannot be refused."""
+    """A later account or another outside agent may have these names, so none is refused."""
+    found = [
+        f"No account is named {literal(name)}, so no requester is."
+        for name in _unknown_requesters(outline, inventory)
+    ]
     if not spec.outside:
-        return []
-    found = [problem for _, problem in _claude_misspellings(spec, outline, inventory)]
+        return found
+    found += [problem for _, problem in _claude_misspellings(spec, outline, inventory)]
     for field, known in _known_names(inventory).items():
         for name in names_meant(getattr(spec, field)):
             if field == "agent" and re.fullmatch(r"(?i)claude[ _-]?code", name):
@@ -55,6 +63,12 @@ def name_warnings(spec: Spec, outline: Outline, inventory: Inventory) -> list[st
             elif " " in name and name not in known and not claude_name(name):
                 found.append(f"{name!r} is read as one {field}. Put commas between several.")
     return found
+
+
+def _unknown_requesters(outline: Outline, inventory: Inventory) -> list[str]:
+    if inventory.accounts is None:
+        return []
+    return [name for name in outline.compared_with("requester") if name not in inventory.accounts]
 
 
 def _known_names(inventory: Inventory) -> dict[str, set[str]]:

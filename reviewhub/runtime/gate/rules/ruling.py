@@ -5,11 +5,12 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from reviewhub.runtime.basics.actors import Actor
-from reviewhub.runtime.gate.cards import Terms
+from reviewhub.runtime.gate.cards import Routing, Terms
 from reviewhub.runtime.gate.doubt import Unsure
 from reviewhub.runtime.gate.effects.kinds import KINDS, Effect
 from reviewhub.runtime.gate.rules.conditions import Facts, holds, mentions_effects
 from reviewhub.runtime.gate.rules.meaning import condition_for
+from reviewhub.runtime.gate.rules.routing import combine
 from reviewhub.runtime.gate.rules.spec import ROLES, Spec
 
 UNCHECKED = "could not be checked"
@@ -24,6 +25,7 @@ class Ruling:
     reason: str = ""
     terms: Terms = field(default_factory=Terms)
     effects: tuple[Effect, ...] = ()  # those that it is about, if it is not about the whole call
+    routing: Routing = field(default_factory=Routing)
 
     def is_about(self, effect: Effect) -> bool:
         return not self.effects or effect in self.effects
@@ -52,6 +54,7 @@ def rule_on(rules: Iterable[ActiveRule], facts: Facts) -> Ruling | None:
     allowed: dict[Effect, ActiveRule] = {}
     asking: list[tuple[ActiveRule, str]] = []
     asked_about: list[Effect] = []
+    matched: list[Spec] = []  # those in `asking` whose condition surely holds
     for rule in rules:
         spec = rule.spec
         condition = condition_for(spec, facts.agent, facts.tool)
@@ -76,13 +79,16 @@ def rule_on(rules: Iterable[ActiveRule], facts: Facts) -> Ruling | None:
         if spec.effect == "allow":
             allowing = allowing or rule
         else:
+            matched.append(spec)
             asking.append((rule, f"{rule.says('asks.')} {spec.message}".strip()))
     if allowing and watching and any(each.suspect for each in facts.effects):
         # Otherwise a broad allow rule would pass a push that stands in an unreadable part.
         why = f"{UNCHECKED}, so it asks: part of the call could not be read."
         asking.append((watching, watching.says(why)))
     if asking:
-        return replace(_strictest(asking), effects=tuple(asked_about))
+        unsure = [rule.spec for rule, _ in asking if rule.spec not in matched]
+        routing = combine(matched, unsure, facts)
+        return replace(_strictest(asking), effects=tuple(asked_about), routing=routing)
     if allowing:
         return Ruling("allow", allowing.actor, allowing.spec.message)
     if allowed:  # in the name of the rule that allows the weightiest of them

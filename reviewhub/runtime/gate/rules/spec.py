@@ -10,8 +10,10 @@ from reviewhub.runtime.gate.rules.selectors import may_select, selects
 WHOLE_HUB = "*"  # in place of a team's slug, which cannot be this
 EFFECTS = ("allow", "ask", "deny")  # a later one overrules an earlier one
 ROLES = ("", "lead", "admin")
+DURATIONS = ("deadline", "escalate_after")
+LONGEST_TIME = 366 * 86400
 _UNITS = {"day": 86400, "hour": 3600, "minute": 60, "second": 1}
-_PART = r"(\d{1,9}) *(d(?:ays?)?|h(?:ours?)?|m(?:in(?:ute)?s?)?|s(?:ec(?:ond)?s?)?) *"
+_PART = r"(\d{1,9}) *(d(?:ays?)?|h(?:(?:ou)?rs?)?|m(?:in(?:ute)?s?)?|s(?:ec(?:ond)?s?)?) *"
 
 
 class BadRule(Invalid):
@@ -35,6 +37,10 @@ class Spec:
     role: str = ""
     needs_reason: bool = False
     deadline: int | None = None  # seconds
+    assign: str = ""  # usernames and groups, with commas between; empty for the whole team
+    priority: str = ""
+    escalate_after: int | None = None  # seconds
+    risk: str = ""  # for the card, in place of the call's own
     outside: bool = False  # it names agents or tools that the hub cannot see
     enabled: bool = True
 
@@ -56,13 +62,13 @@ class Spec:
 
     def as_written(self) -> dict[str, Any]:
         """The rule as a YAML file holds it, without the fields that are at their default."""
-        values = vars(self) | {"deadline": self.deadline and write_duration(self.deadline)}
+        values = vars(self) | {n: (s := getattr(self, n)) and write_duration(s) for n in DURATIONS}
         return {f.name: values[f.name] for f in fields(self) if values[f.name] != f.default}
 
 
-def read_duration(text: str) -> int:
+def read_duration(text: str, field: str = "deadline") -> int:
     if not re.fullmatch(f"(?:{_PART})+", text, re.IGNORECASE):
-        raise BadRule("deadline", f"{text[:40]!r} is not a time such as 90s, 15m, 1h30m or 2d.")
+        raise BadRule(field, f"{text[:40]!r} is not a time such as 90s, 15m, 1h30m or 2d.")
     seconds = {unit[0]: size for unit, size in _UNITS.items()}
     return sum(int(count) * seconds[unit[0]] for count, unit in re.findall(_PART, text.lower()))
 
