@@ -12,7 +12,7 @@ LEAST_RISKS = {"": "Any risk", "medium": "Medium or high risk", "high": "High ri
 # `audience` applies these, because it takes the team's groups to know what is whose.
 MINE, ANYONES = "mine", "anyone"
 PERSONAL_ASSIGNMENTS = {
-    "": "Assigned to me, or open to the team",
+    "": "Mine, or open to the team",
     MINE: "Assigned to me only",
     ANYONES: "Assigned to anyone",
 }

@@ -19,6 +19,9 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
+# The SDK gives a dead connection up only after five failed pings, and clicks fail until then.
+_PING_SECONDS = 2
+
 
 class Listener:
     def __init__(self) -> None:
@@ -33,7 +36,9 @@ class Listener:
         from slack_sdk.socket_mode import SocketModeClient
 
         if self.client is None:
-            self.client = SocketModeClient(app.app_token, web_client=api.client(), concurrency=4)
+            self.client = SocketModeClient(
+                app.app_token, web_client=api.client(), concurrency=4, ping_interval=_PING_SECONDS
+            )
             self.client.socket_mode_request_listeners.append(_receive)
         try:
             self.client.connect_to_new_endpoint()  # does nothing while it is connected
