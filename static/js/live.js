@@ -47,7 +47,6 @@ const handlers = {
   card(message) {
     showCount(message.counts);
     emit("card", message);
-    if (message.arrived) emit("request", message.request);
   },
   nudge: (message) => emit("request", message.request),
   viewers: (message) => emit("viewers", message.viewers),

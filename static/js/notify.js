@@ -1,5 +1,6 @@
 // Browser notifications for cards that arrive while the reader is looking elsewhere.
 // The choice belongs to one person in one browser, as the browser's permission does.
+import { send } from "./live.js";
 
 const key = `reviewhub.notify.${document.body.dataset.user}`;
 const supported = "Notification" in window && isSecureContext;
@@ -14,9 +15,13 @@ const headlines = {
 // Registered only where push was turned on.
 const worker = () => navigator.serviceWorker?.getRegistration();
 
-// The hub sets `notify` to false when the reader's filters or the assignment leave them out.
+// The hub works out whom to tell only among the tabs that would show it.
+const tellHub = () => send({ notifies: wanted() });
+document.addEventListener("live:sync", () => wanted() && tellHub());
+addEventListener("storage", (event) => event.key === key && tellHub());
+
 document.addEventListener("live:request", async ({ detail }) => {
-  if (!wanted() || detail.notify === false || (!detail.occasion && document.hasFocus())) return;
+  if (!wanted() || (!detail.occasion && document.hasFocus())) return;
   const title = `${headlines[detail.occasion] ?? "Waiting"}: ${detail.title}`;
   const facts = [
     detail.risk && `${detail.risk} risk`,
@@ -66,6 +71,7 @@ if (toggle) {
   toggle.addEventListener("change", async () => {
     localStorage.setItem(key, toggle.checked ? "on" : "off");
     if (toggle.checked) await Notification.requestPermission();
+    tellHub();
     show();
   });
   show();

@@ -105,7 +105,7 @@ def test_a_card_reaches_its_team_on_every_web_process_and_no_other_team(ours, te
     id = ours.ask()
     for socket in (here, there):
         message = socket.card(id)
-        assert message["arrived"]
+        assert message["request"]["pending"]
         assert "Allow once" in message["html"]
         assert list(message["counts"].values()) == [1]
     assert "html" not in counting.card(id)
@@ -119,6 +119,16 @@ def test_each_audience_gets_the_card_that_is_true_for_it(ours):
     id = ours.ask(terms={"role": "lead"})
     assert Markup(reviewer.card(id)["html"]).decisions == {"deny"}
     assert Markup(lead.card(id)["html"]).decisions == {"allow_once", "deny"}
+
+
+def test_only_a_tab_that_notifies_is_nudged_and_only_for_what_its_reader_could_allow(ours):
+    notifying, quiet = ours.open(), ours.open()
+    notifying.connection.send(json.dumps({"notifies": True}))
+    ours.ask(terms={"role": "lead"})
+    id = ours.ask()
+    assert notifying.until("nudge")["request"]["id"] == id
+    quiet.card(ours.ask())
+    assert "nudge" not in {message["type"] for message in quiet.seen}
 
 
 def test_a_very_large_card_is_announced_and_not_pushed(ours):
@@ -187,7 +197,7 @@ def test_a_slow_client_is_sent_a_bounded_number_and_then_reads_again(hub, ours):
         hub.url, cookies={"reviewhub_session": ours.session()}, trust_env=False, timeout=60
     )
     assert id in page.text
-    assert slow.card(ours.ask())["arrived"]
+    assert slow.card(ours.ask())["request"]["pending"]
 
 
 def test_who_has_a_card_open_shows_across_web_processes(ours):
@@ -204,7 +214,7 @@ def test_rubbish_closes_only_the_socket_that_sent_it(ours):
     rude, other = ours.open(), ours.open()
     rude.connection.send('{"viewing": "not an id"}')
     assert rude.closing_code() == 4000
-    assert other.card(ours.ask())["arrived"]
+    assert other.card(ours.ask())["request"]["pending"]
 
 
 def test_one_person_has_a_limited_number_of_sockets(ours):
@@ -212,7 +222,7 @@ def test_one_person_has_a_limited_number_of_sockets(ours):
     for _ in range(SOCKETS_PER_USER):
         ours.open(session)
     assert ours.open(session, greeted=False).closing_code() == 4429
-    assert ours.open().card(ours.ask())["arrived"]
+    assert ours.open().card(ours.ask())["request"]["pending"]
 
 
 @pytest.mark.postgres
@@ -235,4 +245,4 @@ def test_200_page_loads_and_50_sockets_stay_under_the_connection_cap(hub, ours):
             assert page.status_code == 200
             most = max(most, connections())
     assert most - before <= 13  # one web process's pool, and its listener
-    assert sockets[-1].card(ours.ask())["arrived"]
+    assert sockets[-1].card(ours.ask())["request"]["pending"]

@@ -144,7 +144,7 @@ WATCH = """
     };
     document.hasFocus = () => false;
     window.arrived = 0;
-    document.addEventListener("live:request", () => arrived++);
+    document.addEventListener("live:card", () => arrived++);
     document.addEventListener("live:sync", () => window.listening = true);
 """
 
@@ -162,7 +162,8 @@ def test_the_browser_notifies_only_once_it_is_asked_to(hub, tabs):
 
     assert a_card_arrives(1) == []
     page.check("#browser-notifications")
-    [title] = a_card_arrives(2)
+    a_card_arrives(2)
+    [title] = wait_until(lambda: page.evaluate("shown"))
     assert "deploy" in title
 
     hub.add_user("cy", team="second")

@@ -4,19 +4,20 @@ from collections.abc import Collection, Hashable, Iterator, Sequence
 
 from django.urls import reverse
 
-from reviewhub.accounts.models import Role
 from reviewhub.approvals.models import ApprovalRequest
 from reviewhub.audit.models import AuditEvent
 from reviewhub.dashboard.display.text import plain
 from reviewhub.dashboard.inbox import cards, queries
 from reviewhub.dashboard.live.open_pages import Delivery, OpenPage, encode
+from reviewhub.notifications.audience import told_in_open_tab
 from reviewhub.runtime.basics.audit_actions import OF_CALLS, Action
 
 # A larger card is announced without its HTML, and the pages that show it fetch it.
 LARGEST_PUSHED = 48 * 1024
 MOVED = encode("moved")
 _REQUEST = "request:"
-_OCCASIONS: dict[str, str] = {
+_OCCASIONS: dict[str, str | None] = {
+    Action.REQUEST_RAISED: None,
     Action.REQUEST_REMINDED: "reminded",
     Action.REQUEST_ESCALATED: "escalated",
     Action.REQUEST_HANDED_OVER: "handed_over",
@@ -38,7 +39,6 @@ def deliveries(
 ) -> Iterator[Delivery]:
     """Each card is rendered and encoded once for each audience, not for each socket."""
     teams = {team for page in pages for team in page.reader.roles}
-    raised = {event.subject for event in events if event.action == Action.REQUEST_RAISED}
     wanted = ApprovalRequest.objects.filter(public_id__in=ids, team__in=teams).order_by("pk")
     loaded = cards.load(wanted)
     counts = queries.pending_counts({card.request.team_id for card in loaded})
@@ -46,7 +46,6 @@ def deliveries(
         request = card.request
         facts = {
             "request": _summary(card),
-            "arrived": request.pending and f"{_REQUEST}{request.public_id}" in raised,
             "stamp": card.stamp,
             "counts": {request.team_id: counts[request.team_id]},
         }
@@ -66,18 +65,15 @@ def deliveries(
 def _nudges(
     card: cards.Card, events: Sequence[AuditEvent], pages: Collection[OpenPage]
 ) -> Iterator[Delivery]:
-    """Reminders, escalations and hand-overs, each for the people whom it is meant for."""
+    """What the browser shows as a notification, for the people who want to be told."""
     request = card.request
+    listening = [page for page in pages if page.notifies and request.team_id in page.reader.roles]
     for event in events:
-        occasion = _OCCASIONS.get(event.action)
-        if not occasion or event.subject != f"{_REQUEST}{request.public_id}":
+        if event.action not in _OCCASIONS or event.subject != f"{_REQUEST}{request.public_id}":
             continue
-        role = Role.LEAD if occasion == "escalated" else Role.REVIEWER
-        only = None if occasion == "escalated" else card.claimant
-        message = encode("nudge", request={**_summary(card), "occasion": occasion})
-        for page in pages:
-            if page.reader.holds(role, request.team_id) and (not only or only.pk == page.reader.id):
-                yield page, message
+        told = told_in_open_tab(request, event.action, {page.reader.id for page in listening})
+        message = encode("nudge", request={**_summary(card), "occasion": _OCCASIONS[event.action]})
+        yield from ((page, message) for page in listening if page.reader.id in told)
 
 
 def _shows(page: OpenPage, request: ApprovalRequest) -> bool:
@@ -95,6 +91,9 @@ def _summary(card: cards.Card) -> dict[str, object]:
         "agent": request.agent,
         "tool": request.tool,
         "risk": request.risk,
+        "priority": request.priority,
+        "assigned": request.assigned,
+        "expires_at": request.expires_at and request.expires_at.isoformat(),
         "team": request.team.slug,
         "pending": request.pending,
     }

@@ -65,6 +65,8 @@ async def _handle(page: OpenPage, text: str) -> None:
         match json.loads(text[:200]):
             case {"ack": int(count)} if page.acknowledge(count):
                 follower.subscribe(page)
+            case {"notifies": bool(notifies)}:
+                page.notifies = notifies
             case {"viewing": str(request)}:
                 follower.view(page, UUID(request) if request else None)
     except ValueError:

@@ -35,6 +35,7 @@ class OpenPage:
     session: str
     cards: bool  # whether the page shows cards, or only counts them
     thread: str = ""  # the public id of the thread that it follows
+    notifies: bool = False  # whether its browser shows notifications
     id: str = field(default_factory=lambda: uuid4().hex)
     # The rest is touched only on the event loop.
     sent: int = 0
