@@ -13,6 +13,7 @@ from reviewhub.demo.terminal import say, show, show_card, show_message
 from reviewhub.refusals import Refusal
 from reviewhub.runner.actions import edit_state
 from reviewhub.runner.advance import run_claimed
+from reviewhub.runner.breakpoint_cards import names_no_node
 from reviewhub.runner.chores import wake_due_threads
 from reviewhub.runner.lease import claim
 from reviewhub.runner.models import Runner
@@ -41,7 +42,9 @@ class Chat:
             if thread.status != Status.WAITING and self._stand_in(thread):
                 continue
             pending = thread.requests.filter(status=RequestStatus.PENDING)
-            if request := pending.exclude(pk__in=self._left).order_by("pk").first():
+            request = pending.exclude(pk__in=self._left).order_by("pk").first()
+            # After a change of state, a runner has yet to tell which node the breakpoint is before.
+            if request and (thread.status == Status.WAITING or not names_no_node(request)):
                 self._show_news(Thread.objects.get(pk=self._pk))
                 self._put(request, thread)
                 continue
@@ -85,7 +88,10 @@ class Chat:
 
     def _put(self, request: ApprovalRequest, thread: Thread) -> None:
         show_card(request)
+        shown = request.note, request.details
         while request.pending and request.pk not in self._left:
+            if (request.note, request.details) != shown:
+                return  # so that the card is shown again, as it now reads
             try:
                 self._decide(request, thread)
             except Refusal as refusal:

@@ -117,7 +117,11 @@ class Thread(models.Model):
         ]
         self.title = titles.title(self.agent, history)
         Thread.objects.filter(pk=self.pk).update(title=self.title)
-        text = SearchText(self.pk, fold(self.public_id), titles.searchable(self.title, history))
+        text = SearchText(
+            thread_id=self.pk,
+            public_id=fold(self.public_id),
+            text=titles.searchable(self.title, history),
+        )
         SearchText.objects.bulk_create(
             [text], update_conflicts=True, unique_fields=["thread"], update_fields=["text"]
         )

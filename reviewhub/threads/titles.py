@@ -24,6 +24,7 @@ _FORK_NOTE_CHARACTERS = 60
 _DETAIL_CHARACTERS = 40
 # Fields that by custom say what a piece of work is about, the likeliest first.
 _SUBJECTS = ("title", "subject", "topic", "question", "task", "goal", "query", "messages", "prompt")
+_SPACED = re.compile(r"[^,]\s")  # the blank in "tea, milk" does not make a sentence
 # A value is known to be a secret only once a tool has taken it. Until then its name must do.
 _SECRET_NAME = re.compile(r"(pass(word|wd|phrase)|secret|token|(api|access|private).?key)$", re.I)
 
@@ -83,7 +84,7 @@ def searchable(title: str, history: list[Given]) -> str:
 def title(agent: str, history: list[Given]) -> str:
     """What the first input is about. A fork's goes on to say how it differs from its source."""
     first, forks = history[0], [each for each in history if each.is_fork]
-    about, others = dict(first.values or first.defaults), {}
+    about, others = _with_defaults(first), {}
     for fork in forks:
         inputs = fork.replaces & (first.values.keys() | first.defaults.keys() | about.keys())
         renewed = {k: fork.values[k] for k in fork.values if k in inputs and _has_text(fork, k)}
@@ -99,6 +100,14 @@ def title(agent: str, history: list[Given]) -> str:
         return f"{words} (fork: {_shorten(change, _FORK_NOTE_CHARACTERS)})"
     place = "" if forks[-1].values else _shorten(forks[-1].place, _FORK_NOTE_CHARACTERS)
     return f"{words} ({f'fork {place}'.strip()})"
+
+
+def _with_defaults(given: Given) -> dict[str, Any]:
+    """Its values and, if they have no words to lead with, a default that has."""
+    if not given.values:
+        return dict(given.defaults)
+    own, default = (_lead(list(_fields("", each))) for each in (given.values, given.defaults))
+    return (dict([default]) if default and not own else {}) | given.values
 
 
 def _has_text(given: Given, key: str) -> bool:
@@ -120,14 +129,20 @@ def _change_in_words(values: dict[str, Any]) -> str:
 def _summary(values: dict[str, Any]) -> str:
     """The text that says most, and then the short values by name."""
     fields = [(name, text) for name, text in _fields("", values) if text.strip() and text != MASK]
-    named = (field for subject in _SUBJECTS for field in fields if field[0].lower() == subject)
-    prose = [field for field in fields if " " in field[1] or not field[1].isascii()]
-    lead = next(named, None) or max(prose, key=lambda field: len(field[1]), default=None)
+    lead = _lead(fields)
     rest = [field for field in fields if field is not lead]
     if lead:
         rest = [field for field in rest if len(field[1]) <= _DETAIL_CHARACTERS]
     details = ", ".join(f"{name}: {text}" for name, text in rest[:20])
     return " · ".join(filter(None, [lead[1] if lead else "", details]))
+
+
+def _lead(fields: list[tuple[str, str]]) -> tuple[str, str] | None:
+    """A field that is named like a subject, or else the longest that reads like words."""
+    fields = [field for field in fields if field[1].strip()]
+    named = (field for subject in _SUBJECTS for field in fields if field[0].lower() == subject)
+    prose = [field for field in fields if _SPACED.search(field[1]) or not field[1].isascii()]
+    return next(named, None) or max(prose, key=lambda field: len(field[1]), default=None)
 
 
 def _fields(name: str, value: Any) -> Iterator[tuple[str, str]]:

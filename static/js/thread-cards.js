@@ -3,11 +3,6 @@ import { adopt } from "./cards.js";
 
 const ARRIVING_MS = 600;
 
-export const hasTyping = (element) =>
-  [...element.querySelectorAll("textarea, input[type=text]")].some(
-    (field) => field.value !== field.defaultValue,
-  );
-
 // For a moment a new card takes no clicks, since one may have been aimed at what was there before.
 export function welcome(cards) {
   for (const card of cards) {

@@ -1,11 +1,12 @@
 // Keeps an outside session's timeline current. Calls are only ever added at its end.
 import { cardById } from "./cards.js";
+import { hasDraft } from "./drafts.js";
 import { moveFromUnderPointer, withoutJumping } from "./scroll-anchor.js";
-import { hasTyping, replaceParts, welcome } from "./thread-cards.js";
+import { replaceParts, welcome } from "./thread-cards.js";
 import { keepReading } from "./thread-polling.js";
 
 const list = document.getElementById("session-calls");
-const inUse = (element) => hasTyping(element) || element.contains(document.activeElement);
+const inUse = (element) => hasDraft(element) || element.contains(document.activeElement);
 
 function addCalls(rows) {
   const added = rows.filter((row) => !document.getElementById(row.id));

@@ -1,9 +1,10 @@
 // Keeps a transcript current. Steps are only ever added, and no field with typing is replaced.
 import { cardById } from "./cards.js";
+import { hasDraft } from "./drafts.js";
 import { toast } from "./feedback.js";
 import { fetchHtml } from "./fetch-html.js";
 import { moveFromUnderPointer, withoutJumping } from "./scroll-anchor.js";
-import { hasTyping, replaceParts, welcome } from "./thread-cards.js";
+import { replaceParts, welcome } from "./thread-cards.js";
 
 const REST_MS = 120;
 const root = document.getElementById("thread");
@@ -53,16 +54,9 @@ function renewFields(fresh) {
 // Settled cards are removed only once none is open, so that no card moves under a second click.
 function replaceCards(fresh) {
   const open = [...fresh.querySelectorAll(".card")];
-  // After a change of state, a breakpoint's card names another node.
-  if (fresh.dataset.breakpoint !== root.dataset.breakpoint) {
-    for (const card of open) {
-      const old = cardById(card.dataset.id);
-      if (old && !hasTyping(old)) old.remove();
-    }
-  }
   const arrived = open.filter((card) => !cardById(card.dataset.id));
   if (arrived.length === open.length) {
-    for (const card of tray.querySelectorAll(".card")) if (!hasTyping(card)) card.remove();
+    for (const card of tray.querySelectorAll(".card")) if (!hasDraft(card)) card.remove();
   }
   if (arrived.length && !tray.firstElementChild) tray.append(arrived[0].parentElement.cloneNode());
   tray.firstElementChild?.append(...arrived);

@@ -10,6 +10,7 @@ from reviewhub import END, START, Agent, Graph, UnknownOutcome, ask, interrupt, 
 from reviewhub.audit.models import AuditEvent
 from reviewhub.testing import call
 from reviewhub.threads.models import Thread
+from tests.dashboard.threads.agents import claims
 
 
 @pytest.fixture
@@ -126,3 +127,9 @@ def test_it_never_guesses_who_is_deciding(chat, bank, reviewer, program):
     with pytest.raises(CommandError, match="no active person"):
         chat(bank, "go", "--user", program.username)
     assert not Thread.objects.exists()
+
+
+def test_a_breakpoint_is_shown_again_when_an_edit_changes_its_node(chat, inline):
+    out = chat(claims, '{"amount": 5}', typed=["e", '{"amount": 500}', "y"])
+    assert out.index("Stopped before pay.") < out.index("Stopped before escalate.")
+    assert inline.state(Thread.objects.get())["outcome"] == "escalate 500"

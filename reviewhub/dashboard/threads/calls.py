@@ -77,6 +77,15 @@ def status_words(status: str) -> tuple[str, str]:
     return _STATUSES.get(status, ("", "plain"))
 
 
+def add_steering(line: Line, request: ApprovalRequest, note: str) -> None:
+    """What the reviewer did besides deciding. `note` is masked."""
+    if request.stopped:
+        line.verdict = line.verdict.replace("Denied by", "Denied and stopped by", 1)
+    if note:
+        line.parts.append(("Note to the agent", note))
+        line.reason = line.reason or note
+
+
 def worth_showing(call: Call) -> bool:
     """A model's turn shows as its message and a subgraph as its steps, unless they went wrong."""
     if call.kind == "tool" or call.name == "llm":
@@ -138,6 +147,8 @@ class Lines:
             line.name = call.kind.capitalize()
             line.parts.append(("Asked", self.mask(request.question or request.details)))
         line.glance = line.glance or (glance(line.parts[0][1]) if line.parts else "")
+        if request:
+            add_steering(line, request, self.mask(request.note_to_agent))
         if call.status == "failed":
             line.reason = glance(self.mask(call.result))
             line.parts.append(("Error", self.mask(call.result)))

@@ -102,7 +102,8 @@ class _StateFields(forms.Form):
     def read(self, *, fields_are_reduced: bool) -> tuple[dict[str, Any], dict[str, Any]]:
         """The fields that were changed, and the object. Raises Invalid with all that is wrong."""
         self.is_valid()
-        changed, problems = {}, []
+        changed: dict[str, Any] = {}
+        problems: list[str] = []
         for name, key in self.keys.items():
             try:
                 if (value := self._changed_value(name, key)) is not BLANK:

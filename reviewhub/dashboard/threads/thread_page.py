@@ -15,7 +15,6 @@ from reviewhub.dashboard.pages import PageRequest, is_partial
 from reviewhub.dashboard.threads.schemas import state_schema
 from reviewhub.refusals import Conflict
 from reviewhub.runner.catalog import agent_of
-from reviewhub.runtime.basics import codec
 from reviewhub.runtime.definitions.loader import Offered
 from reviewhub.runtime.storage.state import StateSchema
 from reviewhub.threads.access import thread_for
@@ -59,19 +58,13 @@ class ThreadPage:
     @cached_property
     def pending(self) -> list[ApprovalRequest]:
         requests = ApprovalRequest.objects.filter(thread=self.thread, status=RequestStatus.PENDING)
-        return list(requests.only("kind", "note", "details").order_by("pk")[:_MOST_CARDS])
+        return list(requests.only("kind").order_by("pk")[:_MOST_CARDS])
 
     @property
     def at_breakpoint(self) -> bool:
         held = any(request.kind == Kind.BREAKPOINT for request in self.pending)
         # After an edit it is queued for a moment, while its edges are followed again.
         return held and self.thread.active
-
-    @property
-    def breakpoint_version(self) -> str:
-        """Changes when a breakpoint's card is reworded, which no other card ever is."""
-        held = [[each.note, each.details] for each in self.pending if each.kind == Kind.BREAKPOINT]
-        return codec.digest(held).hex() if held else ""
 
     @property
     def nothing_ran(self) -> bool:

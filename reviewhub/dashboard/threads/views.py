@@ -76,9 +76,9 @@ def _transcript_context(viewed: ThreadPage, after: int) -> dict[str, Any]:
 
 
 def _follow_up_form(thread: Thread, agent: Offered, data: QueryDict | None = None) -> InputForm:
-    """The state is read only if the form will show it, since it can be large."""
-    shows_state = not (thread.active or engine_for(agent).takes_text(agent))
-    state = visible(state_at(ThreadStore(thread), thread.head)) if shows_state else {}
+    """The state is read only if the form shows it or is being sent, since it can be large."""
+    needed = not engine_for(agent).takes_text(agent) and (data is not None or not thread.active)
+    state = visible(state_at(ThreadStore(thread), thread.head)) if needed else {}
     return InputForm(agent, data, state, thread.secrets)
 
 
@@ -105,7 +105,7 @@ def state(request: PageRequest, id: str) -> HttpResponse:
         access.require(request.user, thread.team, Role.LEAD)
         # Following edges again adds a checkpoint, and leaves the state as the form showed it.
         same = [tip.pk, tip.base] if tip.kind == "route" else [tip.pk]
-        if request.POST.get("checkpoint") not in map(str, same):
+        if request.POST.get("checkpoint", "") not in map(str, same):
             raise Conflict("The thread has moved on since this form was opened. Reload the page.")
         posted = StateForm(viewed.schema_at(tip), whole, thread.secrets, request.POST)
         return go_to(request, actions.edit_state(request.user, thread, *posted.change()))

@@ -189,7 +189,7 @@ def schema_at(root: Graph, at: Checkpoint | None) -> StateSchema:
         graph = graphs.graph_in(root, link_of(at)["namespace"])
         return graphs.schema_of(graph) if graph else StateSchema()
     schema = graphs.schema_of(root, input_only=True)
-    declared = root.builder.state_schema if schema.types else None  # type: ignore[attr-defined]
+    declared: Any = root.builder.state_schema if schema.types else None  # type: ignore[attr-defined]
     with suppress(PydanticUserError):  # one of its types has no JSON Schema
         described = TypeAdapter(declared).json_schema().get("properties", {})
         for key in (described.keys() & schema.types.keys()) - schema.reducers.keys():

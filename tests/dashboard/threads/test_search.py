@@ -127,9 +127,12 @@ def form(**defaults):
     [
         ({"to": "bo@x.org", "subject": "Outage", "draft": "Long " * 20}, "Outage · to: bo@x.org"),
         ({"to": "bo@x.org", "draft": "The pool is full"}, "The pool is full · to: bo@x.org"),
-        ({"order": {"id": "A-17", "amount": 400}, "api_key": "k-123"}, "id: A-17, amount: 400"),
-        ({"order": ["tea", "milk"]}, "tea, milk"),
-        ({"draft": "https://example.com/" + "a" * 200}, f"draft: https://example.com/{'a' * 93}…"),
+        (
+            {"order": {"id": "A-17", "amount": 400}, "api_key": "k-123"},
+            "This week · id: A-17, amount: 400",
+        ),
+        ({"subject": "", "order": ["tea", "milk"]}, "order: tea, milk"),
+        ({"subject": "https://example.com/" + "a" * 200}, f"https://example.com/{'a' * 100}…"),
         ({}, "This week"),
     ],
 )

@@ -19,7 +19,7 @@ def propose(db, program):
     def call(tool, session="one", read_only=False, **arguments):
         key, details = str(next(_keys)), {"cwd": "/srv/shop"}
         sent = actions.Submission(
-            "aap", key, key, session, tool, arguments, 600, details, read_only=read_only
+            "claude-code", key, key, session, tool, arguments, 600, details, read_only=read_only
         )
         return actions.propose(program, sent)[0]
 
@@ -38,9 +38,16 @@ def story(propose, reviewer):
     add_rule("deny", name="No drops", tool="drop", outside=True)
     actions.report(propose("look", order="Straße 7"), True, {"total": 40})
     propose("drop", table="<img src=x>")
-    decide(reviewer, (paid := propose("refund", password="hunter2")).request, "allow_once")
-    actions.report(actions.start(paid, "1"), False, "hunter2 was refused")
-    decide(reviewer, (denied := propose("refund", amount=400)).request, "deny", "Too much")
+    decide(
+        reviewer,
+        (paid := propose("refund", password="hunter2")).request,
+        "allow_once",
+        note="Only once",
+    )
+    actions.report(actions.start(paid, "claude-code"), False, "hunter2 was refused")
+    decide(
+        reviewer, (denied := propose("refund", amount=400)).request, "deny", "Too much", stop=True
+    )
     actions.refresh(denied)
     return propose("mail", to="bo")
 
@@ -53,7 +60,8 @@ def test_each_call_shows_in_order_with_its_author_and_ending(page, story):
         "total 40",
         "Denied by the rule “No drops”",
         "Allowed by reviewer Failed •••••• was refused",
-        "refund amount: 400 Denied by reviewer Too much",
+        "Note to the agent Only once",
+        "refund amount: 400 Denied and stopped by reviewer Too much",
         "mail to: bo Waiting",
     ]
     assert [each for each in told if each not in text] == [], text
@@ -67,7 +75,7 @@ def test_cards_stand_in_for_calls_that_the_hub_has_forgotten(client, page, story
     OutsideCall.objects.exclude(pk=story.pk).delete()
     assert [row.line.name for row in page().context["rows"]] == ["refund", "refund", "mail"]
     OutsideCall.objects.all().delete()
-    assert "refund amount: 400 Denied by reviewer Too much" in words(page())
+    assert "refund amount: 400 Denied and stopped by reviewer Too much" in words(page())
     assert "in shop" in words(client.get("/threads/-/sessions/", {"search": "REFUND"}))
 
 

@@ -12,7 +12,14 @@ from typing import Any
 from django.db.models import Exists, OuterRef, QuerySet
 
 from reviewhub.approvals.models import ApprovalRequest, RequestStatus
-from reviewhub.dashboard.threads.calls import Line, glance, name_of, status_words, verdict_words
+from reviewhub.dashboard.threads.calls import (
+    Line,
+    add_steering,
+    glance,
+    name_of,
+    status_words,
+    verdict_words,
+)
 from reviewhub.integrations.outside.masking import mask, mask_beside
 from reviewhub.integrations.outside.models import OutsideCall
 from reviewhub.runtime.basics.actors import Actor
@@ -75,6 +82,7 @@ class Session:
         line = _line(request.story, request.tool, arguments, request.agent_reason)
         line.reason = mask_beside(request.arguments, request.reason)
         _add_verdict(line, request.status, request.author, request, request.edited is not None)
+        add_steering(line, request, mask_beside(request.arguments, request.note_to_agent))
         return Row(first.created_at, line, request)
 
 
@@ -82,6 +90,8 @@ def _call_row(call: OutsideCall) -> Row:
     line = _line(str(call.public_id), call.tool, mask(call.arguments), call.agent_reason)
     line.reason = mask_beside(call.arguments, call.barred or call.reason)
     _add_verdict(line, call.status, call.author, call.request, call.edited)
+    if call.request:
+        add_steering(line, call.request, mask_beside(call.arguments, call.note_to_agent))
     if call.pending and call.held:
         line.status = "Held by a halt"
     elif call.barred:
