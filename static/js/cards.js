@@ -146,7 +146,8 @@ function afterSending(card, form, fresh) {
   // Whoever sent a comment or a hand-over from its field may go on typing, which must not decide.
   const focused = form.querySelector(":focus");
   if (focused && (decided || focused.matches("button"))) card.focus({ preventScroll: true });
-  else if (focused?.matches("select")) card.querySelector(".changed").focus({ preventScroll: true });
+  else if (focused?.matches("select"))
+    card.querySelector(".changed").focus({ preventScroll: true });
   if (form.matches(".handing *")) form.remove();
   else form.reset();
   form.querySelector(".editor")?.remove();

@@ -6,7 +6,8 @@ function isChanged(field) {
 }
 
 export const hasDraft = (element) =>
-  Boolean(element) && [...element.querySelectorAll("input, textarea, .decide select")].some(isChanged);
+  Boolean(element) &&
+  [...element.querySelectorAll("input, textarea, .decide select")].some(isChanged);
 
 addEventListener("beforeunload", (event) => {
   if ([...document.querySelectorAll(".card")].some(hasDraft)) event.preventDefault();

@@ -68,7 +68,8 @@ export async function open(id) {
   markArriving(card);
   showOnly(opened);
   adopt([card]);
-  if (!document.activeElement.matches(`${NO_SHORTCUTS}, #bulk *`)) card.focus({ preventScroll: true });
+  if (!document.activeElement.matches(`${NO_SHORTCUTS}, #bulk *`))
+    card.focus({ preventScroll: true });
 }
 
 for (const name of ["list:arranged", "input", "focusin"]) document.addEventListener(name, markRows);

@@ -122,6 +122,7 @@ def test_each_audience_gets_the_card_that_is_true_for_it(ours):
 
 
 def test_only_a_tab_that_notifies_is_nudged_and_only_for_what_its_reader_could_allow(ours):
+    ours.add("lead")  # with nobody who could allow it, everyone would be told
     notifying, quiet = ours.open(), ours.open()
     notifying.connection.send(json.dumps({"notifies": True}))
     ours.ask(terms={"role": "lead"})
