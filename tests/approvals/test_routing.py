@@ -201,6 +201,6 @@ def test_the_admin_and_the_builder_save_routing(client, team, team_admin, on_cal
         assert (rule.assign, rule.priority, rule.escalate_after) == ("on-call", "high", 1200)
     assert second.condition == 'requester in ["lead"]'
     assert 'value="20m"' in client.get(f"/admin/approvals/rule/{first.pk}/change/").text
-    assert "After 20m" in client.get("/rules/").text
+    assert "Told after 20m" in client.get("/rules/").text
     refused = client.post("/rules/new/", {**built, "name": "c", "assign": "nobody"})
     assert "Assign to: No active reviewer" in refused.text

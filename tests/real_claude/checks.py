@@ -126,6 +126,17 @@ def test_answers_reach_claude(desk, claude, pasted):
     assert run.prompted == []
 
 
+@either_hook
+def test_a_note_reaches_claude_and_a_stop_ends_its_turn(desk, claude, pasted):
+    turns = [use("Bash", command="touch a; exit 3"), use("Bash", command="touch b"), TOUCH, TOUCH]
+    decisions = ("allow_once", {"note": "Only once."}), ("deny", {}), ("deny", {"stop": True})
+    run = reviewed(desk, claude, turns, *decisions, pasted=pasted)
+    assert "left you this note: Only once." in run.told
+    # The model was not called again after the third denial.
+    assert len(run.results) == 2 and "Do not repeat this call" in run.results[1]
+    assert not (claude.project / "ran").exists()
+
+
 def test_a_question_that_is_only_allowed_goes_to_claude_codes_own_user(desk, claude):
     turns = [use("AskUserQuestion", **QUESTIONS)]
     assert reviewed(desk, claude, turns, ("allow_once", {})).prompted == ["AskUserQuestion"]

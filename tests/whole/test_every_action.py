@@ -25,6 +25,7 @@ from reviewhub.runtime.basics.actors import COMMAND_LINE
 from reviewhub.runtime.basics.secrets import Secrets
 from reviewhub.runtime.gate.cards import Card
 from reviewhub.runtime.gate.rules.spec import Spec
+from tests.notifications.action_arguments import for_devices_and_slack
 from tests.whole.conftest import undone
 
 # Parts of actions, which run inside one that records the event.
@@ -106,6 +107,7 @@ def arguments(w, root, rf):
         "seq": w.event.seq,
     }
     special = {
+        **for_devices_and_slack(owner),
         "update_profile": lambda: {"email": "new@example.com"},
         "issue_token": lambda: {"by": owner},
         "set_away": lambda: {"until": owner.today},

@@ -145,6 +145,8 @@ def _step(event: AuditEvent, shown: dict[str, Any] | None) -> Step:
                 # Compared as written, because True == 1.
                 if repr(shown.get(key)) != repr(value.get(key))
             ]
+        elif name == "reason" and value == event.data.get("note"):
+            continue  # the pages send one text as both
         elif name == "scope":
             if value or "covers" not in event.data:
                 step.sections.append(("Covers calls with", value or "Any arguments"))
