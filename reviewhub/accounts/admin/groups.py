@@ -58,8 +58,8 @@ class GroupAdmin(TeamRowsAdmin):
     def get_form(
         self, request: HttpRequest, obj: Any = None, change: bool = False, **kw: Any
     ) -> Any:
-        memberships = obj.team.memberships if obj else own_memberships(request)
-        accounts = User.objects.filter(pk__in=memberships.values("user"))
+        memberships = obj.team.memberships.all() if obj else own_memberships(request)
+        accounts = User.objects.filter(memberships__in=memberships).distinct()
         people = forms.ModelMultipleChoiceField(
             accounts.filter(is_program=False),
             label="Members",

@@ -93,7 +93,7 @@ def test_the_example_event_becomes_a_card_with_a_diff(desk):
     )
     card = desk.api.wait_for_request()
     cookie = desk.hub.call(session_of, desk.admin.name)
-    page = desk.http.get(desk.hub.url, headers={"Cookie": cookie}).text
+    page = desk.http.get(f"{desk.hub.url}/requests/{card['id']}/", headers={"Cookie": cookie}).text
     assert "+DEBUG = False" in strip_tags(page) and "example-session" in page
     desk.api.decide(card)
     assert '"permissionDecision": "allow"' in waiting.result().stdout
