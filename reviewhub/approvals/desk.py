@@ -1,14 +1,17 @@
 """A thread's way to the hub's policy, reviewers and audit trail."""
 
+from dataclasses import asdict
 from typing import Any
 
 from reviewhub.approvals.actions import cancel_requests, raise_request
-from reviewhub.approvals.models import ApprovalRequest
+from reviewhub.approvals.models import ApprovalRequest, EditPreview
 from reviewhub.approvals.policy import policy_for, workspace
 from reviewhub.audit import trail
+from reviewhub.runtime.basics import codec
 from reviewhub.runtime.basics.actors import RUNNER, Actor
 from reviewhub.runtime.basics.audit_actions import Action
 from reviewhub.runtime.gate.cards import Card, Request, Routing
+from reviewhub.runtime.gate.edited_calls import EditedCall
 from reviewhub.runtime.gate.judge import Policy
 from reviewhub.runtime.gate.rules.ruling import Ruling
 from reviewhub.runtime.storage.records import Call
@@ -58,6 +61,24 @@ class ThreadDesk:
 
     def withdraw(self, call: Call, reason: str) -> None:
         cancel_requests(RUNNER, ApprovalRequest.objects.filter(call_id=call.id), reason)
+
+    def edits_to_preview(self, call: Call) -> dict[int, dict[str, Any]]:
+        assert call.request
+        waiting = EditPreview.objects.filter(request__public_id=call.request.id, found__isnull=True)
+        with self.store.guard():
+            return dict(waiting.values_list("pk", "arguments"))
+
+    def show_edit(self, edit: int, found: EditedCall) -> None:
+        EditPreview.objects.filter(pk=edit).update(found=asdict(found))
+
+    def preview_seen(self, request: Request) -> str:
+        assert request.author
+        tried = EditPreview.objects.filter(request__public_id=request.id)
+        with self.store.guard():
+            seen = tried.filter(user__username=request.author.name).first()
+        if seen and seen.found and codec.digest(seen.arguments) == codec.digest(request.edited):
+            return str(seen.found["preview_digest"])
+        return ""
 
     def report(self, action: Action, call: Call, actor: Actor, detail: dict[str, Any]) -> None:
         detail = self.store.thread.secrets.mask(detail)

@@ -12,6 +12,7 @@ from typing import Any
 from reviewhub.runtime.basics.actors import Actor
 from reviewhub.runtime.basics.audit_actions import Action
 from reviewhub.runtime.gate.cards import Card, Request, Routing, Terms
+from reviewhub.runtime.gate.edited_calls import EditedCall
 from reviewhub.runtime.gate.judge import Policy
 from reviewhub.runtime.gate.rules.ruling import Ruling
 from reviewhub.runtime.storage.records import Call, Checkpoint, Outcome, ThreadInfo, key_holder
@@ -150,6 +151,17 @@ class MemoryDesk:
         request = self.store.requests[call.id]
         if request.status == "pending":
             request.status, request.reason = "cancelled", reason
+
+    # Only a page previews an edit, so in a test no edit waits for a preview or has had one.
+
+    def edits_to_preview(self, call: Call) -> dict[int, dict[str, Any]]:
+        return {}
+
+    def show_edit(self, edit: int, found: EditedCall) -> None:
+        raise LookupError(edit)
+
+    def preview_seen(self, request: Request) -> str:
+        return ""
 
     def report(self, action: Action, call: Call, actor: Actor, detail: dict[str, Any]) -> None:
         self.events.append(

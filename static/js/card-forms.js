@@ -61,11 +61,16 @@ document.addEventListener("htmx:afterSettle", ({ target }) => {
   const card = target.closest(".card");
   if (target.matches(".editor-slot")) {
     target.querySelector("textarea, input[type=text]")?.focus();
-  } else if (target.matches(".preview-slot")) {
+  } else if (target.matches(".preview-slot:has(.edit-preview)")) {
     target.scrollIntoView({ block: "nearest" });
     markArriving(card);
     // The button that asked for the preview has gone. Someone who is in a field stays there.
-    if (!document.activeElement.matches("input, textarea, select"))
+    if (document.activeElement.matches("body, [data-previews]"))
       card.focus({ preventScroll: true });
   }
+});
+
+// The card shows the error, and nothing is being worked out any longer.
+document.addEventListener("htmx:afterRequest", ({ detail }) => {
+  if (detail.failed) detail.elt.closest(".preview-slot")?.replaceChildren();
 });

@@ -59,6 +59,7 @@ def test_a_refund_shows_the_order_that_was_looked_up_and_the_denial_before_it(
         f"Thread{thread.public_id}",
     ):
         assert words in shown.words
+    assert "Refund <strong>part or all</strong> of an order." in shown.source
     assert "hunter22" not in shown.source
     assert "Denied before" in as_(reviewer).get("/").text
 

@@ -7,6 +7,7 @@ import pytest
 from django.db import transaction
 
 from reviewhub import tool
+from reviewhub.accounts.actions import set_group
 from reviewhub.accounts.models import Token
 from reviewhub.approvals import actions
 from reviewhub.approvals.models import Grant, Halt
@@ -52,6 +53,7 @@ def world(inline, team, team_admin, second_reviewer):
         held=inline.start(owner, held, {"text": PRIVATE}),
         failed=inline.start(owner, line(State, a=lambda s: 1 / 0), {"text": PRIVATE}),
         request=request,
+        group=set_group(team_admin, team, "on-call", [second_reviewer.username]),
         grant=Grant.objects.get(),
         halt=Halt.objects.get(),
         rule=actions.save_rule(team_admin, Spec(PRIVATE, team.slug, "deny", "x", outside=True)),

@@ -31,6 +31,7 @@ from tests.whole.conftest import undone
 # Parts of actions, which run inside one that records the event.
 PARTS = {
     *("locked", "require_pending", "summary", "settle", "give_grant", "leave_groups"),
+    "edited_arguments",
     *("create", "end_thread", "abandon_calls", "requeue", "stop_after_denial"),
 }
 # These replace or copy a whole database, and have their events checked in tests/operations.
@@ -112,7 +113,6 @@ def arguments(w, root, rf):
         "issue_token": lambda: {"by": owner},
         "set_away": lambda: {"until": owner.today},
         "set_group": lambda: {"members": [owner.username]},
-        "delete_group": lambda: {"group": accounts.set_group(root, w.team, "on-call", [])},
         "update_team": lambda: {"grant_hours": 1},
         "reactivate": lambda: after(accounts.deactivate(root, owner)),
         **dict.fromkeys(
@@ -133,6 +133,7 @@ def arguments(w, root, rf):
             "team": w.team,
             "requester": owner,
         },
+        "preview_edit": lambda: {"arguments": w.request.arguments | {"service": "other"}},
         "release": lambda: after(approvals.claim(owner, w.request)),
         "release_claims_of": lambda: after(approvals.claim(owner, w.request)),
         "halt": lambda: {"user": root},

@@ -36,6 +36,7 @@ def routes(w):
     """Name: (who, the address's parts, and a body that is valid if it is a POST)."""
     thread, request, grant = [w.thread.public_id], [w.request.public_id], [w.grant.public_id]
     held, failed, at = [w.held.public_id], [w.failed.public_id], [*thread, w.thread.head]
+    group = [w.team.slug, w.group.name]
     allow = {"decision": "allow_once"}
     draft = {"team": w.team.slug, "effect": "deny", "tools": "push"}
     return {
@@ -66,6 +67,8 @@ def routes(w):
         "request": (MEMBERS, request),
         "decide": (MEMBERS, request, allow),
         "edit-arguments": (MEMBERS, request),
+        "preview-edit": (MEMBERS, request, {"edit-0": "web"}),
+        "request-session": (MEMBERS, request),
         "claim": (MEMBERS, request, {}),
         "release": (MEMBERS, request, {}),
         "hand-over": (MEMBERS, request, {"to": w.colleague.pk}),
@@ -76,8 +79,11 @@ def routes(w):
         "halt": (ADMINS, [], {"team": w.team.slug}),
         "lift-halt": (ADMINS, [w.halt.pk], {}),
         "threads": (PEOPLE,),
+        "sessions": (PEOPLE,),
+        "session": (NOBODY,),  # it takes a name; see tests/dashboard/threads
         "thread-start": (PEOPLE,),
         "thread": (MEMBERS, thread),
+        "thread-search": (MEMBERS, thread),
         "thread-steps": (MEMBERS, thread),
         "thread-news": (MEMBERS, thread),
         "thread-export": (MEMBERS, thread),
@@ -130,6 +136,12 @@ def routes(w):
         "api:decide": (MEMBERS, request, allow),
         "api:list_grants": (ACCOUNTS,),
         "api:revoke_grant": (MEMBERS, grant, "DELETE"),
+        "api:list_groups": (MEMBERS | PROGRAMS, [w.team.slug]),
+        "api:get_group": (MEMBERS | PROGRAMS, group),
+        "api:set_group": (ADMINS, group, ("PUT", {"members": []})),
+        "api:delete_group": (ADMINS, group, "DELETE"),
+        "api:get_away": (MEMBERS | PROGRAMS, [w.owner.username]),
+        "api:set_away": (ADMINS, [w.owner.username], ("PUT", {"until": None})),
         "api:list_events": (ANY_LEAD,),
     }
 
@@ -162,6 +174,7 @@ class Visitor:
             before = trail.head()
             if url.startswith("/api/"):
                 method = "GET" if body is None else "DELETE" if body == "DELETE" else "POST"
+                method, body = body if isinstance(body, tuple) else (method, body)
                 response = self.client.generic(
                     method, url, json.dumps(body), "application/json", headers=self.bearer
                 )

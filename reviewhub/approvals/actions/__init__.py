@@ -1,6 +1,7 @@
 from reviewhub.approvals.actions.claims import claim, comment, hand_over, release
 from reviewhub.approvals.actions.deadlines import chase_request
 from reviewhub.approvals.actions.decisions import decide, decide_many
+from reviewhub.approvals.actions.edit_previews import preview_edit
 from reviewhub.approvals.actions.grants import revoke_grant
 from reviewhub.approvals.actions.halts import halt, lift_halt
 from reviewhub.approvals.actions.requests import cancel_requests, expire_request, raise_request
@@ -19,6 +20,7 @@ __all__ = [
     "hand_over",
     "import_rules",
     "lift_halt",
+    "preview_edit",
     "raise_request",
     "release",
     "revoke_grant",

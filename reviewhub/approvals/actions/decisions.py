@@ -65,7 +65,7 @@ def decide(
         check_stop(decision, stop, can_stop=request.can_stop)
         note = read_note(request, decision, reason, note)
         secrets = request.thread.secrets if request.thread else Secrets()
-        edited = None if arguments is None else _edit(request, chosen, arguments, secrets)
+        edited = edited_arguments(request, chosen, arguments, secrets)
         reason, note = (codec.column_text(secrets.mask(each)).strip() for each in (reason, note))
         voter = Approver(user.username, str(role), not is_blank(reason))
         status, approvers = count_vote(
@@ -126,9 +126,12 @@ def decide_many(
     return outcomes
 
 
-def _edit(
-    request: ApprovalRequest, scope: Scope | None, arguments: dict[str, Any], secrets: Secrets
+def edited_arguments(
+    request: ApprovalRequest, scope: Scope | None, arguments: Any, secrets: Secrets
 ) -> dict[str, Any] | None:
+    """With their secrets put back. None if there is no edit, or it changes nothing."""
+    if arguments is None:
+        return None
     original = request.call.arguments if request.call else request.arguments
     edited = read_edit(request, scope, arguments, original, secrets)
     if edited is not None and request.thread and request.secret_arguments:

@@ -1,4 +1,5 @@
 from reviewhub.approvals.models.claims import Claim, Comment
+from reviewhub.approvals.models.edit_previews import EditPreview
 from reviewhub.approvals.models.grants import Grant
 from reviewhub.approvals.models.halts import Halt
 from reviewhub.approvals.models.requests import ApprovalRequest, Decision, Kind, RequestStatus
@@ -9,6 +10,7 @@ __all__ = [
     "Claim",
     "Comment",
     "Decision",
+    "EditPreview",
     "Grant",
     "Halt",
     "Kind",

@@ -36,7 +36,7 @@ class RequestStatus(models.TextChoices):
 
 
 class ApprovalRequest(models.Model):
-    """What a person is asked. Only the fields from `status` on ever change.
+    """What a person is asked. Only the fields from `status` on change, and a breakpoint's words.
 
     Everything here is stored masked, except `edited`, which the runner needs whole.
     """
@@ -128,6 +128,10 @@ class ApprovalRequest(models.Model):
                 fields=["id", "team", "agent", "tool", "risk"],
                 name="request_oldest",
                 condition=Q(status="pending"),
+            ),
+            # The Decided view, and the earlier decisions that stand beside a card.
+            models.Index(
+                fields=["settled_at"], name="request_settled", condition=Q(settled_at__isnull=False)
             ),
             models.Index(
                 fields=["expires_at"],

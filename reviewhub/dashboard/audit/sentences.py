@@ -38,6 +38,7 @@ _SENTENCES: dict[str, tuple[str, str, str]] = {
     Action.REQUEST_RELEASED: ("user", "plain", "{who} released the request for {tool}"),
     Action.REQUEST_HANDED_OVER: ("user", "plain", "{who} handed the request for {tool} to {to}"),
     Action.REQUEST_COMMENTED: ("comment", "plain", "{who} commented on {tool}"),
+    Action.REQUEST_EDIT_PREVIEWED: ("eye", "plain", "{who} previewed an edit of {tool}"),
     Action.REQUEST_REMINDED: ("bell", "warn", "{who} reminded reviewers about {tool}"),
     Action.REQUEST_ESCALATED: ("bell", "warn", "{who} escalated {tool} to the leads"),
     Action.NOTE_UNDELIVERED: ("alert", "warn", "The note on {tool} did not reach {agent}"),

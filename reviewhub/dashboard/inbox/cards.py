@@ -133,11 +133,12 @@ class Card:
         request = self.request
         if request.kind == Kind.QUESTION:
             return "Reason, if you decline"
+        what = "Reason, needed to allow" if request.reason_needed else "Note or reason"
+        if request.note_may_go_unread:
+            return f"{what}. With an allow, the agent may not read it"
         if request.takes_note:
-            what = "Reason, needed to allow" if request.reason_needed else "Note or reason"
             return f"{what}. The agent reads it"
-        what = "Reason, needed to allow" if request.reason_needed else "Reason"
-        return f"{what}. A denial passes it to the agent"
+        return f"{what}. The agent reads it only with a denial"
 
     @property
     def yet_to_start(self) -> bool:

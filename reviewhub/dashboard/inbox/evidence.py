@@ -9,6 +9,8 @@ from reviewhub.dashboard.inbox.headlines import call_gist
 from reviewhub.dashboard.threads.calls import glance, status_words
 from reviewhub.integrations.outside.masking import mask, mask_beside
 from reviewhub.integrations.outside.models import OutsideCall
+from reviewhub.runner.catalog import catalog
+from reviewhub.runner.inventory import tools_of
 from reviewhub.runtime.basics import codec
 from reviewhub.runtime.gate.effects.kinds import Effect
 from reviewhub.threads import history
@@ -47,6 +49,7 @@ class EarlierCall:
 class Evidence:
     why: str
     precedents: precedents.Precedents
+    description: str = ""  # of the tool, by its author, in Markdown
     asked: list[tuple[str, Any]] = field(default_factory=list)  # each with its heading
     calls: list[EarlierCall] = field(default_factory=list)  # the newest first
     context: list[tuple[str, Any]] = field(default_factory=list)
@@ -55,6 +58,7 @@ class Evidence:
 def about(request: ApprovalRequest) -> Evidence:
     evidence = Evidence(_why(request), precedents.of(request))
     if thread := request.thread:
+        evidence.description = _description(thread, request.tool)
         evidence.asked = _inputs(thread, request)
         evidence.calls = _calls_in_thread(thread, request)
         origin = thread.forked_from.public_id if thread.forked_from else ""
@@ -78,6 +82,14 @@ def _why(request: ApprovalRequest) -> str:
         words = "; ".join(effect.in_words(request.project) for effect in asking[:5])
         return f"No rule or grant lets it {words}."
     return f"Calls of {request.tool} ask a person, and no rule or grant covers this one."
+
+
+def _description(thread: Thread, tool: str) -> str:
+    """As the agent's file has it now. Empty if two of its tools share the name and differ."""
+    agent = catalog().agents.get(thread.agent) if tool else None
+    tools = tools_of(agent) if agent else ()
+    found = {each._parameters.description for each in tools if each.name == tool}
+    return _cut(thread.mask(found.pop())) if len(found) == 1 else ""
 
 
 def _inputs(thread: Thread, request: ApprovalRequest) -> list[tuple[str, Any]]:

@@ -37,6 +37,8 @@ def call_gist(arguments: dict[str, Any], project: str = "") -> str:
 
 def arguments_decided(request: ApprovalRequest) -> dict[str, Any]:
     """Masked. After an edit, these are the edited arguments."""
-    if request.edited is None:
-        return request.arguments
-    return request.thread.mask(request.edited) if request.thread else mask(request.edited)
+    return request.arguments if request.edited is None else masked(request, request.edited)
+
+
+def masked(request: ApprovalRequest, arguments: dict[str, Any]) -> dict[str, Any]:
+    return dict(request.thread.mask(arguments) if request.thread else mask(arguments))

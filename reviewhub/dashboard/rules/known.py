@@ -16,7 +16,7 @@ from reviewhub.approvals import known_tools
 from reviewhub.approvals.models import ApprovalRequest
 from reviewhub.dashboard.rules.comparisons import Argument, Type, type_of, types_in_schema
 from reviewhub.runner.catalog import catalog
-from reviewhub.runner.inventory import _tools
+from reviewhub.runner.inventory import tools_of
 from reviewhub.runtime.basics.secrets import MASK
 from reviewhub.runtime.gate.effects import claude_tools
 from reviewhub.runtime.gate.effects.kinds import ORDINARY, Effect
@@ -180,7 +180,7 @@ class Known:
 def _schemas(agent: str) -> dict[str, dict[str, Any]]:
     """Of one of the hub's own agents, by tool. The inventory has arguments' names but no types."""
     offered = catalog().agents.get(agent)
-    return {t.name: t._parameters.schema for t in _tools([offered.target])} if offered else {}
+    return {t.name: t._parameters.schema for t in tools_of(offered)} if offered else {}
 
 
 def _claude_tool(name: str) -> Tool:

@@ -23,6 +23,7 @@ class Action(StrEnum):
     REQUEST_RELEASED = "request.released"
     REQUEST_HANDED_OVER = "request.handed_over"
     REQUEST_COMMENTED = "request.commented"
+    REQUEST_EDIT_PREVIEWED = "request.edit_previewed"
     REQUEST_REMINDED = "request.reminded"
     REQUEST_ESCALATED = "request.escalated"
     NOTE_UNDELIVERED = "note.undelivered"

@@ -17,6 +17,7 @@ from reviewhub.runtime.definitions.tools import Tool
 from reviewhub.runtime.execution import attempts, cards, ledger, reuse
 from reviewhub.runtime.execution.bodies import from_body, run_body
 from reviewhub.runtime.execution.caller import Caller
+from reviewhub.runtime.execution.edit_previews import preview_edits
 from reviewhub.runtime.execution.hooks import HookFailed, fire
 from reviewhub.runtime.gate.approval_cards import complete_card
 from reviewhub.runtime.gate.cards import EDITED, Card, Request
@@ -50,6 +51,7 @@ class ToolCall:
         self.caller.card_fields = {"risk": tool._declared.risk, "agent_reason": reason}
         self.caller.updates = list(call.notes.updates)
         self._card_note = ""  # said on the next card, in place of the gate's own explanation
+        self._earlier_request = call.request  # the one that it had before this run, if any
 
     @classmethod
     def at(
@@ -223,16 +225,19 @@ class ToolCall:
 
     def _read_decision(self) -> bool:
         """Act on what became of the call's approval card. True if the gate is next."""
-        call, request = self.call, self._settled_request()
+        call, earlier = self.call, self._earlier_request
+        if earlier and earlier is call.request and earlier.status == "pending":
+            preview_edits(self.caller, self.tool, call)
+        request = self._settled_request()
         if request.status in ("denied", "expired"):
             ledger.deny(self.work, call, self.work.denial(request.reason, request.author))
         elif request.status == "answered":
             reuse.from_other_branch(self.caller, self.tool, call, self._effect(), request.author)
         elif request.edited is not None and call.notes.applied_edit != request.id:
-            return self._apply_edit(request.id, request.edited)
+            return self._apply_edit(request, request.edited)
         return not call.finished
 
-    def _apply_edit(self, request: str, edited: dict[str, Any]) -> bool:
+    def _apply_edit(self, request: Request, edited: dict[str, Any]) -> bool:
         """An edit is a yes to the edited arguments, which hooks and the gate have yet to see."""
         call, notes = self.call, self.call.notes
         try:
@@ -241,15 +246,15 @@ class ToolCall:
             notes.shown_fingerprint = replace(call, arguments=edited).fingerprint
             self._card_note = f"The last edit could not be used. {refusal.message}"
             return True
-        # Nobody has seen the edited call's preview. The yes covers it only if the preview that
-        # they did see is still true.
+        # The yes covers the edited call only if each preview that its giver saw is still true.
         still_true = notes.shown_preview in ("", codec.digest(self._preview()).hex())
         notes.shown_fingerprint = replace(call, arguments=arguments).fingerprint
-        if not self._run_before_hooks(arguments, tag=f".{request[:8]}"):
+        if not self._run_before_hooks(arguments, tag=f".{request.id[:8]}"):
             return False
         if still_true:
-            notes.shown_preview = codec.digest(self._preview()).hex()
-        notes.applied_edit = request
+            seen = self.work.desk.preview_seen(request)
+            notes.shown_preview = seen or codec.digest(self._preview()).hex()
+        notes.applied_edit = request.id
         notes.edited = [
             k for k, value in call.arguments.items() if value != self.original_arguments.get(k)
         ]

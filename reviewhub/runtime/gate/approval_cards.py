@@ -1,7 +1,7 @@
 """Fills in a card from the gate's verdict: what the call does, and what a grant could cover."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -16,20 +16,12 @@ Mask = Callable[[Any], Any]
 
 
 def complete_card(card: Card, proposal: Proposal, verdict: Ask, project: str, mask: Mask) -> Card:
-    shown = masked_effects(proposal, project, mask)
-    effects = [
-        {
-            "kind": each.kind,
-            "target": each.target,
-            "part": each.part,
-            "asks": real in verdict.effects,
-        }
-        for real, each in shown.items()
-    ]
+    effects = shown_effects(proposal, verdict.effects, project, mask)
     card = replace(card, risk=proposal.risk, effects=effects, project=project)
     keys = proposal.keys
     if keys is None or verdict.ruling or proposal.repeats:
         return card
+    shown = masked_effects(proposal, project, mask)
     asking = [shown[each] for each in verdict.effects or proposal.effects]
     scopes = scopes_for(proposal, keys, asking, project)
     offered = ("allow_session",) if any(each.id for each in scopes) else ()
@@ -41,6 +33,16 @@ def complete_card(card: Card, proposal: Proposal, verdict: Ask, project: str, ma
         scopes=[asdict(each) for each in scopes],
         keys=sorted(keys.all()),
     )
+
+
+def shown_effects(
+    proposal: Proposal, asking: Collection[Effect], project: str, mask: Mask
+) -> list[dict[str, Any]]:
+    """The effects as a card stores them. `asking` are those that nothing covers."""
+    return [
+        {"kind": each.kind, "target": each.target, "part": each.part, "asks": real in asking}
+        for real, each in masked_effects(proposal, project, mask).items()
+    ]
 
 
 def masked_effects(proposal: Proposal, project: str, mask: Mask) -> dict[Effect, Effect]:

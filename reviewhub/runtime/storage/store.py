@@ -6,6 +6,7 @@ from typing import Any, Protocol
 from reviewhub.runtime.basics.actors import Actor
 from reviewhub.runtime.basics.audit_actions import Action
 from reviewhub.runtime.gate.cards import Card, Request
+from reviewhub.runtime.gate.edited_calls import EditedCall
 from reviewhub.runtime.gate.judge import Policy
 from reviewhub.runtime.gate.rules.ruling import Ruling
 from reviewhub.runtime.storage.records import Call, Checkpoint, Outcome, ThreadInfo
@@ -57,7 +58,7 @@ class Store(Protocol):
 
 
 class Desk(Protocol):
-    """Reviewers, their policy and the audit trail. All but `policy` need an open transaction."""
+    """Reviewers, their policy and the audit trail. What writes needs an open transaction."""
 
     def policy(self) -> Policy: ...
 
@@ -66,5 +67,13 @@ class Desk(Protocol):
 
     def withdraw(self, call: Call, reason: str) -> None:
         """Cancel the call's request, if it is still pending."""
+
+    def edits_to_preview(self, call: Call) -> dict[int, dict[str, Any]]:
+        """The edited arguments that reviewers of the call's card wait to see, by the edit's id."""
+
+    def show_edit(self, edit: int, found: EditedCall) -> None: ...
+
+    def preview_seen(self, request: Request) -> str:
+        """The digest of the preview that the request's edit was shown with; empty if none."""
 
     def report(self, action: Action, call: Call, actor: Actor, detail: dict[str, Any]) -> None: ...

@@ -1,0 +1,49 @@
+"""Seeing what an edited call would do, before deciding on it."""
+
+from typing import Any
+
+from reviewhub.accounts.access import role_in
+from reviewhub.accounts.models import User
+from reviewhub.approvals.access import why_not
+from reviewhub.approvals.actions.decisions import edited_arguments
+from reviewhub.approvals.actions.requests import locked, require_pending
+from reviewhub.approvals.models import ApprovalRequest, EditPreview
+from reviewhub.audit import trail
+from reviewhub.refusals import Forbidden
+from reviewhub.runtime.basics.audit_actions import Action
+from reviewhub.runtime.basics.secrets import Secrets
+from reviewhub.runtime.gate.cards import Terms
+from reviewhub.runtime.gate.decisions import check_decision
+from reviewhub.threads.waking import wake
+
+
+@trail.action()
+def preview_edit(user: User, request: ApprovalRequest, arguments: Any) -> EditPreview | None:
+    """None if nothing was changed. A thread's runner fills the preview in.
+
+    It is audited, because a preview can show a reviewer whatever the edited arguments point to.
+    """
+    request = locked(request)
+    if problem := why_not(request, user.pk, role_in(user, request.team), "allow_once"):
+        raise Forbidden(problem)
+    require_pending(request)
+    check_decision(request, Terms(), "allow_once", "", arguments, None)
+    secrets = request.thread.secrets if request.thread else Secrets()
+    edited = edited_arguments(request, None, arguments, secrets)
+    request.edit_previews.filter(user=user).delete()
+    if edited is None:
+        return None
+    detail = {"arguments": secrets.mask(edited)}
+    trail.record(user.actor, Action.REQUEST_EDIT_PREVIEWED, **request.about, detail=detail)
+    preview = EditPreview(request=request, user=user, arguments=edited)
+    if request.thread_id and _tool_has_more_to_say(request):
+        wake(request.thread_id)
+    elif request.thread_id:
+        preview.found = {}
+    preview.save()
+    return preview
+
+
+def _tool_has_more_to_say(request: ApprovalRequest) -> bool:
+    """Waking a thread runs its node again, so that is done only for a preview or effects."""
+    return bool(request.effects or request.details.keys() & {"impact", "preview_error"})
