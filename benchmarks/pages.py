@@ -15,7 +15,7 @@ from tests.support.postgres import execute
 # A lead of two teams out of four reads them all, except where a label names the quiet team.
 PAGES = {
     "Inbox": "/",
-    "Inbox, a deep page": "/?skip=1000",
+    "Inbox, the second page": "/?skip=50",
     "Inbox, mine": "/?view=mine",
     "Inbox, decided": "/?view=decided",
     "Inbox, search for a rare word": "/?search=purge",
@@ -26,6 +26,7 @@ PAGES = {
     "Inbox, filters that never meet": "/?agent=ops&tool=send",
     "Inbox, one session": "/?session=thread:rare-waiting",
     "Inbox, the quiet team": "/",
+    "A request, with its evidence": "/requests/{request}/",
     "Threads": "/threads/",
     "Threads, a deep page": "/threads/?before={thread}",
     "Threads, waiting": "/threads/?status=waiting",
@@ -69,8 +70,8 @@ PAGES = {
     "Insights, 90 days": "/insights/?days=90",
 }
 _PLACES = {
-    "request": "SELECT percentile_disc(0.5) WITHIN GROUP (ORDER BY id) "
-    "FROM approvals_approvalrequest WHERE status = 'pending'",
+    "request": "SELECT public_id FROM approvals_approvalrequest "
+    "WHERE status = 'pending' ORDER BY id DESC LIMIT 1",
     "thread": "SELECT max(id) / 2 FROM threads_thread",
     "early_thread": "SELECT max(id) / 10 FROM threads_thread",
     "early_event": "SELECT seq / 10 FROM audit_head",

@@ -17,7 +17,7 @@ from collections import Counter, defaultdict
 
 from tests.audit.outsider import intact
 
-CARDS_TO_A_PAGE = 25
+CARDS_TO_A_PAGE = 50
 STATUS_AFTER = {"allow_once": "allowed", "deny": "denied", "answer": "answered"}
 
 

@@ -18,7 +18,7 @@ from tests.support.waiting import wait_until
 
 CALLS_A_STORM = 250
 _READ_PAGE = """() => ({
-  shown: [...document.querySelectorAll('.card[data-status=pending]')].map(card => card.dataset.id),
+  shown: [...document.querySelectorAll('.request[data-status=pending]')].map(row => row.dataset.id),
   count: Number(document.getElementById('pending-count').textContent),
 })"""
 
@@ -111,7 +111,6 @@ class Chaos:
             with suppress(AssertionError):
                 wait_until(true_now, timeout=30)
             self.evidence["pages"].append(looks[-1])
-            page.evaluate("document.getElementById('clear-settled').click()")
 
     def _finish(self):
         with self._doing(*(reviewer.work for reviewer in self.reviewers)):

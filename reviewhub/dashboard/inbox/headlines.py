@@ -20,7 +20,8 @@ def gist(request: ApprovalRequest) -> str:
     if request.question:
         return glance(request.question)
     if request.source in ("confirm", "interrupt"):
-        return glance(request.details)
+        details = request.details
+        return glance(details.get("question") or details if isinstance(details, dict) else details)
     if request.kind == Kind.BREAKPOINT:
         return glance(request.note)
     return call_gist(arguments_decided(request), request.project)

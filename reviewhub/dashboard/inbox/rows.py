@@ -56,8 +56,11 @@ class Row:
 
 
 def load(requests: QuerySet[ApprovalRequest], reader: Reader) -> list[Row]:
-    joined = requests.select_related("thread", "claim__user")
-    found = list(joined.defer("schema", "scopes", "keys", "thread__definitions"))
+    # The keys first, so that the database sorts narrow rows and joins only those that are shown.
+    keys = list(requests.values_list("pk", flat=True))
+    joined = ApprovalRequest.objects.select_related("thread", "claim__user")
+    by_key = joined.defer("schema", "scopes", "keys", "thread__definitions").in_bulk(keys)
+    found = [by_key[key] for key in keys if key in by_key]
     denied = precedents.just_denied(each for each in found if each.pending)
     return [Row(request, reader, request.pk in denied) for request in found]
 
