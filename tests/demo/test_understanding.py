@@ -72,6 +72,10 @@ def test_travel_goes_on_with_the_plan_that_it_showed_and_names_its_defaults(demo
         ("ops", "Delete the billing service", "cannot understand “billing service”"),
         ("ops", "Clean tmp except tmp/debug-dump.txt", "cannot understand “except”"),
         ("ops", "Don't scale search", "cannot understand “don't”"),
+        ("ops", "Restart checkout", "cannot understand “restart”"),
+        ("ops", "Add 2 replicas to search", "cannot understand “add 2”"),
+        ("ops", "Truncate logs/search.log", "cannot understand “truncate”"),
+        ("ops", "Scale checkout to 6, it is slow", "cannot understand “is slow”"),
         ("ops", "Email Bo that we are done", "cannot tell who the message is for"),
     ],
 )
@@ -93,6 +97,19 @@ def test_a_script_says_what_it_cannot_do(demo, agent, typed, said):
 )
 def test_ops_pushes_the_change_that_was_asked(demo, typed, changes):
     assert demo("ops", typed).pending[0].arguments["changes"] == changes
+
+
+@pytest.mark.parametrize(
+    ("typed", "shown"),
+    [
+        ("How many replicas does search have?", '"replicas":4'),
+        ("What's checkout's log level?", '"log_level"'),
+        ("Please show me the checkout logs", "waiting for a connection"),
+        ("What files are in the workspace?", "services/billing.json"),
+    ],
+)
+def test_ops_shows_what_it_was_asked_about(demo, typed, shown):
+    assert shown in last_words(demo("ops", typed))
 
 
 def test_ops_asks_for_a_service_that_it_was_not_given(demo):

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from functools import partial
 
 from reviewhub.demo.scripts.config_changes import Unclear, change_in
 from reviewhub.demo.scripts.play import Result, Script, call, say
@@ -17,13 +18,19 @@ SERVICES = ["checkout", "search", "billing"]
 MOST_DELETED = 5
 PATH = r"[\w./-]*[\w-]*\.[A-Za-z]\w*|[\w.-]*(?:/[\w.-]+)+"
 ADDRESS = r"[\w.+-]+@[\w-]+(?:\.[\w-]+)+"
+# The words of a request that only asks to look at something.
+LOOKING = (
+    "please can could would you i me we us our my want like need to let see show read open view "
+    "display print look check tell get give list ls cat what what's which where how many much is "
+    "are there do does has have say says it its s a the of for in at on about inside all full "
+    "current currently now used using use usage left contents? config configuration settings logs? "
+    "files? services? workspace disk space replicas? version timeout pool size level"
+)
 
 
 def script(request: str) -> Script:
     words = request.lower()
-
-    def mentions(pattern: str) -> bool:
-        return bool(re.search(rf"\b(?:{pattern})", words))
+    mentions = partial(_mentions, words)
 
     quoted = re.search(r"`([^`]+)`", request)
     if command := quoted or re.match(r"(?i)\s*(?:please )?(?:run|execute):? (.+)", request):
@@ -33,7 +40,7 @@ def script(request: str) -> Script:
         return (yield from _mail(request))
     if negation := re.match(r"\s*(?:please )?(do not|don.t|never)\b", words):
         return _cannot(f"I cannot understand “{negation[1]}”")
-    if mentions("investigat|incident|outage|slow|errors|fix|why"):
+    if mentions("investigat|why"):
         return (yield from _for_service(words, _investigate))
     if mentions("e?-?mail|notify|send"):
         return (yield from _mail(request))
@@ -41,18 +48,14 @@ def script(request: str) -> Script:
         return (yield from _delete(request))
     if mentions("scale|set |change|raise|increase|lower|reduce|push|deploy|update|bump|roll"):
         return (yield from _for_service(words, lambda service: _push(service, words)))
-    if mentions("disk|space"):
-        return (yield from _run("du -sh *"))
-    if paths := re.findall(PATH, request):
-        if len(paths) > 1:
-            return _cannot("I cannot show more than one file at a time")
-        return (yield from _show("read_file", path=paths[0]))
-    if mentions("logs?\\b"):
-        return (yield from _for_service(words, lambda s: _show("read_file", path=f"logs/{s}.log")))
-    if mentions(f"config|settings|{'|'.join(SERVICES)}"):
-        return (yield from _for_service(words, lambda s: _show("read_config", service=s)))
-    if mentions("list|files|ls\\b|services|workspace"):
-        return (yield from _show("list_files"))
+    # Only now, because "Scale search to 6, it is slow" has said what to do about it.
+    if mentions("incident|outage|slow|errors|fix"):
+        return (yield from _for_service(words, _investigate))
+    if look := _look_for(request):
+        # Otherwise "Restart checkout" would be taken as a wish to see checkout's config.
+        if unread := _besides_looking(request):
+            return _cannot(f"I cannot understand “{unread}”")
+        return (yield from look)
     (choice,) = yield say(
         "I am a script, not Claude, so I know only a few jobs.",
         call("ask_user", question="What shall I do?", mode="single", options=SUGGESTIONS),
@@ -61,6 +64,39 @@ def script(request: str) -> Script:
     if choice.failed or not chosen:
         return "Then I will leave everything as it is."
     return (yield from script(chosen[0]))
+
+
+def _mentions(words: str, pattern: str) -> bool:
+    return bool(re.search(rf"\b(?:{pattern})", words))
+
+
+def _look_for(request: str) -> Script | None:
+    """The job that shows what a request names, if it names something."""
+    words = request.lower()
+    if _mentions(words, "disk|space"):
+        return _run("du -sh *")
+    if paths := re.findall(PATH, request):
+        return _show_file(paths)
+    if _mentions(words, r"logs?\b(?! level)"):
+        return _for_service(words, lambda name: _show("read_file", path=f"logs/{name}.log"))
+    if _mentions(words, f"config|settings|{'|'.join(SERVICES)}"):
+        return _for_service(words, lambda name: _show("read_config", service=name))
+    if _mentions(words, r"list|files|ls\b|services|workspace"):
+        return _show("list_files")
+    return None
+
+
+def _besides_looking(request: str) -> str:
+    text = Reading(request)
+    text.take(PATH)
+    text.take_words(f"{LOOKING} {' '.join(SERVICES)}")
+    return text.unread
+
+
+def _show_file(paths: list[str]) -> Script:
+    if len(paths) > 1:
+        return _cannot("I cannot show more than one file at a time")
+    return (yield from _show("read_file", path=paths[0]))
 
 
 def _cannot(why: str) -> str:
