@@ -35,6 +35,8 @@ class _Cache:
                     self._catalog, self._files = load_folder(folder, engines.recognize), files
                     for error in self._catalog.errors:
                         log.error("An agent did not load: %s", error)
+                    for warning in self._catalog.warnings:
+                        log.warning("%s", warning)
                 self._looked = (folder, time.monotonic())
             return self._catalog
 
@@ -63,6 +65,7 @@ def agent_named(name: object) -> Offered:
             return found.agents[name]
     problems = "".join(f" A file did not load: {error}" for error in found.errors[:3])
     name = str(name)[:128]
+    problems += "".join(f" {each}" for each in found.warnings if repr(name) in each.message)
     raise Invalid(f"There is no agent {name!r}. {suggest(name, found.agents)}{problems}")
 
 

@@ -31,6 +31,7 @@ def start(request: PageRequest) -> HttpResponse:
     context = {
         "agents": offered.agents.values(),
         "errors": offered.errors,
+        "warnings": offered.warnings,
         "name": name[:128],
         "chosen": chosen,
         "form": chosen and InputForm(chosen),

@@ -51,6 +51,8 @@ class LoadError:
 class Catalog:
     agents: dict[str, Offered] = field(default_factory=dict)
     errors: list[LoadError] = field(default_factory=list)
+    # Likely mistakes in files that did load. A file may have meant it, so nothing fails on these.
+    warnings: list[LoadError] = field(default_factory=list)
 
 
 # Names the engine for a top-level value that is not a Graph, or returns None.
@@ -71,7 +73,7 @@ def load_folder(folder: Path, recognize: Recognizer = lambda _: None) -> Catalog
                 module = _import(path)
             offers_some = _offer(catalog, path, module, recognize)
             lost = (LoadError(*each) for each in lost_graphs(path, module, made, offers_some))
-            catalog.errors += [error for error in lost if error not in catalog.errors]
+            catalog.warnings += [each for each in lost if each not in catalog.warnings]
         except BaseException as error:  # a file can raise anything, such as CancelledError
             if isinstance(error, KeyboardInterrupt) and current_thread() is main_thread():
                 raise  # it may really be Ctrl+C

@@ -9,11 +9,12 @@ LOST = "The Agent 'a' is in no variable"
 MADE = "Agent('a', instructions='')"
 
 
-def errors_of(folder, source):  # noqa: F811
+def reports_of(folder, source):  # noqa: F811
+    """The errors and the warnings."""
     (folder / "other.py").write_text(f"from reviewhub import *\n{source}\n")
     catalog = load_folder(folder)
     assert "good" in catalog.agents
-    return [str(error) for error in catalog.errors]
+    return list(map(str, catalog.errors)), list(map(str, catalog.warnings))
 
 
 @pytest.mark.parametrize(
@@ -25,13 +26,24 @@ def errors_of(folder, source):  # noqa: F811
         (f"x = {MADE}\nx = Agent('b', instructions='')", f"line 2: {LOST}"),
         ("Graph('g', None).add_edge(START, END)", "line 2: The Graph 'g' is in no variable"),
         ("class B:\n    def compile(self): ...\nB().compile()", "line 4: The graph that this line"),
+    ],
+)
+def test_it_is_a_warning_with_its_line(folder, source, reported):  # noqa: F811
+    errors, (warning,) = reports_of(folder, source)
+    assert warning.startswith(f"other.py, {reported}")
+    assert errors == []
+
+
+@pytest.mark.parametrize(
+    ("source", "reported"),
+    [
         ("import asyncio\nraise asyncio.CancelledError", "line 3: CancelledError"),
         ("class Odd(Exception):\n    __str__ = None\nraise Odd", "line 4: Odd"),
         ("raise ValueError('\\ud800\\0')", "line 2: ValueError: \\ud800\\x00"),
     ],
 )
-def test_it_is_reported_with_its_line(folder, source, reported):  # noqa: F811
-    (error,) = errors_of(folder, source)
+def test_an_odd_failure_is_an_error_with_its_line(folder, source, reported):  # noqa: F811
+    (error,), _ = reports_of(folder, source)
     assert error.startswith(f"other.py, {reported}")
 
 
@@ -45,4 +57,4 @@ def test_it_is_reported_with_its_line(folder, source, reported):  # noqa: F811
     ],
 )
 def test_a_sub_agent_needs_no_variable(folder, source):  # noqa: F811
-    assert errors_of(folder, source) == []
+    assert reports_of(folder, source) == ([], [])
