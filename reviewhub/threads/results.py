@@ -20,16 +20,24 @@ def result_of(thread: Thread, secrets: Secrets) -> dict[str, Any] | None:
         return None
     store, start = ThreadStore(thread), _last_input(thread)
     given, final = (visible(state_at(store, each)) for each in (start, thread.head))
-    written: list[str] = []
-    for rows in history.querysets_of(thread, after=start):
-        of_nodes = rows.filter(anchor=None, kind="node").order_by("-pk")
-        for change in of_nodes.values_list("change", flat=True)[:_STEPS_READ]:
-            written += codec.decode(change).get("writes", ())
+    written = _keys_written(thread, start, ["node"])
+    by_people = _keys_written(thread, start, ["edit", "fork"])
     changed = [key for key in final if key not in given or not codec.same(given[key], final[key])]
+    changed = [key for key in changed if key not in by_people]
     result = {key: final[key] for key in (*written, *changed) if key in final}
     if as_messages(result.get("messages")):
         del result["messages"]
     return dict(secrets.mask(result))
+
+
+def _keys_written(thread: Thread, after: int, kinds: list[str]) -> list[str]:
+    """By the last checkpoints of these kinds, the newest first."""
+    keys: list[str] = []
+    for rows in history.querysets_of(thread, after=after):
+        newest_first = rows.filter(anchor=None, kind__in=kinds).order_by("-pk")
+        for change in newest_first.values_list("change", flat=True)[:_STEPS_READ]:
+            keys += codec.decode(change).get("writes", ())
+    return keys
 
 
 def _last_input(thread: Thread) -> int:

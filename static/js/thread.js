@@ -130,6 +130,10 @@ document.addEventListener("htmx:afterRequest", ({ detail }) => {
   catchUp();
 });
 
+followUp?.querySelector("details")?.addEventListener("toggle", ({ target }) => {
+  if (target.open) target.querySelector("input, textarea, select")?.focus();
+});
+
 followUp?.addEventListener("input", ({ target }) => {
   target.closest("[data-field]")?.setAttribute("data-changed", "");
 });

@@ -130,7 +130,9 @@ class Lines:
             how = " for the session"
         verdict = verdict_of(call)
         line = Line(call.id, self.mask(call.name), _ICONS.get(call.kind, "check"), nested=nested)
-        line.status, line.tone = status_words(call.status)
+        # A model call that fails is set back to new, ready for a retry.
+        was_tried = call.kind == "model" and call.status == "new" and call.attempts
+        line.status, line.tone = status_words("failed" if was_tried else call.status)
         author = call.author
         if request and request.approvers and author == request.author:
             author = Actor("person", "", " and ".join(name for name, *_ in request.approvers))

@@ -40,7 +40,8 @@ def test_a_graphs_result_is_readable_at_its_end_and_in_compare(as_lead, inline, 
     assert compare(written, fork)["b"]["result"] is None
     inline.run()
     fork.refresh_from_db()
-    assert list(compare(written, fork)["a"]["result"]) == ["summary", "copies"]
+    for side in "ab":  # the draft that the lead replaced is no part of the fork's result
+        assert list(compare(written, fork)[side]["result"]) == ["summary", "copies"]
     text = words(as_lead.get(f"{url}compare/{fork.public_id}/"))
     assert "Result summary On tea <img src=x> copies 3 3 summary On milk" in text
 
@@ -86,7 +87,9 @@ def test_a_failed_turn_shows_what_was_sent_with_what_a_hook_added(as_lead, inlin
 
 def test_a_failed_call_in_a_node_or_a_sub_agent_shows_its_own_prompt(as_lead, inline, lead):
     thread = inline.start(lead, agents.letter, {"draft": "Dear all"}, [ModelError("No.")])
-    assert "Messages User Summarize: Dear all" in words(as_lead.get(f"/threads/{thread}/"))
+    text = words(as_lead.get(f"/threads/{thread}/"))
+    assert "Messages User Summarize: Dear all" in text
+    assert "Not started" not in text
     inline.scripts["checker"] = [ModelError("No.")]
     thread = inline.start(lead, agents.deployer, "Go", [call("delegate", task="Check db"), "Done"])
     pages = (f"timeline/{each.pk}/" for each in history.checkpoints_of(thread, limit=9))
