@@ -11,6 +11,7 @@ from reviewhub.api.common import Body, Caller, Listing, Lookup, Paging, answers,
 from reviewhub.core.downloads import download
 from reviewhub.operations import exporting
 from reviewhub.runner import actions
+from reviewhub.runner.breakpoint_cards import once_routed
 from reviewhub.runner.catalog import catalog
 from reviewhub.runner.engines import engine_for
 from reviewhub.threads import history
@@ -212,7 +213,9 @@ def retry_thread(request: Caller, id: str) -> Any:
 def edit_state(request: Caller, id: str, body: StateChange) -> Any:
     """Changes the state of a thread that stands at a breakpoint. Leads only."""
     thread = thread_for(request.auth, id)
-    return show_thread(actions.edit_state(request.auth, thread, body.update, body.replace))
+    edited = actions.edit_state(request.auth, thread, body.update, body.replace)
+    # A program expects the thread to be waiting still, and `next` to be what will run.
+    return show_thread(once_routed(edited))
 
 
 @router.post("/threads/{id}/fork", response=answers(ThreadOut, 201))

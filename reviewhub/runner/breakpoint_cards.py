@@ -5,6 +5,7 @@ the request that it already holds. Routers are an author's code, so only a runne
 they now lead. Until one has, the card names no node.
 """
 
+import time
 from typing import Any
 
 from reviewhub.approvals.models import ApprovalRequest, Kind, RequestStatus
@@ -16,10 +17,11 @@ from reviewhub.runtime.definitions.loader import NATIVE
 from reviewhub.runtime.execution import breakpoints
 from reviewhub.runtime.execution.work import ThreadWork
 from reviewhub.runtime.storage.records import Call, Outcome
-from reviewhub.threads.models import Thread
+from reviewhub.threads.models import Status, Thread
 from reviewhub.threads.store import ThreadStore
 
 _UNKNOWN = "The state was changed, and which node runs next"
+_ROUTING_SECONDS = 2.0
 
 
 def pending_card(thread: Thread) -> ApprovalRequest | None:
@@ -30,15 +32,29 @@ def names_no_node(card: ApprovalRequest) -> bool:
     return card.note.startswith(_UNKNOWN)
 
 
+def once_routed(thread: Thread) -> Thread:
+    """The thread when a runner has followed an edit's edges, or as given if none does so soon."""
+    deadline = time.monotonic() + _ROUTING_SECONDS
+    while time.monotonic() < deadline:
+        card, fresh = pending_card(thread), Thread.objects.get(pk=thread.pk)
+        if card is None or fresh.status == Status.WAITING:
+            return fresh
+        time.sleep(0.02)
+    return thread
+
+
 def name_next_node(store: ThreadStore, card: ApprovalRequest, call: Call) -> None:
     """Call it inside a transaction that holds the thread's lock. So too `name_no_node`."""
     head = store.checkpoint(call.checkpoint)
     # A hosted graph runs all its next nodes at once, and a native one takes them in turn.
     names = head.next[:1] if store.row.engine == NATIVE else head.next
     upcoming = head.prefix + ", ".join(names) if names else ""
-    call.arguments = {"why": breakpoints.reworded(call.arguments["why"], upcoming)}
+    note = breakpoints.reworded(call.arguments["why"], upcoming)
+    call.arguments = {**call.arguments, "why": note}
     store.save_call(call)
-    _reword(store, card, call.arguments["why"], breakpoints.details(head), upcoming)
+    if call.arguments.get(breakpoints.STOPS_AGAIN):
+        note += f" The change leads to {upcoming}, whose own breakpoint will ask once more."
+    _reword(store, card, note, breakpoints.details(head), upcoming)
 
 
 def name_no_node(store: ThreadStore, card: ApprovalRequest, failure: str = "") -> None:

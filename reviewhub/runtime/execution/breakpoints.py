@@ -1,20 +1,24 @@
 """A stop between two nodes, where a person lets the thread go on, and a lead may edit its state."""
 
 import re
+from collections.abc import Container
 from typing import Any
 
 from reviewhub.runtime.execution.asking import wait_for_person
 from reviewhub.runtime.execution.caller import Caller
 from reviewhub.runtime.gate.cards import Card
-from reviewhub.runtime.storage.records import Checkpoint
+from reviewhub.runtime.storage.records import Call, Checkpoint
 
 BREAKPOINT = "breakpoint"  # its path in the ledger
+# Among the arguments of a breakpoint whose thread an edit has sent another way.
+_RAISED_BEFORE, STOPS_AGAIN = "raised_before", "stops_again"
 
 
 def stop_at_breakpoint(caller: Caller, why: str) -> None:
     """Returns once a person has allowed it. Raises Pause until then, and Denied if they refuse."""
     head = caller.step.frame.head
-    call = caller.entry(BREAKPOINT, "breakpoint", "", {"why": why})
+    held = caller.step.calls.get(BREAKPOINT)
+    call = caller.entry(BREAKPOINT, "breakpoint", "", held.arguments if held else {"why": why})
     if call.status == "new":
         caller.thread.pause_requested = False
     offers = ("allow_once", "deny")
@@ -22,6 +26,16 @@ def stop_at_breakpoint(caller: Caller, why: str) -> None:
         "breakpoint", "breakpoint", offers, details=details(head), node=caller.node, note=why
     )
     wait_for_person(caller, call, card)
+
+
+def note_new_route(held: Call, old: list[str], new: list[str], stops: Container[str]) -> None:
+    """Record whether an edit has led to another node that has a breakpoint of its own.
+
+    The thread must then stop there too. Whoever allows `held` may have read it before the edit.
+    """
+    first = held.arguments.get(_RAISED_BEFORE, old[:1])
+    again = any(name in stops and name not in first for name in new[:1])
+    held.arguments = {**held.arguments, _RAISED_BEFORE: first, STOPS_AGAIN: again}
 
 
 def details(head: Checkpoint) -> dict[str, Any]:

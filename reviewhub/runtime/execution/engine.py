@@ -13,7 +13,12 @@ from reviewhub.runtime.definitions.hooks import Hook
 from reviewhub.runtime.definitions.retry import delay_after
 from reviewhub.runtime.execution import agent_loop, ledger, routing, subgraphs
 from reviewhub.runtime.execution.bodies import from_body, run_body
-from reviewhub.runtime.execution.breakpoints import BREAKPOINT, stop_at_breakpoint
+from reviewhub.runtime.execution.breakpoints import (
+    BREAKPOINT,
+    STOPS_AGAIN,
+    note_new_route,
+    stop_at_breakpoint,
+)
 from reviewhub.runtime.execution.caller import Caller, Step
 from reviewhub.runtime.execution.endings import ENDINGS, explain, outcome_of
 from reviewhub.runtime.execution.hooks import fire_all
@@ -68,6 +73,9 @@ class GraphExecutor:
             if held:
                 self._stop_at_breakpoint(held.arguments["why"])
             if head.kind in ("fork", "edit") and self._reroute():
+                continue
+            if held and held.arguments.get(STOPS_AGAIN):
+                self._commit("route", self._caller(), next=head.next)  # leaves `held` behind
                 continue
             if not held and (why := self._breakpoint_reason()):
                 self._stop_at_breakpoint(why)
@@ -130,6 +138,8 @@ class GraphExecutor:
         names = routing.next_nodes(caller, plan["from"], plan["keep"], None, ending=False)
         if names == head.next:
             return False
+        if held:
+            note_new_route(held, head.next, names, self.graph._interrupt_before)
         self._commit("route", caller, held, next=names)
         return True
 

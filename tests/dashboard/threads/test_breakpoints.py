@@ -51,7 +51,6 @@ def named(inline, thread):
     ("stops", "amount", "note", "upcoming"),
     [
         ({"interrupt_before": ["pay"]}, 500, "Stopped before escalate.", ["escalate"]),
-        ({"interrupt_before": ["pay", "escalate"]}, 500, "Stopped before escalate.", ["escalate"]),
         ({"interrupt_before": ["pay"]}, 6, "Stopped before pay.", ["pay"]),
         ({"interrupt_before": ["pay"]}, 0, "Stopped before the end.", []),
         ({"interrupt_after": ["check"]}, 500, "Stopped after check.", ["escalate"]),
@@ -68,6 +67,35 @@ def test_the_card_names_what_runs(inline, lead, stopped, stops, amount, note, up
     assert (inline.status(thread), inline.state(thread)["log"]) == ("waiting", ["check"])
     inline.decide(lead, card)
     assert (inline.status(thread), inline.state(thread)["log"]) == ("done", ["check", *upcoming])
+
+
+@pytest.mark.parametrize("runner_came_between", [True, False])
+def test_an_edit_does_not_carry_a_yes_past_another_nodes_breakpoint(
+    inline, lead, runner_came_between
+):
+    graph = wired(Graph("claims", Claim, interrupt_before=["pay", "escalate"]))
+    thread = inline.start(lead, graph, {"amount": 5})
+    (card,) = inline.pending(thread)
+    for amount in (500, 600):
+        actions.edit_state(lead, thread, replace={"amount": amount})
+        if runner_came_between:
+            inline.run()
+            assert named(inline, thread)[0].endswith("own breakpoint will ask once more.")
+    inline.decide(lead, card)
+    assert named(inline, thread) == ("Stopped before escalate.", ["escalate"])
+    assert inline.state(thread)["log"] == ["check"]
+    inline.decide(lead, inline.pending(thread)[0])
+    assert (inline.status(thread), inline.state(thread)["log"]) == ("done", ["check", "escalate"])
+
+
+def test_an_edit_that_is_undone_asks_only_once(inline, lead, stopped):
+    thread = stopped(interrupt_before=["pay", "escalate"])
+    for amount in (500, 5):
+        actions.edit_state(lead, thread, replace={"amount": amount})
+        inline.run()
+    assert named(inline, thread) == ("Stopped before pay.", ["pay"])
+    inline.decide(lead, inline.pending(thread)[0])
+    assert (inline.status(thread), inline.state(thread)["log"]) == ("done", ["check", "pay"])
 
 
 def test_edits_follow_one_another_whether_or_not_a_runner_came_between(inline, lead, stopped):

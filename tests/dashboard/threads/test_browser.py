@@ -185,12 +185,15 @@ def test_a_rerouted_card_a_result_and_a_follow_ups_values_arrive_live(tabs, hub,
     thread = lena.api.start("claims", {"amount": 5, "note": "First"})
     page = tabs.open(hub.url, lena, f"/threads/{thread}/")
     expect(card(page, "Stopped before pay.")).to_be_visible()
-    for amount in (6, 7, 500):  # each while a runner may be routing the last
-        lena.api.ok("POST", f"/threads/{thread}/state", {"replace": {"amount": amount}})
+    for amount in (6, 7, 500):
+        reply = lena.api.ok("POST", f"/threads/{thread}/state", {"replace": {"amount": amount}})
+    assert (reply["status"], reply["next"]) == ("waiting", ["escalate"])
     card(page, "Stopped before escalate.").get_by_role("button", name="Continue").click()
     expect(page.locator("#result")).to_contain_text("escalate 500")
 
-    page.get_by_text("Run it again with more input").click()
+    page.locator("main").focus()
+    page.keyboard.press("f")
+    expect(page.get_by_label("amount", exact=True)).to_be_focused()
     expect(page.get_by_label("amount", exact=True)).to_have_value("500")
     page.get_by_label("note", exact=True).fill("Half typ")
     lena.api.ok("POST", f"/threads/{thread}/messages", {"input": {"amount": 900}})
