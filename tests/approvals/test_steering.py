@@ -162,6 +162,19 @@ def test_deny_and_stop_cancels_the_thread_at_once(inline, reviewer, lead, push, 
     assert "Wrong cluster." in told(inline, thread)[0]
 
 
+def test_a_turn_that_is_stopped_midway_keeps_the_notes_on_its_finished_calls(
+    inline, reviewer, lead, push
+):
+    turns = [[call("push", service="a"), call("push", service="b")], "understood"]
+    thread = inline.start(reviewer, ops(push), "go", model=turns)
+    first, second = inline.pending(thread)
+    inline.decide(lead, first, note="Only this one.")
+    decide(lead, second, "deny", stop=True)
+    continue_thread(reviewer, thread, "Why?")
+    inline.run()
+    assert "Only this one." in told(inline, thread)[0]
+
+
 def test_a_stop_that_fails_takes_its_denial_with_it(inline, reviewer, waiting, monkeypatch):
     monkeypatch.setattr(ending, "abandon_calls", lambda thread: 1 / 0)
     with pytest.raises(ZeroDivisionError):

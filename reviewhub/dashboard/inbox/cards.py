@@ -133,6 +133,8 @@ class Card:
         request = self.request
         if request.kind == Kind.QUESTION:
             return "Reason, if you decline"
+        if request.kind == Kind.BREAKPOINT:
+            return "Reason, for the audit trail"
         what = "Reason, needed to allow" if request.reason_needed else "Note or reason"
         if request.note_may_go_unread:
             return f"{what}. With an allow, the agent may not read it"

@@ -47,15 +47,10 @@ def tools_node(caller: Caller, agent: Agent) -> list[str]:
     uses = transcript.open_calls(turn)
     said = (transcript.blocks_of(m) for m in reversed(turn) if m["role"] == "assistant")
     calls = _make_calls(caller, agent, uses, transcript.text_of(next(said, [])))
-    if results := [_result_block(use, calls[i]) for i, use in enumerate(uses)]:
+    if results := [transcript.result_with_remarks(use, calls[i]) for i, use in enumerate(uses)]:
         # Ahead of any message that a hook or tool wrote: results must come first.
         caller.updates.insert(0, {"messages": [{"role": "user", "content": results}]})
     return ["model"]
-
-
-def _result_block(use: Block, call: Call) -> Block:
-    block = transcript.result_block(use, call)
-    return {**block, "content": call.with_remarks(block["content"])}
 
 
 def _make_calls(caller: Caller, agent: Agent, uses: list[Block], reason: str) -> dict[int, Call]:

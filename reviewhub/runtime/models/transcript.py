@@ -83,10 +83,15 @@ def result_block(use: Block, call: Call | None, abandoned: str = "") -> Block:
     return {"type": "tool_result", "tool_use_id": use["id"], "content": text, **failed}
 
 
+def result_with_remarks(use: Block, call: Call | None, abandoned: str = "") -> Block:
+    block = result_block(use, call, abandoned)
+    return {**block, "content": call.with_remarks(block["content"])} if call else block
+
+
 def closing(uses: list[Block], calls: Mapping[str, Call], why: str) -> list[Message]:
     """The message that gives each of these calls a result, if there are any."""
     by_ref = {call.notes.ref: call for call in calls.values()}
-    results = [result_block(use, by_ref.get(use["id"]), why) for use in uses]
+    results = [result_with_remarks(use, by_ref.get(use["id"]), why) for use in uses]
     return [{"role": "user", "content": results}] if results else []
 
 
