@@ -156,3 +156,11 @@ def test_the_guard_on_private_addresses_holds_at_each_push(
     deliver()
     assert "private address" in Delivery.objects.latest("pk").problem
     assert phone.messages == []
+
+
+def test_a_refusal_of_the_default_contact_says_what_to_set(turn_on, ask, reviewer):
+    turn_on(reviewer).answer = (403, {}, b'{"reason":"BadJwtToken"}')
+    ask()
+    deliver()
+    delivery = Delivery.objects.get()
+    assert delivery.status == "pending" and "set REVIEWHUB_MAIL_FROM" in delivery.problem

@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from reviewhub.approvals.models import ApprovalRequest
 from reviewhub.notifications import addresses, transport
-from reviewhub.notifications.failures import Rejected
+from reviewhub.notifications.failures import Failed, Rejected
 from reviewhub.notifications.models import Delivery
 from reviewhub.notifications.push import keys
 
@@ -28,9 +28,10 @@ def send(delivery: Delivery) -> None:
         "keys": {"p256dh": device.public_key, "auth": device.auth_secret},
     }
     encrypted = WebPusher(subscription).encode(delivery.body.encode(), "aes128gcm")["body"]
+    contact = _contact()
     claims = {
         "aud": _origin(device.url),
-        "sub": _contact(),
+        "sub": contact,
         "exp": int(time.time()) + _TOKEN_SECONDS,
     }
     headers = {
@@ -40,6 +41,12 @@ def send(delivery: Delivery) -> None:
         **keys.vapid().sign(claims),
     }
     reply = transport.post(device.url, encrypted, headers)
+    if reply.status == 403 and contact.endswith("@localhost"):
+        # Apple's service answers so, where the others take any contact.
+        raise Failed(
+            "The push service answered 403. It may want a real contact address for the hub: "
+            "set REVIEWHUB_MAIL_FROM, or an https REVIEWHUB_URL."
+        )
     if not 200 <= reply.status < 300:
         raise Rejected("The push service", reply)
 
