@@ -168,7 +168,8 @@ def test_an_admin_edits_endpoints_and_adds_a_slack_channel(
     }
     assert "needs it" in client.post(add, new).text
     assert "not the name" in client.post(add, {**new, "slack_channel": "#reviews"}).text
-    client.post(add, {**new, "slack_channel": "C0REVIEWS1"})
+    added = client.post(add, {**new, "slack_channel": "C0REVIEWS1"}, follow=True).text
+    assert "is called ops. Check the spelling" in added
     change = f"{ADMIN}/endpoint/{team.endpoints.get().pk}/change/"
     assert 'value="ops"' in client.get(change).text
     client.post(change, {**new, "slack_channel": "C0ANOTHER1", "is_active": "on"})
@@ -176,6 +177,9 @@ def test_an_admin_edits_endpoints_and_adds_a_slack_channel(
         "C0ANOTHER1",
         {"assigned_to": ["ops"]},
     )
+    known = {**new, "assigned_to": "Team-Admin"}
+    client.get(change)  # shows the warning from that save
+    assert "Check the spelling" not in client.post(change, known, follow=True).text
 
 
 def test_people_filter_and_retry_their_own_deliveries(page, ask, webhook, receiver, reviewer, lead):

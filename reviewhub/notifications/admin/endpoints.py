@@ -19,6 +19,7 @@ from reviewhub.notifications.views.after_saving import (
     remember_new_secret,
     take_new_secret,
     warn_of_unknown_agents,
+    warn_of_unknown_assignees,
 )
 
 _CHOICE = ("occasions", "least_risk", "agents", "assignment")
@@ -63,7 +64,10 @@ class EndpointAdmin(TeamRowsAdmin):
         return (*self.get_readonly_fields(request, obj), *address, "name", *choice, "is_active")
 
     def get_readonly_fields(self, request: HttpRequest, obj: Endpoint | None = None) -> Any:
-        return ("team" if obj.team else "user", "kind", "host", "sent") if obj else ()
+        if obj is None:
+            return ()
+        host = [] if obj.slack_channel else ["host"]  # a channel's ID has a field of its own
+        return ("team" if obj.team else "user", "kind", *host, "sent")
 
     def formfield_for_foreignkey(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
         return super().formfield_for_foreignkey(db_field, request, required=True, **kwargs)
@@ -79,6 +83,8 @@ class EndpointAdmin(TeamRowsAdmin):
             obj.pk = actions.add_endpoint(by, obj.team, obj.kind, **given).pk
         obj.refresh_from_db()
         warn_of_unknown_agents(request, form.filters)
+        if obj.team:
+            warn_of_unknown_assignees(request, form.filters, obj.team)
 
     def response_add(self, request: HttpRequest, obj: Any, *args: Any, **kw: Any) -> HttpResponse:
         if not obj.secret:

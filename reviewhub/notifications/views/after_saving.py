@@ -7,7 +7,7 @@ from django.db.models import QuerySet
 from django.http import HttpRequest
 
 from reviewhub.accounts import access
-from reviewhub.accounts.models import User
+from reviewhub.accounts.models import Team, User
 from reviewhub.approvals import known_tools
 from reviewhub.notifications.filters import Filters
 from reviewhub.notifications.models import Endpoint
@@ -39,3 +39,15 @@ def warn_of_unknown_agents(request: HttpRequest, filters: Filters) -> None:
     known = [name.lower() for name in names]
     if unknown := [name for name in filters.agents if not matching(known, name.lower())]:
         messages.warning(request, f"No agent is called {' or '.join(unknown)}. Check the spelling.")
+
+
+def warn_of_unknown_assignees(request: HttpRequest, filters: Filters, team: Team) -> None:
+    """The same for the names under Assigned to."""
+    if not filters.assigned_to:
+        return
+    known = [name.lower() for name in known_tools.take().assignable_in(team.slug) or ()]
+    if unknown := [name for name in filters.assigned_to if not matching(known, name.lower())]:
+        names = " or ".join(unknown)
+        messages.warning(
+            request, f"No group or person in {team} is called {names}. Check the spelling."
+        )
