@@ -17,6 +17,7 @@ from reviewhub.runtime.basics.audit_actions import Action
 
 _MOST_ARGUMENTS = 6
 _SLACK_BLOCK = 3000
+_WIDE_SPACE = "\u3000"  # the ordinary space of Chinese and Japanese
 # A push holds 3,993 bytes, and JSON's escapes can make this text twice as long.
 _PUSH_TITLE_BYTES, _PUSH_BODY_BYTES = 400, 1200
 
@@ -102,7 +103,7 @@ def one_line(value: object, most: int = 160) -> str:
     """Hidden characters are spelt out, and line breaks too, so that text cannot pose as a field."""
     text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
     kept = text[:most].replace("\n", "\\n")
-    shown = "".join(c if c.isprintable() else f"[U+{ord(c):04X}]" for c in kept)
+    shown = "".join(c if c.isprintable() or c == _WIDE_SPACE else f"[U+{ord(c):04X}]" for c in kept)
     return shown + (f"… ({len(text) - most:,} more characters)" if len(text) > most else "")
 
 

@@ -184,7 +184,9 @@ def check_message(given):
             case {"type": "rich_text", "elements": [_, *_] as parts}:
                 for part in parts:
                     assert re.fullmatch("rich_text_(section|quote|preformatted)", part["type"])
-                    assert all(e["type"] == "text" and e["text"] for e in part["elements"])
+                    for each in part["elements"]:
+                        assert each[{"text": "text", "link": "url"}[each["type"]]]
+                        assert each["type"] == "text" or each["url"].startswith("http://127.0.0.1:")
                     words_in(part).encode()  # no lone surrogate
                 assert len(words_in(block)) <= 3000
             case {"type": "section", "text": {"type": "mrkdwn", "verbatim": True, "text": text}}:

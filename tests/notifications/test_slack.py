@@ -15,6 +15,7 @@ from reviewhub.approvals.actions import decide, expire_request
 from reviewhub.approvals.models import ApprovalRequest
 from reviewhub.audit.models import AuditEvent
 from reviewhub.dashboard.display.text import plain
+from reviewhub.integrations.outside import actions as outside
 from reviewhub.notifications import actions, outbox, sending
 from reviewhub.notifications.models import (
     Delivery,
@@ -112,6 +113,51 @@ def test_a_click_runs_the_call_and_every_message_says_so(slack, channel, inline,
         assert message.words.startswith("Allowed by reviewer") and not message.buttons
 
 
+def test_what_is_typed_with_an_allow_reaches_the_agent_where_it_can(posted, press, reviewer):
+    member = link(reviewer)
+    for takes_note, label, note in ((True, "The agent reads it", "Once"), (False, "A denial", "")):
+        request, message = posted(takes_note=takes_note)
+        assert label in message.words
+        press(message, member, reason="Once")
+        request.refresh_from_db()
+        assert (request.status, request.reason, request.note_to_agent) == ("allowed", "Once", note)
+        assert message.words.count("Once") == 1
+
+
+def test_an_outside_agents_call_has_buttons_and_says_where_it_runs(
+    slack, channel, program, reviewer, press
+):
+    details = {"cwd": "/home/ann/shop", "server": "prod", "context": {"session_id": "s"}}
+    sent = outside.Submission("aap", "key", "digest", "s", "send", {"to": "ann"}, 60, details)
+    request = outside.propose(program, sent)[0].request
+    deliver()
+    [message] = slack.messages
+    assert 'cwd: /home/ann/shop\nserver: prod\ncontext: {"session_id": "s"}' in message.words
+    assert (press(message, link(reviewer)), status(request)) == ("", "allowed")
+
+
+def test_someone_unlinked_gets_a_link_to_follow(slack, settings):
+    [block] = post(*signed(command("U0ANN", ""))).json()["blocks"]
+    url = settings.REVIEWHUB_URL + PAGE
+    assert block["elements"][0]["elements"][-1] == {"type": "link", "url": url}
+
+
+def test_a_teams_admin_finds_a_channels_updates_and_refused_clicks(
+    client, posted, press, channel, team_admin
+):
+    request, message = posted()
+    press(message, "U0NOBODY")
+    decide(team_admin, request, "deny")
+    deliver()
+    client.force_login(team_admin)
+    listing = "/admin/notifications/delivery/"
+    of_channel = client.get(listing, {"endpoint": channel.pk}).text
+    assert "Update of: ops" in of_channel and f"Slack channel {CHANNEL}" in of_channel
+    answers = client.get(listing, {"occasion": posting.ANSWER}).text
+    assert "was not counted" in answers and "wants to run" not in answers
+    assert "A request arrives" in answers
+
+
 def test_a_message_gives_priority_assignment_time_and_an_earlier_denial(posted, ask, lead):
     decide(lead, ask(arguments={"amount": 400}), "deny", "The order was for 40.")
     due = datetime(2100, 1, 1, tzinfo=UTC)
@@ -165,6 +211,8 @@ LINK_ONLY = [
     ("hidden characters", {"arguments": {"to": "ann\u202e"}}),
     ("hidden characters", {"arguments": {"to": [{"na\u3164me": "x"}]}}),
     ("hidden characters", {"details": {"impact": "None\u200b"}}),
+    ("hidden characters", {"details": {"cwd": "/home/ann\u202e"}}),
+    ("too long", {"details": {"context": {"page": "x" * 2600}}}),
     ("secret", {"arguments": {"command": "login -p ••••••"}}),
     ("diff or a preview", {"details": {"diff": "-a\n+b"}}),
     ("diff or a preview", {"details": {"preview_error": "It failed."}}),
@@ -207,7 +255,8 @@ def test_whatever_the_card_spells_out_counts_as_hidden():
     everything = "".join(map(chr, [*range(0x20000), *range(0xE0000, 0xE1000)]))
     spelt_out = [chr(int(code, 16)) for code in re.findall(r"U\+(\w+)]", plain(everything))]
     assert len(spelt_out) > 4000 and all(map(has_hidden_characters, spelt_out))
-    assert not has_hidden_characters("住三个晚上 café 😀\n\t")
+    assert not has_hidden_characters("住三个晚上 café 😀\n\t\u3000\u26a0\ufe0f")
+    assert has_hidden_characters("\u26a0\ufe0f\ufe0f") and has_hidden_characters("a\ufe0f")
 
 
 def test_an_agents_text_is_shown_letter_for_letter(posted, reviewer):

@@ -7,9 +7,11 @@ from django.db.models import Q, QuerySet
 from django.http import HttpRequest
 
 from reviewhub.accounts.admin_base import HubAdmin, OwnTeamsFilter, ReadOnlyAdmin, signed_in_user
-from reviewhub.notifications import actions
+from reviewhub.notifications import actions, sending
 from reviewhub.notifications.admin.endpoints import PersonalRowsAdmin
-from reviewhub.notifications.models import Cursor, Delivery, Endpoint, Preference
+from reviewhub.notifications.models import Cursor, Delivery, Endpoint, Occasion, Preference
+from reviewhub.notifications.slack import posting
+from reviewhub.runtime.basics.audit_actions import Action
 
 
 class EndpointFilter(admin.SimpleListFilter):
@@ -25,15 +27,37 @@ class EndpointFilter(admin.SimpleListFilter):
     def queryset(self, request: HttpRequest, deliveries: QuerySet[Any]) -> QuerySet[Any]:
         if (chosen := self.value()) is None:
             return deliveries
-        known = chosen in dict(self.lookup_choices)
-        return deliveries.filter(endpoint=chosen) if known else deliveries.none()
+        if chosen not in dict(self.lookup_choices):
+            return deliveries.none()
+        endpoint = Endpoint.objects.get(pk=chosen)
+        its_own = Q(endpoint=endpoint)
+        if endpoint.slack_channel:
+            # An update names no endpoint, because it must go out even after that is removed.
+            its_own |= Q(team=endpoint.team_id, updates__conversation=endpoint.slack_channel)
+        return deliveries.filter(its_own)
+
+
+class OccasionFilter(admin.SimpleListFilter):
+    title = parameter_name = "occasion"
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
+        return [
+            *Occasion.choices,
+            (posting.UPDATE, "A Slack message is updated"),
+            (posting.ANSWER, "A click in Slack is answered"),
+            (sending.RESOLVED, "An outside agent is answered"),
+            (Action.ENDPOINT_TESTED.value, "A test is sent"),
+        ]
+
+    def queryset(self, request: HttpRequest, deliveries: QuerySet[Any]) -> QuerySet[Any]:
+        return deliveries.filter(event=self.value()) if self.value() else deliveries
 
 
 @admin.register(Delivery)
 class DeliveryAdmin(ReadOnlyAdmin):
     list_display = ("created_at", "about", "to", "status", "attempts", "problem")
-    list_select_related = ("endpoint", "device", "user", "team")
-    list_filter = ("status", "channel", "event", ("team", OwnTeamsFilter), EndpointFilter)
+    list_select_related = ("endpoint", "device", "updates", "user", "team")
+    list_filter = ("status", "channel", OccasionFilter, ("team", OwnTeamsFilter), EndpointFilter)
     search_fields = ("user__username", "subject", "problem")
     fields = (*list_display, "event", "due_at", "sent_at", "team", "request", "message_id", "body")
     actions = ("retry",)

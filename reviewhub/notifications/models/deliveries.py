@@ -70,6 +70,8 @@ class Delivery(models.Model):
     def place(self) -> str:
         if self.device:
             return f"Push to {self.device}"
+        if self.updates and not self.user_id:
+            return f"Slack channel {self.updates.conversation}"
         return str(self.endpoint or self.get_channel_display())
 
 

@@ -107,7 +107,9 @@ def _answer_click(click: _Click) -> None:
     except Refusal as refusal:
         answer = f"Your click was not counted. {refusal.message}"
     if answer:
-        posting.queue_answer(click.container.channel_id, click.user.id, answer)
+        about = ApprovalRequest.objects.filter(public_id=click.actions[0].value)
+        team_id = about.values_list("team", flat=True).first()
+        posting.queue_answer(click.container.channel_id, click.user.id, answer, team_id)
 
 
 def _decide(click: _Click) -> ApprovalRequest:
@@ -133,7 +135,9 @@ def _decide(click: _Click) -> ApprovalRequest:
     access.require(account.user, request.team, Role.REVIEWER)
     if obstacle := why_only_a_link(request):
         raise Forbidden(f"{obstacle} Decide it in ReviewHub.")
-    return decide(account.user, request, button.action_id, click.reason)
+    # As on the card, the one text box is also the note that goes with an allow.
+    note = click.reason if request.takes_note and button.action_id == "allow_once" else ""
+    return decide(account.user, request, button.action_id, click.reason, note=note)
 
 
 def _obey(command: _Command) -> str:

@@ -51,7 +51,8 @@ def settled(request: ApprovalRequest, *, with_outcome: bool = True) -> dict[str,
     # After an edit, the arguments that the request holds are not those that ran.
     shown = [Part("In short", wording.gist(request) if request.edited is None else "", True)]
     if with_outcome:
-        shown.append(Part("Reason", one_line(request.reason, 300)))
+        if request.reason != request.note_to_agent:
+            shown.append(Part("Reason", one_line(request.reason, 300)))
         shown.append(Part("Note to the agent", one_line(request.note_to_agent, 300)))
     footer = _footer(wording.link("request", request.public_id), [])
     title = f"{verdict}: {call}"
@@ -60,7 +61,12 @@ def settled(request: ApprovalRequest, *, with_outcome: bool = True) -> dict[str,
 
 def plain(text: str) -> dict[str, Any]:
     """A few words from the hub, such as the answer to a click."""
-    return _message(text, [_rich_text([_paragraph(text)])])
+    # Slack makes no link of an address in rich text, so the hub's own is marked as one.
+    url = wording.link("notification-settings")
+    paragraph = _paragraph(text.removesuffix(url))
+    if text.endswith(url):
+        paragraph["elements"].append({"type": "link", "url": url})
+    return _message(text, [_rich_text([paragraph])])
 
 
 def _message(summary: str, blocks: list[Block]) -> dict[str, Any]:
@@ -121,12 +127,16 @@ def _facts(request: ApprovalRequest, voters: list[str]) -> Block:
 
 
 def _reason_field(request: ApprovalRequest) -> Block:
-    label = "Reason (needed to allow)" if request.reason_needed else "Reason"
+    """The label says who will read the text, as on the card."""
+    what = "Note or reason" if request.takes_note else "Reason"
+    if request.reason_needed:
+        what = "Reason, needed to allow"
+    reader = "The agent reads it" if request.takes_note else "A denial passes it to the agent"
     return {
         "type": "input",
         "block_id": REASON,
         "optional": not request.reason_needed,
-        "label": {"type": "plain_text", "text": label},
+        "label": {"type": "plain_text", "text": f"{what}. {reader}"},
         "element": {
             "type": "plain_text_input",
             "action_id": REASON,

@@ -52,12 +52,13 @@ def queue_updates() -> None:
                 )
 
 
-def queue_answer(conversation: str, member: str, text: str) -> None:
-    """Tell the person who clicked, and nobody else, what came of it."""
+def queue_answer(conversation: str, member: str, text: str, team_id: int | None) -> None:
+    """Tell the person who clicked what came of it. The team's admins find it in Deliveries."""
     Delivery.objects.create(
         event=ANSWER,
         channel=Channel.SLACK_APP,
         destination=ANSWER,
+        team_id=team_id,
         subject=text,
         body=json.dumps({"channel": conversation, "user": member}),
     )

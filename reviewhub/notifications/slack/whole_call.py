@@ -21,8 +21,12 @@ _BLANK = re.compile(
     r"[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0\ufffc"
     r"\U000e0100-\U000e01ef]"
 )
+# Everyday text, which the card leaves alone too: the selector that makes a symbol an emoji, and the
+# wide space of Chinese and Japanese.
+_ORDINARY = re.compile(r"[\n\t\u3000]|(?<=[\u2100-\u2bff\U0001f000-\U0001faff])\ufe0f")
 # The card shows these tools' arguments as a diff or as Markdown.
 _DRAWN_ON_THE_CARD = {"Edit", "MultiEdit", "NotebookEdit", "Write", PLAN}
+_OUTSIDE_DETAILS = ("cwd", "server", "subagent", "context")
 
 
 class Part(NamedTuple):
@@ -54,7 +58,8 @@ def why_only_a_link(request: ApprovalRequest) -> str:
 
 
 def has_hidden_characters(text: str) -> bool:
-    return not re.sub(r"[\n\t]", "", text).isprintable() or bool(_BLANK.search(text))
+    rest = _ORDINARY.sub("", text)
+    return not rest.isprintable() or bool(_BLANK.search(rest))
 
 
 def parts(request: ApprovalRequest) -> Iterator[Part]:
@@ -70,6 +75,11 @@ def parts(request: ApprovalRequest) -> Iterator[Part]:
         yield Part(f"Arguments of {_name(request.tool)}", "\n".join(lines) or "(none)", True)
     for name, value in boxed.items():
         yield Part(f"Argument {_name(name)} of {_name(request.tool)}", value, True)
+    if request.thread_id is None:
+        # An outside agent's folder or server says where the call would run.
+        lines = [f"{k}: {_value(v)}" for k, v in request.details.items() if k in _OUTSIDE_DETAILS]
+        if lines:
+            yield Part("Details", "\n".join(lines), True)
     impact, rollback = request.details.get("impact"), request.details.get("rollback")
     if impact:
         yield Part("Impact", impact)
@@ -85,9 +95,11 @@ def _has_more_than_text(request: ApprovalRequest) -> bool:
     names = request.arguments
     if any(name.startswith("old") and f"new{name[3:]}" in names for name in names):
         return True
+    shown = _OUTSIDE_DETAILS if request.thread_id is None else ()
     return any(
         value is not None and not (key in ("impact", "rollback") and isinstance(value, str))
         for key, value in request.details.items()
+        if key not in shown
     )
 
 
