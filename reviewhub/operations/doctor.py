@@ -68,6 +68,8 @@ def agents() -> str:
     found = catalog()
     if found.errors:
         raise Fault("\n".join(map(str, found.errors)))
+    if found.warnings:
+        raise Doubt("\n".join(map(str, found.warnings)))
     if not found.agents:
         raise Doubt(f"There are none in {settings.REVIEWHUB_AGENTS}.")
     return ", ".join(found.agents)

@@ -13,18 +13,19 @@ def start(name, *steps, agent="worker"):
     return start_thread(_user(name), agent, {"steps": [list(step) for step in steps]}).public_id
 
 
-def outside(name, tool="Bash", arguments=None, session="s-1", terms=None, **fields):
+def outside(name, tool="Bash", arguments=None, session="s-1", terms=None, routing=None, **fields):
     """A request with no thread, as an outside agent's is. Returns its id."""
     from reviewhub.approvals.actions import raise_request
     from reviewhub.runtime.basics.actors import Actor
     from reviewhub.runtime.basics.secrets import Secrets
-    from reviewhub.runtime.gate.cards import Card, Terms
+    from reviewhub.runtime.gate.cards import Card, Routing, Terms
     from reviewhub.runtime.gate.rules.ruling import Ruling
 
     user = _user(name)
     fields = {"kind": "approval", "source": "gate", "offers": ("allow_once", "deny"), **fields}
     card = Card(tool=tool, arguments=arguments or {"command": "ls"}, **fields)
-    ruling = terms and Ruling("ask", Actor("rule", "1", "Careful"), terms=Terms(**terms))
+    said = {"terms": Terms(**terms or {}), "routing": Routing(**routing or {})}
+    ruling = Ruling("ask", Actor("rule", "1", "Careful"), **said) if terms or routing else None
     place = {"team": user.memberships.get().team, "requester": user, "session": session}
     request = raise_request(user.actor, card, ruling, secrets=Secrets(), agent="coder", **place)
     return str(request.public_id)

@@ -24,8 +24,9 @@ class Team:
 
     def __init__(self, hub, tabs):
         self.hub, self.tabs, n = hub, tabs, next(_numbers)
+        self.slug = f"team{n}"
         self.ann, self.bob, self.bot = (
-            hub.add_user(f"{name}{n}", role, f"team{n}")
+            hub.add_user(f"{name}{n}", role, self.slug)
             for name, role in (("ann", "admin"), ("bob", "reviewer"), ("bot", "program"))
         )
 

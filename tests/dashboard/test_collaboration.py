@@ -42,10 +42,12 @@ def test_several_are_decided_at_once_but_never_a_high_risk_one(as_, asked, lead,
     ids = [str(asked("note", text=text).public_id) for text in "ab"]
     risky = str(asked("push", service="web").public_id)
     assert [box["value"] for box in Markup(as_(lead).get("/")).find("input", form="bulk")] == ids
-    form = {"id": [*ids, risky], "decision": "allow_once"}
+    form = {"id": [*ids, risky], "decision": "allow_once", "reason": "Only these"}
     assert as_(stranger, script=True).post("/requests/decide/", form).status_code == 404
     reply = as_(lead, script=True).post("/requests/decide/", form).json()
-    assert reply["message"].startswith("You allowed 2 requests.")
+    assert reply["message"].startswith(
+        "You allowed 2 requests. For 2 of them no agent reads a note"
+    )
     assert list(reply["refused"]) == [risky]
     assert str(ApprovalRequest.objects.get(status="pending").public_id) == risky
 

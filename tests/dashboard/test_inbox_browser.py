@@ -82,6 +82,16 @@ def test_two_people_on_phones_go_from_the_list_to_a_request_and_on(ours):
     assert faults_of(bob) == []
 
 
+def test_mine_follows_a_change_of_who_is_on_call(ours):
+    group = f"/teams/{ours.slug}/groups/on-call"
+    ours.ann.api.ok("PUT", group, {"members": []})
+    id = ours.ask(routing={"assign": ("on-call",)})
+    page = ours.open(ours.bob, "/?view=mine")
+    expect(page.get_by_text("Nothing is waiting in this view")).to_be_visible()
+    ours.ann.api.ok("PUT", group, {"members": [ours.bob.name]})
+    expect(row(page, id)).to_contain_text("For on-call")
+
+
 def test_after_back_the_filters_say_what_the_list_shows(ours):
     ours.ask(), ours.ask(tool="refund")
     page = ours.open(ours.bob)

@@ -64,6 +64,16 @@ def test_a_broken_agent_and_missing_triggers_are_both_reported(agents):
     assert report["gate"].startswith("ok")
 
 
+def test_an_agent_in_no_variable_is_a_warning(agents):
+    (agents / "lost.py").write_text(
+        'from reviewhub import Agent\nAgent("lost", instructions="x")\n'
+    )
+    passed, report = examine()
+    assert passed
+    assert report["agents"].startswith("warn")
+    assert "lost.py, line 2" in report["agents"]
+
+
 def test_a_stored_rule_that_no_longer_works_is_a_warning():
     Rule.objects.create(name="Old", effect="deny", agent="gone")
     Rule.objects.create(name="Off", effect="deny", agent="gone", enabled=False)

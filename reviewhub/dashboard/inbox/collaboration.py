@@ -65,15 +65,21 @@ def decide_many(request: PageRequest) -> HttpResponse:
         raise NotFound("Some of these requests are not in your teams. Nothing was decided.")
     decision = request.POST.get("decision", "")
     results: dict[ApprovalRequest, Refusal | None] = {}
+    unread = 0
     for asked in chosen:
         # What was typed on a request's own card goes with it, after what was typed for them all.
         typed = (text_of(request.POST, name) for name in ("reason", f"reason-{asked.public_id}"))
         reason = "\n".join(text for text in typed if text.strip())
         note = note_for(asked, decision, reason)
         results |= actions.decide_many(request.user, [asked], decision, reason, note=note)
+        unread += bool(reason) and decision != "deny" and not (note or results[asked])
     refused = {str(each.public_id): why.message for each, why in results.items() if why}
     verb = "denied" if decision == "deny" else "allowed"
     message = f"You {verb} {counted(len(chosen) - len(refused), 'request')}."
+    if unread:
+        message += (
+            f" For {unread} of them no agent reads a note, so your text is only in the trail."
+        )
     if refused:
         message += f" Not decided: {len(refused)}. {next(iter(refused.values()))}"
     return JsonResponse({"message": message, "refused": list(refused)})

@@ -30,6 +30,11 @@ logger = logging.getLogger(__name__)
 TICK_SECONDS = 1.0
 BEAT_SECONDS = 15
 BATCH = 500
+# These name no request, yet change what cards say or whose view they are in.
+_CHANGES_ANY_CARD = (
+    *(Action.HALT_SET, Action.HALT_LIFTED),
+    *(Action.GROUP_ADDED, Action.GROUP_CHANGED, Action.GROUP_DELETED),
+)
 
 
 class Follower:
@@ -116,14 +121,14 @@ class Follower:
             self._seq = trail.head().seq
             self._sync(self._allowed(list(self._pages)))
             return
-        halted = any(event.action in (Action.HALT_SET, Action.HALT_LIFTED) for event in events)
+        reread = any(event.action in _CHANGES_ANY_CARD for event in events)
         moved = {event.thread for event in events if event.thread}
-        everyone = bool(requests) or halted
+        everyone = bool(requests) or reread
         pages = self._allowed([page for page in self._pages if everyone or page.thread in moved])
         if requests:
             post(card_updates.deliveries(requests, events, pages))
         post((page, card_updates.MOVED) for page in pages if page.thread in moved)
-        if halted:
+        if reread:
             self._sync(pages)
 
     def _forward_hint(self, hint: bus.Hint) -> None:
