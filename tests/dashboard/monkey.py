@@ -126,10 +126,22 @@ class Monkey:
                 hub.call(seeds.collaborate, ann.name, id, change)
             expect(card(self.page, id)).not_to_have_attribute("data-stamp", stamp)
 
+    def _type_after_losing_the_focus(self, id):
+        """A colleague's claim takes away the button that has the focus. The request still waits."""
+        claim = card(self.page, id).get_by_role("button", name="Claim")
+        claim.focus()
+        self.team.hub.call(seeds.collaborate, self.team.ann.name, id, "claim")
+        expect(claim).to_have_count(0)
+        for letter in self.random.sample("ad", 2):
+            self.page.clock.fast_forward(1100)
+            self.page.keyboard.type(letter)
+        self.page.clock.fast_forward(1100)
+        self.page.keyboard.press("Escape")
+
     def _deny_on_purpose(self, id):
         self._open(id)
+        self._type_after_losing_the_focus(id)
         self.meant.append((id, "deny"))
-        self.page.clock.fast_forward(1100)
         with self.page.expect_response("**/decide/"):
             if self.random.random() < 0.5:
                 press_alone(self.page, "d")
