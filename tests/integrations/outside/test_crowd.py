@@ -53,7 +53,7 @@ def test_500_long_polls_hold_no_thread_or_connection_and_pages_still_load(desk):
             desk.send("GET", "/v1/requests/unknown?wait=1s", timeout=None)
 
         inbox = desk.http.get(hub.url, headers={"Cookie": cookie}, timeout=None)
-        assert inbox.status_code == 200 and "Outside agent" in inbox.text
+        assert inbox.status_code == 200 and f"row-{ids[0]}" in inbox.text
         threads_now, files_now = held_by(hub.web)
         assert threads_now - threads < 15
         assert files_now - files - POLLS < 40  # a database connection is a file or a socket too
