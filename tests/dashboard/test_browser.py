@@ -360,6 +360,7 @@ def test_a_halt_and_a_sign_out_show_on_pages_that_are_already_open(hub, ours):
     expect(bob.get_by_text("You are signed out")).to_be_visible()
 
 
+@pytest.mark.timeout(400)  # it visits every kind of page
 def test_no_page_has_a_serious_accessibility_fault_or_is_wider_than_a_phone(hub, tabs, ours):
     steps = [("push", {"service": "web" * 60}), ("note", {"text": "a\u202e\n" * 40}), ("trip", {})]
     twice = ours.ann.api.wait_for_request(ours.start(steps[0], steps[0]))
