@@ -16,6 +16,7 @@ STRIDE = 4096  # between a row's id and its next copy's: more than any original 
 # Each table's column that names its thread, and its columns that hold ids of copied rows.
 _TABLES = {
     "threads_thread": ("id", "head", "tip"),
+    "threads_searchtext": ("thread_id",),
     "threads_checkpoint": ("thread_id", "id", "parent", "base", "anchor"),
     "threads_call": ("thread_id", "id", "checkpoint", "finished_after"),
     "approvals_approvalrequest": ("thread_id", "id", "call_id"),
@@ -66,11 +67,13 @@ def copy_rows(url, copies):
             with _unindexed(db, table):
                 db.execute(
                     f"INSERT INTO {table} SELECT {values} "
-                    f"FROM wanted JOIN {table} o ON o.{ids[0]} = wanted.thread ORDER BY shift, o.id"
+                    f"FROM wanted JOIN {table} o ON o.{ids[0]} = wanted.thread "
+                    f"ORDER BY shift, o.{columns[0]}"  # its primary key
                 )
-            db.execute(
-                f"SELECT setval(pg_get_serial_sequence('{table}', 'id'), max(id)) FROM {table}"
-            )
+            if "id" in columns:
+                db.execute(
+                    f"SELECT setval(pg_get_serial_sequence('{table}', 'id'), max(id)) FROM {table}"
+                )
 
 
 def _copied(table, column):
@@ -79,7 +82,8 @@ def _copied(table, column):
     tagged = f"overlay(o.{column}::text PLACING tag FROM 1)"
     return {
         "created_at": "wanted.at",
-        "public_id": tagged if table == "threads_thread" else f"{tagged}::uuid",
+        "settled_at": "wanted.at + (o.settled_at - o.created_at)",
+        "public_id": f"{tagged}::uuid" if table == "approvals_approvalrequest" else tagged,
         "family": tagged,
         "session": "overlay(o.session PLACING tag FROM length('thread:') + 1)",
         "story": "(o.story::bigint + shift)::text",
