@@ -153,3 +153,9 @@ def test_a_number_is_read_as_people_type_it(typed, number):
 def test_what_only_looks_like_a_number_is_refused(typed):
     with pytest.raises(Invalid, match=r"^Answer: Enter a number"):
         answer_form(question({"type": "number"}), posted({"answer-0": typed})).value()
+
+
+def test_a_number_too_large_for_json_is_refused_in_words():
+    request = ApprovalRequest(arguments={"sizes": [1]}, schema={"properties": {"sizes": {}}})
+    with pytest.raises(Invalid, match=r"sizes: This is not valid JSON: 1e999 is too large\."):
+        EditForm(request, posted({"edit-0": "[1e999]"})).value()

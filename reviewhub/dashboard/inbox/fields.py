@@ -107,9 +107,15 @@ def _refuse_constant(word: str) -> None:
     raise ValueError(f"{word} is not JSON")
 
 
-def parse_json(text: str) -> Any:
+def _finite(number: str) -> float:
+    if not math.isfinite(value := float(number)):
+        raise ValueError(f"{number[:40]} is too large")
+    return value
+
+
+def _parse_json(text: str) -> Any:
     try:
-        return json.loads(text, parse_constant=_refuse_constant)
+        return json.loads(text, parse_constant=_refuse_constant, parse_float=_finite)
     except RecursionError:
         raise ValueError("it is nested too deeply") from None
 
@@ -129,7 +135,7 @@ class Json(forms.CharField):
 
     def parse(self, text: str) -> Any:
         try:
-            return parse_json(text)
+            return _parse_json(text)
         except ValueError as error:
             raise forms.ValidationError(f"This is not valid JSON: {error}.") from None
 
@@ -139,7 +145,7 @@ class JsonOrText(Json):
 
     def parse(self, text: str) -> Any:
         try:
-            return parse_json(text)
+            return _parse_json(text)
         except ValueError:
             return text.replace("\r\n", "\n")
 
