@@ -1,7 +1,10 @@
 """Claims, comments, votes, bulk decisions, grants and halts, as the pages offer them."""
 
+from datetime import timedelta
+
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
+from django.utils import timezone
 
 from reviewhub.approvals.models import ApprovalRequest, Grant, Halt
 from tests.dashboard import agents, seeds
@@ -117,3 +120,16 @@ def test_an_admin_halts_and_every_page_of_the_team_says_so(as_, inline, team_adm
     lift = f"/halts/{Halt.objects.get().pk}/lift/"
     assert as_(lead).post(lift).status_code == 403
     assert "Halted" not in as_(team_admin).post(lift, follow=True).text
+
+
+def test_a_halt_does_not_claim_to_hold_an_outside_call_that_has_timed_out(
+    as_, program, click, team_admin, lead
+):
+    id = seeds.outside("program")
+    click(id, "allow_once")
+    as_(team_admin).post("/halts/", {"team": "default"})
+    card, request = f"/requests/cards/?id={id}", ApprovalRequest.objects.filter(public_id=id)
+    request.update(expires_at=timezone.now() + timedelta(minutes=1))
+    assert "Held by a halt." in as_(lead).get(card).text
+    request.update(expires_at=timezone.now())
+    assert "Held by a halt." not in as_(lead).get(card).text

@@ -9,6 +9,7 @@ from typing import Any
 from django.db.models import F, QuerySet
 from django.template.loader import render_to_string
 from django.urls import reverse
+from django.utils import timezone
 from django.utils.safestring import SafeString, mark_safe
 
 from reviewhub.accounts.models import Role, User
@@ -147,8 +148,12 @@ class Card:
         request = self.request
         if request.source not in ("gate", "repeat", "attempt") or request.kind == Kind.QUESTION:
             return False
-        allowed = request.status == RequestStatus.ALLOWED and not self.outcome
-        return request.pending or (allowed and (request.thread is None or request.thread.active))
+        if request.status != RequestStatus.ALLOWED or self.outcome:
+            return request.pending
+        if request.thread:
+            return request.thread.active
+        # An outside agent may never come back for its approval.
+        return request.expires_at is None or timezone.now() < request.expires_at
 
     @property
     def waited(self) -> timedelta | None:
