@@ -69,7 +69,7 @@ def _reword(
     if (note, details) != (card.note, card.details):
         card.note, card.details, card.node = note, details, codec.column_text(node)
         card.save(update_fields=["note", "details", "node"])
-        detail = {"note": note, "details": details}
+        detail = {"kind": card.kind, "note": note, "details": details}
         trail.record(RUNNER, Action.THREAD_PAUSED, **card.about, detail=detail)
 
 

@@ -2,6 +2,7 @@ import json
 import re
 from datetime import UTC, datetime
 from html import unescape
+from typing import TypedDict
 
 import pytest
 from django.db import connection
@@ -9,12 +10,13 @@ from django.test.utils import CaptureQueriesContext
 from django.urls import reverse
 from django.utils.html import strip_tags
 
-from reviewhub import Agent, Preview, ask_user, confirm, tool
+from reviewhub import START, Agent, Graph, Preview, ask_user, confirm, tool
 from reviewhub.approvals.actions import expire_request
 from reviewhub.approvals.models import ApprovalRequest, Rule
 from reviewhub.audit import guards, trail
 from reviewhub.audit.models import AuditEvent
 from reviewhub.dashboard.audit import sentences
+from reviewhub.runner.actions import edit_state
 from reviewhub.runtime.basics.audit_actions import Action
 from reviewhub.testing import call
 from reviewhub.threads.models import Thread
@@ -244,3 +246,18 @@ def test_questions_confirms_and_expiries_have_stories_too(read, inline, reviewer
     ]:
         page = read("audit-call", request.story)
         assert [said for said in phrases if said not in page] == []
+
+
+def test_a_reworded_breakpoint_is_not_taken_for_a_note_to_the_agent(inline, lead, read):
+    graph = Graph("claims", TypedDict("Claim", {"to": str}), interrupt_before=["pay"])
+    for name in ("check", "pay", "refer"):
+        graph.add_node(name, lambda state: {})
+    graph.add_edge(START, "check")
+    graph.add_conditional_edges("check", lambda state: state["to"], ["pay", "refer"])
+    thread = inline.start(lead, graph, {"to": "pay"})
+    edit_state(lead, thread, replace={"to": "refer"})
+    inline.run()
+    story = read("audit-call", inline.pending(thread)[0].story)
+    assert "Stopped before refer." in story
+    assert "Note to the agent" not in story
+    assert "reworded the card of a breakpoint in claims" in story

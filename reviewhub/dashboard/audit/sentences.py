@@ -118,6 +118,11 @@ _VARIANTS: dict[tuple[str, str], tuple[str, str, str]] = {
         "{who} allowed {tool} for the session",
     ),
     (Action.REQUEST_ALLOWED, "breakpoint"): ("play", "ok", "{who} let {agent} go on"),
+    (Action.THREAD_PAUSED, "breakpoint"): (
+        "pause",
+        "plain",
+        "{who} reworded the card of a breakpoint in {agent}",
+    ),
     (Action.USER_IDENTITY_LINKED, "slack_app"): ("key", "plain", "{who} linked {name}"),
     (Action.USER_IDENTITY_UNLINKED, "slack_app"): ("key", "plain", "{who} unlinked {name}"),
     (Action.REQUEST_CANCELLED, "allow_once"): (

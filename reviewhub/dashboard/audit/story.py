@@ -22,9 +22,10 @@ from reviewhub.runtime.basics.audit_actions import OUTCOME_OF, Action
 MOST_EVENTS = 500
 
 # Keys of a detail that the sentence, the card or the summary already shows.
-_SHOWN_ELSEWHERE = frozenset(
-    ("kind", "source", "risk", "decision", "waited", "request", "agent_version", "attempt", "ran")
-) | {"stop"}
+_SHOWN_ELSEWHERE = {
+    *("kind", "source", "risk", "decision", "stop", "waited"),
+    *("request", "agent_version", "attempt", "ran"),
+}
 # Without `supersedes`: the story shows the earlier request, whose own page may be gone.
 _CARD_FIELDS = {field.name for field in ApprovalRequest._meta.fields if not field.is_relation} - {
     "expires_at",
@@ -35,7 +36,6 @@ _LABELS = {
     "expires_at": "Expires",
     "text": "Comment",
     "cwd": "Working folder",
-    "note": "Note to the agent",
     "preview": "Preview of the edited call",
 }
 _STATUSES: dict[str, str] = {
@@ -147,6 +147,8 @@ def _step(event: AuditEvent, shown: dict[str, Any] | None) -> Step:
             ]
         elif name == "reason" and value == event.data.get("note"):
             continue  # the pages send one text as both
+        elif name == "note" and "decision" in event.data:  # any other note is a card's own
+            step.sections.append(("Note to the agent", value))
         elif name == "scope":
             if value or "covers" not in event.data:
                 step.sections.append(("Covers calls with", value or "Any arguments"))
