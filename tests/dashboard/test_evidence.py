@@ -6,9 +6,11 @@ import pytest
 from django.utils import timezone
 
 from reviewhub import Agent, tool
+from reviewhub.approvals.actions import halt
 from reviewhub.approvals.models import ApprovalRequest
 from reviewhub.integrations.outside import actions as outside
-from reviewhub.runner.actions import continue_thread
+from reviewhub.refusals import Refusal
+from reviewhub.runner.actions import continue_thread, fork_thread
 from reviewhub.testing import call
 from tests.dashboard import agents, seeds
 from tests.dashboard.markup import Markup
@@ -73,6 +75,16 @@ def test_after_a_follow_up_both_things_that_were_asked_show(inline, reviewer, pa
     assert "At the startHiMost recentlyRefund W1" in page(inline.pending(thread)[0]).words
 
 
+def test_a_fork_shows_what_was_changed_since_the_input(inline, lead, asked, page):
+    source = asked("note", text="quarterly").thread
+    steps = [["note", {"text": "yearly"}]]
+    changed = fork_thread(lead, source, source.head, replace={"steps": steps})
+    unchanged = fork_thread(lead, source, source.head)
+    inline.run()
+    assert "Changed since then" not in page(inline.pending(unchanged)[0]).words
+    assert "Changed since thenstepsnotetextyearly" in page(inline.pending(changed)[0]).words
+
+
 def test_a_graphs_input_is_what_it_was_asked(asked, page):
     assert (
         "What the agent was asked stepsnotetextquarterly"
@@ -115,3 +127,23 @@ def test_an_outside_call_shows_its_sessions_calls_and_only_commands_like_it(prog
     assert "No rule or grant lets it publish or send: git push" in shown
     assert "1 allowed and 0 denied lately. Allowed once by second" in shown
     assert "ago git push origin dev" in shown
+
+
+def test_an_outside_call_that_never_ran_does_not_look_finished_or_denied(
+    program, click, page, team, team_admin
+):
+    def propose(command):
+        sent = ("aap", command, "f", "one", "Bash", {"command": command}, 60)
+        return outside.propose(program, outside.Submission(*sent, starts_later=True))[0]
+
+    withdrawn, unused, barred = map(propose, ("make a", "make b", "make c"))
+    outside.withdraw(program.actor, withdrawn, "")
+    for each in (unused, barred):
+        click(each.request, "allow_once")
+        outside.refresh(each)
+    halt(team_admin, team, "", "An incident")
+    with pytest.raises(Refusal):
+        outside.start(barred, "1")
+    shown = page(propose("make d").request).words
+    for words in ("Not carried out make a", "Not started make b", "Not carried out make c"):
+        assert words in shown

@@ -3,7 +3,9 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from reviewhub.approvals.models import ApprovalRequest, Kind
+from django.db.models import Q
+
+from reviewhub.approvals.models import ApprovalRequest, Kind, RequestStatus
 from reviewhub.dashboard.inbox import precedents
 from reviewhub.dashboard.inbox.headlines import call_gist
 from reviewhub.dashboard.threads.calls import glance, status_words
@@ -14,7 +16,7 @@ from reviewhub.runner.inventory import tools_of
 from reviewhub.runtime.basics import codec
 from reviewhub.runtime.gate.effects.kinds import Effect
 from reviewhub.threads import history
-from reviewhub.threads.models import Thread
+from reviewhub.threads.models import Checkpoint, Thread
 from reviewhub.threads.steps import Step, words_of
 
 LAST_CALLS = 5
@@ -93,19 +95,29 @@ def _description(thread: Thread, tool: str) -> str:
 
 
 def _inputs(thread: Thread, request: ApprovalRequest) -> list[tuple[str, Any]]:
-    """The thread's first input and, after a follow-up, the one that led to this request."""
+    """The thread's first input, the follow-up that led to this request, and any change since."""
     before = request.call.checkpoint + 1 if request.call else None
-    inputs = [rows.filter(kind="input") for rows in history.querysets_of(thread, before=before)]
+    branches = list(history.querysets_of(thread, before=before))  # its own, then its ancestors'
+    inputs = [rows.filter(kind="input") for rows in branches]
     latest = next(filter(None, (rows.order_by("-pk").first() for rows in inputs)), None)
     first = next(filter(None, (rows.order_by("pk").first() for rows in reversed(inputs))), None)
     headed = [("At the start", first), ("Most recently", latest)]
     shown = [("", first)] if first == latest else headed
-    return [(heading, _cut(thread.mask(_said(Step(at, []))))) for heading, at in shown if at]
+    said = [(heading, _said(at)) for heading, at in shown if at]
+    # A fork or a state edit can replace what was asked.
+    changes = Q(kind__in=("fork", "edit"), pk__gt=latest.pk if latest else 0)
+    newest_first = (at for rows in branches for at in rows.filter(changes).order_by("-pk"))
+    if change := next(filter(None, map(_said, newest_first)), None):
+        said.append(("Changed since then", change))
+    return [(heading, _cut(thread.mask(value))) for heading, value in said]
 
 
-def _said(step: Step) -> Any:
-    if words := [words_of(message) for message in step.messages if message["role"] == "user"]:
-        return words[-1]
+def _said(checkpoint: Checkpoint) -> Any:
+    """The user's last message in it, or else the fields that it wrote."""
+    step = Step(checkpoint, [])
+    words = [words_of(message) for message in step.messages if message["role"] == "user"]
+    if last := next(filter(None, reversed(words)), ""):  # a tool's result has no words
+        return last
     written = {
         key: v
         for part in ("set", "append", "merge")
@@ -130,15 +142,24 @@ def _calls_in_session(request: ApprovalRequest) -> list[EarlierCall]:
     earlier = session.filter(created_at__lt=request.created_at).exclude(public_id=request.story)
     calls = []
     for call in earlier.defer("submission").order_by("-pk")[:LAST_CALLS]:
-        arguments, outcome = mask(call.arguments), call.outcome or {}
-        result = mask_beside(call.arguments, outcome.get("result") if call.allowed else call.reason)
-        if call.allowed:
-            status = "" if outcome.get("succeeded", True) else "failed"
-        else:
-            status = "waiting" if call.pending else "denied"
+        status, result = _ending_of(call)
+        arguments, result = mask(call.arguments), mask_beside(call.arguments, result)
         shown = call_gist(arguments, call.project), _cut(arguments), _cut(result or None)
         calls.append(EarlierCall(call.tool, *shown, *status_words(status)))
     return calls
+
+
+def _ending_of(call: OutsideCall) -> tuple[str, Any]:
+    """Its status as the ledger would name it, and its result or the reason that it has none."""
+    if call.pending:
+        return "waiting", None
+    if call.status == RequestStatus.DENIED:
+        return "denied", call.reason
+    if call.barred or not call.allowed:
+        return "cancelled", call.barred or call.reason
+    if call.outcome is None:  # an agent need not report one
+        return "done" if call.started_at else "new", None
+    return "done" if call.outcome["succeeded"] else "failed", call.outcome["result"]
 
 
 def _cut(masked: Any) -> Any:
