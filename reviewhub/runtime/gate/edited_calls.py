@@ -12,7 +12,7 @@ from reviewhub.runtime.gate.paths import project_of
 class EditedCall:
     problem: str = ""  # why it could not run even if it were allowed
     effects: list[dict[str, Any]] = field(default_factory=list)
-    risk: str = ""
+    risk: str = ""  # as a card for it would show
     preview: dict[str, Any] = field(default_factory=dict)  # the tool's own
     preview_digest: str = ""  # of that, before it was masked
 
@@ -24,4 +24,6 @@ def try_edit(proposal: Proposal, policy: Policy, mask: Mask) -> EditedCall:
         return EditedCall(mask(f"The edited call would be denied. {verdict.reason}"))
     asking = verdict.effects if isinstance(verdict, Ask) else ()
     effects = shown_effects(proposal, asking, project_of(policy.place), mask)
-    return EditedCall(effects=effects, risk=proposal.risk)
+    ruling = verdict.ruling if isinstance(verdict, Ask) else None
+    set_by_rule = ruling.routing.risk if ruling else ""
+    return EditedCall(effects=effects, risk=set_by_rule or proposal.risk)
