@@ -7,7 +7,6 @@ from reviewhub.approvals.actions import cancel_requests, raise_request
 from reviewhub.approvals.models import ApprovalRequest, EditPreview
 from reviewhub.approvals.policy import policy_for, workspace
 from reviewhub.audit import trail
-from reviewhub.runtime.basics import codec
 from reviewhub.runtime.basics.actors import RUNNER, Actor
 from reviewhub.runtime.basics.audit_actions import Action
 from reviewhub.runtime.gate.cards import Card, Request, Routing
@@ -72,13 +71,9 @@ class ThreadDesk:
         EditPreview.objects.filter(pk=edit).update(found=asdict(found))
 
     def preview_seen(self, request: Request) -> str:
-        assert request.author
-        tried = EditPreview.objects.filter(request__public_id=request.id)
         with self.store.guard():
-            seen = tried.filter(user__username=request.author.name).first()
-        if seen and seen.found and codec.digest(seen.arguments) == codec.digest(request.edited):
-            return str(seen.found["preview_digest"])
-        return ""
+            seen = ApprovalRequest.objects.get(public_id=request.id).preview_of_edit()
+        return seen.preview_digest if seen else ""
 
     def report(self, action: Action, call: Call, actor: Actor, detail: dict[str, Any]) -> None:
         detail = self.store.thread.secrets.mask(detail)

@@ -8,9 +8,11 @@ from django.db.models import Q
 from django.utils import timezone
 
 from reviewhub.accounts.models import Team
+from reviewhub.runtime.basics import codec
 from reviewhub.runtime.basics.actors import Actor
 from reviewhub.runtime.basics.audit_actions import Action
 from reviewhub.runtime.gate.cards import PRIORITIES, Approver, Request, Routing, Terms
+from reviewhub.runtime.gate.edited_calls import EditedCall
 from reviewhub.runtime.gate.scopes import Scope, scopes_of
 from reviewhub.threads.fields import JSONText
 from reviewhub.threads.models import Call, Thread
@@ -214,6 +216,14 @@ class ApprovalRequest(models.Model):
             approvers = (each,) * self.approvals_needed
         answered = self.author, approvers, self.reason, self.answer, self.edited
         return Request(str(self.public_id), self.status, *answered, self.note_to_agent)
+
+    def preview_of_edit(self) -> EditedCall | None:
+        """What the person who settled it with an edit had been shown of that edit, if anything."""
+        name = self.author.name if self.author else ""
+        for seen in self.edit_previews.filter(user__username=name, found__isnull=False):
+            if codec.digest(seen.arguments) == codec.digest(self.edited):
+                return EditedCall(**seen.found)
+        return None
 
     @property
     def offered_scopes(self) -> list[Scope]:

@@ -31,8 +31,8 @@ def decide(request: PageRequest, request_id: UUID) -> HttpResponse:
         given["answer"] = _answer(asked, request.POST)
     elif asked.pending and decision != "deny" and "editing" in request.POST:
         given["arguments"] = EditForm(asked, request.POST).value()
-        if request.POST.get("previewed") != edits.fingerprint(given["arguments"]):
-            raise Invalid("Preview this edit before you allow it.")
+        receipt = request.POST.get("previewed", "")
+        edits.require_previewed(asked, request.user, given["arguments"], receipt)
     actions.decide(request.user, asked, decision, reason, **given)
     return changed_card(request, request_id)
 

@@ -1,6 +1,7 @@
 """The editor on a card, and the preview that comes between an edit and allowing it."""
 
 from datetime import timedelta
+from typing import Any
 from uuid import UUID
 
 from django.http import HttpResponse
@@ -19,9 +20,9 @@ from reviewhub.refusals import Conflict, Invalid
 from reviewhub.runtime.gate.edited_calls import EditedCall
 from reviewhub.threads.models import Status
 
-LONGEST_WAIT = timedelta(seconds=15)  # for a runner to make the tool's own preview
+_LONGEST_WAIT = timedelta(seconds=15)  # for a runner to make the tool's own preview
 _NO_RUNNER = "No runner made its preview in time."
-_OUT_OF_REACH = "It cannot preview an edit of a call that another tool made."
+_INSIDE_A_TOOL = "It cannot preview an edit of a call that another tool made."
 
 
 @page
@@ -37,36 +38,35 @@ def preview(request: PageRequest, request_id: UUID) -> HttpResponse:
     asked = _editable(request, request_id)
     if request.method == "POST":
         arguments = EditForm(asked, request.POST).value()
-        previewed = edits.fingerprint(arguments)
-        tried = actions.preview_edit(request.user, asked, arguments)
-        if tried and asked.thread is None:
-            fill_in(tried)
+        stored = actions.preview_edit(request.user, asked, arguments)
+        receipt = edits.receipt(stored, arguments)
+        if stored and asked.thread is None:
+            fill_in(stored)
     else:
-        previewed = request.GET.get("previewed", "")
-        tried = asked.edit_previews.filter(user=request.user).first()
-        if tried is None or str(tried.pk) != request.GET.get("edit"):
-            raise Conflict("You have previewed another edit of this call since. Preview it again.")
-    found = _found(tried) if tried else None
-    if found and found.problem:
-        raise Invalid(found.problem)
-    context = {"tried": tried, "previewed": previewed}
-    if tried and found:
-        return render(
-            request, "inbox/edit_preview.html", context | {"edit": edits.of(tried, found)}
-        )
+        receipt = request.GET.get("previewed", "")
+        stored = asked.edit_previews.filter(user=request.user).first()
+        if stored is None or str(stored.pk) != request.GET.get("edit"):
+            raise Conflict(edits.PREVIEW_REPLACED)
+    context: dict[str, Any] = {"tried": stored, "previewed": receipt}
+    if stored and (found := _worked_out(stored)):
+        if found.problem:
+            raise Invalid(found.problem)
+        context["edit"] = edits.as_previewed(stored, found)
     return render(request, "inbox/edit_preview.html", context)
 
 
-def _found(tried: EditPreview) -> EditedCall | None:
+def _worked_out(stored: EditPreview) -> EditedCall | None:
     """None while a runner may yet answer."""
-    # The status first: a runner stores the preview, and only then leaves the thread waiting.
-    waiting = EditPreview.objects.filter(pk=tried.pk, request__thread__status=Status.WAITING)
-    passed_over = waiting.exists()
-    found = EditPreview.objects.filter(pk=tried.pk).values_list("found", flat=True).first()
+    row = EditPreview.objects.filter(pk=stored.pk)
+    # The status is read first: a runner stores the preview, and only then parks the thread.
+    parked_again = row.filter(request__thread__status=Status.WAITING).exists()
+    found = row.values_list("found", flat=True).first()
     if found is not None:
         return EditedCall(**found)
-    if passed_over or timezone.now() - tried.created_at > LONGEST_WAIT:
-        return EditedCall(preview={"preview_error": _OUT_OF_REACH if passed_over else _NO_RUNNER})
+    if parked_again:
+        return EditedCall(preview={"preview_error": _INSIDE_A_TOOL})
+    if timezone.now() - stored.created_at > _LONGEST_WAIT:
+        return EditedCall(preview={"preview_error": _NO_RUNNER})
     return None
 
 

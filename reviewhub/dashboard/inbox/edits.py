@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from reviewhub.accounts.models import User
 from reviewhub.approvals.models import ApprovalRequest, EditPreview
 from reviewhub.audit.models import AuditEvent
 from reviewhub.dashboard.display import diffs
@@ -12,11 +13,13 @@ from reviewhub.dashboard.display.values import as_json
 from reviewhub.dashboard.inbox.file_edits import MOST_COMPARED_LINES
 from reviewhub.dashboard.inbox.headlines import arguments_decided, masked
 from reviewhub.dashboard.inbox.layouts import Layout, lay_out
+from reviewhub.refusals import Conflict, Invalid
 from reviewhub.runtime.basics import codec
 from reviewhub.runtime.basics.audit_actions import Action
 from reviewhub.runtime.gate.cards import RISKS
 from reviewhub.runtime.gate.edited_calls import EditedCall
 
+PREVIEW_REPLACED = "You have previewed another edit of this call since. Preview it again."
 # What a tool said of the call as it was proposed. None of it holds for other arguments.
 _OF_THE_OLD_CALL = ("impact", "rollback", "diff", "preview_error", "earlier", "description")
 
@@ -58,16 +61,15 @@ class Edit:
         return lay_out(self.item)
 
 
-def of(tried: EditPreview, found: EditedCall) -> Edit:
-    return Edit(tried.request, masked(tried.request, tried.arguments), found)
+def as_previewed(preview: EditPreview, found: EditedCall) -> Edit:
+    return Edit(preview.request, masked(preview.request, preview.arguments), found)
 
 
 def as_decided(request: ApprovalRequest) -> Edit:
-    """With the preview that was seen. An edit over REST has none, unless its call has started."""
+    """With the preview that its author saw. An edit over REST has none until its call starts."""
     arguments = arguments_decided(request)
-    for tried in request.edit_previews.filter(found__isnull=False):
-        if fingerprint(tried.arguments) == fingerprint(request.edited):
-            return Edit(request, arguments, EditedCall(**tried.found))
+    if found := request.preview_of_edit():
+        return Edit(request, arguments, found)
     starts = AuditEvent.objects.filter(call=request.story, action=Action.CALL_STARTED)
     for start in starts.filter(team=request.team.slug).order_by("-seq")[:1]:
         if start.data.get("request") == str(request.public_id):
@@ -75,8 +77,20 @@ def as_decided(request: ApprovalRequest) -> Edit:
     return Edit(request, arguments, EditedCall())
 
 
-def fingerprint(arguments: dict[str, Any]) -> str:
-    return codec.digest(arguments).hex()
+def receipt(preview: EditPreview | None, arguments: dict[str, Any]) -> str:
+    """Goes out with a preview and comes back with the allow, to show which one was seen."""
+    return f"{codec.digest(arguments).hex()}-{preview.pk if preview else 0}"
+
+
+def require_previewed(
+    request: ApprovalRequest, user: User, arguments: dict[str, Any], sent_receipt: str
+) -> None:
+    """Only a person's newest preview is stored, and the runner checks their yes against it."""
+    expected = receipt(request.edit_previews.filter(user=user).first(), arguments)
+    if sent_receipt.partition("-")[0] != expected.partition("-")[0]:
+        raise Invalid("Preview this edit before you allow it.")
+    if sent_receipt != expected:
+        raise Conflict(PREVIEW_REPLACED)
 
 
 def _diff(old: dict[str, Any], new: dict[str, Any], name: str) -> str:
