@@ -4,6 +4,7 @@ import pytest
 
 from reviewhub import Agent, Preview, tool
 from reviewhub.approvals.actions import save_rule
+from reviewhub.audit.models import AuditEvent
 from reviewhub.integrations.outside import actions as outside
 from reviewhub.runtime.gate.rules.spec import Spec
 from reviewhub.testing import call
@@ -34,6 +35,21 @@ def preview(as_, inline, second_reviewer):
 @pytest.fixture
 def card(as_, lead):
     return lambda request: Markup(as_(lead).get("/requests/cards/", {"id": request.public_id})).text
+
+
+def bank_thread(inline, starter, balances):
+    @tool(preview=lambda who: Preview(f"Pays out {balances[who]}."))
+    def close(who: str) -> str:
+        """Close an account."""
+        return "closed"
+
+    agent = Agent("bank", instructions="Help.", tools=[close])
+    return inline.start(starter, agent, "go", model=[call(close, who="ann"), "done"])
+
+
+def shell_call(program, command):
+    sent = ("claude-code", "key", "f", "one", "Bash", {"command": command}, 60, {"cwd": "/srv/a"})
+    return outside.propose(program, outside.Submission(*sent, editable=True))[0]
 
 
 def test_the_tool_previews_the_edit_and_the_card_then_shows_the_call_that_ran(
@@ -71,14 +87,7 @@ def test_only_the_edit_that_was_previewed_can_be_allowed(asked, preview, click):
 
 def test_a_preview_that_is_no_longer_true_brings_the_card_back(inline, reviewer, preview, click):
     balances = {"ann": 10, "bob": 20}
-
-    @tool(preview=lambda who: Preview(f"Pays out {balances[who]}."))
-    def close(who: str) -> str:
-        """Close an account."""
-        return "closed"
-
-    agent = Agent("bank", instructions="Help.", tools=[close])
-    thread = inline.start(reviewer, agent, "go", model=[call(close, who="ann"), "done"])
+    thread = bank_thread(inline, reviewer, balances)
     (request,) = inline.pending(thread)
     shown, form = preview(request, "bob")
     assert "Pays out 20." in shown
@@ -119,8 +128,7 @@ def test_a_secret_stays_masked_through_an_edit(as_, asked, preview, click, card,
 
 
 def test_an_edited_command_shows_its_own_effects_and_risk(program, preview):
-    sent = ("claude-code", "key", "f", "one", "Bash", {"command": "pytest"}, 60, {"cwd": "/srv/a"})
-    proposed, _ = outside.propose(program, outside.Submission(*sent, editable=True))
+    proposed = shell_call(program, "pytest")
     shown, _ = preview(proposed.request, "git push")
     assert "Publish or send: git push" in shown
     assert "Now high risk" in shown
@@ -139,3 +147,43 @@ def test_what_is_typed_with_an_allow_reaches_the_model_and_a_stop_ends_the_threa
     click(second, "stop")
     assert inline.status(thread) == "cancelled"
     assert "Denied and stopped by second" in card(second)
+
+
+def test_a_preview_in_another_tab_replaces_the_first(inline, asked, preview, click):
+    request = asked("push", service="web")
+    _, first = preview(request, "api", "7")
+    preview(request, "db", "7")
+    refused = click(request, "allow_once", **first)
+    assert inline.pending(request.thread) == [request]
+    assert refused.json()["message"].startswith("You have previewed another edit")
+
+
+def test_a_settled_card_shows_the_preview_of_whoever_allowed_it(
+    inline, reviewer, lead, preview, card
+):
+    balances = {"ann": 10, "bob": 20}
+    thread = bank_thread(inline, reviewer, balances)
+    (request,) = inline.pending(thread)
+    preview(request, "bob")
+    balances["bob"] = 2000
+    inline.decide(lead, request, arguments={"who": "bob"})
+    assert "Pays out 2000." in card(request)
+
+
+def test_an_edits_risk_is_the_one_that_a_rule_would_put_on_its_card(program, preview, team_admin):
+    for risk, when in (("low", ""), ("high", 'args.command.contains("live")')):
+        spec = Spec(risk, "default", "ask", tool="Bash", condition=when, risk=risk, outside=True)
+        save_rule(team_admin, spec)
+    request = shell_call(program, "pytest").request
+    assert request.risk == "low"
+    assert " risk" not in preview(request, "pytest -q")[0]
+    assert "Now high risk" in preview(request, "pytest -k live")[0]
+
+
+def test_a_token_typed_into_an_outside_call_stays_out_of_the_trail(program, preview, click):
+    token = "ghp_" + "A1" * 12
+    proposed = shell_call(program, "pytest")
+    _, form = preview(proposed.request, f"TOKEN={token} pytest")
+    click(proposed.request, "allow_once", **form)
+    assert outside.refresh(proposed).arguments == {"command": f"TOKEN={token} pytest"}
+    assert [e.action for e in AuditEvent.objects.all() if token in str(e.data)] == []

@@ -71,7 +71,7 @@ def decide(
         status, approvers = count_vote(
             request.terms, _earlier_approvers(request), voter, decision, edited=edited is not None
         )
-        detail = {} if edited is None else {"arguments": secrets.mask(edited)}
+        detail: dict[str, Any] = {} if edited is None else {"arguments": request.mask_edit(edited)}
         vote = {"decision": decision, "reason": reason, "note": note}
         _store_vote(user, request, arguments=detail.get("arguments"), **vote)
         detail |= {name: value for name, value in (("note", note), ("stop", stop)) if value}

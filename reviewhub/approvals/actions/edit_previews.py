@@ -33,7 +33,7 @@ def preview_edit(user: User, request: ApprovalRequest, arguments: Any) -> EditPr
     request.edit_previews.filter(user=user).delete()
     if edited is None:
         return None
-    detail = {"arguments": secrets.mask(edited)}
+    detail = {"arguments": request.mask_edit(edited)}
     trail.record(user.actor, Action.REQUEST_EDIT_PREVIEWED, **request.about, detail=detail)
     preview = EditPreview(request=request, user=user, arguments=edited)
     if request.thread_id and _tool_has_more_to_say(request):

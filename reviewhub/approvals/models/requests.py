@@ -8,7 +8,7 @@ from django.db.models import Q
 from django.utils import timezone
 
 from reviewhub.accounts.models import Team
-from reviewhub.runtime.basics import codec
+from reviewhub.runtime.basics import codec, obvious_secrets
 from reviewhub.runtime.basics.actors import Actor
 from reviewhub.runtime.basics.audit_actions import Action
 from reviewhub.runtime.gate.cards import PRIORITIES, Approver, Request, Routing, Terms
@@ -216,6 +216,11 @@ class ApprovalRequest(models.Model):
             approvers = (each,) * self.approvals_needed
         answered = self.author, approvers, self.reason, self.answer, self.edited
         return Request(str(self.public_id), self.status, *answered, self.note_to_agent)
+
+    def mask_edit(self, arguments: dict[str, Any]) -> dict[str, Any]:
+        """Edited arguments as a page or the trail may show them."""
+        mask = self.thread.mask if self.thread else obvious_secrets.mask
+        return dict(mask(arguments))
 
     def preview_of_edit(self) -> EditedCall | None:
         """What the person who settled it with an edit had been shown of that edit, if anything."""

@@ -11,7 +11,7 @@ from reviewhub.audit.models import AuditEvent
 from reviewhub.dashboard.display import diffs
 from reviewhub.dashboard.display.values import as_json
 from reviewhub.dashboard.inbox.file_edits import MOST_COMPARED_LINES
-from reviewhub.dashboard.inbox.headlines import arguments_decided, masked
+from reviewhub.dashboard.inbox.headlines import arguments_decided
 from reviewhub.dashboard.inbox.layouts import Layout, lay_out
 from reviewhub.refusals import Conflict, Invalid
 from reviewhub.runtime.basics import codec
@@ -62,7 +62,7 @@ class Edit:
 
 
 def as_previewed(preview: EditPreview, found: EditedCall) -> Edit:
-    return Edit(preview.request, masked(preview.request, preview.arguments), found)
+    return Edit(preview.request, preview.request.mask_edit(preview.arguments), found)
 
 
 def as_decided(request: ApprovalRequest) -> Edit:

@@ -4,7 +4,6 @@ from typing import Any
 
 from reviewhub.approvals.models import ApprovalRequest, Kind
 from reviewhub.dashboard.threads.calls import glance
-from reviewhub.integrations.outside.masking import mask
 
 # An argument of one of these names says what a call does better than the rest of them together.
 _TELLING = ("command", "cmd", "file_path", "notebook_path", "url", "plan")
@@ -38,8 +37,4 @@ def call_gist(arguments: dict[str, Any], project: str = "") -> str:
 
 def arguments_decided(request: ApprovalRequest) -> dict[str, Any]:
     """Masked. After an edit, these are the edited arguments."""
-    return request.arguments if request.edited is None else masked(request, request.edited)
-
-
-def masked(request: ApprovalRequest, arguments: dict[str, Any]) -> dict[str, Any]:
-    return dict(request.thread.mask(arguments) if request.thread else mask(arguments))
+    return request.arguments if request.edited is None else request.mask_edit(request.edited)
