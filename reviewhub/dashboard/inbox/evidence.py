@@ -19,8 +19,8 @@ from reviewhub.threads import history
 from reviewhub.threads.models import Checkpoint, Thread
 from reviewhub.threads.steps import Step, words_of
 
-LAST_CALLS = 5
-LONGEST_VALUE = 2000  # characters. The thread's own page has the rest
+_LAST_CALLS = 5
+_LONGEST_VALUE = 2000  # characters. The thread's own page has the rest
 _SOURCES = {
     "repeat": "Another branch of this thread has already made the same call.",
     "confirm": "The agent’s own code asks for a yes before it goes on.",
@@ -130,7 +130,7 @@ def _calls_in_thread(thread: Thread, request: ApprovalRequest) -> list[EarlierCa
     ended = history.ledger_of(thread).filter(kind="tool", status__in=("done", "failed", "denied"))
     ids = ended.filter(pk__lt=request.call_id or 0).order_by("-pk").values_list("pk", flat=True)
     calls = []
-    for call in reversed(history.read_calls(thread, ids[:LAST_CALLS])):
+    for call in reversed(history.read_calls(thread, ids[:_LAST_CALLS])):
         name, arguments, result = thread.mask([call.name, call.arguments, call.result])
         shown = call_gist(arguments), _cut(arguments), _cut(result)
         calls.append(EarlierCall(name, *shown, *status_words(call.status)))
@@ -141,7 +141,7 @@ def _calls_in_session(request: ApprovalRequest) -> list[EarlierCall]:
     session = OutsideCall.objects.filter(team=request.team_id, session=request.session)
     earlier = session.filter(created_at__lt=request.created_at).exclude(public_id=request.story)
     calls = []
-    for call in earlier.defer("submission").order_by("-pk")[:LAST_CALLS]:
+    for call in earlier.defer("submission").order_by("-pk")[:_LAST_CALLS]:
         status, result = _ending_of(call)
         arguments, result = mask(call.arguments), mask_beside(call.arguments, result)
         shown = call_gist(arguments, call.project), _cut(arguments), _cut(result or None)
@@ -164,4 +164,4 @@ def _ending_of(call: OutsideCall) -> tuple[str, Any]:
 
 def _cut(masked: Any) -> Any:
     """Only ever after masking, or the cut could leave half a secret."""
-    return codec.shorten(masked, LONGEST_VALUE)
+    return codec.shorten(masked, _LONGEST_VALUE)

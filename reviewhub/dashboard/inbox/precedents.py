@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
 from django.db.models import QuerySet
@@ -13,10 +13,10 @@ from reviewhub.dashboard.inbox import choices
 from reviewhub.dashboard.inbox.headlines import gist
 from reviewhub.runtime.basics import codec
 
-LOOK_BACK = timedelta(days=30)
-JUST_NOW = timedelta(hours=24)
-MOST_COMPARED = 200
-MOST_SHOWN = 4
+_LOOK_BACK = timedelta(days=30)
+_WARN_FOR = timedelta(hours=24)
+_MOST_COMPARED = 200
+_MOST_SHOWN = 4
 # A model words these afresh each time, so a call that differs only in them is the same call.
 _INCIDENTAL = ("description", "reason", "justification", "timeout")
 
@@ -26,6 +26,11 @@ class Precedent:
     request: ApprovalRequest
     same: bool
     same_session: bool
+    shared: int  # how many arguments' values and effects the two calls have in common
+
+    @property
+    def relevance(self) -> tuple[bool, bool, int]:
+        return self.same, self.same_session and self.denied, self.shared
 
     @property
     def denied(self) -> bool:
@@ -52,30 +57,38 @@ def of(request: ApprovalRequest) -> Precedents:
     if not _is_call(request):
         return Precedents()
     now = request.settled_at or timezone.now()
-    decided = _decided_calls().filter(
-        team=request.team_id, tool=request.tool, settled_at__range=(now - LOOK_BACK, now)
-    )
-    earlier = list(decided.exclude(pk=request.pk).select_related("thread")[:MOST_COMPARED])
-    identity, traits = _identity(request), _traits(request)
-    ranked = []
-    for other in earlier:
-        each = Precedent(other, _identity(other) == identity, other.session == request.session)
-        shared = len(traits & _traits(other))
-        # In a shell, two commands have nothing in common but the tool unless they share an effect.
-        if each.same or shared or not request.effects:
-            ranked.append(((each.same, each.same_session and each.denied, shared), each))
-    # The sort is stable, so among equals the newest stays first.
-    alike = [each for _, each in sorted(ranked, key=lambda pair: pair[0], reverse=True)]
+    alike = _alike(request, now)
     worrying = (
         each
-        for (_, _, shared), each in ranked
+        for each in alike
         if each.denied
-        and (each.same or (each.same_session and shared))
-        and (each.request.settled_at or now) >= now - JUST_NOW
+        and (each.same or (each.same_session and each.shared))
+        and (each.request.settled_at or now) >= now - _WARN_FOR
     )
-    denied = sum(each.denied for each in alike)
+    # `max` and `sorted` both keep the first of equals first, and that is the newest.
     warning = max(worrying, key=lambda each: each.same, default=None) if request.pending else None
-    return Precedents(warning, alike[:MOST_SHOWN], len(alike) - denied, denied)
+    closest = sorted(alike, key=lambda each: each.relevance, reverse=True)[:_MOST_SHOWN]
+    denied = sum(each.denied for each in alike)
+    return Precedents(warning, closest, len(alike) - denied, denied)
+
+
+def _alike(request: ApprovalRequest, now: datetime) -> list[Precedent]:
+    """The team's recent decisions on calls like this one, the newest first."""
+    decided = _decided_calls().filter(
+        team=request.team_id, tool=request.tool, settled_at__range=(now - _LOOK_BACK, now)
+    )
+    identity, traits = _identity(request), _traits(request)
+    compared = (
+        Precedent(
+            other,
+            same=_identity(other) == identity,
+            same_session=other.session == request.session,
+            shared=len(traits & _traits(other)),
+        )
+        for other in decided.exclude(pk=request.pk).select_related("thread")[:_MOST_COMPARED]
+    )
+    # Any two refunds are alike. Two shell commands are not, unless they share an effect or a value.
+    return [each for each in compared if each.same or each.shared or not request.effects]
 
 
 def just_denied(requests: Iterable[ApprovalRequest]) -> set[int]:
@@ -87,9 +100,9 @@ def just_denied(requests: Iterable[ApprovalRequest]) -> set[int]:
         status=RequestStatus.DENIED,
         team__in={team for team, _, _ in calls.values()},
         tool__in={tool for _, tool, _ in calls.values()},
-        settled_at__gte=timezone.now() - JUST_NOW,
+        settled_at__gte=timezone.now() - _WARN_FOR,
     )
-    compared = denials.only("team", "tool", "arguments", "source")[:MOST_COMPARED]
+    compared = denials.only("team", "tool", "arguments", "source")[:_MOST_COMPARED]
     denied = set(map(_identity, compared))
     return {pk for pk, identity in calls.items() if identity in denied}
 
