@@ -1,4 +1,4 @@
-"""The inbox's views, orders and search, for the pages and REST alike. Each is one more filter."""
+"""The inbox's views, orders and search, for the pages and REST alike."""
 
 import re
 from datetime import timedelta
@@ -31,6 +31,8 @@ _SEARCHED = (
     "thread__public_id",
     "requester__username",
 )
+# Letters' forms that `upper` does not lead to: the sharp s, the final sigma and the Turkish i's.
+_OTHER_FORMS = {"ss": ("sS", "ß", "ẞ"), "\u03c3": ("ς",), "i": ("İ", "\u0131")}
 
 
 def in_view(requests: Requests, user: User, view: str) -> Requests:
@@ -62,6 +64,7 @@ def _may_allow(user: User) -> Q:
     for role in ROLES:
         has_role |= Q(role_needed=role, team__in=access.teams_of(user, Role(role)))
     own = Q(thread=None, requester=user)
+    # The authors are stored as JSON text, where an id may be alone, first, in the middle or last.
     for item in ("[{}]", "[{},", ",{},", ",{}]"):
         own |= Q(thread__isnull=False, thread__authors__contains=item.format(user.pk))
     teams = access.teams_of(user)
@@ -136,7 +139,3 @@ def _in_any_case(word: str) -> str:
         forms.add(codec.encode(letter)[1:-1])  # as JSON writes it in the arguments
         pattern += f"(?:{'|'.join(sorted(map(re.escape, forms)))})"
     return pattern
-
-
-# Those that `upper` does not lead to: the sharp s, the final sigma and the Turkish i's.
-_OTHER_FORMS = {"ss": ("sS", "ß", "ẞ"), "\u03c3": ("ς",), "i": ("İ", "\u0131")}

@@ -19,7 +19,9 @@ from reviewhub.threads.waking import wake
 
 @trail.action()
 def preview_edit(user: User, request: ApprovalRequest, arguments: Any) -> EditPreview | None:
-    """None if nothing was changed. A thread's runner fills the preview in.
+    """Store the edit in place of this person's last one. None if it changes nothing.
+
+    A thread's runner then fills the preview in. For an outside agent's call, the caller must.
 
     It is audited, because a preview can show a reviewer whatever the edited arguments point to.
     """
@@ -36,14 +38,14 @@ def preview_edit(user: User, request: ApprovalRequest, arguments: Any) -> EditPr
     detail = {"arguments": request.mask_edit(edited)}
     trail.record(user.actor, Action.REQUEST_EDIT_PREVIEWED, **request.about, detail=detail)
     preview = EditPreview(request=request, user=user, arguments=edited)
-    if request.thread_id and _tool_has_more_to_say(request):
+    if request.thread_id and _needs_a_runner(request):
         wake(request.thread_id)
     elif request.thread_id:
-        preview.found = {}
+        preview.found = {}  # complete already: there is nothing to show but the arguments
     preview.save()
     return preview
 
 
-def _tool_has_more_to_say(request: ApprovalRequest) -> bool:
+def _needs_a_runner(request: ApprovalRequest) -> bool:
     """Waking a thread runs its node again, so that is done only for a preview or effects."""
     return bool(request.effects or request.details.keys() & {"impact", "preview_error"})

@@ -24,7 +24,8 @@ from reviewhub.threads.store import ThreadStore
 from reviewhub.threads.waking import wake
 
 _TRAIL_CHARACTERS = 20_000
-_MOST_LOOKS, _SECONDS_BETWEEN_LOOKS = 100, 0.05
+_MOST_TRIES = 100
+_SECONDS_BETWEEN_TRIES = 0.05
 
 
 def fork_thread(
@@ -77,19 +78,20 @@ def edit_state(user: User, thread: Thread, update: Any = None, replace: Any = No
     access.require(user, thread.team, Role.LEAD)
     agent = agent_of(thread)
     codec.check_input([update, replace], "The change")
-    for _ in range(_MOST_LOOKS):
+    for _ in range(_MOST_TRIES):
         with trail.action():
             thread = locked(user, thread)
             held = breakpoint_cards.pending_card(thread)
-            routing = held is not None and breakpoint_cards.names_no_node(held)
-            unclaimed = routing and thread.status == Status.QUEUED
-            if held and (thread.status == Status.WAITING or unclaimed):
+            # An earlier edit may have woken the thread, for a runner to find the next node.
+            rerouting = held is not None and breakpoint_cards.names_no_node(held)
+            no_runner_yet = rerouting and thread.status == Status.QUEUED
+            if held and (thread.status == Status.WAITING or no_runner_yet):
                 _edit(user, thread, agent, held, update, replace)
                 return thread
-        if not routing:
+        if not rerouting:
             break
-        # One edit may follow another at once, while a runner still follows the first's edges.
-        time.sleep(_SECONDS_BETWEEN_LOOKS)
+        # A runner has the thread, and will park it at the same breakpoint in a moment.
+        time.sleep(_SECONDS_BETWEEN_TRIES)
     raise Conflict("State can be changed only at a breakpoint. Pause the thread, or fork it.")
 
 

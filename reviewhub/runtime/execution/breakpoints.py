@@ -10,8 +10,9 @@ from reviewhub.runtime.gate.cards import Card
 from reviewhub.runtime.storage.records import Call, Checkpoint
 
 BREAKPOINT = "breakpoint"  # its path in the ledger
-# Among the arguments of a breakpoint whose thread an edit has sent another way.
-_RAISED_BEFORE, STOPS_AGAIN = "raised_before", "stops_again"
+# Keys in a breakpoint's arguments, once an edit of the state has changed which node is next.
+_RAISED_BEFORE = "raised_before"  # the node that was next when its card was raised
+STOPS_AGAIN = "stops_again"  # whether the node that is next now has a breakpoint of its own
 
 
 def stop_at_breakpoint(caller: Caller, why: str) -> None:

@@ -75,7 +75,8 @@ class GraphExecutor:
             if head.kind in ("fork", "edit") and self._reroute():
                 continue
             if held and held.arguments.get(STOPS_AGAIN):
-                self._commit("route", self._caller(), next=head.next)  # leaves `held` behind
+                # The yes stays with the old checkpoint, so the new node's own breakpoint will ask.
+                self._commit("route", self._caller(), next=head.next)
                 continue
             if not held and (why := self._breakpoint_reason()):
                 self._stop_at_breakpoint(why)

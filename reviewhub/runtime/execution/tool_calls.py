@@ -226,6 +226,8 @@ class ToolCall:
     def _read_decision(self) -> bool:
         """Act on what became of the call's approval card. True if the gate is next."""
         call, earlier = self.call, self._earlier_request
+        # A thread that is woken while its card still waits may have been asked to preview an edit.
+        # Nobody can have edited a card that was raised during this run.
         if earlier and earlier is call.request and earlier.status == "pending":
             preview_edits(self.caller, self.tool, call)
         request = self._settled_request()

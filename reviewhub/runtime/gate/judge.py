@@ -48,8 +48,17 @@ class Policy:
     requester: str = ""  # the username of whoever started the thread, or of the outside agent
 
     def facts(self, call: Proposal) -> Facts:
-        named = self.agent, call.tool, self.team, call.risk, call.read_only
-        return Facts(call.arguments, *named, self.place, call.effects, self.requester)
+        return Facts(
+            call.arguments,
+            self.agent,
+            call.tool,
+            self.team,
+            call.risk,
+            call.read_only,
+            self.place,
+            call.effects,
+            self.requester,
+        )
 
 
 @dataclass(frozen=True)

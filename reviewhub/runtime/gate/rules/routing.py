@@ -28,7 +28,8 @@ def combine(sure: Sequence[Spec], unsure: Sequence[Spec], facts: Facts) -> Routi
     priorities = [s.priority for s in sure] + [s.priority for s in unsure if s.priority != "low"]
     risks = [s.risk for s in sure if s.risk]
     # A broad rule must not get a push or a deletion decided in bulk or from a chat message.
-    if unsure or not risks or any(each.kind not in ORDINARY for each in facts.effects):
+    dangerous = any(each.kind not in ORDINARY for each in facts.effects)
+    if dangerous or unsure or not risks:  # then the call's own risk is the lowest that it can get
         risks += [facts.risk, *(s.risk for s in unsure if s.risk)]
     return Routing(
         tuple(assigned_names(",".join(spec.assign for spec in specs))),
