@@ -21,11 +21,23 @@ function openComment(card) {
 }
 
 function stopEditing(card) {
-  const editor = card.querySelector(".editor");
-  if (hasDraft(editor) && !confirm("Throw away your edits?")) return;
-  editor.remove();
+  if (hasDraft(card.querySelector(".editor")) && !confirm("Throw away your edits?")) return;
+  closeEditor(card);
   markArriving(card);
   card.focus({ preventScroll: true });
+}
+
+// Without a preview the edit cannot be allowed, and the button that asks for one comes back.
+function dropPreview(within) {
+  const slot = within?.querySelector(".preview-slot");
+  if (!slot) return;
+  htmx.trigger(slot, "htmx:abort");
+  slot.replaceChildren();
+}
+
+export function closeEditor(within) {
+  dropPreview(within);
+  within.querySelector(".editor")?.remove();
 }
 
 function discardUnsent(card) {
@@ -49,12 +61,8 @@ document.addEventListener("click", ({ target }) => {
 document.addEventListener("input", ({ target }) => {
   const choice = target.matches(".other [type=text]") && target.closest(".other");
   if (choice) choice.querySelector(".choice input").checked = Boolean(target.value);
-  // A preview is of the fields as they were. Without one, the edit cannot be allowed.
-  const editor = target.closest(".editor");
-  if (editor) {
-    htmx.trigger(target.form, "htmx:abort");
-    editor.querySelector(".preview-slot").replaceChildren();
-  }
+  // A preview is of the fields as they were.
+  if (target.closest(".editor")) dropPreview(target.form);
 });
 
 document.addEventListener("htmx:afterSettle", ({ target }) => {
@@ -70,7 +78,9 @@ document.addEventListener("htmx:afterSettle", ({ target }) => {
   }
 });
 
-// The card shows the error, and nothing is being worked out any longer.
-document.addEventListener("htmx:afterRequest", ({ detail }) => {
-  if (detail.failed) detail.elt.closest(".preview-slot")?.replaceChildren();
+// The preview could not be made, or another tab has replaced it. The card shows the error.
+document.addEventListener("htmx:afterRequest", ({ detail: { failed, elt, xhr } }) => {
+  if (failed && (elt.closest(".preview-slot") || xhr.status === 409)) {
+    dropPreview(elt.closest(".decide"));
+  }
 });

@@ -1,6 +1,6 @@
 // Keeps cards current wherever they are shown. Only those [data-part]s of a card that have changed
 // are replaced, and fields that are in use move over to the new part.
-import "./card-forms.js";
+import { closeEditor } from "./card-forms.js";
 import { fetchHtml, parseHtml } from "./fetch-html.js";
 import { currentCard } from "./keys.js";
 import { send } from "./live.js";
@@ -150,7 +150,7 @@ function afterSending(card, form, fresh) {
     card.querySelector(".changed").focus({ preventScroll: true });
   if (form.matches(".handing *")) form.remove();
   else form.reset();
-  form.querySelector(".editor")?.remove();
+  closeEditor(form);
   update(fresh);
   if (decided) card.dispatchEvent(new CustomEvent("card:decided", { bubbles: true }));
 }

@@ -6,6 +6,7 @@ const DECIDES = ":is(.card, #bulk) :is([name=decision], [name=scope])";
 const ARRIVING_MS = 500;
 // A letter that another follows or precedes this closely is part of a word.
 const ALONE_MS = 350;
+const TOO_SOON = "This request has only just appeared.";
 const arrivals = new WeakMap();
 let lastLetter;
 let waiting = null;
@@ -48,9 +49,9 @@ function whyNotByKey(card) {
   if (document.querySelector("[form=bulk]:checked")) {
     return "Some requests are ticked. Use their bar, or cancel it first.";
   }
-  // Only a person's own act, never an update, puts the focus on the card itself.
+  // A card takes the focus as it opens, but never from a field, and never because it changed.
   if (document.activeElement !== card) return "Press Esc or click the request first.";
-  if (card.matches(".arriving")) return "This request has only just appeared.";
+  if (card.matches(".arriving")) return TOO_SOON;
   if (!canBeSeen(card)) {
     essentials(card)[0].scrollIntoView({ block: "start" });
     return "The request was out of view.";
@@ -94,7 +95,11 @@ document.addEventListener(
   "click",
   (event) => {
     const button = event.target.closest(DECIDES);
-    if (button && (event.detail > 1 || button.closest(".arriving"))) event.preventDefault();
+    const repeated = event.detail > 1;
+    // While a card arrives, the pointer goes through its buttons to the row that holds them.
+    const early = button?.closest(".arriving") || event.target.matches(".arriving .buttons");
+    if (button && (repeated || early)) event.preventDefault();
+    if (early && !repeated) refuse(TOO_SOON);
   },
   { capture: true },
 );

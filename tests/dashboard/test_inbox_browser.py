@@ -1,5 +1,7 @@
 """The inbox in Chromium: its list, wide and on a phone, and that only a meant act decides."""
 
+import re
+
 import pytest
 from playwright.sync_api import expect
 
@@ -85,11 +87,11 @@ def test_two_people_on_phones_go_from_the_list_to_a_request_and_on(ours):
 def test_mine_follows_a_change_of_who_is_on_call(ours):
     group = f"/teams/{ours.slug}/groups/on-call"
     ours.ann.api.ok("PUT", group, {"members": []})
-    id = ours.ask(routing={"assign": ("on-call",)})
+    id = ours.ask(routing={"assign": ("on-call",), "escalate_after": 600})
     page = ours.open(ours.bob, "/?view=mine")
     expect(page.get_by_text("Nothing is waiting in this view")).to_be_visible()
     ours.ann.api.ok("PUT", group, {"members": [ours.bob.name]})
-    expect(row(page, id)).to_contain_text("For on-call")
+    expect(row(page, id)).to_contain_text(re.compile("For on-call.*Escalates in", re.DOTALL))
 
 
 def test_after_back_the_filters_say_what_the_list_shows(ours):
@@ -157,6 +159,24 @@ def test_the_bar_runs_no_call_that_was_edited_and_keeps_typed_reasons(ours):
     expect(card(page, refund)).to_be_visible()
     assert ours.ann.api.ok("GET", f"/requests/{other}")["reason"] == "Wrong folder"
     expect(row(page, other)).to_have_count(0)
+
+
+def test_a_preview_that_is_replaced_or_slow_leaves_the_card_usable(ours):
+    asked = ours.ann.api.wait_for_request(ours.start(("note", {"text": "draft"})))
+    first, second = (ours.open(ours.bob) for _ in range(2))
+    for page, text in [(first, "one"), (second, "two")]:
+        press(card(page, asked["id"]), "Edit")
+        page.get_by_label("text", exact=True).fill(text)
+        press(page, "Preview the edit")
+        expect(page.locator(".edit-preview")).to_contain_text(f"+{text}")
+    press(first, "Allow with edits")
+    expect(card(first, asked["id"]).get_by_role("alert")).to_contain_text("another edit")
+
+    first.route("**/edit/preview/", lambda route: None)  # it is never answered
+    with first.expect_request("**/edit/preview/"):
+        press(first, "Preview the edit")
+    press(first, "Deny")
+    expect(card(first, asked["id"])).to_have_attribute("data-status", "denied")
 
 
 def test_a_claim_leaves_the_hand_over_list_with_whoever_is_typing_in_it(ours):
