@@ -15,6 +15,7 @@ from reviewhub.approvals.actions import decide, expire_request
 from reviewhub.approvals.models import ApprovalRequest
 from reviewhub.audit.models import AuditEvent
 from reviewhub.dashboard.display.text import plain
+from reviewhub.dashboard.inbox import precedents
 from reviewhub.integrations.outside import actions as outside
 from reviewhub.notifications import actions, outbox, sending
 from reviewhub.notifications.models import (
@@ -115,8 +116,12 @@ def test_a_click_runs_the_call_and_every_message_says_so(slack, channel, inline,
 
 def test_what_is_typed_with_an_allow_reaches_the_agent_where_it_can(posted, press, reviewer):
     member = link(reviewer)
-    for takes_note, label, note in ((True, "The agent reads it", "Once"), (False, "A denial", "")):
-        request, message = posted(takes_note=takes_note)
+    for fields, label, note in (
+        ({"takes_note": True, "stops_turn": True}, "The agent reads it", "Once"),
+        ({"takes_note": True}, "the agent may not read it", "Once"),
+        ({}, "A denial", ""),
+    ):
+        request, message = posted(**fields)
         assert label in message.words
         press(message, member, reason="Once")
         request.refresh_from_db()
@@ -167,6 +172,20 @@ def test_a_message_gives_priority_assignment_time_and_an_earlier_denial(posted, 
     for said in ("Priority: urgent", "Assigned to: lead", "2100-01-01", "By lead: The order was"):
         assert said in message.words
     assert "denied before" not in posted(arguments={"amount": 40})[1].words
+
+
+def test_a_message_warns_of_the_same_denials_as_the_card(slack, channel, ask, lead):
+    def warned(request):
+        announce(request, Occasion.REMINDED)
+        deliver()
+        on_card = request.pk in precedents.just_denied([request])
+        return "denied before" in slack.messages[-1].words, on_card
+
+    waiting = ask(arguments={"command": "make", "description": "Build it"})
+    decide(lead, ask(arguments=waiting.arguments, source="confirm"), "deny")
+    assert warned(waiting) == (False, False)
+    decide(lead, ask(arguments={"command": "make", "description": "Compile"}), "deny")
+    assert warned(waiting) == (True, True)
 
 
 def test_a_click_counts_with_the_rights_of_that_moment(

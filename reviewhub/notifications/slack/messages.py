@@ -5,13 +5,14 @@ letter. `mrkdwn`, where text could mention, link or format, holds nothing but th
 """
 
 from collections.abc import Iterable
-from datetime import datetime, timedelta
+from datetime import datetime
 from html import escape
 from typing import Any
 
 from reviewhub.approvals.models import ApprovalRequest, RequestStatus
 from reviewhub.notifications import wording
 from reviewhub.notifications.slack import whole_call
+from reviewhub.notifications.slack.denials import recent_denial_of
 from reviewhub.notifications.slack.whole_call import Part
 from reviewhub.notifications.wording import one_line
 
@@ -20,8 +21,6 @@ Block = dict[str, Any]
 BUTTONS = {"allow_once": ("Allow once", "primary"), "deny": ("Deny", "danger")}
 REASON = "reason"
 _MOST_REASON_CHARACTERS = 2000
-_RECENT = timedelta(hours=24)
-_MOST_COMPARED = 50
 
 
 def waiting(request: ApprovalRequest, headline: str, voters: list[str]) -> dict[str, Any]:
@@ -32,7 +31,7 @@ def waiting(request: ApprovalRequest, headline: str, voters: list[str]) -> dict[
     words = "The agent’s own words, not checked"
     if request.agent_reason and not obstacle:
         shown.append(Part(words, one_line(request.agent_reason, 300)))
-    if denial := _earlier_denial(request):
+    if denial := recent_denial_of(request):
         shown.append(Part("The same call was denied before", _author_and_reason(denial)))
     blocks = [_heading(headline), *_laid_out(shown), _facts(request, voters)]
     if not obstacle:
@@ -91,22 +90,6 @@ def _verdict(request: ApprovalRequest) -> str:
     return f"{verb} by {one_line(', '.join(names))}" if names else verb
 
 
-def _earlier_denial(request: ApprovalRequest) -> ApprovalRequest | None:
-    """The card shows past decisions beside it. A message shows the one that matters most."""
-    if not request.tool:
-        return None
-    denied = ApprovalRequest.objects.filter(
-        team=request.team_id,
-        # Ids rise with time, so this keeps the query to the end of the team's index.
-        pk__range=(request.pk - 5000, request.pk),
-        tool=request.tool,
-        status=RequestStatus.DENIED,
-        settled_at__gte=request.created_at - _RECENT,
-    )
-    latest = denied.only("arguments", "reason", "settled_by").order_by("-pk")[:_MOST_COMPARED]
-    return next((each for each in latest if each.arguments == request.arguments), None)
-
-
 def _author_and_reason(denial: ApprovalRequest) -> str:
     who = f"By {denial.author.name if denial.author else 'someone'}"
     return one_line(f"{who}: {denial.reason}" if denial.reason else who, 300)
@@ -132,6 +115,8 @@ def _reason_field(request: ApprovalRequest) -> Block:
     if request.reason_needed:
         what = "Reason, needed to allow"
     reader = "The agent reads it" if request.takes_note else "A denial passes it to the agent"
+    if request.note_may_go_unread:
+        reader = "With an allow, the agent may not read it"
     return {
         "type": "input",
         "block_id": REASON,
