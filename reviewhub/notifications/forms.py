@@ -90,6 +90,9 @@ class EndpointForm(ChoiceForm, forms.ModelForm):
     def _prepare_to_change(self) -> None:
         self.initial.update(self.initial_for(self.instance))
         self.fields.pop("kind", None)
+        if self.instance.user and self.instance.user.is_program:
+            # An outside agent's receiver is sent its own decisions, and has no occasion.
+            self.fields["occasions"].required = False
         if url := self.fields.get("url"):
             url.label = "New URL"
             url.help_text = "Leave it empty to keep the present one."

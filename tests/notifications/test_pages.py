@@ -70,6 +70,8 @@ def test_an_admin_manages_the_teams_endpoints(client, team_admin, team, other_te
     shown = client.post(f"{ADMIN}/endpoint/add/", {**NEW, "team": team.pk}, follow=True)
     endpoint = Endpoint.objects.get()
     assert shown.redirect_chain and endpoint.secret in shown.text
+    reloaded = client.get(shown.redirect_chain[-1][0]).text
+    assert "whsec_" not in reloaded and Endpoint.objects.get().secret == endpoint.secret
     one = f"{ADMIN}/endpoint/{endpoint.pk}"
     assert not re.search("whsec_|credential", client.get(f"{one}/change/").text)
     client.post(f"{ADMIN}/endpoint/", {"action": "send_test", "_selected_action": endpoint.pk})
@@ -180,6 +182,14 @@ def test_an_admin_edits_endpoints_and_adds_a_slack_channel(
     known = {**new, "assigned_to": "Team-Admin"}
     client.get(change)  # shows the warning from that save
     assert "Check the spelling" not in client.post(change, known, follow=True).text
+
+
+def test_an_admin_switches_off_an_outside_agents_receiver(client, team_admin, program):
+    receiver = actions.add_endpoint(team_admin, program, "webhook", NEW["url"], [])
+    client.force_login(team_admin)
+    client.post(f"{ADMIN}/endpoint/{receiver.pk}/change/", {"url": "https://other.example.com/"})
+    stored = Endpoint.objects.values_list("url", "occasions", "is_active").get()
+    assert stored == (NEW["url"], [], False)
 
 
 def test_people_filter_and_retry_their_own_deliveries(page, ask, webhook, receiver, reviewer, lead):
