@@ -93,7 +93,7 @@ def title(agent: str, history: list[Given]) -> str:
         # What the title now tells by itself need not be told again.
         told = renewed if _summary(about) != before else {}
         others = {key: value for key, value in fork.values.items() if key not in told}
-    words = _shorten(_summary(about), _TITLE_CHARACTERS) or f"{agent}, with no input"
+    words = _shorten(_summary(about) or f"{agent}, with no input", _TITLE_CHARACTERS)
     if not forks:
         return words
     if change := _change_in_words(others):

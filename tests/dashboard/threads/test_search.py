@@ -144,6 +144,12 @@ def test_a_thread_with_no_input_is_named_after_its_agent(begin):
     assert begin({}, graph=form()).title == "form, with no input"
 
 
+def test_the_longest_title_fits_its_column(begin, lead):
+    graph = Graph("g" * 128, Form).add_node("n" * 80, lambda s: None).add_edge(START, "n" * 80)
+    thread = begin({}, graph=graph)
+    assert len(actions.fork_thread(lead, thread, thread.tip).title) <= 200
+
+
 def test_a_forks_title_says_how_it_differs(lead, deployed, held):
     def title(thread, position, **change):
         at = history.checkpoints_after(thread, 0, limit=100)[position]
