@@ -22,7 +22,7 @@ from reviewhub.testing import call
 from tests.notifications import slack_service
 from tests.notifications.conftest import deliver, let_time_pass
 from tests.notifications.slack_service import click, command, signed, words_in
-from tests.support.access import faults_of
+from tests.support.access import PHONE, faults_of
 from tests.support.browser import sign_in
 from tests.support.waiting import wait_until
 
@@ -249,10 +249,20 @@ def test_a_push_goes_from_a_runner_to_the_service_worker(hub, push, tabs):
     )
 
 
+def test_on_a_phone_the_admins_menu_and_filters_are_in_sight(hub, tabs):
+    path = "/admin/notifications/delivery/?status__exact=failed"
+    page = tabs.open(hub.url, hub.add_user("gus", "admin"), path, viewport=PHONE)
+    for name in ("Endpoints", "Deliveries", "Dropped"):
+        expect(page.get_by_role("link", name=name)).to_be_in_viewport(ratio=1)
+    expect(page.get_by_text("By occasion")).to_be_in_viewport()
+    assert page.locator("#changelist-filter").bounding_box()["y"] < PHONE["height"] / 2
+
+
 def code_of(name):
     return codes.issue(User.objects.get(username=name)).code
 
 
+@pytest.mark.sqlite  # test_slack.py has the same queries on PostgreSQL, and starts no hub for them
 def test_slack_decides_through_any_process_and_no_payload_counts_twice(hub, workspace):
     fay = hub.add_user("fay", team="fourth")
     hub.add_runner().start(wait=False)

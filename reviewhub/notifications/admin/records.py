@@ -55,7 +55,7 @@ class OccasionFilter(admin.SimpleListFilter):
 
 @admin.register(Delivery)
 class DeliveryAdmin(ReadOnlyAdmin):
-    list_display = ("created_at", "about", "to", "status", "attempts", "problem")
+    list_display = ("created_at", "status", "about", "to", "attempts", "problem")
     list_select_related = ("endpoint", "device", "updates", "user", "team")
     list_filter = ("status", "channel", OccasionFilter, ("team", OwnTeamsFilter), EndpointFilter)
     search_fields = ("user__username", "subject", "problem")
