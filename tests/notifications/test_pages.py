@@ -222,5 +222,6 @@ def test_the_admin_leads_to_an_endpoints_deliveries(client, ask, webhook, team_a
     [link] = re.findall(r'href="([^"]+)">See deliveries', client.get(f"{ADMIN}/endpoint/").text)
     shown = client.get(link).text
     assert "wants to run" in shown and "theirs.example.com" not in shown
-    for query in ("endpoint=x", "channel__exact=push", "status__exact=failed", "q=nobody"):
+    odd = ("endpoint=x", "occasion=%00")
+    for query in (*odd, "channel__exact=push", "status__exact=failed", "q=nobody"):
         assert "wants to run" not in client.get(f"{ADMIN}/delivery/?{query}").text

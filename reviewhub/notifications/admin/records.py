@@ -50,7 +50,10 @@ class OccasionFilter(admin.SimpleListFilter):
         ]
 
     def queryset(self, request: HttpRequest, deliveries: QuerySet[Any]) -> QuerySet[Any]:
-        return deliveries.filter(event=self.value()) if self.value() else deliveries
+        if not (chosen := self.value()):
+            return deliveries
+        known = chosen in dict(self.lookup_choices)
+        return deliveries.filter(event=chosen) if known else deliveries.none()
 
 
 @admin.register(Delivery)
