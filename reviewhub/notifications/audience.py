@@ -20,15 +20,18 @@ class Audience:
 
     @cached_property
     def people(self) -> list[User]:
-        """Everyone whom some choice of theirs could have told."""
-        return list(dict.fromkeys([*self._usual, *self._onlookers]))
+        """Everyone who may be told, before their own occasions and filters are applied."""
+        return list(dict.fromkeys([*self._told_by_default, *self._left_out_by_assignment]))
 
     def tells(self, user: User, choice: Choice) -> bool:
+        """Whether this person is told on a channel that has these occasions and filters."""
         if not choice.covers(self.occasion, self.request):
             return False
         if choice.filters.assignment == ANYONES:
             return user in self.people
-        return user in self._usual and (choice.filters.assignment != MINE or user in self._owners)
+        if choice.filters.assignment == MINE and user not in self._owners:
+            return False
+        return user in self._told_by_default
 
     def told_by(self, channel: str) -> list[User]:
         """Those who want this on one of the channels that a `Preference` is for."""
@@ -47,7 +50,7 @@ class Audience:
         return [self.request.claim.user] if hasattr(self.request, "claim") else []
 
     @cached_property
-    def _usual(self) -> list[User]:
+    def _told_by_default(self) -> list[User]:
         match self.occasion:
             case Occasion.HANDED_OVER:
                 return self.holder
@@ -63,10 +66,11 @@ class Audience:
 
     @cached_property
     def _owners(self) -> list[User]:
+        """Those for whom the request passes the filter "Assigned to me only"."""
         return [*routing.assignees(self.request), *self.holder]
 
     @cached_property
-    def _onlookers(self) -> list[User]:
+    def _left_out_by_assignment(self) -> list[User]:
         """Those who would be told if the request were not assigned to other people."""
         request = self.request
         if not request.assigned or self.occasion not in (Occasion.RAISED, Occasion.REMINDED):

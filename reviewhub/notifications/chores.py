@@ -4,13 +4,13 @@ from reviewhub.notifications.dispatcher import Dispatcher
 from reviewhub.notifications.slack import incoming
 from reviewhub.notifications.slack.socket_mode import Listener
 
-_courier = Dispatcher()
+_dispatcher = Dispatcher()
 _slack = Listener()
 
 
 @chore(every=1)
 def send_notifications() -> None:
-    _courier.tick()
+    _dispatcher.tick()
 
 
 @chore(every=10)

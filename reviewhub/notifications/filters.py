@@ -9,7 +9,7 @@ from reviewhub.approvals.models import ApprovalRequest
 from reviewhub.runtime.gate.cards import RISKS
 
 LEAST_RISKS = {"": "Any risk", "medium": "Medium or high risk", "high": "High risk only"}
-# `audience` applies these, because it takes the team's groups to know what is whose.
+# `Audience` applies these two, because they depend on the person and on the groups they are in.
 MINE, ANYONES = "mine", "anyone"
 PERSONAL_ASSIGNMENTS = {
     "": "Mine, or open to the team",
@@ -41,7 +41,9 @@ class Filters:
             return False
         if self.agents and not _any_match([request.agent], self.agents):
             return False
-        if self.assignment == (UNASSIGNED if request.assigned else ASSIGNED):
+        if self.assignment == ASSIGNED and not request.assigned:
+            return False
+        if self.assignment == UNASSIGNED and request.assigned:
             return False
         return not self.assigned_to or _any_match(request.assigned, self.assigned_to)
 

@@ -154,6 +154,7 @@ def about(request: ApprovalRequest, event: AuditEvent) -> Notice:
 
 
 def trial(at: datetime) -> Notice:
+    """What Send a test sends."""
     lines = ["Notifications from ReviewHub arrive here."]
     return Notice(
         Action.ENDPOINT_TESTED, at, "This is a test", lines, link("notification-settings"), {}

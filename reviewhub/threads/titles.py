@@ -37,12 +37,13 @@ class Given:
     defaults: dict[str, Any]  # those that the graph filled in
     is_fork: bool
     replaces: set[str]  # the fields of the outermost graph that it set anew
-    place: str
+    place: str  # where a fork left its source, such as "before tools"
 
     @classmethod
     def read(
         cls, secrets: Secrets, kind: str, node: str, next: list[str], anchor: Any, stored: str
     ) -> "Given":
+        """From a checkpoint's `COLUMNS`. `runtime.storage.changes` has the parts of a change."""
         change = codec.decode(stored)
         values = {}
         for part in ("set", "append", "merge"):
@@ -60,6 +61,7 @@ class Given:
 
 
 def _users_words(messages: Any) -> Any:
+    """The text of a transcript's user messages."""
     try:
         transcript.check_messages(messages, exact=False)
     except StateError:  # a graph may keep anything under this name
@@ -76,6 +78,7 @@ def _without_secrets(value: Any) -> Any:
 
 
 def searchable(title: str, history: list[Given]) -> str:
+    """The title and every input, as `words.fold` spells them."""
     inputs = ("\n".join(texts_in([each.values, each.defaults])) for each in history)
     texts = [title, *(text[:SEARCHED_CHARACTERS] for text in inputs)]
     return fold("\n".join(dict.fromkeys(texts)).replace(MASK, " "))
@@ -90,7 +93,7 @@ def title(agent: str, history: list[Given]) -> str:
         renewed = {k: fork.values[k] for k in fork.values if k in inputs and _has_text(fork, k)}
         before = _summary(about)
         about |= renewed
-        # What the title now tells by itself need not be told again.
+        # A new input that already shows in the title is left out of the note in brackets.
         told = renewed if _summary(about) != before else {}
         others = {key: value for key, value in fork.values.items() if key not in told}
     words = _shorten(_summary(about) or f"{agent}, with no input", _TITLE_CHARACTERS)
@@ -103,7 +106,7 @@ def title(agent: str, history: list[Given]) -> str:
 
 
 def _with_defaults(given: Given) -> dict[str, Any]:
-    """Its values and, if they have no words to lead with, a default that has."""
+    """Its values. If none of them can begin a title, a default that can is put first."""
     if not given.values:
         return dict(given.defaults)
     own, default = (_lead(list(_fields("", each))) for each in (given.values, given.defaults))
@@ -127,7 +130,7 @@ def _change_in_words(values: dict[str, Any]) -> str:
 
 
 def _summary(values: dict[str, Any]) -> str:
-    """The text that says most, and then the short values by name."""
+    """The leading text, and then the short values by name: "Outage · to: bo@example.com"."""
     fields = [(name, text) for name, text in _fields("", values) if text.strip() and text != MASK]
     lead = _lead(fields)
     rest = [field for field in fields if field is not lead]
@@ -138,7 +141,7 @@ def _summary(values: dict[str, Any]) -> str:
 
 
 def _lead(fields: list[tuple[str, str]]) -> tuple[str, str] | None:
-    """A field that is named like a subject, or else the longest that reads like words."""
+    """The field that begins a title: one named like a subject, or else the longest prose."""
     fields = [field for field in fields if field[1].strip()]
     named = (field for subject in _SUBJECTS for field in fields if field[0].lower() == subject)
     prose = [field for field in fields if _SPACED.search(field[1]) or not field[1].isascii()]

@@ -4,7 +4,7 @@ import { adopt } from "./cards.js";
 const ARRIVING_MS = 600;
 
 // For a moment a new card takes no clicks, since one may have been aimed at what was there before.
-export function welcome(cards) {
+export function activateCards(cards) {
   for (const card of cards) {
     card.classList.add("arriving");
     setTimeout(() => card.classList.remove("arriving"), ARRIVING_MS);

@@ -2,7 +2,7 @@
 import { cardById } from "./cards.js";
 import { hasDraft } from "./drafts.js";
 import { moveFromUnderPointer, withoutJumping } from "./scroll-anchor.js";
-import { replaceParts, welcome } from "./thread-cards.js";
+import { activateCards, replaceParts } from "./thread-cards.js";
 import { keepReading } from "./thread-polling.js";
 
 const list = document.getElementById("session-calls");
@@ -33,7 +33,7 @@ function show(page) {
     }
     replaceParts(page);
   });
-  welcome(arrived);
+  activateCards(arrived);
   moveFromUnderPointer(list.querySelectorAll(".arriving .buttons"));
 }
 

@@ -4,7 +4,7 @@ import { hasDraft } from "./drafts.js";
 import { toast } from "./feedback.js";
 import { fetchHtml } from "./fetch-html.js";
 import { moveFromUnderPointer, withoutJumping } from "./scroll-anchor.js";
-import { replaceParts, welcome } from "./thread-cards.js";
+import { activateCards, replaceParts } from "./thread-cards.js";
 
 const REST_MS = 120;
 const root = document.getElementById("thread");
@@ -61,7 +61,7 @@ function replaceCards(fresh) {
   if (arrived.length && !tray.firstElementChild) tray.append(arrived[0].parentElement.cloneNode());
   tray.firstElementChild?.append(...arrived);
   if (!tray.querySelector(".card")) tray.replaceChildren();
-  welcome(arrived);
+  activateCards(arrived);
 }
 
 function show(fresh, turn) {

@@ -1,4 +1,4 @@
-"""Finding a thread."""
+"""The list of threads, with its search and filters."""
 
 from collections.abc import Collection
 
@@ -10,7 +10,7 @@ from django.views.decorators.http import require_safe
 from reviewhub.accounts.models import User
 from reviewhub.dashboard.pages import PageRequest, one_page, page
 from reviewhub.dashboard.readers import reader_of
-from reviewhub.dashboard.threads.filters import Search
+from reviewhub.dashboard.threads.search_form import Search
 from reviewhub.dashboard.threads.thread_page import title_of
 from reviewhub.runner.catalog import catalog
 from reviewhub.runtime.basics import codec

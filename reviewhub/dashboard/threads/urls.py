@@ -1,6 +1,6 @@
 from django.urls import path
 
-from reviewhub.dashboard.threads import finding, history_pages, listing, starting, views
+from reviewhub.dashboard.threads import history_pages, listing, starting, step_search, views
 from reviewhub.dashboard.threads.sessions import views as sessions
 
 urlpatterns = [
@@ -13,7 +13,7 @@ urlpatterns = [
     path("requests/<uuid:request_id>/session/", sessions.of_request, name="request-session"),
     path("threads/<id>/", views.transcript, name="thread"),
     path("threads/<id>/steps/", views.more_steps, name="thread-steps"),
-    path("threads/<id>/search/", finding.search, name="thread-search"),
+    path("threads/<id>/search/", step_search.search, name="thread-search"),
     path("threads/<id>/news/", views.news, name="thread-news"),
     path("threads/<id>/state/", views.state, name="thread-state"),
     path("threads/<id>/export/", views.export, name="thread-export"),

@@ -59,7 +59,7 @@ class EndpointAdmin(TeamRowsAdmin):
             return ("team", "kind", "url", *channel, "name", *_CHOICE, "assigned_to")
         address = ["slack_channel" if obj.slack_channel else "url"]
         if obj.user and obj.user.is_program:
-            address = []  # an outside agent's receiver must prove itself to be changed
+            address = []  # only the Agent Approval Protocol changes it, after a challenge
         choice = (*_CHOICE, "assigned_to") if obj.team else _CHOICE
         return (*self.get_readonly_fields(request, obj), *address, "name", *choice, "is_active")
 

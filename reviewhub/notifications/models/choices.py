@@ -72,7 +72,7 @@ class Choice(models.Model):
 
 
 class Preference(Choice):
-    """One person's choice for a channel that needs no endpoint. With no row they get the usual."""
+    """One person's choice for a channel that needs no endpoint. With no row, `usual` applies."""
 
     CHANNELS = (Channel.TAB, Channel.PUSH, Channel.EMAIL, Channel.SLACK_APP)
 

@@ -12,7 +12,7 @@ from reviewhub.notifications.models import Device
 
 _COOKIE = "reviewhub_device"
 _LONGEST_COOKIE = timedelta(days=400)  # browsers keep none for longer
-# A browser also names those that it is built on, so the first match counts.
+# In this order, because Edge's User-Agent also says Chrome, and Chrome's also says Safari.
 _BROWSERS = {"Edg": "Edge", "Firefox": "Firefox", "Chrome": "Chrome", "Safari": "Safari"}
 _SYSTEMS = ("iPhone", "iPad", "Android", "Windows", "Mac", "Linux")
 

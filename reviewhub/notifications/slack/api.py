@@ -20,7 +20,8 @@ if TYPE_CHECKING:
 # Slack takes about one message a second in each conversation.
 BETWEEN_POSTS = timedelta(seconds=1)
 _REPLY_SECONDS = 15
-_HOPELESS = {
+# Trying again cannot help with these.
+_PERMANENT_ERRORS = {
     *("cant_update_message", "edit_window_closed", "message_not_found"),
     *("invalid_blocks", "is_archived", "msg_too_long", "user_not_in_channel"),
 }
@@ -59,7 +60,7 @@ def call(method: str, **arguments: Any) -> "SlackResponse":
     # Any other body is an error page from something on the way, and has no code.
     code = str(reply.get("error") if reply.status_code == 200 else reply.status_code)[:60]
     problem = f"Slack answered {code}. {_ADVICE.get(code, '')}".strip()
-    raise Invalid(problem) if code in _HOPELESS else Failed(problem)
+    raise Invalid(problem) if code in _PERMANENT_ERRORS else Failed(problem)
 
 
 def take_turn(conversation: str) -> None:

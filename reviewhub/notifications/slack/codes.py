@@ -14,13 +14,13 @@ from reviewhub.accounts.models import User
 from reviewhub.notifications.models import SlackCode
 from reviewhub.refusals import Invalid
 
-LASTS = timedelta(minutes=10)
+_LASTS = timedelta(minutes=10)
 _LETTERS = "ABCDEFGHJKMNPQRSTUVWXYZ23456789"  # none that looks like another
 _LENGTH = 12
 
 
 def issue(user: User) -> SlackCode:
-    new = {"code": get_random_string(_LENGTH, _LETTERS), "expires_at": timezone.now() + LASTS}
+    new = {"code": get_random_string(_LENGTH, _LETTERS), "expires_at": timezone.now() + _LASTS}
     return SlackCode.objects.update_or_create(user=user, defaults=new)[0]
 
 

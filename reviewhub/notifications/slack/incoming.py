@@ -82,7 +82,7 @@ def receive(payload: Mapping[str, Any]) -> dict[str, Any] | None:
         raise Conflict("This payload has been received before.")
     try:
         if "command" in payload:
-            answer = _obey(_Command.model_validate(payload))
+            answer = _answer_command(_Command.model_validate(payload))
             return {"response_type": "ephemeral", **messages.plain(answer)}
         if payload.get("type") == "block_actions":
             _answer_click(_Click.model_validate(payload))
@@ -93,9 +93,8 @@ def receive(payload: Mapping[str, Any]) -> dict[str, Any] | None:
 
 
 def prune_receipts() -> None:
-    if (
-        old := SlackReceipt.objects.filter(created_at__lt=timezone.now() - _RECEIPTS_LAST)
-    ).exists():
+    old = SlackReceipt.objects.filter(created_at__lt=timezone.now() - _RECEIPTS_LAST)
+    if old.exists():  # on SQLite, even a delete of nothing waits for the write lock
         old.delete()
 
 
@@ -140,7 +139,7 @@ def _decide(click: _Click) -> ApprovalRequest:
     return decide(account.user, request, button.action_id, click.reason, note=note)
 
 
-def _obey(command: _Command) -> str:
+def _answer_command(command: _Command) -> str:
     verb, _, code = command.text.strip().partition(" ")
     account = _account(command.team_id, command.user_id)
     try:

@@ -28,9 +28,9 @@ def waiting(request: ApprovalRequest, headline: str, voters: list[str]) -> dict[
     obstacle = whole_call.why_only_a_link(request)
     gist = wording.gist(request)
     shown = [Part("In short", gist, True)] if obstacle else list(whole_call.parts(request))
-    words = "The agent’s own words, not checked"
     if request.agent_reason and not obstacle:
-        shown.append(Part(words, one_line(request.agent_reason, 300)))
+        label = "The agent’s own words, not checked"
+        shown.append(Part(label, one_line(request.agent_reason, 300)))
     if denial := recent_denial_of(request):
         shown.append(Part("The same call was denied before", _author_and_reason(denial)))
     blocks = [_heading(headline), *_laid_out(shown), _facts(request, voters)]

@@ -14,8 +14,8 @@ from reviewhub.runtime.gate.effects.claude_tools import PLAN
 from reviewhub.runtime.gate.effects.kinds import Effect
 
 # Slack takes 3,000 characters in a block, and a phone shows little more than this at a glance.
-MOST_CHARACTERS = 2500
-MOST_LINES = 40
+_MOST_CHARACTERS = 2500
+_MOST_LINES = 40
 # Python calls these printable, but they draw nothing: fillers, joiners and variation selectors.
 _BLANK = re.compile(
     r"[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0\ufffc"
@@ -48,7 +48,7 @@ def why_only_a_link(request: ApprovalRequest) -> str:
     text = "\n".join(f"{part.label}\n{part.text}" for part in parts(request))
     # Slack counts as JavaScript does, where an emoji is two characters.
     length = len(text.encode("utf-16-le", "surrogatepass")) // 2
-    if length > MOST_CHARACTERS or text.count("\n") >= MOST_LINES:
+    if length > _MOST_CHARACTERS or text.count("\n") >= _MOST_LINES:
         return "It is too long to show here."
     if MASK in text or any(name in request.arguments for name in request.secret_arguments):
         return "It holds a secret."

@@ -16,6 +16,8 @@ _FIX = "Give it a variable of its own at the top level of the file"
 
 
 class Made(NamedTuple):
+    """A graph that was made during an import. The reference is weak, to show if it was dropped."""
+
     graph: "weakref.ref[Graph]"
     kind: str
     name: str
@@ -50,10 +52,10 @@ def lost_graphs(
     unnamed = [each for each in made if each.graph() is None or id(each.graph()) not in named]
     if any(each.graph() for each in unnamed):
         gc.collect()  # a graph that refers to itself lives until this
-    has_user = offers_some or any(isinstance(value, Graph) for value in vars(module).values())
+    has_others = offers_some or any(isinstance(value, Graph) for value in vars(module).values())
     for each in unnamed:
         dropped = each.graph() is None and each.file.parent == path.parent
-        if dropped or (each.file == path and not has_user):
+        if dropped or (each.file == path and not has_others):
             problem = f"The {each.kind} {each.name!r} is in no variable, so it is not offered."
             yield each.file.name, each.line, f"{problem} {_FIX}, as in `agent = {each.kind}(...)`."
     for line in () if offers_some else _discarded_hosted_graphs(path):

@@ -180,8 +180,8 @@ def test_a_thread_is_searched_as_it_is_shown(as_lead, deployed, inline, lead):
 
 def test_a_long_thread_is_read_and_searched_from_its_start(as_lead, inline, lead, monkeypatch):
     monkeypatch.setattr("reviewhub.dashboard.threads.entries.PAGE_SIZE", 4)
-    monkeypatch.setattr("reviewhub.dashboard.threads.finding.PAGE_SIZE", 6)
-    monkeypatch.setattr("reviewhub.dashboard.threads.finding._READ_AT_ONCE", 4)
+    monkeypatch.setattr("reviewhub.dashboard.threads.step_search.PAGE_SIZE", 6)
+    monkeypatch.setattr("reviewhub.dashboard.threads.step_search._READ_AT_ONCE", 4)
     source = inline.start(lead, agents.countdown, {"left": 9})
     middle = history.checkpoints_after(source, 0, limit=6)[-1]
     fork = actions.fork_thread(lead, source, middle.pk, public_id="f")

@@ -13,14 +13,15 @@ from reviewhub.approvals.listing import searched
 from reviewhub.approvals.models import ApprovalRequest, RequestStatus
 from reviewhub.core import db
 from reviewhub.dashboard.threads.calls import glance
-from reviewhub.dashboard.threads.filters import Search
+from reviewhub.dashboard.threads.search_form import Search
 from reviewhub.integrations.outside.masking import mask
 from reviewhub.integrations.outside.models import OutsideCall
 from reviewhub.threads.words import has_all
 
 _SEARCHED = ("session", "project", "tool", "arguments", "agent_reason")
-# What the database cannot match in a folded word: letters that may be stored as others, and the
-# characters that JSON escapes. The longest piece between them narrows the search.
+# A search word is case-folded and a call is stored as sent, so "strasse" may be stored as "Straße",
+# and a quote with a backslash. The database is asked only for the word's longest piece that has
+# none of these characters, and Python compares the whole word in the rows that it returns.
 _SPELT_VARIOUSLY = re.compile(r'ss+|[i"\\]|[^ -~]')
 
 
@@ -59,11 +60,12 @@ def sessions(
     for word in search.words:
         names = db.value_list(_sessions_with(word, calls, cards), "text")
         calls, cards = calls.filter(session__in=names), cards.filter(session__in=names)
-    remembered = Exists(OutsideCall.objects.filter(session=OuterRef("session")))
+    # Old calls are deleted and their cards kept, so a session with no calls left has only cards.
+    has_calls = Exists(OutsideCall.objects.filter(session=OuterRef("session")))
     bounds = {"last__gte": search.start, "first__lt": search.end, "last__lt": before}
     found = [
         summary
-        for rows in (calls, cards.filter(~remembered))
+        for rows in (calls, cards.filter(~has_calls))
         for summary in _summed_up(rows, {k: v for k, v in bounds.items() if v}, limit)
     ]
     return sorted(found, key=lambda summary: summary.last, reverse=True)[:limit]
@@ -95,7 +97,7 @@ def _sessions_with(
     if piece := max(_SPELT_VARIOUSLY.split(word), key=len):
         lookups = [(f"{name}__icontains", piece) for name in _SEARCHED]
         calls = calls.filter(Q(*lookups, _connector=Q.OR))
-    # A call's arguments are stored as sent, so a match counts only if it outlasts the mask.
+    # A call's arguments are stored as sent, so a match counts only if it is there once masked.
     for name, *values in calls.values_list(*_SEARCHED).iterator(200):
         if name not in found and has_all([word], [name, mask(values)]):
             found.add(name)

@@ -40,7 +40,7 @@ class Row:
 
 @dataclass
 class Session:
-    """As far as it lies in these teams."""
+    """An outside agent's session, limited to the calls and cards of these teams."""
 
     name: str
     teams: Collection[int]
@@ -59,8 +59,8 @@ class Session:
         within = {f"created_at__{lookup}": moment for lookup, moment in when.items()}
         calls = self.calls.filter(**within).select_related("request").defer("submission")
         # A call's first card has the call's own id. Any later one supersedes it.
-        remembered = Exists(OutsideCall.objects.filter(public_id=OuterRef("public_id")))
-        cards = self.requests.filter(~remembered, supersedes=None, **within)
+        has_call = Exists(OutsideCall.objects.filter(public_id=OuterRef("public_id")))
+        cards = self.requests.filter(~has_call, supersedes=None, **within)
         return merge(
             map(_call_row, calls.order_by(order).iterator(_BATCH)),
             map(self._card_row, cards.order_by(order).iterator(_BATCH)),

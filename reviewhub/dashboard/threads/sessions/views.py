@@ -15,7 +15,7 @@ from reviewhub.approvals.access import request_for
 from reviewhub.approvals.models import ApprovalRequest, RequestStatus
 from reviewhub.dashboard.pages import PageRequest, cursor, page
 from reviewhub.dashboard.readers import reader_of
-from reviewhub.dashboard.threads.filters import Search
+from reviewhub.dashboard.threads.search_form import Search
 from reviewhub.dashboard.threads.sessions import listing
 from reviewhub.dashboard.threads.sessions.timeline import Row, Session
 from reviewhub.integrations.outside.chores import KEPT_FOR
@@ -26,19 +26,19 @@ from reviewhub.threads.words import has_all
 
 PAGE_SIZE = 50
 _CALLS_BEFORE_A_REQUEST = 10
-# A place in these pages is a time, which an address gives in microseconds since 1970.
+# Calls and cards share no ids, so these pages' cursors are times: microseconds since 1970.
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_TICK = timedelta(microseconds=1)
-_LAST_PLACE = 10**17
+_MICROSECOND = timedelta(microseconds=1)
+_LAST_CURSOR = 10**17
 
 
-def _place(moment: datetime) -> int:
-    return (moment - _EPOCH) // _TICK
+def _as_cursor(moment: datetime) -> int:
+    return (moment - _EPOCH) // _MICROSECOND
 
 
 def _moment(request: PageRequest, name: str) -> datetime | None:
-    place = min(cursor(request, name), _LAST_PLACE)
-    return _EPOCH + place * _TICK if place else None
+    microseconds = min(cursor(request, name), _LAST_CURSOR)
+    return _EPOCH + microseconds * _MICROSECOND if microseconds else None
 
 
 @page
@@ -51,7 +51,7 @@ def sessions(request: PageRequest) -> HttpResponse:
         "search": search,
         "filtered": search.in_use,
         "sessions": found[:PAGE_SIZE],
-        "older": _place(found[PAGE_SIZE - 1].last) if len(found) > PAGE_SIZE else None,
+        "older": _as_cursor(found[PAGE_SIZE - 1].last) if len(found) > PAGE_SIZE else None,
     }
     return render(request, "threads/sessions.html", context)
 
@@ -86,8 +86,8 @@ def timeline(request: PageRequest) -> HttpResponse:
         "title": listing.title_of(newest),
         "search": search,
         "rows": shown,
-        "earlier": _place(shown[0].at) if earlier else None,
-        "later": _place(later[0].at) if later else None,
+        "earlier": _as_cursor(shown[0].at) if earlier else None,
+        "later": _as_cursor(later[0].at) if later else None,
         "waiting_elsewhere": waiting.exclude(story__in=[row.line.story for row in shown]).first(),
         "reads_trail": reader.holds(Role.LEAD, newest.team_id),
         "kept_days": KEPT_FOR.days,
@@ -111,5 +111,5 @@ def _address_of(asked: ApprovalRequest) -> str:
     # The newest page is the one that follows the session, so it is preferred if it has the call.
     if len(list(islice(session.rows(gt=at), PAGE_SIZE))) == PAGE_SIZE:
         leading = list(islice(session.rows(newest_first=True, lte=at), _CALLS_BEFORE_A_REQUEST))
-        query["from"] = str(_place(leading[-1].at))
+        query["from"] = str(_as_cursor(leading[-1].at))
     return reverse("session", query=query, fragment=f"call-{asked.story}")
