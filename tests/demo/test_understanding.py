@@ -64,6 +64,8 @@ def test_travel_goes_on_with_the_plan_that_it_showed_and_names_its_defaults(demo
         ("travel", "Lisbon on 30 February", "no such date as 30 february"),
         ("travel", "Lisbon and Beijing", "cannot take more than one city"),
         ("travel", "Lisbon, 2031-05-01 to 2031-05-03, 5 nights", "how many nights you want: 5 / 2"),
+        ("travel", "What's the weather in Lisbon for a week?", "or forecast"),
+        ("ops", "Delete tmp and logs/search.log", "cannot take both files and a folder"),
         ("ops", "Set the search timeout to 2.5", "cannot make more than one change"),
         ("ops", "Set the search timeout to 2 minutes", "cannot understand “minutes”"),
         ("ops", "Scale search to a dozen replicas", "cannot understand “dozen”"),

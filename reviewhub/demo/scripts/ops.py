@@ -171,10 +171,12 @@ def _delete(request: str) -> Script:
     if text.unread or len({name[0] for name in folders}) > 1:
         unread = f"understand “{text.unread}”" if text.unread else "empty two folders at once"
         return _cannot(f"I cannot {unread}: name the files, or the tmp or logs folder")
+    folder = "logs" if folders and folders[0].startswith("log") else "tmp"
+    if folders and not all(path.startswith(f"{folder}/") for path in paths):
+        return _cannot("I cannot take both files and a folder: give each file's whole path")
     if not paths:
         if not (folders or re.search("(?i)clean|tidy", request)):
             return _cannot("I cannot tell what to delete")
-        folder = "logs" if folders and folders[0].startswith("log") else "tmp"
         (listed,) = yield say(f"First, what is in {folder}/?", call("list_files", path=folder))
         paths = listed.data() or []
         if not paths:

@@ -65,7 +65,8 @@ class _Conversation:
         if trip.impossible_dates:
             wrong = trip.impossible_dates[0]
             return self.words(f"There is no such date as {wrong}.", f"没有{wrong}这个日期。")
-        if len(trip.cities) > 1 or len(trip.rooms) > 1 or (trip.only_weather and trip.days[1:]):
+        several_forecasts = trip.only_weather and self.lengths
+        if len(trip.cities) > 1 or len(trip.rooms) > 1 or several_forecasts:
             return self.words(
                 "I am a script, and cannot take more than one city, kind of room or forecast.",
                 "我只是演示脚本，无法同时处理多个城市、房型或多天的天气。",

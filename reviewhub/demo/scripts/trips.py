@@ -65,7 +65,7 @@ def read_trip(request: str, today: date) -> Trip:
     weather = text.take_words("weather forecast 天气")
     booking = text.take_words("book reserve stay hotels? room 预?[订定] 酒店 宾馆 入?住宿? 房间?")
     text.take_words(_FILLER + (" until till through out 至 退" if len(days) > 1 else ""))
-    only_weather = bool(weather) and not (booking or rooms or nights)
+    only_weather = bool(weather) and not (booking or rooms)
     return Trip(cities, rooms, days, nights, only_weather, impossible, text.unread)
 
 
