@@ -70,6 +70,8 @@ def test_an_admin_manages_the_teams_endpoints(client, team_admin, team, other_te
     shown = client.post(f"{ADMIN}/endpoint/add/", {**NEW, "team": team.pk}, follow=True)
     endpoint = Endpoint.objects.get()
     assert shown.redirect_chain and endpoint.secret in shown.text
+    reloaded = client.get(shown.redirect_chain[-1][0]).text
+    assert "whsec_" not in reloaded and Endpoint.objects.get().secret == endpoint.secret
     one = f"{ADMIN}/endpoint/{endpoint.pk}"
     assert not re.search("whsec_|credential", client.get(f"{one}/change/").text)
     client.post(f"{ADMIN}/endpoint/", {"action": "send_test", "_selected_action": endpoint.pk})
@@ -182,6 +184,14 @@ def test_an_admin_edits_endpoints_and_adds_a_slack_channel(
     assert "Check the spelling" not in client.post(change, known, follow=True).text
 
 
+def test_an_admin_switches_off_an_outside_agents_receiver(client, team_admin, program):
+    receiver = actions.add_endpoint(team_admin, program, "webhook", NEW["url"], [])
+    client.force_login(team_admin)
+    client.post(f"{ADMIN}/endpoint/{receiver.pk}/change/", {"url": "https://other.example.com/"})
+    stored = Endpoint.objects.values_list("url", "occasions", "is_active").get()
+    assert stored == (NEW["url"], [], False)
+
+
 def test_people_filter_and_retry_their_own_deliveries(page, ask, webhook, receiver, reviewer, lead):
     def listed(query=""):
         return re.findall(r"wants to run (\w+)", page.get(f"{PAGE}deliveries/{query}").text)
@@ -212,5 +222,6 @@ def test_the_admin_leads_to_an_endpoints_deliveries(client, ask, webhook, team_a
     [link] = re.findall(r'href="([^"]+)">See deliveries', client.get(f"{ADMIN}/endpoint/").text)
     shown = client.get(link).text
     assert "wants to run" in shown and "theirs.example.com" not in shown
-    for query in ("endpoint=x", "channel__exact=push", "status__exact=failed", "q=nobody"):
+    odd = ("endpoint=x", "occasion=%00")
+    for query in (*odd, "channel__exact=push", "status__exact=failed", "q=nobody"):
         assert "wants to run" not in client.get(f"{ADMIN}/delivery/?{query}").text

@@ -50,12 +50,15 @@ class OccasionFilter(admin.SimpleListFilter):
         ]
 
     def queryset(self, request: HttpRequest, deliveries: QuerySet[Any]) -> QuerySet[Any]:
-        return deliveries.filter(event=self.value()) if self.value() else deliveries
+        if not (chosen := self.value()):
+            return deliveries
+        known = chosen in dict(self.lookup_choices)
+        return deliveries.filter(event=chosen) if known else deliveries.none()
 
 
 @admin.register(Delivery)
 class DeliveryAdmin(ReadOnlyAdmin):
-    list_display = ("created_at", "about", "to", "status", "attempts", "problem")
+    list_display = ("created_at", "status", "about", "to", "attempts", "problem")
     list_select_related = ("endpoint", "device", "updates", "user", "team")
     list_filter = ("status", "channel", OccasionFilter, ("team", OwnTeamsFilter), EndpointFilter)
     search_fields = ("user__username", "subject", "problem")

@@ -144,6 +144,12 @@ def test_a_thread_with_no_input_is_named_after_its_agent(begin):
     assert begin({}, graph=form()).title == "form, with no input"
 
 
+def test_the_longest_title_fits_its_column(begin, lead):
+    graph = Graph("g" * 128, Form).add_node("n" * 80, lambda s: None).add_edge(START, "n" * 80)
+    thread = begin({}, graph=graph)
+    assert len(actions.fork_thread(lead, thread, thread.tip).title) <= 200
+
+
 def test_a_forks_title_says_how_it_differs(lead, deployed, held):
     def title(thread, position, **change):
         at = history.checkpoints_after(thread, 0, limit=100)[position]
@@ -174,8 +180,8 @@ def test_a_thread_is_searched_as_it_is_shown(as_lead, deployed, inline, lead):
 
 def test_a_long_thread_is_read_and_searched_from_its_start(as_lead, inline, lead, monkeypatch):
     monkeypatch.setattr("reviewhub.dashboard.threads.entries.PAGE_SIZE", 4)
-    monkeypatch.setattr("reviewhub.dashboard.threads.finding.PAGE_SIZE", 6)
-    monkeypatch.setattr("reviewhub.dashboard.threads.finding._READ_AT_ONCE", 4)
+    monkeypatch.setattr("reviewhub.dashboard.threads.step_search.PAGE_SIZE", 6)
+    monkeypatch.setattr("reviewhub.dashboard.threads.step_search._READ_AT_ONCE", 4)
     source = inline.start(lead, agents.countdown, {"left": 9})
     middle = history.checkpoints_after(source, 0, limit=6)[-1]
     fork = actions.fork_thread(lead, source, middle.pk, public_id="f")
