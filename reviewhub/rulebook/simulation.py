@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
-from reviewhub.integrations.outside.masking import mask
 from reviewhub.rulebook.records import PastCard, Suggestion
 from reviewhub.rulebook.suggestions import suggest
 from reviewhub.rulebook.transcripts import RecordedCall, Recording
 from reviewhub.runtime.basics.actors import Actor
+from reviewhub.runtime.basics.obvious_secrets import mask
 from reviewhub.runtime.gate.approval_cards import complete_card, masked_effects
 from reviewhub.runtime.gate.cards import Card
 from reviewhub.runtime.gate.effects.claude_tools import ASK_THE_USER, is_bookkeeping

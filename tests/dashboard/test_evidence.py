@@ -55,7 +55,7 @@ def test_a_refund_shows_the_order_that_was_looked_up_and_the_denial_before_it(
         "The same call was denied by second",
         "ago. It was 40",
         "What the agent was asked Refund my <b>cable</b>",
-        "get_order order: W1, key: •••••• Result: total: 40",
+        "get_order order: W1 Result: total: 40",
         "Calls of refund ask a person",
         "0 allowed and 1 denied",
         f"Thread{thread.public_id}",
@@ -147,3 +147,35 @@ def test_an_outside_call_that_never_ran_does_not_look_finished_or_denied(
     shown = page(propose("make d").request).words
     for words in ("Not carried out make a", "Not started make b", "Not carried out make c"):
         assert words in shown
+
+
+def test_a_shared_default_does_not_make_calls_alike(asked, click, page):
+    click(asked("push", service="web"), "deny")
+    other = asked("push", service="api")
+    ApprovalRequest.objects.update(session="one")
+    assert "was denied" not in page(other).words
+
+
+def test_a_call_that_was_just_allowed_in_this_session_is_a_warning(program, click, page):
+    def ask(**fields):
+        return seeds.outside("program", "refund", {"order": "W1"}, takes_note=True, **fields)
+
+    click(ask(), "allow_once", reason="Do not refund again")
+    shown = page(ask()).words
+    assert "The same call, in this session, was already allowed by second" in shown
+    assert "ago. Do not refund again" in shown
+    assert "already allowed" not in page(ask(session="another")).words
+
+
+def test_it_says_when_every_assignee_is_away(program, reviewer, second_reviewer, as_, page):
+    id = seeds.outside("program", routing={"assign": (reviewer.username,)})
+    assert f"Assignees{reviewer.username}" in page(id).words
+    seeds.change(reviewer.username, away_until=timezone.now().date() + timedelta(days=3))
+    assert "AssigneesAll are away" in page(id).words
+    assert "(away until" in as_(second_reviewer).get(f"/requests/{id}/hand-over/").text
+
+
+def test_a_row_names_the_order_before_long_text_and_leaves_out_a_secret(program, as_, lead):
+    arguments = {"memo": "sorry " * 9, "pin": "••••••", "order": "A-1", "amount": 40}
+    seeds.outside("program", "refund", arguments)
+    assert "refund order: A-1, amount: 40, memo: sorry" in Markup(as_(lead).get("/")).text

@@ -15,7 +15,6 @@ from reviewhub.approvals.actions import decide, expire_request
 from reviewhub.approvals.models import ApprovalRequest
 from reviewhub.audit.models import AuditEvent
 from reviewhub.dashboard.display.text import plain
-from reviewhub.dashboard.inbox import precedents
 from reviewhub.integrations.outside import actions as outside
 from reviewhub.notifications import actions, outbox, sending
 from reviewhub.notifications.models import (
@@ -174,18 +173,19 @@ def test_a_message_gives_priority_assignment_time_and_an_earlier_denial(posted, 
     assert "denied before" not in posted(arguments={"amount": 40})[1].words
 
 
-def test_a_message_warns_of_the_same_denials_as_the_card(slack, channel, ask, lead):
+def test_a_message_warns_of_a_denial_of_the_same_call_however_it_is_worded(
+    slack, channel, ask, lead
+):
     def warned(request):
         announce(request, Occasion.REMINDED)
         deliver()
-        on_card = request.pk in precedents.just_denied([request])
-        return "denied before" in slack.messages[-1].words, on_card
+        return "denied before" in slack.messages[-1].words
 
     waiting = ask(arguments={"command": "make", "description": "Build it"})
     decide(lead, ask(arguments=waiting.arguments, source="confirm"), "deny")
-    assert warned(waiting) == (False, False)
+    assert not warned(waiting)
     decide(lead, ask(arguments={"command": "make", "description": "Compile"}), "deny")
-    assert warned(waiting) == (True, True)
+    assert warned(waiting)
 
 
 def test_a_click_counts_with_the_rights_of_that_moment(

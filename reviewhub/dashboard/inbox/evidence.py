@@ -5,15 +5,17 @@ from typing import Any
 
 from django.db.models import Q
 
+from reviewhub.approvals import routing
 from reviewhub.approvals.models import ApprovalRequest, Kind, RequestStatus
 from reviewhub.dashboard.inbox import precedents
 from reviewhub.dashboard.inbox.headlines import call_gist
 from reviewhub.dashboard.threads.calls import glance, status_words
-from reviewhub.integrations.outside.masking import mask, mask_beside
+from reviewhub.integrations.outside.masking import mask_beside
 from reviewhub.integrations.outside.models import OutsideCall
 from reviewhub.runner.catalog import catalog
 from reviewhub.runner.inventory import tools_of
 from reviewhub.runtime.basics import codec
+from reviewhub.runtime.basics.obvious_secrets import mask
 from reviewhub.runtime.gate.effects.kinds import Effect
 from reviewhub.threads import history
 from reviewhub.threads.models import Checkpoint, Thread
@@ -68,6 +70,9 @@ def about(request: ApprovalRequest) -> Evidence:
     else:
         evidence.calls = _calls_in_session(request)
         facts = [("Session", request.session), ("Project", request.project)]
+    if request.assigned and request.pending:
+        names = ", ".join(sorted(user.username for user in routing.assignees(request)))
+        facts.append(("Assignees", names or "All are away or cannot allow it, so the team is told"))
     evidence.context = [(label, value) for label, value in facts if value]
     return evidence
 

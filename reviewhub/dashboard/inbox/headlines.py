@@ -4,9 +4,12 @@ from typing import Any
 
 from reviewhub.approvals.models import ApprovalRequest, Kind
 from reviewhub.dashboard.threads.calls import glance
+from reviewhub.runtime.basics import codec
+from reviewhub.runtime.basics.secrets import MASK
 
 # An argument of one of these names says what a call does better than the rest of them together.
 _TELLING = ("command", "cmd", "file_path", "notebook_path", "url", "plan")
+_SHORT = 24  # characters
 
 
 def title_of(request: ApprovalRequest) -> str:
@@ -30,9 +33,9 @@ def call_gist(arguments: dict[str, Any], project: str = "") -> str:
     for name in _TELLING:
         if isinstance(text := arguments.get(name), str) and text.strip():
             return glance(text.removeprefix(f"{project}/") if project else text)
-    # Numbers first, so that a long text cannot push an amount out of sight.
-    items = sorted(arguments.items(), key=lambda item: type(item[1]) not in (int, float))
-    return glance({name: value for name, value in items if value not in (None, "")})
+    # Long values go last, so that they cannot push an order's number or an amount out of sight.
+    items = sorted(arguments.items(), key=lambda item: len(codec.as_text(item[1])) > _SHORT)
+    return glance({name: value for name, value in items if value not in (None, "", [], MASK)})
 
 
 def arguments_decided(request: ApprovalRequest) -> dict[str, Any]:

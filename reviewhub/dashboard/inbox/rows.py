@@ -7,7 +7,8 @@ from django.db.models import QuerySet
 
 from reviewhub.approvals.access import why_not_in_bulk
 from reviewhub.approvals.models import ApprovalRequest
-from reviewhub.dashboard.inbox import choices, precedents
+from reviewhub.approvals.same_calls import recent_denials
+from reviewhub.dashboard.inbox import choices
 from reviewhub.dashboard.inbox.headlines import gist, title_of
 from reviewhub.dashboard.readers import Reader
 
@@ -61,7 +62,7 @@ def load(requests: QuerySet[ApprovalRequest], reader: Reader) -> list[Row]:
     joined = ApprovalRequest.objects.select_related("thread", "claim__user")
     by_key = joined.defer("schema", "scopes", "keys", "thread__definitions").in_bulk(keys)
     found = [by_key[key] for key in keys if key in by_key]
-    denied = precedents.just_denied(each for each in found if each.pending)
+    denied = recent_denials(each for each in found if each.pending)
     return [Row(request, reader, request.pk in denied) for request in found]
 
 

@@ -6,8 +6,9 @@ from typing import Annotated, Any
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError, model_validator
 
 from reviewhub.approvals.models import ApprovalRequest, Kind
-from reviewhub.integrations.outside.masking import mask, mask_beside
+from reviewhub.integrations.outside.masking import mask_beside
 from reviewhub.integrations.outside.models import CLAUDE_CODE, OutsideCall
+from reviewhub.runtime.basics.obvious_secrets import mask
 from reviewhub.runtime.gate.cards import Approver, Card
 from reviewhub.runtime.gate.effects.claude_tools import QUESTION
 from reviewhub.runtime.gate.judge import Ask

@@ -4,8 +4,8 @@ from dataclasses import asdict
 
 from reviewhub.approvals.models import EditPreview
 from reviewhub.integrations.outside import gate_inputs
-from reviewhub.integrations.outside.masking import mask
 from reviewhub.integrations.outside.models import OutsideCall
+from reviewhub.runtime.basics.obvious_secrets import mask
 from reviewhub.runtime.gate.edited_calls import EditedCall, try_edit
 
 

@@ -5,8 +5,9 @@ from typing import Any
 
 from reviewhub.approvals.models import ApprovalRequest
 from reviewhub.approvals.policy import policy_for
-from reviewhub.integrations.outside.masking import mask, mask_beside
+from reviewhub.integrations.outside.masking import mask_beside
 from reviewhub.integrations.outside.models import CLAUDE_CODE, OutsideCall
+from reviewhub.runtime.basics.obvious_secrets import mask
 from reviewhub.runtime.gate.approval_cards import complete_card
 from reviewhub.runtime.gate.cards import EDITED, Approver, Card
 from reviewhub.runtime.gate.effects.claude_tools import is_bookkeeping

@@ -1,11 +1,9 @@
-"""Masks an outside agent's calls, and what is said about them."""
+"""Masks what is said about an outside agent's calls."""
 
 from typing import Any
 
 from reviewhub.runtime.basics.obvious_secrets import mask, named_secrets
 from reviewhub.runtime.basics.secrets import Secrets
-
-__all__ = ["mask", "mask_beside"]
 
 
 def mask_beside(arguments: dict[str, Any], value: Any) -> Any:

@@ -10,9 +10,9 @@ from html import escape
 from typing import Any
 
 from reviewhub.approvals.models import ApprovalRequest, RequestStatus
+from reviewhub.approvals.same_calls import recent_denials
 from reviewhub.notifications import wording
 from reviewhub.notifications.slack import whole_call
-from reviewhub.notifications.slack.denials import recent_denial_of
 from reviewhub.notifications.slack.whole_call import Part
 from reviewhub.notifications.wording import one_line
 
@@ -31,7 +31,7 @@ def waiting(request: ApprovalRequest, headline: str, voters: list[str]) -> dict[
     if request.agent_reason and not obstacle:
         label = "The agent’s own words, not checked"
         shown.append(Part(label, one_line(request.agent_reason, 300)))
-    if denial := recent_denial_of(request):
+    if denial := recent_denials([request]).get(request.pk):
         shown.append(Part("The same call was denied before", _author_and_reason(denial)))
     blocks = [_heading(headline), *_laid_out(shown), _facts(request, voters)]
     if not obstacle:

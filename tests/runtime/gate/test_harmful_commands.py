@@ -6,8 +6,8 @@ from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
 from reviewhub.integrations.claude_code.setup import starter_rules
-from reviewhub.integrations.outside.masking import mask
 from reviewhub.runtime.basics.actors import Actor
+from reviewhub.runtime.basics.obvious_secrets import mask
 from reviewhub.runtime.gate.approval_cards import complete_card
 from reviewhub.runtime.gate.cards import Card
 from reviewhub.runtime.gate.grants import Grant

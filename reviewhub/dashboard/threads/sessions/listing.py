@@ -14,8 +14,8 @@ from reviewhub.approvals.models import ApprovalRequest, RequestStatus
 from reviewhub.core import db
 from reviewhub.dashboard.threads.calls import glance
 from reviewhub.dashboard.threads.search_form import Search
-from reviewhub.integrations.outside.masking import mask
 from reviewhub.integrations.outside.models import OutsideCall
+from reviewhub.runtime.basics.obvious_secrets import mask
 from reviewhub.threads.words import has_all
 
 _SEARCHED = ("session", "project", "tool", "arguments", "agent_reason")

@@ -20,9 +20,10 @@ from reviewhub.dashboard.threads.calls import (
     status_words,
     verdict_words,
 )
-from reviewhub.integrations.outside.masking import mask, mask_beside
+from reviewhub.integrations.outside.masking import mask_beside
 from reviewhub.integrations.outside.models import OutsideCall
 from reviewhub.runtime.basics.actors import Actor
+from reviewhub.runtime.basics.obvious_secrets import mask
 
 _BATCH = 100
 

@@ -19,9 +19,9 @@ from reviewhub.dashboard.threads.search_form import Search
 from reviewhub.dashboard.threads.sessions import listing
 from reviewhub.dashboard.threads.sessions.timeline import Row, Session
 from reviewhub.integrations.outside.chores import KEPT_FOR
-from reviewhub.integrations.outside.masking import mask
 from reviewhub.refusals import NotFound
 from reviewhub.runtime.basics import codec
+from reviewhub.runtime.basics.obvious_secrets import mask
 from reviewhub.threads.words import has_all
 
 PAGE_SIZE = 50
