@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 from ninja import Query, Router, Status
 from pydantic import BaseModel, BeforeValidator, Field
+from pydantic_core import PydanticCustomError
 
 from reviewhub.accounts import access, actions
 from reviewhub.accounts.models import Group, Role, Team, User
@@ -14,8 +15,16 @@ from reviewhub.runtime.basics.codec import column_text
 
 router = Router(tags=["people"])
 
-# JSON has no dates, and pydantic's lenient reading would take a number for one.
-Day = Annotated[date, BeforeValidator(lambda v: date.fromisoformat(v) if type(v) is str else v)]
+
+def _read_day(value: Any) -> Any:
+    """JSON has no dates, and pydantic's lenient reading would take a number for one."""
+    try:
+        return date.fromisoformat(value) if type(value) is str else value
+    except ValueError:
+        raise PydanticCustomError("day", "Write a real date, like 2030-01-31") from None
+
+
+Day = Annotated[date, BeforeValidator(_read_day)]
 
 
 class GroupOut(BaseModel):

@@ -73,7 +73,7 @@ class ThreadDesk:
     def preview_seen(self, request: Request) -> str:
         with self.store.guard():
             seen = ApprovalRequest.objects.get(public_id=request.id).preview_of_edit()
-        return seen.preview_digest if seen else ""
+        return EditedCall(**seen.found).preview_digest if seen else ""
 
     def report(self, action: Action, call: Call, actor: Actor, detail: dict[str, Any]) -> None:
         detail = self.store.thread.secrets.mask(detail)

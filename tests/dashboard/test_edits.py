@@ -1,5 +1,7 @@
 """Editing a call on its card: the preview, and what the card shows afterwards."""
 
+from decimal import Decimal
+
 import pytest
 
 from reviewhub import Agent, Preview, tool
@@ -57,7 +59,7 @@ def test_the_tool_previews_the_edit_and_the_card_then_shows_the_call_that_ran(
 ):
     request = asked("push", service="web")
     shown, form = preview(request, "api", "7")
-    for words in ("Changed: service-web\n+api\n", "-2\n+7\n", "Restarts api."):
+    for words in ("Changed: service-web\n+api\n", "From 2 to 7", "Restarts api."):
         assert words in shown
     assert "Restarts web." not in shown
     assert inline.pending(request.thread) == [request]
@@ -187,3 +189,28 @@ def test_a_token_typed_into_an_outside_call_stays_out_of_the_trail(program, prev
     click(proposed.request, "allow_once", **form)
     assert outside.refresh(proposed).arguments == {"command": f"TOKEN={token} pytest"}
     assert [e.action for e in AuditEvent.objects.all() if token in str(e.data)] == []
+
+
+def test_a_changed_secret_is_named_and_a_damaged_mask_is_refused(asked, preview, click, card):
+    request = asked("note", text="use hunter22", password="hunter22")
+    for text, password in [("a", "•••••"), ("a", "••••••4321"), ("use •••••", "••••••")]:
+        assert "The dots stand for a secret." in preview(request, text, password)[0]
+    assert "Changed: password" not in preview(request, "• a list", "••••••")[0]
+    shown, form = preview(request, "a", "swordfish")
+    click(request, "allow_once", **form)
+    for words in (shown, card(request)):
+        assert "Changed: password" in words
+        assert "swordfish" not in words
+
+
+def test_a_preview_shows_the_arguments_as_the_tool_reads_them(inline, reviewer, preview):
+    @tool
+    def refund(amount: Decimal, copies: int = 1) -> str:
+        """Refund."""
+        return "refunded"
+
+    agent = Agent("shop", instructions="Help.", tools=[refund])
+    script = [call(refund, amount="40", copies=3), "done"]
+    (request,) = inline.pending(inline.start(reviewer, agent, "go", model=script))
+    assert "amount: Input should be a valid decimal" in preview(request, "12,50", "3")[0]
+    assert "Changed: copiesFrom 3 to 1" in preview(request, "40", "")[0]

@@ -159,3 +159,19 @@ def test_a_number_too_large_for_json_is_refused_in_words():
     request = ApprovalRequest(arguments={"sizes": [1]}, schema={"properties": {"sizes": {}}})
     with pytest.raises(Invalid, match=r"sizes: This is not valid JSON: 1e999 is too large\."):
         EditForm(request, posted({"edit-0": "[1e999]"})).value()
+
+
+def edited(arguments, *typed):
+    sent = posted({f"edit-{at}": text for at, text in enumerate(typed)})
+    return EditForm(ApprovalRequest(arguments=arguments), sent).value()
+
+
+def test_with_no_schema_a_number_stays_a_number_and_a_list_is_explained():
+    assert edited({"amount": 120}, ".5") == {"amount": 0.5}
+    with pytest.raises(Invalid, match=r"tags: .* line 1, character 1\. .* a list in brackets"):
+        edited({"tags": []}, "vip, 2024")
+
+
+def test_enter_at_the_end_of_a_one_line_text_adds_nothing():
+    sent = edited({"order": "A", "file": "a\nb"}, "E-1\n", "a\nb\n")
+    assert sent == {"order": "E-1", "file": "a\nb\n"}

@@ -2,6 +2,7 @@ from typing import Any
 
 from django import forms
 from django.contrib import admin
+from django.core.validators import RegexValidator, slug_re
 from django.http import HttpRequest
 
 from reviewhub.accounts import actions
@@ -15,6 +16,8 @@ class GroupForm(forms.ModelForm):
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
+        if name := self.fields.get("name"):
+            name.validators = [RegexValidator(slug_re, "Use only a to z, digits, - and _.")]
         if self.instance.pk:
             self.initial["people"] = list(self.instance.members)
             self.initial["set_by"] = self.instance.program and self.instance.program.user

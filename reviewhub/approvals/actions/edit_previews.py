@@ -10,6 +10,7 @@ from reviewhub.approvals.actions.requests import locked, require_pending
 from reviewhub.approvals.models import ApprovalRequest, EditPreview
 from reviewhub.audit import trail
 from reviewhub.refusals import Forbidden
+from reviewhub.runtime.basics import codec
 from reviewhub.runtime.basics.audit_actions import Action
 from reviewhub.runtime.basics.secrets import Secrets
 from reviewhub.runtime.gate.cards import Terms
@@ -38,6 +39,7 @@ def preview_edit(user: User, request: ApprovalRequest, arguments: Any) -> EditPr
     detail = {"arguments": request.mask_edit(edited)}
     trail.record(user.actor, Action.REQUEST_EDIT_PREVIEWED, **request.about, detail=detail)
     preview = EditPreview(request=request, user=user, arguments=edited)
+    preview.changed_secrets = _changed_secrets(request, edited)
     if request.thread_id and _needs_a_runner(request):
         wake(request.thread_id)
     elif request.thread_id:
@@ -47,5 +49,20 @@ def preview_edit(user: User, request: ApprovalRequest, arguments: Any) -> EditPr
 
 
 def _needs_a_runner(request: ApprovalRequest) -> bool:
-    """Waking a thread runs its node again, so that is done only for a preview or effects."""
-    return bool(request.effects or request.details.keys() & {"impact", "preview_error"})
+    """Waking a thread runs its node again, so that is done only if a tool has something to add.
+
+    The hub's own tools always do: they check the arguments, and fill in the defaults.
+    """
+    own_tool = request.source == "gate" and request.thread and request.thread.engine == "native"
+    return bool(own_tool or request.effects or request.details.keys() & {"impact", "preview_error"})
+
+
+def _changed_secrets(request: ApprovalRequest, edited: dict[str, Any]) -> list[str]:
+    proposed = request.call.arguments if request.call else request.arguments
+    shown = request.mask_edit(edited)
+    return [
+        name
+        for name in proposed
+        if not codec.same(proposed[name], edited.get(name))
+        and codec.same(request.arguments.get(name), shown.get(name))
+    ]

@@ -33,6 +33,12 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 (
+                    "changed_secrets",
+                    reviewhub.threads.fields.JSONText(
+                        default=list, help_text="Arguments whose change a mask hides."
+                    ),
+                ),
+                (
                     "found",
                     reviewhub.threads.fields.JSONText(
                         help_text="An `EditedCall`, masked. Null until it is worked out.", null=True

@@ -15,6 +15,7 @@ class EditPreview(models.Model):
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")
     created_at = models.DateTimeField(default=timezone.now)
     arguments = JSONText(editable=False, help_text="Not masked: the tool's preview needs them.")
+    changed_secrets = JSONText(default=list, help_text="Arguments whose change a mask hides.")
     found = JSONText(null=True, help_text="An `EditedCall`, masked. Null until it is worked out.")
 
     class Meta:

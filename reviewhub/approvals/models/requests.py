@@ -1,6 +1,6 @@
 import uuid
 from datetime import datetime
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from django.conf import settings
 from django.db import models
@@ -12,10 +12,12 @@ from reviewhub.runtime.basics import codec, obvious_secrets
 from reviewhub.runtime.basics.actors import Actor
 from reviewhub.runtime.basics.audit_actions import Action
 from reviewhub.runtime.gate.cards import PRIORITIES, Approver, Request, Routing, Terms
-from reviewhub.runtime.gate.edited_calls import EditedCall
 from reviewhub.runtime.gate.scopes import Scope, scopes_of
 from reviewhub.threads.fields import JSONText
 from reviewhub.threads.models import Call, Thread
+
+if TYPE_CHECKING:
+    from reviewhub.approvals.models.edit_previews import EditPreview
 
 # What the clock does before a deadline, and after what share of the time allowed.
 CHASES = ((Action.REQUEST_REMINDED, 0.5), (Action.REQUEST_ESCALATED, 0.75))
@@ -222,12 +224,12 @@ class ApprovalRequest(models.Model):
         mask = self.thread.mask if self.thread else obvious_secrets.mask
         return dict(mask(arguments))
 
-    def preview_of_edit(self) -> EditedCall | None:
+    def preview_of_edit(self) -> "EditPreview | None":
         """What the person who settled it with an edit had been shown of that edit, if anything."""
         name = self.author.name if self.author else ""
         for seen in self.edit_previews.filter(user__username=name, found__isnull=False):
             if codec.digest(seen.arguments) == codec.digest(self.edited):
-                return EditedCall(**seen.found)
+                return seen
         return None
 
     @property

@@ -1,5 +1,6 @@
 """A call as a reviewer has edited it: what changed, and what it would now do."""
 
+from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
@@ -20,8 +21,19 @@ from reviewhub.runtime.gate.cards import RISKS
 from reviewhub.runtime.gate.edited_calls import EditedCall
 
 PREVIEW_REPLACED = "You have previewed another edit of this call since. Preview it again."
+_LONGEST_ON_A_LINE = 80
 # What a tool said of the call as it was proposed. None of it holds for other arguments.
 _OF_THE_OLD_CALL = ("impact", "rollback", "diff", "preview_error", "earlier", "description")
+
+
+@dataclass(frozen=True)
+class Change:
+    """A diff, or else two short values: in a diff, a number's "-" and "+" would read as signs."""
+
+    name: str
+    diff: str = ""
+    before: str = ""
+    after: str = ""
 
 
 @dataclass
@@ -29,6 +41,7 @@ class Edit:
     request: ApprovalRequest
     arguments: dict[str, Any]  # masked
     found: EditedCall
+    changed_secrets: Sequence[str] = ()
 
     @property
     def riskier(self) -> bool:
@@ -36,15 +49,15 @@ class Edit:
         return levels.index(self.found.risk) > levels.index(self.request.risk)
 
     @cached_property
-    def changes(self) -> list[tuple[str, str]]:
-        """Each argument that differs, with a diff of its value."""
+    def changes(self) -> list[Change]:
+        """Each argument that can be seen to differ."""
         old, new = self.request.arguments, self.arguments
         changed = [
             name
             for name in {**old, **new}
             if name not in old or name not in new or not codec.same(old[name], new[name])
         ]
-        return [(name, _diff(old, new, name)) for name in changed]
+        return [_change(old, new, name) for name in changed]
 
     @cached_property
     def item(self) -> ApprovalRequest:
@@ -62,14 +75,15 @@ class Edit:
 
 
 def as_previewed(preview: EditPreview, found: EditedCall) -> Edit:
-    return Edit(preview.request, preview.request.mask_edit(preview.arguments), found)
+    arguments = found.arguments or preview.request.mask_edit(preview.arguments)
+    return Edit(preview.request, arguments, found, preview.changed_secrets)
 
 
 def as_decided(request: ApprovalRequest) -> Edit:
     """With the preview that its author saw. An edit over REST has none until its call starts."""
+    if seen := request.preview_of_edit():
+        return as_previewed(seen, EditedCall(**seen.found))
     arguments = arguments_decided(request)
-    if found := request.preview_of_edit():
-        return Edit(request, arguments, found)
     starts = AuditEvent.objects.filter(call=request.story, action=Action.CALL_STARTED)
     for start in starts.filter(team=request.team.slug).order_by("-seq")[:1]:
         if start.data.get("request") == str(request.public_id):
@@ -93,13 +107,16 @@ def require_previewed(
         raise Conflict(PREVIEW_REPLACED)
 
 
-def _diff(old: dict[str, Any], new: dict[str, Any], name: str) -> str:
+def _change(old: dict[str, Any], new: dict[str, Any], name: str) -> Change:
     # Text is compared as it reads. Anything else is JSON, so that 5 and "5" differ.
     as_text = all(isinstance(side.get(name), str) and side[name] for side in (old, new))
     before, after = (
         "" if name not in side else side[name] if as_text else as_json(side[name])
         for side in (old, new)
     )
-    if max(before.count("\n"), after.count("\n")) < MOST_COMPARED_LINES:
-        return diffs.between(before, after)
-    return f"{diffs.between(before, '')}\n{diffs.between('', after)}"
+    lines = max(before.count("\n"), after.count("\n"))
+    if not as_text and not lines and len(before + after) < _LONGEST_ON_A_LINE:
+        return Change(name, before=before or "left out", after=after or "left out")
+    if lines < MOST_COMPARED_LINES:
+        return Change(name, diffs.between(before, after))
+    return Change(name, f"{diffs.between(before, '')}\n{diffs.between('', after)}")

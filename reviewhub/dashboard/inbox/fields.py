@@ -15,6 +15,7 @@ from reviewhub.integrations.outside.claude_questions import Question
 Schema = dict[str, Any]
 BLANK: Any = object()  # nothing was filled in, which is not the same as null
 MOST_RADIOS = 6
+_KINDS = {bool: "boolean", int: "number", float: "number"}  # for a value that has no schema
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?", re.ASCII | re.IGNORECASE)
 
 
@@ -47,7 +48,7 @@ def field_for(schema: Schema, root: Schema, value: Any = BLANK) -> forms.Field:
 
     Left empty, it gives BLANK, unless it started as text or as null: then it gives "" or null.
     """
-    kind = schema.get("type")
+    kind = schema.get("type") if schema else _KINDS.get(type(value))
     unset = value is BLANK or (value is None and bool(schema.get("nullable")))
     blank = None if schema.get("nullable") and value is not BLANK else BLANK
     choices = [True, False] if kind == "boolean" else schema.get("enum")
@@ -94,13 +95,16 @@ def _box(text: str, **attrs: str) -> forms.Textarea:
 
 class Text(forms.CharField):
     def __init__(self, text: str, blank: Any, schema: Schema) -> None:
+        # Without `min`, a browser takes the year "27" for the year 27.
         dated = not text and schema.get("format") == "date"
-        widget = forms.DateInput({"type": "date"}) if dated else _box(text)
+        widget = forms.DateInput({"type": "date", "min": "1000-01-01"}) if dated else _box(text)
         super().__init__(initial=text, widget=widget, strip=False, required=False)
         self.blank = blank
 
     def clean(self, value: Any) -> Any:
-        return super().clean(value).replace("\r\n", "\n") or self.blank
+        text = super().clean(value).replace("\r\n", "\n")
+        # People press Enter at the end of a field out of habit, and cannot see what it adds.
+        return (text if "\n" in self.initial else text.rstrip("\n")) or self.blank
 
 
 def _refuse_constant(word: str) -> None:
@@ -136,6 +140,11 @@ class Json(forms.CharField):
     def parse(self, text: str) -> Any:
         try:
             return _parse_json(text)
+        except json.JSONDecodeError as error:
+            raise forms.ValidationError(
+                f"This is not valid JSON, from line {error.lineno}, character {error.colno}. "
+                'Text goes in double quotes, and a list in brackets: ["a", "b"].'
+            ) from None
         except ValueError as error:
             raise forms.ValidationError(f"This is not valid JSON: {error}.") from None
 

@@ -26,6 +26,7 @@ from reviewhub.runtime.basics.schemas import Path, plain_problems
 from reviewhub.runtime.basics.secrets import MASK
 
 DEEPEST = 3
+_KEEP_THE_MASK = "The dots stand for a secret. Leave them as they were, or replace them all."
 
 
 class ValueForm(forms.Form):
@@ -50,7 +51,7 @@ class ValueForm(forms.Form):
         problems = list(unreadable.items())
         if value is BLANK:
             problems = problems or [((), "Fill this in.")]
-        elif self.schema:
+        else:
             problems += [each for each in self._problems_in(value) if each[0] not in unreadable]
         if problems:
             lines = sorted((*self._field_at(path), words) for path, words in problems)
@@ -58,7 +59,7 @@ class ValueForm(forms.Form):
         return value
 
     def _problems_in(self, value: Any) -> list[tuple[Path, str]]:
-        return plain_problems(self.schema, value)
+        return plain_problems(self.schema, value) if self.schema else []
 
     def _assemble(self) -> Any:
         whole: dict[Any, Any] = {}
@@ -88,7 +89,7 @@ class EditForm(ValueForm):
 
     def __init__(self, request: ApprovalRequest, data: QueryDict | None = None) -> None:
         super().__init__(request, data, "edit")
-        self.schema = request.schema or {}
+        self.schema, self.shown = request.schema or {}, request.arguments
         described = self.schema.get("properties", {})
         for name in {**request.arguments, **described}:
             schema = resolve(described.get(name), self.schema)
@@ -99,7 +100,19 @@ class EditForm(ValueForm):
     def _problems_in(self, value: Any) -> list[tuple[Path, str]]:
         # A secret's mask need not fit the schema. `decide` checks the secret itself.
         masked = {name for name, item in value.items() if MASK in codec.encode(item)}
-        return [each for each in super()._problems_in(value) if masked.isdisjoint(each[0][:1])]
+        found = [each for each in super()._problems_in(value) if masked.isdisjoint(each[0][:1])]
+        damaged = [name for name in value if _damages_a_mask(self.shown.get(name), value[name])]
+        return [*found, *(((name,), _KEEP_THE_MASK) for name in damaged)]
+
+
+def _damages_a_mask(shown: Any, typed: Any) -> bool:
+    """Part of a mask would be sent as dots, and text beside a whole secret would be added to it."""
+    dot = MASK[0]
+    if shown == MASK:
+        return typed != MASK and dot in codec.encode(typed)
+    before, after = (codec.encode(each) for each in (shown, typed))
+    stray_before, stray_after = (text.replace(MASK, "").count(dot) for text in (before, after))
+    return after.count(MASK) < before.count(MASK) and stray_after > stray_before
 
 
 class AnswerForm(ValueForm):

@@ -32,4 +32,5 @@ def _edited_call(caller: Caller, tool: Tool, call: Call, edited: dict[str, Any])
     if found.problem:
         return found  # a preview could show what the rule is there to keep out of reach
     preview = preview_details(caller, tool, replace(call, arguments=arguments))
-    return replace(found, preview=mask(preview), preview_digest=codec.digest(preview).hex())
+    digest = codec.digest(preview).hex()
+    return replace(found, arguments=mask(arguments), preview=mask(preview), preview_digest=digest)

@@ -11,6 +11,7 @@ from reviewhub.runtime.gate.paths import project_of
 @dataclass(frozen=True)
 class EditedCall:
     problem: str = ""  # why it could not run even if it were allowed
+    arguments: dict[str, Any] | None = None  # masked, as the tool reads them, if that is known
     effects: list[dict[str, Any]] = field(default_factory=list)
     risk: str = ""  # as a card for it would show
     preview: dict[str, Any] = field(default_factory=dict)  # the tool's own
