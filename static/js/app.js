@@ -16,6 +16,12 @@ document.addEventListener("click", ({ target }) => {
   const opener = target.closest("[data-opens]");
   if (opener) document.getElementById(opener.dataset.opens).showModal();
 });
+// A double click would send a form twice, and only the first reply shows a new token.
+document.addEventListener("click", (event) => {
+  if (event.detail > 1 && event.target.closest("button")?.form?.method === "post") {
+    event.preventDefault();
+  }
+});
 document.addEventListener("keydown", ({ key }) => {
   if (key === "Escape") closeMenus();
 });

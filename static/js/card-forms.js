@@ -65,9 +65,18 @@ document.addEventListener("input", ({ target }) => {
   if (target.closest(".editor")) dropPreview(target.form);
 });
 
+// A browser sends a half-typed or impossible date as an empty field.
+document.addEventListener("htmx:configRequest", (event) => {
+  const { elt, verb, parameters } = event.detail;
+  if (verb === "get" || ["deny", "stop"].includes(parameters.decision)) return;
+  const dates = [...(elt.closest(".decide")?.querySelectorAll("[type=date]") ?? [])];
+  if (!dates.every((field) => field.reportValidity())) event.preventDefault();
+});
+
 document.addEventListener("htmx:afterSettle", ({ target }) => {
   const card = target.closest(".card");
   if (target.matches(".editor-slot")) {
+    target.scrollIntoView({ block: "nearest" });
     target.querySelector("textarea, input[type=text]")?.focus();
   } else if (target.matches(".preview-slot:has(.edit-preview)")) {
     target.scrollIntoView({ block: "nearest" });

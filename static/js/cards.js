@@ -45,7 +45,7 @@ function replacePart(card, old, fresh) {
   old.replaceWith(fresh);
   htmx.process(fresh);
   // Never the card itself, where the next letter that is typed could decide it.
-  const next = focused?.isConnected ? focused : card.querySelector(".changed");
+  const next = focused?.isConnected ? focused : card.querySelector(".keys-off");
   if (focused) next.focus({ preventScroll: true });
 }
 
@@ -147,7 +147,7 @@ function afterSending(card, form, fresh) {
   const focused = form.querySelector(":focus");
   if (focused && (decided || focused.matches("button"))) card.focus({ preventScroll: true });
   else if (focused?.matches("select"))
-    card.querySelector(".changed").focus({ preventScroll: true });
+    card.querySelector(".keys-off").focus({ preventScroll: true });
   if (form.matches(".handing *")) form.remove();
   else form.reset();
   closeEditor(form);

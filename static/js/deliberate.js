@@ -4,9 +4,9 @@ import { toast } from "./feedback.js";
 const DECIDES = ":is(.card, #bulk) :is([name=decision], [name=scope])";
 // Nobody has read a request, or aimed at its buttons, this soon after it appeared or moved.
 const ARRIVING_MS = 500;
-// A letter that another follows or precedes this closely is part of a word.
-const ALONE_MS = 350;
-const TOO_SOON = "This request has only just appeared.";
+// A letter that another follows or precedes this closely is part of a word. Even someone who types
+// 20 words a minute is quicker.
+const ALONE_MS = 700;
 const arrivals = new WeakMap();
 let lastLetter;
 let waiting = null;
@@ -51,7 +51,6 @@ function whyNotByKey(card) {
   }
   // A card takes the focus as it opens, but never from a field, and never because it changed.
   if (document.activeElement !== card) return "Press Esc or click the request first.";
-  if (card.matches(".arriving")) return TOO_SOON;
   if (!canBeSeen(card)) {
     essentials(card)[0].scrollIntoView({ block: "start" });
     return "The request was out of view.";
@@ -61,11 +60,19 @@ function whyNotByKey(card) {
 
 const refuse = (why) => toast(`Nothing was decided. ${why}`, "warn");
 
+// Whoever types on a card believes that they are in a field. However slowly they go on, no later
+// letter may decide.
+export function turnKeysOff(card) {
+  card.querySelector(".keys-off").focus({ preventScroll: true });
+  refuse("That looked like typing, so the keys are off. Press Esc to use them again.");
+}
+
 // Presses the button a moment later, unless another key shows that this one began a word.
 export function decideByKey(button) {
   const card = button.closest(".card");
-  const why = "typing" in document.body.dataset ? "That looked like typing." : whyNotByKey(card);
+  const why = whyNotByKey(card);
   if (why) return refuse(why);
+  if ("typing" in document.body.dataset || card.matches(".arriving")) return turnKeysOff(card);
   button.classList.add("pressed");
   const timer = setTimeout(() => {
     stopWaiting();
@@ -85,8 +92,8 @@ function stopWaiting() {
 // True if a key was about to decide something.
 export function cancelDecision() {
   if (!waiting) return false;
+  turnKeysOff(waiting.button.closest(".card"));
   stopWaiting();
-  refuse("Another key followed, as in typing.");
   return true;
 }
 
@@ -99,7 +106,7 @@ document.addEventListener(
     // While a card arrives, the pointer goes through its buttons to the row that holds them.
     const early = button?.closest(".arriving") || event.target.matches(".arriving .buttons");
     if (button && (repeated || early)) event.preventDefault();
-    if (early && !repeated) refuse(TOO_SOON);
+    if (early && !repeated) refuse("This request has only just appeared.");
   },
   { capture: true },
 );

@@ -33,16 +33,20 @@ bulk.addEventListener("reset", () => {
   setTimeout(() => arrange());
 });
 
-// The bar allows calls as they were proposed, so it must not pass over an edit or an answer.
+// The bar allows calls as they were proposed and unread, so it must not pass over these.
+function whyNotAllow(box) {
+  const row = box.closest(".request");
+  const name = row.querySelector("strong").textContent;
+  const parts = cardById(box.value)?.querySelectorAll(".editor, .inputs") ?? [];
+  if ([...parts].some(hasDraft)) return `You have changed ${name}.`;
+  return row.querySelector("[data-denied-before]") ? `This call of ${name} was denied before.` : "";
+}
+
 bulk.addEventListener("htmx:configRequest", (event) => {
   const { parameters } = event.detail;
-  const changed = ticked().find((box) => {
-    const parts = cardById(box.value)?.querySelectorAll(".editor, .inputs") ?? [];
-    return [...parts].some(hasDraft);
-  });
-  if (changed && parameters.decision !== "deny") {
-    const name = changed.closest(".request").querySelector("strong").textContent;
-    error.textContent = `Nothing was decided. You have changed ${name} on its card. Decide it there, or untick it.`;
+  const why = parameters.decision !== "deny" && ticked().map(whyNotAllow).find(Boolean);
+  if (why) {
+    error.textContent = `Nothing was decided. ${why} Decide it on its card, or untick it.`;
     error.hidden = false;
     return event.preventDefault();
   }

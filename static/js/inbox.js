@@ -180,5 +180,6 @@ document.addEventListener("visibilitychange", () => stale && readList());
 addEventListener("popstate", followAddress);
 addEventListener("pageshow", () => {
   followAddress();
+  rowById(openId())?.scrollIntoView({ block: "nearest" });
   moveOn();
 });

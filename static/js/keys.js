@@ -1,11 +1,11 @@
 // The keyboard. A key presses the visible control that names it in data-key, on the current card
 // or else on the page, so it can do nothing that a click could not.
-import { cancelDecision, decideByKey, decides, noteLetter } from "./deliberate.js";
+import { cancelDecision, decideByKey, decides, noteLetter, turnKeysOff } from "./deliberate.js";
 
 const FIELDS = "textarea, select, input:not([form=bulk])";
-// Someone with the focus on one of these may believe that they are in a field. A card's .changed
-// holds the focus when an update has taken away the control that had it.
-export const NO_SHORTCUTS = `${FIELDS}, .card :is(button, .changed)`;
+// Someone with the focus on one of these may believe that they are in a field. A card's .keys-off
+// holds the focus after stray typing, or when an update has taken away the control that had it.
+export const NO_SHORTCUTS = `${FIELDS}, .card :is(button, .keys-off)`;
 // The keys that follow "g". None also decides a card, so pressing one too late does no harm.
 const SECTION_KEYS = { i: "inbox", t: "threads" };
 // After a letter that is no shortcut, the rest of the sentence is ignored until a pause this long.
@@ -62,11 +62,22 @@ function sendFromField(field) {
   [...(field.form?.querySelectorAll("[data-sends]") ?? [])].find(shown)?.click();
 }
 
+// On a Russian or Greek keyboard a shortcut goes by the key's place. Caps Lock changes nothing.
+function latinLetter({ key, code, shiftKey }) {
+  if (shiftKey) return key;
+  const otherAlphabet = /\p{L}/u.test(key) && !/\p{Script=Latin}/u.test(key);
+  return (otherAlphabet && code.startsWith("Key") ? code.at(-1) : key).toLowerCase();
+}
+
 function letter(event) {
-  const ignored = Date.now() < ignoringUntil || event.target.matches(NO_SHORTCUTS);
-  if (!ignored && shortcut(event.key)) event.preventDefault();
-  else ignoringUntil = Date.now() + PAUSE_MS;
-  if (!event.target.matches(FIELDS)) noteLetter();
+  const { target } = event;
+  const ignored = Date.now() < ignoringUntil || target.matches(NO_SHORTCUTS);
+  if (!ignored && shortcut(latinLetter(event))) event.preventDefault();
+  else {
+    ignoringUntil = Date.now() + PAUSE_MS;
+    if (target.matches(".card, .keys-off")) turnKeysOff(target.closest(".card"));
+  }
+  if (!target.matches(FIELDS)) noteLetter();
 }
 
 document.addEventListener("pointerdown", () => (ignoringUntil = 0));

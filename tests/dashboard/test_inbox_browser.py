@@ -119,7 +119,7 @@ def test_a_key_decides_only_the_request_in_view_and_in_focus(ours):
     expect(card(page, risky)).to_be_focused()
     press_alone(page, "d")
     page.keyboard.type("atabase")
-    expect(refusal).to_contain_text("as in typing")
+    expect(refusal).to_contain_text("looked like typing")
 
     row(page, plain).get_by_role("checkbox").check()
     page.get_by_role("button", name="Deny each").focus()
@@ -137,6 +137,58 @@ def test_a_key_decides_only_the_request_in_view_and_in_focus(ours):
     press_alone(page, "a")
     expect(card(page, plain)).to_be_focused()
     assert pending(ours) == [plain]
+
+
+def test_slow_typing_on_a_card_turns_the_keys_off_until_escape(ours):
+    id = ours.ask()
+    page = ours.open(ours.bob, "/grants/")
+    page.clock.install()
+    visit(page, "/")
+    for words, pause in [("ask", 400), ("no, ask dad", 1500)]:
+        expect(card(page, id)).to_be_focused()
+        page.clock.fast_forward(1500)
+        for letter in words:
+            page.keyboard.type(letter)
+            page.clock.fast_forward(pause)
+        expect(page.get_by_text("so the keys are off")).to_be_visible()
+        page.keyboard.press("Escape")
+    assert pending(ours) == [id]
+
+    page.clock.fast_forward(1500)
+    on_a_russian_keyboard = {"key": "\u0432", "code": "KeyD"}
+    card(page, id).dispatch_event("keydown", on_a_russian_keyboard)
+    expect(card(page, id)).to_have_attribute("data-status", "denied")
+
+
+def test_the_bar_does_not_allow_a_call_that_was_denied_before(ours):
+    ours.ann.api.decide({"id": ours.ask()}, "deny")
+    id = ours.ask()
+    page = ours.open(ours.bob)
+    row(page, id).get_by_role("checkbox").check()
+    press(page, "Allow each once")
+    expect(page.locator("#bulk [role=alert]")).to_contain_text("was denied before")
+    assert pending(ours) == [id]
+
+
+def test_a_half_typed_date_is_not_sent_as_no_date(ours):
+    schema = {"type": "object", "properties": {"day": {"type": "string", "format": "date"}}}
+    id = ours.ask(kind="question", source="ask", offers=("answer",), mode="form", schema=schema)
+    page = ours.open(ours.bob, locale="en-US")
+    day = page.get_by_label("Day")
+    day.press_sequentially("0105")
+    press(page, "Send answer")
+    expect(day).to_be_focused()
+    day.fill("2027-01-05")
+    press(page, "Send answer")
+    expect(card(page, id)).to_contain_text("2027-01-05")
+
+
+def test_a_double_click_on_create_token_sends_the_form_once(ours):
+    page = ours.open(ours.bob, "/accounts/tokens/")
+    page.evaluate("window.sent = 0; onsubmit = () => { window.sent += 1; return false; }; null")
+    page.get_by_label("Name").fill("laptop")
+    page.get_by_role("button", name="Create token").dblclick()
+    assert page.evaluate("window.sent") == 1
 
 
 def test_the_bar_runs_no_call_that_was_edited_and_keeps_typed_reasons(ours):
