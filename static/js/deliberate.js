@@ -80,7 +80,7 @@ export function decideByKey(button) {
     if (late) refuse(late);
     else button.click();
   }, ALONE_MS);
-  waiting = { button, timer };
+  waiting = { card, button, timer };
 }
 
 function stopWaiting() {
@@ -92,7 +92,7 @@ function stopWaiting() {
 // True if a key was about to decide something.
 export function cancelDecision() {
   if (!waiting) return false;
-  turnKeysOff(waiting.button.closest(".card"));
+  turnKeysOff(waiting.card);
   stopWaiting();
   return true;
 }
