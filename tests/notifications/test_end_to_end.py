@@ -262,7 +262,7 @@ def code_of(name):
     return codes.issue(User.objects.get(username=name)).code
 
 
-@pytest.mark.sqlite  # test_slack.py has the same queries on PostgreSQL, and starts no hub for them
+@pytest.mark.sqlite  # the tests in slack/ make the same queries on PostgreSQL, with no hub
 def test_slack_decides_through_any_process_and_no_payload_counts_twice(hub, workspace):
     fay = hub.add_user("fay", team="fourth")
     hub.add_runner().start(wait=False)

@@ -185,6 +185,24 @@ class ApprovalRequest(models.Model):
         return self.takes_note and self.thread_id is None and not self.stops_turn
 
     @property
+    def reason_label(self) -> str:
+        """Says who will read the text, since a person writes differently for each."""
+        if self.kind == Kind.QUESTION:
+            return "Reason, if you decline"
+        if self.kind == Kind.BREAKPOINT:
+            return "Reason, for the audit trail"
+        what = "Reason, needed to allow" if self.reason_needed else "Note or reason"
+        if self.note_may_go_unread:
+            return f"{what}. With an allow, the agent may not read it"
+        if self.takes_note:
+            return f"{what}. The agent reads it"
+        return f"{what}. The agent reads it only with a denial"
+
+    def note_from(self, decision: str, typed: str) -> str:
+        """A card or a Slack message has one text box. With an allow, it is also the note."""
+        return typed if self.takes_note and decision.startswith("allow") else ""
+
+    @property
     def can_stop(self) -> bool:
         """Whether a denial can also stop the agent."""
         return "deny" in self.offers and (self.thread_id is not None or self.stops_turn)

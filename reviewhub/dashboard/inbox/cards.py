@@ -129,21 +129,6 @@ class Card:
         return choices.verdict(self.request)
 
     @property
-    def reason_hint(self) -> str:
-        """Says who will read the text, since a person writes differently for each."""
-        request = self.request
-        if request.kind == Kind.QUESTION:
-            return "Reason, if you decline"
-        if request.kind == Kind.BREAKPOINT:
-            return "Reason, for the audit trail"
-        what = "Reason, needed to allow" if request.reason_needed else "Note or reason"
-        if request.note_may_go_unread:
-            return f"{what}. With an allow, the agent may not read it"
-        if request.takes_note:
-            return f"{what}. The agent reads it"
-        return f"{what}. The agent reads it only with a denial"
-
-    @property
     def yet_to_start(self) -> bool:
         request = self.request
         if request.source not in ("gate", "repeat", "attempt") or request.kind == Kind.QUESTION:

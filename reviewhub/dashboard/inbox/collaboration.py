@@ -11,7 +11,6 @@ from reviewhub.approvals import actions
 from reviewhub.approvals.access import request_for, requests_for
 from reviewhub.approvals.models import ApprovalRequest
 from reviewhub.dashboard.display.text import counted
-from reviewhub.dashboard.inbox.deciding import note_for
 from reviewhub.dashboard.inbox.forms import text_of
 from reviewhub.dashboard.inbox.views import changed_card, ids_in
 from reviewhub.dashboard.pages import PageRequest, page
@@ -70,7 +69,7 @@ def decide_many(request: PageRequest) -> HttpResponse:
         # What was typed on a request's own card goes with it, after what was typed for them all.
         typed = (text_of(request.POST, name) for name in ("reason", f"reason-{asked.public_id}"))
         reason = "\n".join(text for text in typed if text.strip())
-        note = note_for(asked, decision, reason)
+        note = asked.note_from(decision, reason)
         results |= actions.decide_many(request.user, [asked], decision, reason, note=note)
         unread += bool(reason) and decision != "deny" and not (note or results[asked])
     refused = {str(each.public_id): why.message for each, why in results.items() if why}

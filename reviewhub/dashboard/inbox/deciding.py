@@ -23,7 +23,7 @@ def decide(request: PageRequest, request_id: UUID) -> HttpResponse:
     asked = request_for(request.user, request_id)
     decision, scope = _decision_and_scope(request.POST)
     reason = text_of(request.POST, "reason")
-    given: dict[str, Any] = {"scope": scope, "note": note_for(asked, decision, reason)}
+    given: dict[str, Any] = {"scope": scope, "note": asked.note_from(decision, reason)}
     if decision == "stop":
         decision, given["stop"] = "deny", True
     # Skip the form if the request is settled, so that the error says who settled it.
@@ -35,11 +35,6 @@ def decide(request: PageRequest, request_id: UUID) -> HttpResponse:
         edits.require_previewed(asked, request.user, given["arguments"], receipt)
     actions.decide(request.user, asked, decision, reason, **given)
     return changed_card(request, request_id)
-
-
-def note_for(asked: ApprovalRequest, decision: str, typed: str) -> str:
-    """A card has one text box. With an allow, its text is also the note for the agent."""
-    return typed if asked.takes_note and decision.startswith("allow") else ""
 
 
 def _decision_and_scope(data: QueryDict) -> tuple[str, str | None]:

@@ -134,8 +134,7 @@ def _decide(click: _Click) -> ApprovalRequest:
     access.require(account.user, request.team, Role.REVIEWER)
     if obstacle := why_only_a_link(request):
         raise Forbidden(f"{obstacle} Decide it in ReviewHub.")
-    # As on the card, the one text box is also the note that goes with an allow.
-    note = click.reason if request.takes_note and button.action_id == "allow_once" else ""
+    note = request.note_from(button.action_id, click.reason)
     return decide(account.user, request, button.action_id, click.reason, note=note)
 
 

@@ -110,18 +110,11 @@ def _facts(request: ApprovalRequest, voters: list[str]) -> Block:
 
 
 def _reason_field(request: ApprovalRequest) -> Block:
-    """The label says who will read the text, as on the card."""
-    what = "Note or reason" if request.takes_note else "Reason"
-    if request.reason_needed:
-        what = "Reason, needed to allow"
-    reader = "The agent reads it" if request.takes_note else "A denial passes it to the agent"
-    if request.note_may_go_unread:
-        reader = "With an allow, the agent may not read it"
     return {
         "type": "input",
         "block_id": REASON,
         "optional": not request.reason_needed,
-        "label": {"type": "plain_text", "text": f"{what}. {reader}"},
+        "label": {"type": "plain_text", "text": request.reason_label},
         "element": {
             "type": "plain_text_input",
             "action_id": REASON,
