@@ -2,6 +2,7 @@
 
 import re
 from datetime import timedelta
+from unicodedata import normalize
 
 from django.db.models import Case, Exists, F, OuterRef, Q, QuerySet, TextField, Value, When
 from django.db.models.functions import Coalesce, Concat
@@ -12,6 +13,7 @@ from reviewhub.approvals.models import ApprovalRequest, Decision, Kind, RequestS
 from reviewhub.refusals import Invalid
 from reviewhub.runtime.basics import codec
 from reviewhub.runtime.gate.cards import PRIORITIES, ROLES
+from reviewhub.threads.words import LONGEST_SEARCH
 
 Requests = QuerySet[ApprovalRequest]
 
@@ -120,7 +122,7 @@ def following(requests: Requests, order: str, last: int) -> Requests:
 
 def searched(requests: Requests, text: str) -> Requests:
     """Those that hold every word. What is searched is stored masked, so no secret is found."""
-    words = dict.fromkeys(codec.column_text(text)[:400].split())
+    words = dict.fromkeys(normalize("NFC", codec.column_text(text)[:LONGEST_SEARCH]).split())
     if not words:
         return requests
     columns = [part for name in _SEARCHED for part in (F(name), Value(" "))]
@@ -131,11 +133,13 @@ def searched(requests: Requests, text: str) -> Requests:
 def _in_any_case(word: str) -> str:
     """A pattern that spells out each letter's cases.
 
-    SQLite knows those of ASCII only, and so does a PostgreSQL database in the C locale.
+    SQLite knows those of ASCII only, and so does a PostgreSQL database in the C locale. A thread
+    keeps a folded copy of its text for that reason (`threads.words`), but a request has none.
     """
     pattern = ""
     for letter in re.findall("ss|.", word.lower().replace("i\u0307", "i").casefold()):
         forms = {letter, letter.upper(), letter.title(), *_OTHER_FORMS.get(letter, ())}
+        forms |= {normalize("NFD", form) for form in forms}  # as macOS writes a file's name
         forms.add(codec.encode(letter)[1:-1])  # as JSON writes it in the arguments
         pattern += f"(?:{'|'.join(sorted(map(re.escape, forms)))})"
     return pattern

@@ -101,6 +101,7 @@ def test_urgency_and_paging_through_it(ask, team, program):
     [
         *((text, True) for text in ("REFUND müller", "ÉTÉ", "οδος", "STRASSE", "Billing", "T-42")),
         *((text, True) for text in ("PROGRAM", "三个", "50%", 'c:\\x"y', "İzmir", " ", "(sure?)")),
+        *((text, True) for text in ("mu\u0308ller", "RÉSUMÉ")),
         *((text, False) for text in ("refund nobody", "5_%", ".*", "\0", "\ud800", "[", "ete")),
     ],
 )
@@ -109,7 +110,7 @@ def test_search_takes_every_word_in_any_case(ask, team, program, text, is_found)
         tool="refund",
         agent="billing",
         arguments={"to": "MÜLLER, Hauptstraße", "why": '住三个晚上 50% C:\\x"y ΟΔΟΣ İZMİR'},
-        question="(Sure?)",
+        question="(Sure?) re\u0301sume\u0301.pdf",
         thread=thread_of(program, team, "t-42", title="Soldes d'été"),
         status="denied",
     )
