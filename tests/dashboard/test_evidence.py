@@ -139,7 +139,7 @@ def test_an_outside_call_that_never_ran_does_not_look_finished_or_denied(
     withdrawn, unused, barred = map(propose, ("make a", "make b", "make c"))
     outside.withdraw(program.actor, withdrawn, "")
     for each in (unused, barred):
-        click(each.request, "allow_once")
+        click(each.request, "allow_once", reason="Fine by me")
         outside.refresh(each)
     halt(team_admin, team, "", "An incident")
     with pytest.raises(Refusal):
@@ -147,6 +147,7 @@ def test_an_outside_call_that_never_ran_does_not_look_finished_or_denied(
     shown = page(propose("make d").request).words
     for words in ("Not carried out make a", "Not started make b", "Not carried out make c"):
         assert words in shown
+    assert "Result: Fine by me" not in shown
 
 
 def test_a_shared_default_does_not_make_calls_alike(asked, click, page):

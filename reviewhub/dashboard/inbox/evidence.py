@@ -1,21 +1,20 @@
 """What stands beside a card: what the agent was asked, what it did last, and why this asks."""
 
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any
 
 from django.db.models import Q
 
 from reviewhub.approvals import routing
-from reviewhub.approvals.models import ApprovalRequest, Kind, RequestStatus
+from reviewhub.approvals.models import ApprovalRequest, Kind
 from reviewhub.dashboard.inbox import precedents
 from reviewhub.dashboard.inbox.headlines import call_gist
 from reviewhub.dashboard.threads.calls import glance, status_words
-from reviewhub.integrations.outside.masking import mask_beside
-from reviewhub.integrations.outside.models import OutsideCall
+from reviewhub.dashboard.threads.sessions.timeline import Session
 from reviewhub.runner.catalog import catalog
 from reviewhub.runner.inventory import tools_of
 from reviewhub.runtime.basics import codec
-from reviewhub.runtime.basics.obvious_secrets import mask
 from reviewhub.runtime.gate.effects.kinds import Effect
 from reviewhub.threads import history
 from reviewhub.threads.models import Checkpoint, Thread
@@ -23,6 +22,7 @@ from reviewhub.threads.steps import Step, words_of
 
 _LAST_CALLS = 5
 _LONGEST_VALUE = 2000  # characters. The thread's own page has the rest
+_NEVER_RAN = [status_words(each)[0] for each in ("denied", "cancelled")]
 _SOURCES = {
     "repeat": "Another branch of this thread has already made the same call.",
     "confirm": "The agent’s own code asks for a yes before it goes on.",
@@ -143,28 +143,18 @@ def _calls_in_thread(thread: Thread, request: ApprovalRequest) -> list[EarlierCa
 
 
 def _calls_in_session(request: ApprovalRequest) -> list[EarlierCall]:
-    session = OutsideCall.objects.filter(team=request.team_id, session=request.session)
-    earlier = session.filter(created_at__lt=request.created_at).exclude(public_id=request.story)
+    """As the session's own page tells them."""
+    session = Session(request.session, [request.team_id])
+    lines = (row.line for row in session.rows(newest_first=True, lt=request.created_at))
     calls = []
-    for call in earlier.defer("submission").order_by("-pk")[:_LAST_CALLS]:
-        status, result = _ending_of(call)
-        arguments, result = mask(call.arguments), mask_beside(call.arguments, result)
-        shown = call_gist(arguments, call.project), _cut(arguments), _cut(result or None)
-        calls.append(EarlierCall(call.tool, *shown, *status_words(status)))
+    for line in islice((each for each in lines if each.story != request.story), _LAST_CALLS):
+        parts = dict(line.parts)
+        arguments = parts.get("Arguments", {})
+        why_not = line.reason if line.status in _NEVER_RAN else ""
+        result = parts.get("Result", parts.get("Error", why_not or None))
+        shown = call_gist(arguments, request.project), _cut(arguments), _cut(result)
+        calls.append(EarlierCall(line.name, *shown, line.status, line.tone))
     return calls
-
-
-def _ending_of(call: OutsideCall) -> tuple[str, Any]:
-    """Its status as the ledger would name it, and its result or the reason that it has none."""
-    if call.pending:
-        return "waiting", None
-    if call.status == RequestStatus.DENIED:
-        return "denied", call.reason
-    if call.barred or not call.allowed:
-        return "cancelled", call.barred or call.reason
-    if call.outcome is None:  # an agent need not report one
-        return "done" if call.started_at else "new", None
-    return "done" if call.outcome["succeeded"] else "failed", call.outcome["result"]
 
 
 def _cut(masked: Any) -> Any:
