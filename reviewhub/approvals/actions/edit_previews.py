@@ -36,10 +36,11 @@ def preview_edit(user: User, request: ApprovalRequest, arguments: Any) -> EditPr
     request.edit_previews.filter(user=user).delete()
     if edited is None:
         return None
-    detail = {"arguments": request.mask_edit(edited)}
+    shown = request.mask_edit(edited)
+    detail = {"arguments": shown}
     trail.record(user.actor, Action.REQUEST_EDIT_PREVIEWED, **request.about, detail=detail)
     preview = EditPreview(request=request, user=user, arguments=edited)
-    preview.changed_secrets = _changed_secrets(request, edited)
+    preview.changed_secrets = _changed_secrets(request, edited, shown)
     if request.thread_id and _needs_a_runner(request):
         wake(request.thread_id)
     elif request.thread_id:
@@ -57,9 +58,11 @@ def _needs_a_runner(request: ApprovalRequest) -> bool:
     return bool(own_tool or request.effects or request.details.keys() & {"impact", "preview_error"})
 
 
-def _changed_secrets(request: ApprovalRequest, edited: dict[str, Any]) -> list[str]:
+def _changed_secrets(
+    request: ApprovalRequest, edited: dict[str, Any], shown: dict[str, Any]
+) -> list[str]:
+    """The arguments that have changed, and yet look the same once they are masked."""
     proposed = request.call.arguments if request.call else request.arguments
-    shown = request.mask_edit(edited)
     return [
         name
         for name in proposed

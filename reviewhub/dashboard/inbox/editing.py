@@ -16,7 +16,7 @@ from reviewhub.dashboard.inbox import edits
 from reviewhub.dashboard.inbox.forms import EditForm
 from reviewhub.dashboard.pages import PageRequest, page
 from reviewhub.integrations.outside.edit_previews import fill_in
-from reviewhub.refusals import Conflict, Invalid
+from reviewhub.refusals import Invalid
 from reviewhub.runtime.gate.edited_calls import EditedCall
 from reviewhub.threads.models import Status
 
@@ -45,9 +45,8 @@ def preview(request: PageRequest, request_id: UUID) -> HttpResponse:
     else:
         receipt = request.GET.get("previewed", "")
         stored = asked.edit_previews.filter(user=request.user).first()
-        if stored is None or str(stored.pk) != request.GET.get("edit"):
-            raise Conflict(edits.PREVIEW_REPLACED)
-    context: dict[str, Any] = {"tried": stored, "previewed": receipt}
+        edits.require_newest(stored, receipt)
+    context: dict[str, Any] = {"changes_something": stored is not None, "previewed": receipt}
     if stored and (found := _worked_out(stored)):
         if found.problem:
             raise Invalid(found.problem)

@@ -20,7 +20,6 @@ from reviewhub.runtime.basics.audit_actions import Action
 from reviewhub.runtime.gate.cards import RISKS
 from reviewhub.runtime.gate.edited_calls import EditedCall
 
-PREVIEW_REPLACED = "You have previewed another edit of this call since. Preview it again."
 _LONGEST_ON_A_LINE = 80
 # What a tool said of the call as it was proposed. None of it holds for other arguments.
 _OF_THE_OLD_CALL = ("impact", "rollback", "diff", "preview_error", "earlier", "description")
@@ -100,11 +99,14 @@ def require_previewed(
     request: ApprovalRequest, user: User, arguments: dict[str, Any], sent_receipt: str
 ) -> None:
     """Only a person's newest preview is stored, and the runner checks their yes against it."""
-    expected = receipt(request.edit_previews.filter(user=user).first(), arguments)
-    if sent_receipt.partition("-")[0] != expected.partition("-")[0]:
+    if sent_receipt.partition("-")[0] != codec.digest(arguments).hex():
         raise Invalid("Preview this edit before you allow it.")
-    if sent_receipt != expected:
-        raise Conflict(PREVIEW_REPLACED)
+    require_newest(request.edit_previews.filter(user=user).first(), sent_receipt)
+
+
+def require_newest(newest: EditPreview | None, sent_receipt: str) -> None:
+    if sent_receipt.partition("-")[2] != str(newest.pk if newest else 0):
+        raise Conflict("You have previewed another edit of this call since. Preview it again.")
 
 
 def _change(old: dict[str, Any], new: dict[str, Any], name: str) -> Change:
