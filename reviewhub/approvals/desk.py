@@ -70,10 +70,10 @@ class ThreadDesk:
     def show_edit(self, edit: int, found: EditedCall) -> None:
         EditPreview.objects.filter(pk=edit).update(found=asdict(found))
 
-    def preview_seen(self, request: Request) -> str:
+    def preview_seen(self, request: Request) -> EditedCall:
         with self.store.guard():
             seen = ApprovalRequest.objects.get(public_id=request.id).preview_of_edit()
-        return EditedCall(**seen.found).preview_digest if seen else ""
+        return EditedCall(**seen.found) if seen else EditedCall()
 
     def report(self, action: Action, call: Call, actor: Actor, detail: dict[str, Any]) -> None:
         detail = self.store.thread.secrets.mask(detail)

@@ -160,8 +160,8 @@ class MemoryDesk:
     def show_edit(self, edit: int, found: EditedCall) -> None:
         raise LookupError(edit)
 
-    def preview_seen(self, request: Request) -> str:
-        return ""
+    def preview_seen(self, request: Request) -> EditedCall:
+        return EditedCall()
 
     def report(self, action: Action, call: Call, actor: Actor, detail: dict[str, Any]) -> None:
         self.events.append(

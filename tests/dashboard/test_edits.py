@@ -1,8 +1,11 @@
 """Editing a call on its card: the preview, and what the card shows afterwards."""
 
 from decimal import Decimal
+from itertools import count
+from typing import Annotated
 
 import pytest
+from pydantic import Field
 
 from reviewhub import Agent, Preview, tool
 from reviewhub.approvals.actions import save_rule
@@ -96,6 +99,28 @@ def test_a_preview_that_is_no_longer_true_brings_the_card_back(inline, reviewer,
     balances["bob"] = 2000
     click(request, "allow_once", **form)
     assert inline.pending(thread)[0].details["impact"] == "Pays out 2000."
+
+
+def test_a_default_that_differs_from_the_preview_brings_the_card_back(
+    inline, reviewer, preview, click
+):
+    @tool
+    def send(batch: Annotated[int, Field(default_factory=count(100).__next__)]) -> str:
+        """Send a batch."""
+        return "sent"
+
+    agent = Agent("post", instructions="Help.", tools=[send])
+    thread = inline.start(reviewer, agent, "go", model=[call(send, batch=1), "done"])
+    (request,) = inline.pending(thread)
+    shown, form = preview(request, "")
+    assert "From 1 to 100" in shown
+    click(request, "allow_once", **form)
+    (again,) = inline.pending(thread)
+    assert again.note == "A default has changed since the edit was previewed."
+    assert Call.objects.get(name="send").attempts == 0
+    click(again, "allow_once")
+    ran = Call.objects.get(name="send")
+    assert (ran.status, ran.arguments) == ("done", again.arguments)
 
 
 def test_an_edit_that_a_rule_denies_is_not_previewed(asked, preview, team_admin):

@@ -31,6 +31,12 @@ def _edited_call(caller: Caller, tool: Tool, call: Call, edited: dict[str, Any])
     found = try_edit(tool._proposal(arguments, thread.family, policy.place), policy, mask)
     if found.problem:
         return found  # a preview could show what the rule is there to keep out of reach
-    preview = preview_details(caller, tool, replace(call, arguments=arguments))
-    digest = codec.digest(preview).hex()
-    return replace(found, arguments=mask(arguments), preview=mask(preview), preview_digest=digest)
+    call = replace(call, arguments=arguments)
+    preview = preview_details(caller, tool, call)
+    return replace(
+        found,
+        arguments=mask(arguments),
+        fingerprint=call.fingerprint,
+        preview=mask(preview),
+        preview_digest=codec.digest(preview).hex(),
+    )

@@ -250,19 +250,22 @@ class ToolCall:
             return True
         # The yes covers the edited call only if each preview that its giver saw is still true.
         still_true = notes.shown_preview in ("", codec.digest(self._preview()).hex())
-        notes.shown_fingerprint = replace(call, arguments=arguments).fingerprint
+        seen = self.work.desk.preview_seen(request)
+        validated = replace(call, arguments=arguments).fingerprint
+        notes.shown_fingerprint = seen.fingerprint or validated
         if not self._run_before_hooks(arguments, tag=f".{request.id[:8]}"):
             return False
         if still_true:
-            seen = self.work.desk.preview_seen(request)
-            notes.shown_preview = seen or codec.digest(self._preview()).hex()
+            notes.shown_preview = seen.preview_digest or codec.digest(self._preview()).hex()
         notes.applied_edit = request.id
         notes.edited = [
             k for k, value in call.arguments.items() if value != self.original_arguments.get(k)
         ]
         self.work.save(call)
-        if notes.shown_fingerprint != call.fingerprint:
+        if validated != call.fingerprint:
             self._card_note = "A hook changed the edited arguments."
+        elif validated != notes.shown_fingerprint:
+            self._card_note = "A default has changed since the edit was previewed."
         elif still_true:
             self._card_note = EDITED
         return True

@@ -16,6 +16,7 @@ class EditedCall:
     risk: str = ""  # as a card for it would show
     preview: dict[str, Any] = field(default_factory=dict)  # the tool's own
     preview_digest: str = ""  # of that, before it was masked
+    fingerprint: str = ""  # of the call with `arguments`, before they were masked
 
 
 def try_edit(proposal: Proposal, policy: Policy, mask: Mask) -> EditedCall:

@@ -73,7 +73,7 @@ class Desk(Protocol):
 
     def show_edit(self, edit: int, found: EditedCall) -> None: ...
 
-    def preview_seen(self, request: Request) -> str:
-        """The digest of the preview that the request's edit was shown with; empty if none."""
+    def preview_seen(self, request: Request) -> EditedCall:
+        """What the author of the request's edit was shown of it; empty if nothing."""
 
     def report(self, action: Action, call: Call, actor: Actor, detail: dict[str, Any]) -> None: ...
