@@ -64,7 +64,7 @@ const refuse = (why) => toast(`Nothing was decided. ${why}`, "warn");
 // letter may decide.
 export function turnKeysOff(card) {
   card.querySelector(".keys-off").focus({ preventScroll: true });
-  refuse("That looked like typing, so the keys are off. Press Esc to use them again.");
+  toast("That looked like typing, so the keys are off. Press Esc to use them again.", "warn");
 }
 
 // Presses the button a moment later, unless another key shows that this one began a word.
@@ -89,10 +89,11 @@ function stopWaiting() {
   waiting = null;
 }
 
-// True if a key was about to decide something.
-export function cancelDecision() {
+// True if an earlier key was about to decide something.
+export function cancelDecision(key) {
   if (!waiting) return false;
-  turnKeysOff(waiting.card);
+  if (key === "Escape") refuse("You cancelled it.");
+  else turnKeysOff(waiting.card);
   stopWaiting();
   return true;
 }

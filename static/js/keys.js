@@ -10,6 +10,8 @@ export const NO_SHORTCUTS = `${FIELDS}, .card :is(button, .keys-off)`;
 const SECTION_KEYS = { i: "inbox", t: "threads" };
 // After a letter that is no shortcut, the rest of the sentence is ignored until a pause this long.
 const PAUSE_MS = 1000;
+// They are no letters, but nobody presses them except to type. "Dead" begins an accented letter.
+const TYPING_KEYS = ["Dead", "Backspace", "Delete"];
 let goingUntil = 0;
 let ignoringUntil = 0;
 
@@ -94,14 +96,14 @@ document.addEventListener("keydown", (event) => {
     event.preventDefault();
   }
   if (event.repeat && key !== "j" && key !== "k") return;
-  if (cancelDecision()) ignoringUntil = Date.now() + PAUSE_MS;
+  if (cancelDecision(key)) ignoringUntil = Date.now() + PAUSE_MS;
   if (key === "Escape" || key === "Tab") ignoringUntil = 0;
   if (key === "Escape") {
     const main = target.matches(FIELDS) ? document.getElementById("main") : null;
     (target.closest(".card") ?? currentCard() ?? main)?.focus({ preventScroll: true });
   } else if (key === "Enter" && command && target.matches(FIELDS)) {
     sendFromField(target);
-  } else if (key.length === 1 && key !== " " && !command) {
+  } else if (((key.length === 1 && key !== " ") || TYPING_KEYS.includes(key)) && !command) {
     letter(event);
   }
 });

@@ -1,13 +1,11 @@
 // What a transcript and a session's timeline both do with the cards and calls that they show.
 import { adopt } from "./cards.js";
-
-const ARRIVING_MS = 600;
+import { markArriving } from "./deliberate.js";
 
 // For a moment a new card takes no clicks, since one may have been aimed at what was there before.
 export function activateCards(cards) {
   for (const card of cards) {
-    card.classList.add("arriving");
-    setTimeout(() => card.classList.remove("arriving"), ARRIVING_MS);
+    markArriving(card);
     htmx.process(card);
   }
   adopt(cards);
