@@ -1,33 +1,49 @@
-"""When two requests are for the same call, and whether that call was denied a short while ago."""
+"""When two requests are for the same call, and which earlier decision a reviewer must not miss."""
 
 from collections.abc import Iterable
 from datetime import timedelta
 from typing import Any
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from reviewhub.approvals.models import ApprovalRequest, Kind, RequestStatus
 from reviewhub.runtime.basics import codec
 
-RECENT = timedelta(hours=24)
 MOST_COMPARED = 200
+_RECENT = timedelta(hours=24)
 _CALL_SOURCES = ("gate", "repeat")
 # A model words these afresh each time, so a call that differs only in them is the same call.
 _INCIDENTAL = ("description", "reason", "justification", "timeout")
+
+_Identity = tuple[int, str, bytes]
 
 
 def is_call(request: ApprovalRequest) -> bool:
     return request.kind == Kind.APPROVAL and request.source in _CALL_SOURCES
 
 
-def compared_arguments(request: ApprovalRequest) -> dict[str, Any]:
-    telling = {name: v for name, v in request.arguments.items() if name not in _INCIDENTAL}
-    return telling or request.arguments
+def compared_arguments(arguments: dict[str, Any]) -> dict[str, Any]:
+    return {name: v for name, v in arguments.items() if name not in _INCIDENTAL} or arguments
 
 
-def identity(request: ApprovalRequest) -> tuple[int, str, bytes]:
-    return request.team_id, request.tool, codec.digest(compared_arguments(request))
+def identity(request: ApprovalRequest) -> _Identity:
+    return request.team_id, request.tool, codec.digest(compared_arguments(request.arguments))
+
+
+def identities(decided: ApprovalRequest) -> set[_Identity]:
+    """An edited call can be repeated as it was proposed, or as it ran."""
+    if decided.edited is None:
+        return {identity(decided)}
+    edited = codec.digest(compared_arguments(decided.arguments_decided))
+    return {identity(decided), (decided.team_id, decided.tool, edited)}
+
+
+def sameness(request: ApprovalRequest, earlier: ApprovalRequest) -> str:
+    """How to name the earlier of two same calls. For some tools, what was ignored matters."""
+    now, then = request.arguments, earlier.arguments_decided
+    apart = " and ".join(name for name in _INCIDENTAL if now.get(name) != then.get(name))
+    return f"The same call (apart from its {apart})" if apart else "The same call"
 
 
 def decided_calls() -> QuerySet[ApprovalRequest]:
@@ -37,17 +53,39 @@ def decided_calls() -> QuerySet[ApprovalRequest]:
     return calls.filter(status__in=decided).order_by("-settled_at")
 
 
-def recent_denials(requests: Iterable[ApprovalRequest]) -> dict[int, ApprovalRequest]:
-    """By a request's primary key, the latest denial of the same call. One query."""
-    calls = {request.pk: identity(request) for request in requests if is_call(request)}
+def recently_decided() -> QuerySet[ApprovalRequest]:
+    return decided_calls().filter(settled_at__gte=timezone.now() - _RECENT)
+
+
+def warnings(requests: Iterable[ApprovalRequest]) -> dict[int, ApprovalRequest]:
+    """By a request's primary key, the latest denial of the same call in its team.
+
+    Failing that, the latest allow of the same call in its session, which could mean paying twice.
+    """
+    calls = [request for request in requests if is_call(request)]
     if not calls:
         return {}
-    denials = decided_calls().filter(
-        status=RequestStatus.DENIED,
-        team__in={team for team, _, _ in calls.values()},
-        tool__in={tool for _, tool, _ in calls.values()},
-        settled_at__gte=timezone.now() - RECENT,
+    recent = recently_decided().filter(
+        team__in={each.team_id for each in calls}, tool__in={each.tool for each in calls}
     )
-    compared = denials.only("team", "tool", "arguments", "reason", "settled_by")[:MOST_COMPARED]
-    latest = {identity(each): each for each in reversed(list(compared))}
-    return {pk: latest[call] for pk, call in calls.items() if call in latest}
+    denials = recent.filter(status=RequestStatus.DENIED)
+    # Commands, files and URLs have effects, and are repeated all the time.
+    not_routine = Q(effects=[]) | ~Q(note_to_agent="")
+    allows = recent.filter(
+        not_routine, status=RequestStatus.ALLOWED, session__in={each.session for each in calls}
+    ).exclude(story__in={each.story for each in calls})  # a call that asks again is still one call
+    denied = {call: each for each in _oldest_first(denials) for call in identities(each)}
+    allowed = {
+        (each.session, call): each for each in _oldest_first(allows) for call in identities(each)
+    }
+    found = {}
+    for request in calls:
+        call = identity(request)
+        if earlier := denied.get(call) or allowed.get((request.session, call)):
+            found[request.pk] = earlier
+    return found
+
+
+def _oldest_first(decided: QuerySet[ApprovalRequest]) -> Iterable[ApprovalRequest]:
+    unread = ("details", "schema", "scopes", "keys", "thread__definitions")
+    return reversed(list(decided.select_related("thread").defer(*unread)[:MOST_COMPARED]))

@@ -39,7 +39,8 @@ function whyNotAllow(box) {
   const name = row.querySelector("strong").textContent;
   const parts = cardById(box.value)?.querySelectorAll(".editor, .inputs") ?? [];
   if ([...parts].some(hasDraft)) return `You have changed ${name}.`;
-  return row.querySelector("[data-denied-before]") ? `This call of ${name} was denied before.` : "";
+  const earlier = row.querySelector("[data-earlier]")?.dataset.earlier;
+  return earlier ? `This call of ${name} was ${earlier} before.` : "";
 }
 
 bulk.addEventListener("htmx:configRequest", (event) => {

@@ -1,19 +1,22 @@
 """What stands beside a card."""
 
 from datetime import timedelta
+from typing import TypedDict
 
 import pytest
 from django.utils import timezone
 
-from reviewhub import Agent, tool
+from reviewhub import END, START, Agent, Graph, tool
+from reviewhub.approvals import same_calls
 from reviewhub.approvals.actions import halt
 from reviewhub.approvals.models import ApprovalRequest
 from reviewhub.integrations.outside import actions as outside
 from reviewhub.refusals import Refusal
-from reviewhub.runner.actions import continue_thread, fork_thread
+from reviewhub.runner.actions import continue_thread, edit_state, fork_thread
 from reviewhub.testing import call
 from tests.dashboard import agents, seeds
 from tests.dashboard.markup import Markup
+from tests.dashboard.test_edits import bank_thread
 
 
 @tool(read_only=True, secret=["key"])
@@ -83,6 +86,23 @@ def test_a_fork_shows_what_was_changed_since_the_input(inline, lead, asked, page
     inline.run()
     assert "Changed since then" not in page(inline.pending(unchanged)[0]).words
     assert "Changed since thenstepsnotetextyearly" in page(inline.pending(changed)[0]).words
+
+
+def test_every_state_edit_shows_and_so_does_an_emptied_field(inline, lead, page):
+    class Payment(TypedDict):
+        payee: str
+        memo: str
+
+    graph = Graph("payment", Payment, interrupt_before=["pay"])
+    graph.add_node("pay", lambda state: agents.pay(state["payee"]) and {})
+    graph.add_edge(START, "pay")
+    graph.add_edge("pay", END)
+    thread = inline.start(lead, graph, {"payee": "acme", "memo": "Rent"})
+    for change in ({"payee": "globex"}, {"memo": ""}):
+        edit_state(lead, thread, change)
+        inline.run()
+    inline.decide(lead, inline.pending(thread)[0])
+    assert "Changed since thenpayeeglobexAnd thenmemo" in page(inline.pending(thread)[0]).words
 
 
 def test_a_graphs_input_is_what_it_was_asked(asked, page):
@@ -166,6 +186,47 @@ def test_a_call_that_was_just_allowed_in_this_session_is_a_warning(program, clic
     assert "The same call, in this session, was already allowed by second" in shown
     assert "ago. Do not refund again" in shown
     assert "already allowed" not in page(ask(session="another")).words
+
+
+def test_a_repeat_of_an_edited_call_is_a_warning_on_its_card_and_its_row(
+    as_, inline, reviewer, lead, page
+):
+    script = [call(refund, order="W1", amount=amount) for amount in (400, 40)]
+    thread = inline.start(reviewer, support, "go", model=[*script, "done"])
+    inline.decide(lead, inline.pending(thread)[0], arguments={"order": "W1", "amount": 40})
+    shown = page(inline.pending(thread)[0]).words
+    assert "The same call, in this session, was allowed with edits by lead" in shown
+    assert "Allowed before" in as_(reviewer).get("/").text
+
+
+def test_a_call_that_asks_again_before_it_runs_is_no_repeat(inline, reviewer, lead, page):
+    balances = {"ann": 10}
+    thread = bank_thread(inline, reviewer, balances)
+    balances["ann"] = 11
+    inline.decide(lead, inline.pending(thread)[0])
+    shown = page(inline.pending(thread)[0]).words
+    assert "Pays out 11." in shown
+    assert "already allowed" not in shown
+
+
+def test_later_allows_do_not_crowd_a_denial_out(program, click, page, monkeypatch):
+    def ask(order, amount):
+        return seeds.outside("program", "refund", {"order": order, "amount": amount})
+
+    monkeypatch.setattr(same_calls, "MOST_COMPARED", 2)
+    click(ask("W1", 400), "deny")
+    for order in ("W2", "W3"):
+        click(ask(order, 5), "allow_once")
+    assert "The same call was denied" in page(ask("W1", 400)).words
+    assert "A call like this, in this session, was denied" in page(ask("W1", 399)).words
+
+
+def test_a_warning_names_what_was_worded_differently(program, click, page):
+    def ask(description):
+        return seeds.outside("program", "ticket", {"project": "a", "description": description})
+
+    click(ask("The printer"), "deny")
+    assert "The same call (apart from its description) was denied" in page(ask("A disk")).words
 
 
 def test_it_says_when_every_assignee_is_away(program, reviewer, second_reviewer, as_, page):

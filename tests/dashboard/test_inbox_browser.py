@@ -119,7 +119,7 @@ def test_a_key_decides_only_the_request_in_view_and_in_focus(ours):
     expect(card(page, risky)).to_be_focused()
     press_alone(page, "d")
     page.keyboard.type("atabase")
-    expect(refusal).to_contain_text("looked like typing")
+    expect(page.locator(".toast:visible")).to_have_text(re.compile("^That looked like typing"))
 
     row(page, plain).get_by_role("checkbox").check()
     page.get_by_role("button", name="Deny each").focus()
@@ -160,13 +160,32 @@ def test_slow_typing_on_a_card_turns_the_keys_off_until_escape(ours):
     expect(card(page, id)).to_have_attribute("data-status", "denied")
 
 
-def test_the_bar_does_not_allow_a_call_that_was_denied_before(ours):
-    ours.ann.api.decide({"id": ours.ask()}, "deny")
+def test_escape_takes_a_key_back_and_an_accent_or_a_correction_is_typing(ours):
+    id = ours.ask()
+    page = ours.open(ours.bob, "/grants/")
+    page.clock.install()
+    visit(page, "/")
+    expect(card(page, id)).to_be_focused()
+    press_alone(page, "a")
+    page.keyboard.press("Escape")
+    expect(page.locator(".toast:visible")).to_have_text("Nothing was decided. You cancelled it.")
+    for key in ("Dead", "Backspace"):
+        expect(card(page, id)).to_be_focused()
+        card(page, id).dispatch_event("keydown", {"key": key})
+        expect(card(page, id).locator(".keys-off")).to_be_focused()
+        page.keyboard.press("Escape")
+    page.clock.fast_forward(1500)
+    assert pending(ours) == [id]
+
+
+@pytest.mark.parametrize(("decision", "word"), [("deny", "denied"), ("allow_once", "allowed")])
+def test_the_bar_does_not_allow_a_call_that_was_decided_before(ours, decision, word):
+    ours.ann.api.decide({"id": ours.ask()}, decision)
     id = ours.ask()
     page = ours.open(ours.bob)
     row(page, id).get_by_role("checkbox").check()
     press(page, "Allow each once")
-    expect(page.locator("#bulk [role=alert]")).to_contain_text("was denied before")
+    expect(page.locator("#bulk [role=alert]")).to_contain_text(f"was {word} before")
     assert pending(ours) == [id]
 
 

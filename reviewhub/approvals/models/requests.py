@@ -242,6 +242,11 @@ class ApprovalRequest(models.Model):
         mask = self.thread.mask if self.thread else obvious_secrets.mask
         return dict(mask(arguments))
 
+    @property
+    def arguments_decided(self) -> dict[str, Any]:
+        """Masked. After an edit, these are the edited arguments."""
+        return self.arguments if self.edited is None else self.mask_edit(self.edited)
+
     def preview_of_edit(self) -> "EditPreview | None":
         """What the person who settled it with an edit had been shown of that edit, if anything."""
         name = self.author.name if self.author else ""

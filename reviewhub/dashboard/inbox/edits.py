@@ -12,7 +12,6 @@ from reviewhub.audit.models import AuditEvent
 from reviewhub.dashboard.display import diffs
 from reviewhub.dashboard.display.values import as_json
 from reviewhub.dashboard.inbox.file_edits import MOST_COMPARED_LINES
-from reviewhub.dashboard.inbox.headlines import arguments_decided
 from reviewhub.dashboard.inbox.layouts import Layout, lay_out
 from reviewhub.refusals import Conflict, Invalid
 from reviewhub.runtime.basics import codec
@@ -82,7 +81,7 @@ def as_decided(request: ApprovalRequest) -> Edit:
     """With the preview that its author saw. An edit over REST has none until its call starts."""
     if seen := request.preview_of_edit():
         return as_previewed(seen, EditedCall(**seen.found))
-    arguments = arguments_decided(request)
+    arguments = request.arguments_decided
     starts = AuditEvent.objects.filter(call=request.story, action=Action.CALL_STARTED)
     for start in starts.filter(team=request.team.slug).order_by("-seq")[:1]:
         if start.data.get("request") == str(request.public_id):

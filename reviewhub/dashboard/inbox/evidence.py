@@ -111,9 +111,9 @@ def _inputs(thread: Thread, request: ApprovalRequest) -> list[tuple[str, Any]]:
     said = [(heading, _said(at)) for heading, at in shown if at]
     # A fork or a state edit can replace what was asked.
     changes = Q(kind__in=("fork", "edit"), pk__gt=latest.pk if latest else 0)
-    newest_first = (at for rows in branches for at in rows.filter(changes).order_by("-pk"))
-    if change := next(filter(None, map(_said, newest_first)), None):
-        said.append(("Changed since then", change))
+    in_order = (at for rows in reversed(branches) for at in rows.filter(changes).order_by("pk"))
+    for number, change in enumerate(filter(None, map(_said, in_order))):
+        said.append(("And then" if number else "Changed since then", change))
     return [(heading, _cut(thread.mask(value))) for heading, value in said]
 
 
@@ -128,6 +128,8 @@ def _said(checkpoint: Checkpoint) -> Any:
         for part in ("set", "append", "merge")
         for key, v in step.change.get(part, {}).items()
     }
+    if checkpoint.kind != "input":
+        return written  # emptying a field is a change too
     return {key: value for key, value in written.items() if value not in (None, "", [], {})}
 
 

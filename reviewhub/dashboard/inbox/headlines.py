@@ -26,7 +26,7 @@ def gist(request: ApprovalRequest) -> str:
         return glance(details.get("question") or details if isinstance(details, dict) else details)
     if request.kind == Kind.BREAKPOINT:
         return glance(request.note)
-    return call_gist(arguments_decided(request), request.project)
+    return call_gist(request.arguments_decided, request.project)
 
 
 def call_gist(arguments: dict[str, Any], project: str = "") -> str:
@@ -36,8 +36,3 @@ def call_gist(arguments: dict[str, Any], project: str = "") -> str:
     # Long values go last, so that they cannot push an order's number or an amount out of sight.
     items = sorted(arguments.items(), key=lambda item: len(codec.as_text(item[1])) > _SHORT)
     return glance({name: value for name, value in items if value not in (None, "", [], MASK)})
-
-
-def arguments_decided(request: ApprovalRequest) -> dict[str, Any]:
-    """Masked. After an edit, these are the edited arguments."""
-    return request.arguments if request.edited is None else request.mask_edit(request.edited)

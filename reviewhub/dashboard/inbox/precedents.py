@@ -1,8 +1,10 @@
 """How the team decided the same call before, and calls like it."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from datetime import datetime, timedelta
+from datetime import timedelta
 
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from reviewhub.approvals import same_calls
@@ -19,13 +21,13 @@ _MOST_SHOWN = 4
 @dataclass(frozen=True)
 class Precedent:
     request: ApprovalRequest
-    same: bool
+    same: str  # words that say so, if it is the same call
     same_session: bool
     shared: int  # how many arguments' values and effects the two calls have in common
 
     @property
     def relevance(self) -> tuple[bool, bool, int]:
-        return self.same, self.same_session and self.denied, self.shared
+        return bool(self.same), self.same_session and self.denied, self.shared
 
     @property
     def denied(self) -> bool:
@@ -52,49 +54,56 @@ def of(request: ApprovalRequest) -> Precedents:
     if not same_calls.is_call(request):
         return Precedents()
     now = request.settled_at or timezone.now()
-    alike = _alike(request, now)
-    recent = [each for each in alike if (each.request.settled_at or now) >= now - same_calls.RECENT]
-    worrying = [each for each in recent if request.pending and _is_worrying(each)]
-    # `max` and `sorted` both keep the first of equals first, and that is the newest.
-    warning = max(worrying, key=lambda each: (each.denied, each.same), default=None)
+    decided = same_calls.decided_calls().filter(settled_at__range=(now - _LOOK_BACK, now))
+    alike = _alike(request, decided)
+    # `sorted` keeps the first of equals first, and that is the newest.
     closest = sorted(alike, key=lambda each: each.relevance, reverse=True)[:_MOST_SHOWN]
     denied = sum(each.denied for each in alike)
+    warning = _warning(request) if request.pending else None
     return Precedents(warning, closest, len(alike) - denied, denied)
 
 
-def _is_worrying(earlier: Precedent) -> bool:
-    if earlier.denied:
-        return earlier.same or (earlier.same_session and earlier.shared > 0)
-    # A second refund may be a mistake. Commands and file edits are repeated all the time.
-    routine = earlier.request.effects and not earlier.request.note_to_agent
-    return earlier.same and earlier.same_session and not routine
-
-
-def _alike(request: ApprovalRequest, now: datetime) -> list[Precedent]:
-    """The team's recent decisions on calls like this one, the newest first."""
-    decided = same_calls.decided_calls().filter(
-        team=request.team_id, tool=request.tool, settled_at__range=(now - _LOOK_BACK, now)
+def _warning(request: ApprovalRequest) -> Precedent | None:
+    """Read apart from the other decisions, or a busy day's allows would crowd a denial out."""
+    earlier = same_calls.warnings([request]).get(request.pk)
+    same = _compare(request, [earlier])[0] if earlier else None
+    if same and same.denied:
+        return same
+    denials = same_calls.recently_decided().filter(
+        status=RequestStatus.DENIED, session=request.session
     )
-    others = decided.exclude(pk=request.pk).defer("details", "schema", "scopes", "keys")
+    return next((each for each in _alike(request, denials) if each.shared), same)
+
+
+def _alike(request: ApprovalRequest, decided: QuerySet[ApprovalRequest]) -> list[Precedent]:
+    """Those of the team's decisions that are on calls like this one, the newest first."""
+    others = decided.filter(team=request.team_id, tool=request.tool).exclude(pk=request.pk)
+    others = others.select_related("thread").defer("details", "schema", "scopes", "keys")
+    compared = _compare(request, others[: same_calls.MOST_COMPARED])
+    # Any two refunds are alike. Two shell commands are not, unless they share an effect or a value.
+    return [each for each in compared if each.same or each.shared or not request.effects]
+
+
+def _compare(request: ApprovalRequest, others: Iterable[ApprovalRequest]) -> list[Precedent]:
     call, traits = same_calls.identity(request), _traits(request) - _defaults(request)
-    compared = (
+    return [
         Precedent(
             other,
-            same=same_calls.identity(other) == call,
+            same=same_calls.sameness(request, other)
+            if call in same_calls.identities(other)
+            else "",
             same_session=other.session == request.session,
             shared=len(traits & _traits(other)),
         )
-        for other in others.select_related("thread")[: same_calls.MOST_COMPARED]
-    )
-    # Any two refunds are alike. Two shell commands are not, unless they share an effect or a value.
-    return [each for each in compared if each.same or each.shared or not request.effects]
+        for other in others
+    ]
 
 
 def _traits(request: ApprovalRequest) -> set[object]:
     """What two calls of one tool can have in common: an argument's value, or an effect."""
     values = {
         (name, codec.digest(value))
-        for name, value in same_calls.compared_arguments(request).items()
+        for name, value in same_calls.compared_arguments(request.arguments).items()
         if value and value is not True and value != MASK
     }
     asking = (each for each in request.effects if each["asks"])

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from django.db.models import QuerySet
 
+from reviewhub.approvals import same_calls
 from reviewhub.approvals.access import why_not_in_bulk
 from reviewhub.approvals.models import ApprovalRequest
-from reviewhub.approvals.same_calls import recent_denials
 from reviewhub.dashboard.inbox import choices
 from reviewhub.dashboard.inbox.headlines import gist, title_of
 from reviewhub.dashboard.readers import Reader
@@ -17,7 +17,7 @@ from reviewhub.dashboard.readers import Reader
 class Row:
     request: ApprovalRequest
     reader: Reader
-    just_denied: bool
+    earlier: ApprovalRequest | None  # a decision on the same call, to warn of
 
     @property
     def title(self) -> str:
@@ -62,8 +62,8 @@ def load(requests: QuerySet[ApprovalRequest], reader: Reader) -> list[Row]:
     joined = ApprovalRequest.objects.select_related("thread", "claim__user")
     by_key = joined.defer("schema", "scopes", "keys", "thread__definitions").in_bulk(keys)
     found = [by_key[key] for key in keys if key in by_key]
-    denied = recent_denials(each for each in found if each.pending)
-    return [Row(request, reader, request.pk in denied) for request in found]
+    earlier = same_calls.warnings(each for each in found if each.pending)
+    return [Row(request, reader, earlier.get(request.pk)) for request in found]
 
 
 def by_session(rows: Iterable[Row]) -> list[list[Row]]:

@@ -9,8 +9,8 @@ from datetime import datetime
 from html import escape
 from typing import Any
 
+from reviewhub.approvals import same_calls
 from reviewhub.approvals.models import ApprovalRequest, RequestStatus
-from reviewhub.approvals.same_calls import recent_denials
 from reviewhub.notifications import wording
 from reviewhub.notifications.slack import whole_call
 from reviewhub.notifications.slack.whole_call import Part
@@ -31,8 +31,8 @@ def waiting(request: ApprovalRequest, headline: str, voters: list[str]) -> dict[
     if request.agent_reason and not obstacle:
         label = "The agent’s own words, not checked"
         shown.append(Part(label, one_line(request.agent_reason, 300)))
-    if denial := recent_denials([request]).get(request.pk):
-        shown.append(Part("The same call was denied before", _author_and_reason(denial)))
+    if earlier := same_calls.warnings([request]).get(request.pk):
+        shown.append(_warning(request, earlier))
     blocks = [_heading(headline), *_laid_out(shown), _facts(request, voters)]
     if not obstacle:
         blocks += [_reason_field(request), _buttons(request)]
@@ -90,9 +90,12 @@ def _verdict(request: ApprovalRequest) -> str:
     return f"{verb} by {one_line(', '.join(names))}" if names else verb
 
 
-def _author_and_reason(denial: ApprovalRequest) -> str:
-    who = f"By {denial.author.name if denial.author else 'someone'}"
-    return one_line(f"{who}: {denial.reason}" if denial.reason else who, 300)
+def _warning(request: ApprovalRequest, earlier: ApprovalRequest) -> Part:
+    how = earlier.status if earlier.edited is None else "allowed with edits"
+    who = f"By {earlier.author.name if earlier.author else 'someone'}"
+    said = earlier.reason or earlier.note_to_agent
+    label = f"{same_calls.sameness(request, earlier)} was {how} before"
+    return Part(label, one_line(f"{who}: {said}" if said else who, 300))
 
 
 def _facts(request: ApprovalRequest, voters: list[str]) -> Block:

@@ -53,6 +53,14 @@ def test_a_message_warns_of_a_denial_of_the_same_call_however_it_is_worded(
     assert not warned(waiting)
     decide(lead, ask(arguments={"command": "make", "description": "Compile"}), "deny")
     assert warned(waiting)
+    assert "The same call (apart from its description)" in slack.messages[-1].words
+
+
+def test_a_message_warns_that_the_same_call_was_just_allowed(posted, ask, lead):
+    decide(lead, ask(arguments={"amount": 400}, story="earlier"), "allow_once", "Only this once")
+    _, message = posted(arguments={"amount": 400})
+    assert "The same call was allowed before" in message.words
+    assert "By lead: Only this once" in message.words
 
 
 LINK_ONLY = [
