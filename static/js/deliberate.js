@@ -6,7 +6,7 @@ const DECIDES = ":is(.card, #bulk) :is([name=decision], [name=scope])";
 const ARRIVING_MS = 500;
 // A letter that another follows or precedes this closely is part of a word. Even someone who types
 // 20 words a minute is quicker.
-const ALONE_MS = 700;
+export const ALONE_MS = 700;
 const arrivals = new WeakMap();
 let lastLetter;
 let waiting = null;
@@ -62,9 +62,9 @@ const refuse = (why) => toast(`Nothing was decided. ${why}`, "warn");
 
 // Whoever types on a card believes that they are in a field. However slowly they go on, no later
 // letter may decide.
-export function turnKeysOff(card) {
+export function turnKeysOff(card, why = "That looked like typing") {
   card.querySelector(".keys-off").focus({ preventScroll: true });
-  toast("That looked like typing, so the keys are off. Press Esc to use them again.", "warn");
+  toast(`${why}, so the keys are off. Press Esc to use them again.`, "warn");
 }
 
 // Presses the button a moment later, unless another key shows that this one began a word.

@@ -1,4 +1,4 @@
-// What a person has typed or chosen on a card and not yet sent.
+// What a person has typed or chosen on a card, or in the bar for ticked rows, and not yet sent.
 function isChanged(field) {
   if (field.matches("[type=radio], [type=checkbox]")) return field.checked !== field.defaultChecked;
   if (!field.matches("select")) return field.value !== field.defaultValue;
@@ -10,5 +10,5 @@ export const hasDraft = (element) =>
   [...element.querySelectorAll("input, textarea, .decide select")].some(isChanged);
 
 addEventListener("beforeunload", (event) => {
-  if ([...document.querySelectorAll(".card")].some(hasDraft)) event.preventDefault();
+  if ([...document.querySelectorAll(".card, #bulk")].some(hasDraft)) event.preventDefault();
 });

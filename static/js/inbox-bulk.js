@@ -36,11 +36,11 @@ bulk.addEventListener("reset", () => {
 // The bar allows calls as they were proposed and unread, so it must not pass over these.
 function whyNotAllow(box) {
   const row = box.closest(".request");
-  const name = row.querySelector("strong").textContent;
+  const name = `“${row.querySelector(".what").textContent}”`;
   const parts = cardById(box.value)?.querySelectorAll(".editor, .inputs") ?? [];
   if ([...parts].some(hasDraft)) return `You have changed ${name}.`;
   const earlier = row.querySelector("[data-earlier]")?.dataset.earlier;
-  return earlier ? `This call of ${name} was ${earlier} before.` : "";
+  return earlier ? `${name} was ${earlier} before.` : "";
 }
 
 bulk.addEventListener("htmx:configRequest", (event) => {

@@ -1,6 +1,13 @@
 // The keyboard. A key presses the visible control that names it in data-key, on the current card
 // or else on the page, so it can do nothing that a click could not.
-import { cancelDecision, decideByKey, decides, noteLetter, turnKeysOff } from "./deliberate.js";
+import {
+  ALONE_MS,
+  cancelDecision,
+  decideByKey,
+  decides,
+  noteLetter,
+  turnKeysOff,
+} from "./deliberate.js";
 
 const FIELDS = "textarea, select, input:not([form=bulk])";
 // Someone with the focus on one of these may believe that they are in a field. A card's .keys-off
@@ -14,6 +21,7 @@ const PAUSE_MS = 1000;
 const TYPING_KEYS = ["Dead", "Backspace", "Delete"];
 let goingUntil = 0;
 let ignoringUntil = 0;
+let lastLetterAt = 0;
 
 const shown = (element) => element.checkVisibility({ visibilityProperty: true });
 export const currentCard = () =>
@@ -71,13 +79,26 @@ function latinLetter({ key, code, shiftKey }) {
   return (otherAlphabet && code.startsWith("Key") ? code.at(-1) : key).toLowerCase();
 }
 
+// After a stray Tab the focus is on Allow once, which the sentence's next space would press.
+// The typing goes on in the reason box instead. False if there is none.
+function backToReason(button) {
+  const box = button.form?.elements.reason;
+  if (!box?.matches("[type=text]")) return false;
+  box.focus();
+  box.setSelectionRange(box.value.length, box.value.length);
+  return true;
+}
+
 function letter(event) {
   const { target } = event;
+  lastLetterAt = Date.now();
+  if (decides(target) && backToReason(target)) return;
   const ignored = Date.now() < ignoringUntil || target.matches(NO_SHORTCUTS);
   if (!ignored && shortcut(latinLetter(event))) event.preventDefault();
   else {
     ignoringUntil = Date.now() + PAUSE_MS;
-    if (target.matches(".card, .keys-off")) turnKeysOff(target.closest(".card"));
+    const card = !target.matches(FIELDS) && target.closest(".card");
+    if (card) turnKeysOff(card, ignored ? undefined : "That key does nothing here");
   }
   if (!target.matches(FIELDS)) noteLetter();
 }
@@ -89,8 +110,11 @@ document.addEventListener("keydown", (event) => {
   if (!key || event.isComposing || document.querySelector("dialog[open]")) return;
   const command = event.ctrlKey || event.metaKey || event.altKey;
   // With the focus left on a button, the space or Enter in a sentence would press it.
-  const typing = event.repeat || Date.now() < ignoringUntil;
-  if (typing && [" ", "Enter"].includes(key) && decides(target)) event.preventDefault();
+  if ([" ", "Enter"].includes(key) && decides(target)) {
+    const midSentence = key === " " && Date.now() < lastLetterAt + ALONE_MS;
+    if (midSentence && backToReason(target)) return;
+    if (event.repeat || Date.now() < ignoringUntil) event.preventDefault();
+  }
   // Enter in a field would press one of its form's buttons, such as Allow once.
   if (key === "Enter" && target.matches(":is(.decide, #bulk) :is(input, select), [form=bulk]")) {
     event.preventDefault();

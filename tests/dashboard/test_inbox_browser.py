@@ -122,9 +122,11 @@ def test_a_key_decides_only_the_request_in_view_and_in_focus(ours):
     expect(page.locator(".toast:visible")).to_have_text(re.compile("^That looked like typing"))
 
     row(page, plain).get_by_role("checkbox").check()
-    page.get_by_role("button", name="Deny each").focus()
     press_alone(page, "a")
     expect(refusal).to_contain_text("are ticked")
+    page.get_by_role("button", name="Deny each").focus()
+    press_alone(page, "a")
+    expect(page.locator("#bulk [name=reason]")).to_have_value("a")
     press(page, "Cancel")
 
     card(page, risky).evaluate("""card => {
@@ -158,6 +160,40 @@ def test_slow_typing_on_a_card_turns_the_keys_off_until_escape(ours):
     on_a_russian_keyboard = {"key": "\u0432", "code": "KeyD"}
     card(page, id).dispatch_event("keydown", on_a_russian_keyboard)
     expect(card(page, id)).to_have_attribute("data-status", "denied")
+
+
+def test_typing_that_goes_on_after_a_stray_tab_stays_in_the_reason(ours):
+    id = ours.ask()
+    page = ours.open(ours.bob, "/grants/")
+    page.clock.install()
+    visit(page, "/")
+    reason = card(page, id).get_by_label("Note or reason")
+    expect(page.locator(".arriving")).to_have_count(0)
+    page.clock.pause_at(page.evaluate("Date.now() / 1000 + 5"))
+    reason.press_sequentially("No,")
+    for pause, words in [(0, " the "), (1500, "order"), (0, " is wrong")]:
+        page.keyboard.press("Tab")
+        page.clock.fast_forward(pause)
+        page.keyboard.type(words)
+    expect(reason).to_have_value("No, the order is wrong")
+    assert pending(ours) == [id]
+
+    page.keyboard.press("Tab")
+    page.clock.fast_forward(1500)
+    page.clock.resume()
+    page.keyboard.press("Space")
+    expect(card(page, id)).to_have_attribute("data-status", "allowed")
+
+
+def test_the_browser_asks_before_leaving_text_in_the_bar(ours):
+    id = ours.ask()
+    page = ours.open(ours.bob)
+    row(page, id).get_by_role("checkbox").check()
+    page.locator("#bulk [name=reason]").fill("All checked")
+    with page.expect_event("dialog") as asked:
+        page.close(run_before_unload=True)
+    assert asked.value.type == "beforeunload"
+    asked.value.dismiss()
 
 
 def test_escape_takes_a_key_back_and_an_accent_or_a_correction_is_typing(ours):
@@ -221,7 +257,7 @@ def test_the_bar_runs_no_call_that_was_edited_and_keeps_typed_reasons(ours):
     for id in (refund, other):
         row(page, id).get_by_role("checkbox").check()
     press(page, "Allow each once")
-    expect(page.locator("#bulk [role=alert]")).to_contain_text("You have changed refund")
+    expect(page.locator("#bulk [role=alert]")).to_contain_text("You have changed “refund amount: 500”")
     assert pending(ours) == [refund, other]
 
     row(page, refund).get_by_role("checkbox").uncheck()
