@@ -4,6 +4,7 @@ from typing import Any
 
 from reviewhub.approvals.models import ApprovalRequest, Kind
 from reviewhub.dashboard.threads.calls import glance
+from reviewhub.integrations.outside import claude_questions
 from reviewhub.runtime.basics import codec
 from reviewhub.runtime.basics.secrets import MASK
 
@@ -30,6 +31,9 @@ def gist(request: ApprovalRequest) -> str:
 
 
 def call_gist(arguments: dict[str, Any], project: str = "") -> str:
+    only_asks = arguments.keys() <= {"questions", "answers"}
+    if only_asks and (questions := claude_questions.read(arguments)):
+        return glance(" ".join(each.text for each in questions))
     for name in _TELLING:
         if isinstance(text := arguments.get(name), str) and text.strip():
             return glance(text.removeprefix(f"{project}/") if project else text)

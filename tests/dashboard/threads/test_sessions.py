@@ -71,6 +71,11 @@ def test_each_call_shows_in_order_with_its_author_and_ending(page, story):
     assert "<img src=x" not in html
 
 
+def test_a_question_is_named_by_its_words(page, propose):
+    propose("AskUserQuestion", questions=[{"question": "Which port?", "options": ["80", "443"]}])
+    assert "AskUserQuestion Which port?" in words(page())
+
+
 def test_cards_stand_in_for_calls_that_the_hub_has_forgotten(client, page, story):
     OutsideCall.objects.exclude(pk=story.pk).delete()
     assert [row.line.name for row in page().context["rows"]] == ["refund", "refund", "mail"]

@@ -12,7 +12,7 @@ from django.db.models import Count, Exists, Max, Min, OuterRef, Q, QuerySet
 from reviewhub.approvals.listing import searched
 from reviewhub.approvals.models import ApprovalRequest, RequestStatus
 from reviewhub.core import db
-from reviewhub.dashboard.threads.calls import glance
+from reviewhub.dashboard.inbox.headlines import call_gist
 from reviewhub.dashboard.threads.search_form import Search
 from reviewhub.integrations.outside.models import OutsideCall
 from reviewhub.runtime.basics.obvious_secrets import mask
@@ -40,7 +40,7 @@ class Summary:
 
     @property
     def last_call(self) -> str:
-        return f"{self.newest.tool} {glance(mask(self.newest.arguments))}"
+        return f"{self.newest.tool} {call_gist(mask(self.newest.arguments))}"
 
 
 def title_of(newest: OutsideCall | ApprovalRequest) -> str:

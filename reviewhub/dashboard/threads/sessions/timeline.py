@@ -12,6 +12,7 @@ from typing import Any
 from django.db.models import Exists, OuterRef, QuerySet
 
 from reviewhub.approvals.models import ApprovalRequest, RequestStatus
+from reviewhub.dashboard.inbox.headlines import call_gist
 from reviewhub.dashboard.threads.calls import (
     Line,
     add_steering,
@@ -107,7 +108,7 @@ def _call_row(call: OutsideCall) -> Row:
 
 
 def _line(story: str, tool: str, arguments: dict[str, Any], agent_reason: str) -> Line:
-    line = Line(story, tool, glance=glance(arguments), story=story)
+    line = Line(story, tool, glance=call_gist(arguments), story=story)
     line.parts += [("Arguments", arguments)] if arguments else []
     line.parts += [("The agent's reason", agent_reason)] if agent_reason else []
     return line
