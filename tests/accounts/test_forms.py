@@ -37,6 +37,7 @@ def test_a_reload_makes_no_second_token(admin, program, page, action):
 def test_groups_in_the_admin(admin, team, reviewer, lead, program, stranger):
     add, fields = "/admin/accounts/group/add/", {"team": team.pk, "people": [reviewer.pk]}
     assert "stranger" not in admin.get(add).text
+    assert f'<option value="{team.pk}" selected>' in admin.get(add).text
     assert "That is a username" in admin.post(add, {**fields, "name": "Lead"}).text
     admin.post(add, {**fields, "name": "On-Call", "set_by": program.pk})
     group = Group.objects.get()

@@ -76,7 +76,7 @@ def _is_its_program(by: By, group: Group) -> bool:
 
 def _check_name(name: str) -> None:
     if not re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,49}", name):
-        raise Invalid("A group's name has up to 50 letters, digits, - and _, such as on-call.")
+        raise Invalid("A group's name has up to 50 of a-z, 0-9, - and _, such as on-call.")
     if User.objects.filter(username__iexact=name).exists():
         raise Invalid(f"{name} is a username, so a rule could not tell which of them it assigns.")
 
