@@ -257,7 +257,9 @@ def test_the_bar_runs_no_call_that_was_edited_and_keeps_typed_reasons(ours):
     for id in (refund, other):
         row(page, id).get_by_role("checkbox").check()
     press(page, "Allow each once")
-    expect(page.locator("#bulk [role=alert]")).to_contain_text("You have changed “refund amount: 500”")
+    expect(page.locator("#bulk [role=alert]")).to_contain_text(
+        "You have changed “refund amount: 500”"
+    )
     assert pending(ours) == [refund, other]
 
     row(page, refund).get_by_role("checkbox").uncheck()
