@@ -6,7 +6,7 @@ const DECIDES = ":is(.card, #bulk) :is([name=decision], [name=scope])";
 const ARRIVING_MS = 500;
 // A letter that another follows or precedes this closely is part of a word. Even someone who types
 // 20 words a minute is quicker.
-export const ALONE_MS = 700;
+const ALONE_MS = 700;
 const arrivals = new WeakMap();
 let lastLetter;
 let waiting = null;

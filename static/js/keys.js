@@ -1,13 +1,7 @@
 // The keyboard. A key presses the visible control that names it in data-key, on the current card
 // or else on the page, so it can do nothing that a click could not.
-import {
-  ALONE_MS,
-  cancelDecision,
-  decideByKey,
-  decides,
-  noteLetter,
-  turnKeysOff,
-} from "./deliberate.js";
+import { cancelDecision, decideByKey, decides, noteLetter, turnKeysOff } from "./deliberate.js";
+import { typingGoesOn } from "./stray-tab.js";
 
 const FIELDS = "textarea, select, input:not([form=bulk])";
 // Someone with the focus on one of these may believe that they are in a field. A card's .keys-off
@@ -21,7 +15,6 @@ const PAUSE_MS = 1000;
 const TYPING_KEYS = ["Dead", "Backspace", "Delete"];
 let goingUntil = 0;
 let ignoringUntil = 0;
-let lastLetterAt = 0;
 
 const shown = (element) => element.checkVisibility({ visibilityProperty: true });
 export const currentCard = () =>
@@ -79,20 +72,8 @@ function latinLetter({ key, code, shiftKey }) {
   return (otherAlphabet && code.startsWith("Key") ? code.at(-1) : key).toLowerCase();
 }
 
-// After a stray Tab the focus is on Allow once, which the sentence's next space would press.
-// The typing goes on in the reason box instead. False if there is none.
-function backToReason(button) {
-  const box = button.form?.elements.reason;
-  if (!box?.matches("[type=text]")) return false;
-  box.focus();
-  box.setSelectionRange(box.value.length, box.value.length);
-  return true;
-}
-
 function letter(event) {
   const { target } = event;
-  lastLetterAt = Date.now();
-  if (decides(target) && backToReason(target)) return;
   const ignored = Date.now() < ignoringUntil || target.matches(NO_SHORTCUTS);
   if (!ignored && shortcut(latinLetter(event))) event.preventDefault();
   else {
@@ -109,12 +90,11 @@ document.addEventListener("keydown", (event) => {
   const { key, target } = event;
   if (!key || event.isComposing || document.querySelector("dialog[open]")) return;
   const command = event.ctrlKey || event.metaKey || event.altKey;
+  const isLetter = ((key.length === 1 && key !== " ") || TYPING_KEYS.includes(key)) && !command;
+  if (typingGoesOn(event, isLetter)) return;
   // With the focus left on a button, the space or Enter in a sentence would press it.
-  if ([" ", "Enter"].includes(key) && decides(target)) {
-    const midSentence = key === " " && Date.now() < lastLetterAt + ALONE_MS;
-    if (midSentence && backToReason(target)) return;
-    if (event.repeat || Date.now() < ignoringUntil) event.preventDefault();
-  }
+  const typing = event.repeat || Date.now() < ignoringUntil;
+  if (typing && [" ", "Enter"].includes(key) && decides(target)) event.preventDefault();
   // Enter in a field would press one of its form's buttons, such as Allow once.
   if (key === "Enter" && target.matches(":is(.decide, #bulk) :is(input, select), [form=bulk]")) {
     event.preventDefault();
@@ -127,7 +107,7 @@ document.addEventListener("keydown", (event) => {
     (target.closest(".card") ?? currentCard() ?? main)?.focus({ preventScroll: true });
   } else if (key === "Enter" && command && target.matches(FIELDS)) {
     sendFromField(target);
-  } else if (((key.length === 1 && key !== " ") || TYPING_KEYS.includes(key)) && !command) {
+  } else if (isLetter) {
     letter(event);
   }
 });

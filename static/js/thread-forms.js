@@ -20,8 +20,9 @@ for (const form of document.querySelectorAll("form:has([data-when])")) {
 }
 
 document.addEventListener("keydown", ({ key, ctrlKey, metaKey, target }) => {
-  if (key === "Enter" && (ctrlKey || metaKey) && target.matches("textarea:not(.card *)")) {
-    target.form.querySelector(".btn-primary").click();
+  const inTextBox = target.matches(":is(textarea, input[type=text]):not(.card *)");
+  if (key === "Enter" && (ctrlKey || metaKey) && inTextBox) {
+    target.form?.querySelector(".btn-primary")?.click();
   }
 });
 

@@ -162,26 +162,28 @@ def test_slow_typing_on_a_card_turns_the_keys_off_until_escape(ours):
     expect(card(page, id)).to_have_attribute("data-status", "denied")
 
 
-def test_typing_that_goes_on_after_a_stray_tab_stays_in_the_reason(ours):
-    id = ours.ask()
+def test_typing_that_goes_on_after_a_stray_tab_stays_in_its_field(ours):
+    id = ours.ask(schema={"type": "object"})
     page = ours.open(ours.bob, "/grants/")
     page.clock.install()
     visit(page, "/")
-    reason = card(page, id).get_by_label("Note or reason")
-    expect(page.locator(".arriving")).to_have_count(0)
-    page.clock.pause_at(page.evaluate("Date.now() / 1000 + 5"))
-    reason.press_sequentially("No,")
-    for pause, words in [(0, " the "), (1500, "order"), (0, " is wrong")]:
-        page.keyboard.press("Tab")
-        page.clock.fast_forward(pause)
-        page.keyboard.type(words)
-    expect(reason).to_have_value("No, the order is wrong")
-    assert pending(ours) == [id]
 
+    def type_with_stray_tabs(field):
+        expect(page.locator(".arriving:visible")).to_have_count(0)
+        field.press_sequentially("No,")
+        for keys, words in [(["Tab"], " the "), (["Shift+Tab"], "end"), (["Tab"] * 3, " is bad")]:
+            for key in keys:
+                page.keyboard.press(key)
+            page.clock.fast_forward(3000)
+            page.keyboard.type(words)
+        expect(field).to_have_value("No, the end is bad")
+
+    type_with_stray_tabs(card(page, id).get_by_label("Note or reason"))
+    row(page, id).get_by_role("checkbox").check()
+    type_with_stray_tabs(page.locator("#bulk [name=reason]"))
+    assert pending(ours) == [id]
     page.keyboard.press("Tab")
-    page.clock.fast_forward(1500)
-    page.clock.resume()
-    page.keyboard.press("Space")
+    page.keyboard.press("Enter")
     expect(card(page, id)).to_have_attribute("data-status", "allowed")
 
 

@@ -201,6 +201,8 @@ def test_a_rerouted_card_a_result_and_a_follow_ups_values_arrive_live(tabs, hub,
     expect(page.get_by_label("note", exact=True)).to_have_value("Half typ")
     expect(page.get_by_label("note", exact=True)).to_be_focused()
     assert faults_of(page) == []
+    with page.expect_request(lambda sent: sent.method == "POST"):
+        page.get_by_label("amount", exact=True).press("Control+Enter")
 
 
 def test_an_outside_session_is_found_followed_and_decided_in_place(tabs, hub, lena):
