@@ -30,6 +30,8 @@ def change_in(request: str, service: str, config: dict[str, Any]) -> tuple[str, 
     # A number is taken in its key's own unit. Any other unit stays unread.
     for key in keys:
         text.take(rf"(?<![a-z]){re.escape(key.rpartition('_')[2])}\b")
+    if unsure := re.search(rf"\b(?:up|down) ({NUMBER})", text.rest):
+        raise Unclear(f"I cannot tell whether {unsure[1]} is the new value or the change")
     steps = text.take(rf"\bby ({NUMBER})")
     text.take(rf"\bfrom {NUMBER}(?= to )")
     numbers = text.take(rf"(?<![-+]){NUMBER}")
@@ -68,7 +70,10 @@ def _count(
     down: list[str],
 ) -> tuple[int, str]:
     if numbers:
-        return number(numbers[0][0]), ""
+        wanted = number(numbers[0][0])
+        if (up and wanted < now) or (down and wanted > now):
+            raise Unclear(f"I cannot go {'up' if up else 'down'} from {now} to {wanted}")
+        return wanted, ""
     if bool(up) == bool(down):
         raise Unclear("I cannot tell the new value")
     if steps:

@@ -37,6 +37,7 @@ def number(text: str) -> int:
 class Reading:
     def __init__(self, request: str) -> None:
         self.rest = unicodedata.normalize("NFKC", request).lower().replace("\u2019", "'")
+        self.whole = self.rest
 
     def take(self, pattern: str) -> list[re.Match[str]]:
         """Every match, which from then on counts as understood."""

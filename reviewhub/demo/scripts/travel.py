@@ -65,11 +65,19 @@ class _Conversation:
         if trip.impossible_dates:
             wrong = trip.impossible_dates[0]
             return self.words(f"There is no such date as {wrong}.", f"没有{wrong}这个日期。")
+        if trip.days != sorted(trip.days):
+            first, last = trip.days[0], trip.days[-1]
+            return self.words(
+                f"I cannot book from {first} to {last}: the dates are out of order.",
+                f"日期顺序有误：{first} 至 {last}。",
+            )
+        if self.day < self.today:
+            return self.words(f"{self.day} is in the past.", f"{self.day} 已经过去了。")
         several_forecasts = trip.only_weather and self.lengths
         if len(trip.cities) > 1 or len(trip.rooms) > 1 or several_forecasts:
             return self.words(
-                "I am a script, and cannot take more than one city, kind of room or forecast.",
-                "我只是演示脚本，无法同时处理多个城市、房型或多天的天气。",
+                "I am a script, and cannot take more than one city, room or forecast.",
+                "我只是演示脚本，无法同时处理多个城市、多个房间或多天的天气。",
             )
         if len(self.lengths) > 1:
             counts = " / ".join(map(str, self.lengths))

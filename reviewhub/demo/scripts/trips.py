@@ -46,7 +46,7 @@ _FILLER = (
 class Trip:
     cities: list[str]
     rooms: list[str]
-    days: list[date]  # in the order of time: the arrival, and perhaps the departure
+    days: list[date]  # in the order written: the arrival, and perhaps the departure
     nights: list[int]
     only_weather: bool
     impossible_dates: list[str]
@@ -55,13 +55,16 @@ class Trip:
 
 def read_trip(request: str, today: date) -> Trip:
     text = Reading(request)
+    # A city that the traveller is leaving stays unread.
     cities = [
-        name for name, local in CITIES.items() if text.take_words(f"{name.lower()} {local}市?")
+        name
+        for name, local in CITIES.items()
+        if text.take(rf"(?<!from ){START}{name.lower()}{END}|(?<!从){local}(?!市?出发)市?")
     ]
     days, impossible = _take_days(text, today)
     nights = _take_nights(text)
     text.take(rf"{START}(?:one|1) (?=room|double|twin|suite|single)|(?<![\d十])[一1] ?[间套](?!房)")
-    rooms = [room for room, words in ROOMS.items() if text.take_words(words)]
+    rooms = [room for room, words in ROOMS.items() for _ in text.take_words(words)]
     weather = text.take_words("weather forecast 天气")
     booking = text.take_words("book reserve stay hotels? room 预?[订定] 酒店 宾馆 入?住宿? 房间?")
     text.take_words(_FILLER + (" until till through out 至 退" if len(days) > 1 else ""))
@@ -70,7 +73,7 @@ def read_trip(request: str, today: date) -> Trip:
 
 
 def _take_days(text: Reading, today: date) -> tuple[list[date], list[str]]:
-    days, impossible = [], []
+    days, impossible = {}, []
     for pattern in _DATES:
         for found in text.take(pattern):
             name = found["m"][:3]
@@ -78,11 +81,13 @@ def _take_days(text: Reading, today: date) -> tuple[list[date], list[str]]:
             day = number(found["d"])
             next_time = today.year + ((month, day) < (today.month, today.day))
             try:
-                days.append(date(int(found["y"] or next_time), month, day))
+                days[found[0]] = date(int(found["y"] or next_time), month, day)
             except ValueError:
                 impossible.append(found[0])
-    days += [today + timedelta(ahead) for pattern, ahead in _DAYS_AHEAD if text.take(pattern)]
-    return sorted(set(days)), impossible
+    for pattern, ahead in _DAYS_AHEAD:
+        days |= {found[0]: today + timedelta(ahead) for found in text.take(pattern)}
+    as_written = (days[words] for words in sorted(days, key=text.whole.find))
+    return list(dict.fromkeys(as_written)), impossible
 
 
 def _take_nights(text: Reading) -> list[int]:
@@ -90,7 +95,9 @@ def _take_nights(text: Reading) -> list[int]:
     night = rf"(?:{NUMBER} ?天 ?)?(?P<n>{NUMBER}|{_ONE})[ -]?(?:nights?{END}|个?(?:晚上?|夜|宿))"
     week = rf"(?P<n>{NUMBER}|{_ONE})[ -]?(?:weeks?{END}|周|个?(?:星期|礼拜))(?![后内])"
     counts = []
-    for pattern, length in ((night, 1), (rf"(?<!in ){week}", 7)):
-        for found in text.take(pattern):
+    # "In a week" and "a week from today" are dates, unlike "for a week from today".
+    weeks = rf"(?<=for ){week}", rf"(?<!in ){week}(?! from)"
+    for pattern, length in ((night, 1), *((each, 7) for each in weeks)):
+        for found in text.take(rf"(?<!-){pattern}"):
             counts.append(length * (1 if found["n"] in ("a", "an") else number(found["n"])))
     return counts
