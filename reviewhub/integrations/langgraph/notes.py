@@ -9,19 +9,23 @@ from langgraph.types import Command
 
 def add_to_output(output: Any, call_id: str, words: str) -> bool:
     """False if the output holds no message that answers the call."""
-    for message in _tool_messages(output):
-        if message.tool_call_id == call_id:
-            if isinstance(message.content, str):
-                message.content = f"{message.content}\n\n{words}"
+    for fields in _tool_messages(output):
+        if fields["tool_call_id"] == call_id:
+            content = fields["content"]
+            if isinstance(content, str):
+                fields["content"] = f"{content}\n\n{words}"
             else:
-                message.content = [*message.content, {"type": "text", "text": words}]
+                fields["content"] = [*content, {"type": "text", "text": words}]
             return True
     return False
 
 
-def _tool_messages(value: Any) -> Iterator[ToolMessage]:
+def _tool_messages(value: Any) -> Iterator[dict[str, Any]]:
+    """Each one's own fields, so that a change to them changes the message."""
     match value:
         case ToolMessage():
+            yield vars(value)
+        case {"tool_call_id": _, "content": str() | list()} if isinstance(value, dict):
             yield value
         case Command():
             yield from _tool_messages(value.update)

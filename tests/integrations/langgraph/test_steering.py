@@ -52,6 +52,9 @@ def asked_by_a_rule(inline, start, team):
     [
         [{"type": "text", "text": "pushed"}],
         Command(update={"messages": [ToolMessage("pushed", tool_call_id="c00")]}),
+        Command(
+            update={"messages": [{"role": "tool", "content": "pushed", "tool_call_id": "c00"}]}
+        ),
     ],
 )
 def test_a_note_joins_any_form_of_result(inline, reviewer, asked_by_a_rule, result):
