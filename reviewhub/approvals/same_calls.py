@@ -1,5 +1,6 @@
 """When two requests are for the same call, and which earlier decision a reviewer must not miss."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from datetime import timedelta
 from typing import Any
@@ -31,7 +32,7 @@ def identity(request: ApprovalRequest) -> _Identity:
     return request.team_id, request.tool, codec.digest(compared_arguments(request.arguments))
 
 
-def identities(decided: ApprovalRequest) -> set[_Identity]:
+def proposed_and_edited(decided: ApprovalRequest) -> set[_Identity]:
     """An edited call can be repeated as it was proposed, or as it ran."""
     if decided.edited is None:
         return {identity(decided)}
@@ -41,7 +42,8 @@ def identities(decided: ApprovalRequest) -> set[_Identity]:
 
 def sameness(request: ApprovalRequest, earlier: ApprovalRequest) -> str:
     """How to name the earlier of two same calls. For some tools, what was ignored matters."""
-    now, then = request.arguments, earlier.arguments_decided
+    as_proposed = identity(request) == identity(earlier)
+    now, then = request.arguments, earlier.arguments if as_proposed else earlier.arguments_decided
     apart = " and ".join(name for name in _INCIDENTAL if now.get(name) != then.get(name))
     return f"The same call (apart from its {apart})" if apart else "The same call"
 
@@ -57,7 +59,7 @@ def recently_decided() -> QuerySet[ApprovalRequest]:
     return decided_calls().filter(settled_at__gte=timezone.now() - _RECENT)
 
 
-def warnings(requests: Iterable[ApprovalRequest]) -> dict[int, ApprovalRequest]:
+def to_warn_of(requests: Iterable[ApprovalRequest]) -> dict[int, ApprovalRequest]:
     """By a request's primary key, the latest denial of the same call in its team.
 
     Failing that, the latest allow of the same call in its session, which could mean paying twice.
@@ -73,19 +75,26 @@ def warnings(requests: Iterable[ApprovalRequest]) -> dict[int, ApprovalRequest]:
     not_routine = Q(effects=[]) | ~Q(note_to_agent="")
     allows = recent.filter(
         not_routine, status=RequestStatus.ALLOWED, session__in={each.session for each in calls}
-    ).exclude(story__in={each.story for each in calls})  # a call that asks again is still one call
-    denied = {call: each for each in _oldest_first(denials) for call in identities(each)}
-    allowed = {
-        (each.session, call): each for each in _oldest_first(allows) for call in identities(each)
-    }
+    )
+    denied, allowed = _by_identity(denials), _by_identity(allows)
     found = {}
     for request in calls:
         call = identity(request)
-        if earlier := denied.get(call) or allowed.get((request.session, call)):
-            found[request.pk] = earlier
+        # A call that asks again keeps its story, and is still one call.
+        repeated = [
+            each
+            for each in allowed[call]
+            if each.session == request.session and each.story != request.story
+        ]
+        if earlier := denied[call] or repeated:
+            found[request.pk] = earlier[0]
     return found
 
 
-def _oldest_first(decided: QuerySet[ApprovalRequest]) -> Iterable[ApprovalRequest]:
+def _by_identity(decided: QuerySet[ApprovalRequest]) -> dict[_Identity, list[ApprovalRequest]]:
     unread = ("details", "schema", "scopes", "keys", "thread__definitions")
-    return reversed(list(decided.select_related("thread").defer(*unread)[:MOST_COMPARED]))
+    grouped = defaultdict(list)
+    for each in decided.select_related("thread").defer(*unread)[:MOST_COMPARED]:
+        for call in proposed_and_edited(each):
+            grouped[call].append(each)
+    return grouped

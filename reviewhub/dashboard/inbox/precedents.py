@@ -65,7 +65,7 @@ def of(request: ApprovalRequest) -> Precedents:
 
 def _warning(request: ApprovalRequest) -> Precedent | None:
     """Read apart from the other decisions, or a busy day's allows would crowd a denial out."""
-    earlier = same_calls.warnings([request]).get(request.pk)
+    earlier = same_calls.to_warn_of([request]).get(request.pk)
     same = _compare(request, [earlier])[0] if earlier else None
     if same and same.denied:
         return same
@@ -90,7 +90,7 @@ def _compare(request: ApprovalRequest, others: Iterable[ApprovalRequest]) -> lis
         Precedent(
             other,
             same=same_calls.sameness(request, other)
-            if call in same_calls.identities(other)
+            if call in same_calls.proposed_and_edited(other)
             else "",
             same_session=other.session == request.session,
             shared=len(traits & _traits(other)),

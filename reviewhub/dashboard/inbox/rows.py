@@ -62,7 +62,7 @@ def load(requests: QuerySet[ApprovalRequest], reader: Reader) -> list[Row]:
     joined = ApprovalRequest.objects.select_related("thread", "claim__user")
     by_key = joined.defer("schema", "scopes", "keys", "thread__definitions").in_bulk(keys)
     found = [by_key[key] for key in keys if key in by_key]
-    earlier = same_calls.warnings(each for each in found if each.pending)
+    earlier = same_calls.to_warn_of(each for each in found if each.pending)
     return [Row(request, reader, earlier.get(request.pk)) for request in found]
 
 

@@ -12,6 +12,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from reviewhub.accounts import access
 from reviewhub.accounts.models import Role
+from reviewhub.approvals import same_calls
 from reviewhub.approvals.actions import decide
 from reviewhub.approvals.models import ApprovalRequest
 from reviewhub.notifications import actions, wording
@@ -134,8 +135,20 @@ def _decide(click: _Click) -> ApprovalRequest:
     access.require(account.user, request.team, Role.REVIEWER)
     if obstacle := why_only_a_link(request):
         raise Forbidden(f"{obstacle} Decide it in ReviewHub.")
+    if button.action_id == "allow_once" and request.pending:
+        _require_no_newer_warning(request)
     note = request.note_from(button.action_id, click.reason)
     return decide(account.user, request, button.action_id, click.reason, note=note)
+
+
+def _require_no_newer_warning(request: ApprovalRequest) -> None:
+    """A message may have been written before the decision that its card now warns of."""
+    earlier = same_calls.to_warn_of([request]).get(request.pk)
+    if earlier and earlier.settled_at and earlier.settled_at > request.created_at:
+        raise Conflict(
+            f"The same call has been {earlier.status} since this one was raised. "
+            "Decide it in ReviewHub."
+        )
 
 
 def _answer_command(command: _Command) -> str:

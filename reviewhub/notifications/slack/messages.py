@@ -23,17 +23,22 @@ REASON = "reason"
 _MOST_REASON_CHARACTERS = 2000
 
 
-def waiting(request: ApprovalRequest, headline: str, voters: list[str]) -> dict[str, Any]:
-    """The whole call with its buttons, or else a line about it and the link."""
+def waiting(
+    request: ApprovalRequest, headline: str, voters: list[str], *, in_team: bool = True
+) -> dict[str, Any]:
+    """The whole call with its buttons, or else a line about it and the link.
+
+    Someone who has left the team learns of no vote, and of no other decision.
+    """
     obstacle = whole_call.why_only_a_link(request)
     gist = wording.gist(request)
     shown = [Part("In short", gist, True)] if obstacle else list(whole_call.parts(request))
     if request.agent_reason and not obstacle:
         label = "The agent’s own words, not checked"
         shown.append(Part(label, one_line(request.agent_reason, 300)))
-    if earlier := same_calls.warnings([request]).get(request.pk):
+    if in_team and (earlier := same_calls.to_warn_of([request]).get(request.pk)):
         shown.append(_warning(request, earlier))
-    blocks = [_heading(headline), *_laid_out(shown), _facts(request, voters)]
+    blocks = [_heading(headline), *_laid_out(shown), _facts(request, voters if in_team else [])]
     if not obstacle:
         blocks += [_reason_field(request), _buttons(request)]
     footer = [f"{words} {_local_time(at)}." for words, at in wording.times(request).items()]
@@ -94,7 +99,8 @@ def _warning(request: ApprovalRequest, earlier: ApprovalRequest) -> Part:
     how = earlier.status if earlier.edited is None else "allowed with edits"
     who = f"By {earlier.author.name if earlier.author else 'someone'}"
     said = earlier.reason or earlier.note_to_agent
-    label = f"{same_calls.sameness(request, earlier)} was {how} before"
+    where = "" if earlier.status == RequestStatus.DENIED else ", in this session"
+    label = f"{same_calls.sameness(request, earlier)} was {how} before{where}"
     return Part(label, one_line(f"{who}: {said}" if said else who, 300))
 
 

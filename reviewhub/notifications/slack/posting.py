@@ -125,7 +125,7 @@ def _update(posted: SlackMessage) -> None:
     in_team = reader is None or access.holds(reader, request.team, Role.REVIEWER)
     if request.pending:
         headline = posted.headline or wording.headline(request)
-        message = messages.waiting(request, headline, voters if in_team else [])
+        message = messages.waiting(request, headline, voters, in_team=in_team)
     else:
         message = messages.settled(request, with_outcome=in_team)
     api.call("chat_update", channel=posted.conversation, ts=posted.ts, **message, **_AS_WRITTEN)

@@ -63,6 +63,14 @@ def test_a_message_warns_that_the_same_call_was_just_allowed(posted, ask, lead):
     assert "By lead: Only this once" in message.words
 
 
+def test_a_decision_that_a_message_could_not_warn_of_stops_its_allow(posted, press, lead, reviewer):
+    (first, _), (second, message) = (posted(arguments={"amount": 400}) for _ in range(2))
+    decide(lead, first, "deny", "Fraud")
+    member = link(reviewer)
+    assert "The same call has been denied since this one was raised" in press(message, member)
+    assert (press(message, member, "Deny"), status(second)) == ("", "denied")
+
+
 LINK_ONLY = [
     ("risk is high", {"risk": "high"}),
     ("too long", {"arguments": {"text": "x" * 2600}}),

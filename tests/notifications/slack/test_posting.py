@@ -40,6 +40,20 @@ def test_a_teams_admin_finds_a_channels_updates_and_refused_clicks(
     assert "A request arrives" in answers
 
 
+def test_someone_who_has_left_learns_of_no_later_decision(slack, ask, team, reviewer, lead):
+    member = link(reviewer)
+    waiting = ask(approvals_needed=2)
+    deliver()
+    accounts.remove_member(COMMAND_LINE, reviewer, team)
+    decide(lead, ask(), "deny", "Under fraud review")
+    decide(lead, waiting, "allow_once")
+    deliver()
+    [message] = slack.sent_to(member)
+    assert slack.calls.count("chat.update") == 1
+    assert "fraud" not in message.words
+    assert "lead" not in message.words
+
+
 def test_every_message_is_updated_however_it_ends(slack, posted, team, channel, reviewer, lead):
     member = link(reviewer)
     expiring, _ = posted(expires_at=timezone.now() + timedelta(hours=1))
