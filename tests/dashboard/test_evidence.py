@@ -105,6 +105,25 @@ def test_every_state_edit_shows_and_so_does_an_emptied_field(inline, lead, page)
     assert "Changed since thenpayeeglobexAnd thenmemo" in page(inline.pending(thread)[0]).words
 
 
+def test_a_fork_that_adds_a_message_shows_its_other_changes_too(inline, lead, page):
+    class Chat(TypedDict):
+        messages: list
+        payee: str
+
+    graph = Graph("chat", Chat)
+    graph.add_node("pay", lambda state: agents.pay(state["payee"]) and {})
+    graph.add_edge(START, "pay")
+    graph.add_edge("pay", END)
+    source = inline.start(lead, graph, {"messages": [], "payee": "acme"})
+    change = {"messages": [{"role": "user", "content": "Hurry"}], "payee": "globex"}
+    fork = fork_thread(lead, source, source.head, replace=change)
+    inline.run()
+    changed = page(inline.pending(fork)[0]).words.partition("Changed since then")[2]
+    changed = changed.partition("Its last calls")[0]
+    assert "Hurry" in changed
+    assert "payeeglobex" in changed
+
+
 def test_a_graphs_input_is_what_it_was_asked(asked, page):
     assert (
         "What the agent was asked stepsnotetextquarterly"
@@ -207,6 +226,16 @@ def test_a_call_that_asks_again_before_it_runs_is_no_repeat(inline, reviewer, le
     shown = page(inline.pending(thread)[0]).words
     assert "Pays out 11." in shown
     assert "already allowed" not in shown
+
+
+def test_a_call_that_asks_again_still_marks_the_row_of_its_twin(program, click):
+    allowed, again, twin = (
+        ApprovalRequest.objects.get(public_id=seeds.outside("program", "refund", {"order": "W1"}))
+        for _ in range(3)
+    )
+    click(allowed, "allow_once")
+    again.story = allowed.story
+    assert same_calls.to_warn_of([again, twin]) == {twin.pk: allowed}
 
 
 def test_later_allows_do_not_crowd_a_denial_out(program, click, page, monkeypatch):

@@ -118,19 +118,20 @@ def _inputs(thread: Thread, request: ApprovalRequest) -> list[tuple[str, Any]]:
 
 
 def _said(checkpoint: Checkpoint) -> Any:
-    """The user's last message in it, or else the fields that it wrote."""
+    """An input's last message, or else its fields. Of a change, both."""
     step = Step(checkpoint, [])
     words = [words_of(message) for message in step.messages if message["role"] == "user"]
-    if last := next(filter(None, reversed(words)), ""):  # a tool's result has no words
-        return last
+    last = next(filter(None, reversed(words)), "")  # a tool's result has no words
     written = {
         key: v
         for part in ("set", "append", "merge")
         for key, v in step.change.get(part, {}).items()
     }
-    if checkpoint.kind != "input":
-        return written  # emptying a field is a change too
-    return {key: value for key, value in written.items() if value not in (None, "", [], {})}
+    if checkpoint.kind == "input":
+        return last or {key: v for key, v in written.items() if v not in (None, "", [], {})}
+    if last and written.keys() <= {"messages"}:
+        return last
+    return written | ({"messages": last} if last else {})
 
 
 def _calls_in_thread(thread: Thread, request: ApprovalRequest) -> list[EarlierCall]:
@@ -154,7 +155,7 @@ def _calls_in_session(request: ApprovalRequest) -> list[EarlierCall]:
         arguments = parts.get("Arguments", {})
         why_not = line.reason if line.status in _NEVER_RAN else ""
         result = parts.get("Result", parts.get("Error", why_not or None))
-        shown = call_gist(arguments, request.project), _cut(arguments), _cut(result)
+        shown = line.glance, _cut(arguments), _cut(result)
         calls.append(EarlierCall(line.name, *shown, line.status, line.tone))
     return calls
 

@@ -58,7 +58,11 @@ def effects(thread: Thread, at: Checkpoint) -> list[Effects]:
         if ids := list(group.order_by("-pk").values_list("pk", flat=True)):
             calls = history.read_calls(thread, ids[:_MOST_LISTED])
             lines = Lines(calls, history.secrets_of(family))
-            found.append(Effects(heading, [lines.line(c) for c in calls], len(ids) - len(calls)))
+            shown = [lines.line(call) for call in calls]
+            for call, line in zip(calls, shown, strict=True):
+                if call.author and call.author.kind == "tool":
+                    line.verdict = ""  # not "Does not ask": it may have asked from inside its body
+            found.append(Effects(heading, shown, len(ids) - len(calls)))
     return found
 
 

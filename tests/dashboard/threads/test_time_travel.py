@@ -14,6 +14,7 @@ from reviewhub.threads import history
 from reviewhub.threads.compare import compare
 from reviewhub.threads.models import Thread
 from reviewhub.threads.steps import words_of
+from tests.dashboard.agents import worker
 from tests.dashboard.threads import agents
 from tests.dashboard.threads.conftest import HTMX, filled, words
 
@@ -208,3 +209,10 @@ def test_unrelated_threads_are_compared_from_the_start_under_both_masks(lead, in
     assert found["parted_at"] is None
     assert [each["name"] for each in found["a"]["calls"]] == ["look", "announce", "push"]
     assert "hunter2" not in json.dumps(found)
+
+
+def test_the_fork_page_does_not_say_that_a_tool_which_asked_does_not_ask(inline, lead):
+    thread = inline.start(lead, worker, {"steps": [["book", {"nights": 2}]]})
+    inline.decide(lead, inline.pending(thread)[0])
+    (group,) = forking.effects(thread, past(thread)[0])
+    assert [(line.name, line.verdict) for line in group.lines] == [("book", "")]

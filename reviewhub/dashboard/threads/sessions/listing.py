@@ -40,7 +40,7 @@ class Summary:
 
     @property
     def last_call(self) -> str:
-        return f"{self.newest.tool} {call_gist(mask(self.newest.arguments))}"
+        return f"{self.newest.tool} {call_gist(mask(self.newest.arguments), self.newest.project)}"
 
 
 def title_of(newest: OutsideCall | ApprovalRequest) -> str:

@@ -81,7 +81,7 @@ class Session:
         if first.status != RequestStatus.DENIED:  # the only ending that no other card can follow
             request = self.requests.filter(story=first.story).latest("pk")
         arguments = request.arguments if request.edited is None else mask(request.edited)
-        line = _line(request.story, request.tool, arguments, request.agent_reason)
+        line = _line(request.story, request, arguments)
         line.reason = mask_beside(request.arguments, request.reason)
         _add_verdict(line, request.status, request.author, request, request.edited is not None)
         add_steering(line, request, mask_beside(request.arguments, request.note_to_agent))
@@ -89,7 +89,7 @@ class Session:
 
 
 def _call_row(call: OutsideCall) -> Row:
-    line = _line(str(call.public_id), call.tool, mask(call.arguments), call.agent_reason)
+    line = _line(str(call.public_id), call, mask(call.arguments))
     line.reason = mask_beside(call.arguments, call.barred or call.reason)
     _add_verdict(line, call.status, call.author, call.request, call.edited)
     if call.request:
@@ -107,10 +107,10 @@ def _call_row(call: OutsideCall) -> Row:
     return Row(call.created_at, line, call.request)
 
 
-def _line(story: str, tool: str, arguments: dict[str, Any], agent_reason: str) -> Line:
-    line = Line(story, tool, glance=call_gist(arguments), story=story)
+def _line(story: str, call: OutsideCall | ApprovalRequest, arguments: dict[str, Any]) -> Line:
+    line = Line(story, call.tool, glance=call_gist(arguments, call.project), story=story)
     line.parts += [("Arguments", arguments)] if arguments else []
-    line.parts += [("The agent's reason", agent_reason)] if agent_reason else []
+    line.parts += [("The agent's reason", call.agent_reason)] if call.agent_reason else []
     return line
 
 
