@@ -98,6 +98,7 @@ TEMPLATES: list[dict[str, Any]] = [
 STATIC_URL = "/static/"
 STATICFILES_DIRS = [env.ASSETS / "static"]
 SERVESTATIC_USE_FINDERS = True  # served from where they lie: there is no collectstatic step
+SERVESTATIC_MIMETYPES = {".webmanifest": "application/manifest+json"}
 
 TIME_ZONE = "UTC"
 USE_I18N = False

@@ -105,7 +105,7 @@ class TeamRowsAdmin(RoleAdmin):
     def formfield_for_foreignkey(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
         if db_field.related_model is Team:
             teams = kwargs["queryset"] = access.teams_of(request.user, Role.ADMIN)
-            if not db_field.blank and len(teams) == 1:  # where it may be blank, that means all
+            if kwargs.get("required", not db_field.blank) and len(teams) == 1:  # blank means all
                 kwargs["initial"] = teams[0]
         return super().formfield_for_foreignkey(db_field, request, **kwargs)
 

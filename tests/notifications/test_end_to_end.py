@@ -217,6 +217,7 @@ def test_a_push_goes_from_a_runner_to_the_service_worker(hub, push, tabs):
     page.reload()
     manifest = devtools.send("Page.getAppManifest")
     assert (manifest["errors"], manifest["manifest"]["scope"]) == ([], f"{hub.url}/")
+    assert page.request.get(manifest["url"]).headers["content-type"] == "application/manifest+json"
     assert all(page.request.get(icon["url"]).ok for icon in manifest["manifest"]["icons"])
 
     page.get_by_role("button", name="Turn on for this device").click()
