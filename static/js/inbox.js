@@ -76,7 +76,10 @@ async function showNews(news, address) {
   await showList(news.getElementById("requests"), afresh);
   // The open request goes with the old list, unless the person has already turned to it.
   if (afresh && openId() && !rowById(openId()) && !document.querySelector(".card:focus-within")) {
-    go(listAddress(), { replace: true });
+    // Not `go`, which would undo whatever has been typed in Search since the list was asked for.
+    history.replaceState(null, "", listAddress());
+    movingOn = false;
+    close();
   }
   moveOn();
 }

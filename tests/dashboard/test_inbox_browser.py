@@ -111,6 +111,23 @@ def test_after_back_the_filters_say_what_the_list_shows(ours):
     expect(rows).to_contain_text(["Bash"])
 
 
+def test_a_search_that_closes_the_open_request_keeps_what_was_typed_meanwhile(ours):
+    id = ours.ask()
+    page = ours.open(ours.bob, "/grants/")
+    page.clock.install()
+    visit(page, "/")
+    expect(card(page, id)).to_be_focused()
+    search, held = page.get_by_label("Search"), []
+    page.route(re.compile(r"search=order$"), lambda route: held.append(route))
+    with page.expect_request(re.compile(r"search=order$")):
+        search.fill("order")
+    page.clock.pause_at(page.evaluate("Date.now() / 1000 + 5"))
+    search.press_sequentially(" 7")
+    held[0].continue_()
+    expect(card(page, id)).to_have_count(0)
+    assert search.input_value() == "order 7"
+
+
 def test_a_key_decides_only_the_request_in_view_and_in_focus(ours):
     (risky,) = commands(ours, "git push", risk="high")
     (plain,) = commands(ours, "ls")
