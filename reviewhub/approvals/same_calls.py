@@ -59,6 +59,12 @@ def recently_decided() -> QuerySet[ApprovalRequest]:
     return decided_calls().filter(settled_at__gte=timezone.now() - _RECENT)
 
 
+def to_compare(decided: QuerySet[ApprovalRequest]) -> QuerySet[ApprovalRequest]:
+    """The newest of them, without the large columns that no comparison reads."""
+    unread = ("details", "schema", "scopes", "keys", "thread__definitions")
+    return decided.select_related("thread").defer(*unread)[:MOST_COMPARED]
+
+
 def to_warn_of(requests: Iterable[ApprovalRequest]) -> dict[int, ApprovalRequest]:
     """By a request's primary key, the latest denial of the same call in its team.
 
@@ -92,9 +98,8 @@ def to_warn_of(requests: Iterable[ApprovalRequest]) -> dict[int, ApprovalRequest
 
 
 def _by_identity(decided: QuerySet[ApprovalRequest]) -> dict[_Identity, list[ApprovalRequest]]:
-    unread = ("details", "schema", "scopes", "keys", "thread__definitions")
     grouped = defaultdict(list)
-    for each in decided.select_related("thread").defer(*unread)[:MOST_COMPARED]:
+    for each in to_compare(decided):
         for call in proposed_and_edited(each):
             grouped[call].append(each)
     return grouped

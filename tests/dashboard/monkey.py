@@ -7,7 +7,7 @@ from urllib.parse import parse_qs
 from playwright.sync_api import expect
 
 from tests.dashboard import seeds
-from tests.dashboard.test_browser import card, press_alone, row, visit
+from tests.dashboard.test_browser import card, press_alone, row
 
 # Each holds the keys that decide, move and tick.
 PHRASES = ["database load", "a", "sad day", "yes\nand add", "jack asks", "d y s a", "x\nd", "kadya"]
@@ -29,10 +29,8 @@ class Monkey:
     def __init__(self, team, seed, screen):
         self.team, self.random = team, random.Random(seed)
         self.meant, self.sent, self.typed_in, self.log = [], [], set(), []
-        self.page = team.open(team.bob, "/grants/", **screen)
-        self.page.clock.install()  # so that slow typing takes no time
+        self.page = team.open_with_clock(team.bob, **screen)
         self.page.on("request", self._note_decision)
-        visit(self.page, "/")
 
     def _note_decision(self, request):
         if request.method == "POST" and request.url.endswith("/decide/"):

@@ -39,6 +39,13 @@ class Team:
         visit(page, path)
         return page
 
+    def open_with_clock(self, account, **options):
+        """The inbox, with a clock that the test moves, so that slow typing takes no time."""
+        page = self.open(account, "/grants/", **options)
+        page.clock.install()
+        visit(page, "/")
+        return page
+
     def start(self, *steps):
         return self.ann.api.start("worker", {"steps": steps})
 

@@ -113,9 +113,7 @@ def test_after_back_the_filters_say_what_the_list_shows(ours):
 
 def test_a_search_that_closes_the_open_request_keeps_what_was_typed_meanwhile(ours):
     id = ours.ask()
-    page = ours.open(ours.bob, "/grants/")
-    page.clock.install()
-    visit(page, "/")
+    page = ours.open_with_clock(ours.bob)
     expect(card(page, id)).to_be_focused()
     search, held = page.get_by_label("Search"), []
     page.route(re.compile(r"search=order$"), lambda route: held.append(route))
@@ -160,9 +158,7 @@ def test_a_key_decides_only_the_request_in_view_and_in_focus(ours):
 
 def test_slow_typing_on_a_card_turns_the_keys_off_until_escape(ours):
     id = ours.ask()
-    page = ours.open(ours.bob, "/grants/")
-    page.clock.install()
-    visit(page, "/")
+    page = ours.open_with_clock(ours.bob)
     for words, pause in [("ask", 400), ("no, ask dad", 1500)]:
         expect(card(page, id)).to_be_focused()
         page.clock.fast_forward(1500)
@@ -181,9 +177,7 @@ def test_slow_typing_on_a_card_turns_the_keys_off_until_escape(ours):
 
 def test_typing_that_goes_on_after_a_stray_tab_stays_in_its_field(ours):
     id = ours.ask(schema={"type": "object"})
-    page = ours.open(ours.bob, "/grants/")
-    page.clock.install()
-    visit(page, "/")
+    page = ours.open_with_clock(ours.bob)
 
     def type_with_stray_tabs(field):
         expect(page.locator(".arriving:visible")).to_have_count(0)
@@ -217,9 +211,7 @@ def test_the_browser_asks_before_leaving_text_in_the_bar(ours):
 
 def test_escape_takes_a_key_back_and_an_accent_or_a_correction_is_typing(ours):
     id = ours.ask()
-    page = ours.open(ours.bob, "/grants/")
-    page.clock.install()
-    visit(page, "/")
+    page = ours.open_with_clock(ours.bob)
     expect(card(page, id)).to_be_focused()
     press_alone(page, "a")
     page.keyboard.press("Escape")

@@ -78,8 +78,7 @@ def _warning(request: ApprovalRequest) -> Precedent | None:
 def _alike(request: ApprovalRequest, decided: QuerySet[ApprovalRequest]) -> list[Precedent]:
     """Those of the team's decisions that are on calls like this one, the newest first."""
     others = decided.filter(team=request.team_id, tool=request.tool).exclude(pk=request.pk)
-    others = others.select_related("thread").defer("details", "schema", "scopes", "keys")
-    compared = _compare(request, others[: same_calls.MOST_COMPARED])
+    compared = _compare(request, same_calls.to_compare(others))
     # Any two refunds are alike. Two shell commands are not, unless they share an effect or a value.
     return [each for each in compared if each.same or each.shared or not request.effects]
 

@@ -80,8 +80,7 @@ class Session:
         request = first
         if first.status != RequestStatus.DENIED:  # the only ending that no other card can follow
             request = self.requests.filter(story=first.story).latest("pk")
-        arguments = request.arguments if request.edited is None else mask(request.edited)
-        line = _line(request.story, request, arguments)
+        line = _line(request.story, request, request.arguments_decided)
         line.reason = mask_beside(request.arguments, request.reason)
         _add_verdict(line, request.status, request.author, request, request.edited is not None)
         add_steering(line, request, mask_beside(request.arguments, request.note_to_agent))
