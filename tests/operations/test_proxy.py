@@ -72,6 +72,10 @@ def test_a_card_arrives_over_a_websocket_through_nginx(make_hub, tmp_path):
     for web in webs:
         web.start()
     tls = ssl.create_default_context(cafile=tmp_path / "fullchain.pem")
+    # This websocket client reads in one thread while it writes in another. TLS 1.3 sends session
+    # tickets just as the request goes out, and now and then the request is lost.
+    socket_tls = ssl.create_default_context(cafile=tmp_path / "fullchain.pem")
+    socket_tls.maximum_version = ssl.TLSVersion.TLSv1_2
 
     with nginx, httpx2.Client(base_url=url, verify=tls, trust_env=False) as http:
         nginx.start()
@@ -82,8 +86,8 @@ def test_a_card_arrives_over_a_websocket_through_nginx(make_hub, tmp_path):
 
         def open_socket(origin):
             cookie = "; ".join(f"{name}={value}" for name, value in http.cookies.items())
-            options = {"ssl": tls, "origin": origin, "additional_headers": {"Cookie": cookie}}
-            return connect(f"wss://127.0.0.1:{port}/ws/live/?cards=1", proxy=None, **options)
+            options = {"origin": origin, "additional_headers": {"Cookie": cookie}, "proxy": None}
+            return connect(f"wss://127.0.0.1:{port}/ws/live/?cards=1", ssl=socket_tls, **options)
 
         with pytest.raises(InvalidStatus, match="403"):
             open_socket("https://elsewhere.example")
