@@ -35,6 +35,7 @@ class Hint:
     kind: str
     text: str = ""
     offset: int = 0
+    node: str = ""  # whose model call the text comes from
 
 
 def announce(topic: str) -> None:
@@ -44,9 +45,9 @@ def announce(topic: str) -> None:
     backend().announce(topic)
 
 
-def hint(thread: str, kind: str, text: str = "", offset: int = 0) -> None:
+def hint(thread: str, kind: str, text: str = "", offset: int = 0, node: str = "") -> None:
     """Tell open pages about a thread. Never blocks or raises."""
-    _outbox.put(Hint(thread, kind, text, offset))
+    _outbox.put(Hint(thread, kind, text, offset, node))
 
 
 class _Outbox:

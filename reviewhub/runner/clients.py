@@ -57,5 +57,5 @@ class ThreadModels:
             model_failed.send_robust(None, error=error)
             raise
 
-    def on_text(self, text: str, offset: int) -> None:
-        bus.hint(self.thread.public_id, "text", text, offset)
+    def on_text(self, text: str, offset: int, node: str) -> None:
+        bus.hint(self.thread.public_id, "text", text, offset, node)

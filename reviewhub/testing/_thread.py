@@ -216,7 +216,7 @@ class _Models:
         self._thread.prompts.append(prompt)
         return self._thread._model(prompt, on_text)
 
-    def on_text(self, text: str, offset: int) -> None:
+    def on_text(self, text: str, offset: int, node: str) -> None:
         pass
 
 

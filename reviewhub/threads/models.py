@@ -10,6 +10,7 @@ from django.utils import timezone
 from reviewhub.accounts.models import Team
 from reviewhub.runtime.basics.codec import CODEC
 from reviewhub.runtime.basics.secrets import Secrets
+from reviewhub.runtime.basics.usage import Usage
 from reviewhub.threads import titles
 from reviewhub.threads.fields import JSONText
 from reviewhub.threads.words import fold
@@ -55,6 +56,11 @@ class Thread(models.Model):
     team = models.ForeignKey(Team, models.PROTECT, db_index=False)
     starter = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, db_index=False)
     authors = JSONText(default=list, help_text="Ids of everyone who gave it input or changed it.")
+    on_behalf_of = models.CharField(
+        max_length=150, blank=True, help_text="The username of whoever its starter acted for."
+    )
+    context = JSONText(default=dict, help_text="Given at its start. The model does not see it.")
+    given_secrets = JSONText(default=dict, editable=False)
     origin = models.CharField(max_length=32, help_text="Digest of the request that made it.")
     created_at = models.DateTimeField(default=timezone.now)
     updated_at = models.DateTimeField(default=timezone.now)
@@ -84,6 +90,8 @@ class Thread(models.Model):
     output_tokens = models.BigIntegerField(default=0)
     cache_read_tokens = models.BigIntegerField(default=0)
     cache_write_tokens = models.BigIntegerField(default=0)
+    priced_tokens = models.BigIntegerField(default=0, help_text="Those whose price is known.")
+    priced_cost = models.FloatField(default=0, help_text="Of the priced tokens, in US dollars.")
 
     objects = ThreadQuerySet.as_manager()
 
@@ -129,6 +137,10 @@ class Thread(models.Model):
     @property
     def active(self) -> bool:
         return self.status in ACTIVE
+
+    @property
+    def usage(self) -> Usage:
+        return Usage(*(getattr(self, name) for name in vars(Usage())))
 
     @property
     def session(self) -> str:
@@ -254,3 +266,28 @@ class Call(models.Model):
 
     def __str__(self) -> str:
         return f"{self.pk} ({self.name})"
+
+
+class Signal(models.Model):
+    """A value that was sent to a thread, and that no `wait_for` has taken yet."""
+
+    created_at = models.DateTimeField(default=timezone.now)
+    thread = models.ForeignKey(Thread, models.CASCADE, related_name="signals")
+    name = models.CharField(max_length=128)
+    value = JSONText(null=True)
+    sender = JSONText()
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class StopNotice(models.Model):
+    """A thread was cancelled, and a runner has yet to tell its `on_stop` hooks."""
+
+    thread = models.ForeignKey(Thread, models.CASCADE, related_name="+")
+    checkpoint = models.BigIntegerField(help_text="The thread's head when it was cancelled.")
+    reason = models.TextField()
+    due_at = models.DateTimeField(default=timezone.now, help_text="Put off while a runner has it.")
+
+    def __str__(self) -> str:
+        return self.reason

@@ -35,7 +35,7 @@ _CHECKPOINT = [
     "step",
     "snapshot",
 ]
-_TOKENS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
+_USAGE = list(vars(Usage()))  # a thread has a column for each
 
 
 _ADDED = {"threads_checkpoint": [*_CHECKPOINT, "codec"], "threads_call": call_columns.WRITTEN}
@@ -79,9 +79,11 @@ class ThreadStore:
             row.family,
             row.head,
             row.tip,
-            Usage(*(getattr(row, name) for name in _TOKENS)),
+            row.usage,
             Secrets(row.secret_values),
             row.pause_requested,
+            row.context,
+            row.given_secrets,
         )
         self._definitions: dict[str, dict[str, Any]] = {}
         self._frozen = dict(row.definitions)
@@ -139,7 +141,7 @@ class ThreadStore:
             "pause_requested": info.pause_requested,
             "secret_values": list(info.secrets.pairs),
             "definitions": dict(self._frozen),
-            **dict(zip(_TOKENS, codec.fields(info.usage), strict=True)),
+            **dict(zip(_USAGE, codec.fields(info.usage), strict=True)),
         }
         changed = {name: value for name, value in values.items() if value != getattr(row, name)}
         if not changed:

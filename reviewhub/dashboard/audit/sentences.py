@@ -53,6 +53,7 @@ _SENTENCES: dict[str, tuple[str, str, str]] = {
     Action.THREAD_CONTINUED: ("comment", "plain", "{who} followed up with {agent}"),
     Action.THREAD_PAUSED: ("pause", "plain", "{who} paused a thread of {agent}"),
     Action.THREAD_RETRIED: ("retry", "plain", "{who} retried a thread of {agent}"),
+    Action.THREAD_SIGNALLED: ("comment", "plain", "{who} sent a signal to a thread of {agent}"),
     Action.THREAD_FORKED: ("fork", "plain", "{who} forked a thread of {agent}"),
     Action.THREAD_EDITED: ("edit", "plain", "{who} edited the state of a thread of {agent}"),
     Action.THREAD_DONE: ("check", "plain", "A thread of {agent} finished"),

@@ -51,6 +51,9 @@ def fork_thread(
         "family",
         "definitions",
         "secret_values",
+        "context",
+        "given_secrets",
+        "on_behalf_of",
     ]
     thread = Thread(
         **{name: getattr(source, name) for name in inherited},

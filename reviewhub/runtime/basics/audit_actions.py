@@ -38,6 +38,7 @@ class Action(StrEnum):
     THREAD_CONTINUED = "thread.continued"
     THREAD_PAUSED = "thread.paused"
     THREAD_RETRIED = "thread.retried"
+    THREAD_SIGNALLED = "thread.signalled"
     THREAD_FORKED = "thread.forked"
     THREAD_EDITED = "thread.edited"
     THREAD_DONE = "thread.done"

@@ -1,4 +1,4 @@
-"""How many tokens a model call or a thread has used."""
+"""How many tokens a model call or a thread has used, and what they cost."""
 
 from dataclasses import dataclass
 
@@ -13,6 +13,13 @@ class Usage:
     output_tokens: int = 0
     cache_read_tokens: int = 0
     cache_write_tokens: int = 0
+    priced_tokens: int = 0  # how many of the tokens have a known price
+    priced_cost: float = 0.0  # of those, in US dollars
+
+    @property
+    def cost(self) -> float | None:
+        """In US dollars. None if any of the tokens went to a model with no known price."""
+        return self.priced_cost if self.priced_tokens == self.total_tokens else None
 
     @property
     def total_tokens(self) -> int:

@@ -33,7 +33,10 @@ class Agent(Graph):
         defaults: Mapping[str, Any] | None = None,
         model: str | Model | None = None,
         max_turns: int = 50,
+        concurrency: int = 1,
     ) -> None:
+        if type(concurrency) is not int or concurrency < 1:
+            raise DefinitionError(f"In {name}: concurrency must be 1 or more, not {concurrency!r}.")
         if type(max_turns) is not int or max_turns < 1:
             raise DefinitionError(f"In {name}: max_turns must be 1 or more, not {max_turns!r}.")
         super().__init__(name, state, defaults=defaults, max_steps=2 * max_turns)
@@ -43,6 +46,7 @@ class Agent(Graph):
             raise DefinitionError(f"In {name}: model must be a model's name, not {model!r}.")
         self._instructions = instructions
         self._model = model
+        self._concurrency = concurrency
         self._tools: dict[str, Tool] = {}
         for each in tools:
             if not isinstance(each, Tool):

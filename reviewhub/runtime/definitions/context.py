@@ -85,6 +85,18 @@ class Context:
         executor_for("ctx.compact").compact()
 
     @property
+    def context(self) -> Mapping[str, Any]:
+        """What the thread was started with. Reviewers and rules see it, and the model does not."""
+        given: dict[str, Any] = codec.copy(self._code.thread.context)
+        return given
+
+    @property
+    def secrets(self) -> Mapping[str, Any]:
+        """The credentials that the thread was started with. No person or model sees them."""
+        given: dict[str, Any] = codec.copy(self._code.thread.given_secrets)
+        return given
+
+    @property
     def thread_id(self) -> str:
         return self._code.thread.id
 

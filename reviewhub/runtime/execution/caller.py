@@ -52,6 +52,7 @@ class Caller:
     signal: Signal | None = None  # once set, this code gets no further call through
     lock: threading.Lock = field(default_factory=threading.Lock)  # held during each of its calls
     overdue: Future[Any] | None = None  # its body, if that timed out and is still running
+    is_branch: bool = False  # it runs side by side with others
     _ordinal: int = 0
     _seen: tuple[State, int, State] | None = None  # caches `state`
 
@@ -66,6 +67,12 @@ class Caller:
     @property
     def node(self) -> str:
         return self.step.node
+
+    @property
+    def in_branch(self) -> bool:
+        """Whether other code of this thread may be running at the same time."""
+        around = self.parent or self.step.outer
+        return self.is_branch or (around is not None and around.in_branch)
 
     @property
     def steps_taken(self) -> int:

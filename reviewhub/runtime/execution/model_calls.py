@@ -210,7 +210,8 @@ def _send(caller: Caller, call: Call, client: Model, prompt: Prompt) -> Reply:
         work.flush()
         call.attempts += 1
         try:
-            reply = client(prompt, _streamer(caller))
+            with work.unlocked():
+                reply = client(prompt, _streamer(caller))
         except ModelBusy as busy:
             _back_off(caller, call, busy)
             continue
@@ -240,8 +241,8 @@ def _streamer(caller: Caller) -> Callable[[str], None]:
     def on_text(text: str) -> None:
         nonlocal offset
         # A secret could be split across pieces, where no mask would find it.
-        if not caller.work.thread.secrets:
-            caller.work.models.on_text(codec.clean_text(text), offset)
+        if not (caller.work.thread.secrets or caller.in_branch):
+            caller.work.models.on_text(codec.clean_text(text), offset, caller.node)
         offset += len(text)
 
     return on_text

@@ -154,6 +154,11 @@ class ThreadWork:
                 case Outcome():
                     self.store.park(item)
 
+    @contextmanager
+    def unlocked(self) -> Iterator[None]:
+        """Let the thread's other branches go on. Nothing of this object may be used meanwhile."""
+        yield
+
     def flush(self) -> None:
         if self._unsaved or self._queued:
             with self.transaction():

@@ -41,6 +41,8 @@ class ThreadInfo:
     usage: Usage = field(default_factory=Usage)
     secrets: Secrets = field(default_factory=Secrets)
     pause_requested: bool = False
+    context: dict[str, Any] = field(default_factory=dict)
+    given_secrets: dict[str, Any] = field(default_factory=dict)  # `secrets` hides their values
 
 
 @dataclass(frozen=True)
