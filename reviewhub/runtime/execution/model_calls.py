@@ -17,6 +17,7 @@ from reviewhub.runtime.execution.caller import Caller
 from reviewhub.runtime.execution.hooks import fire, fire_all
 from reviewhub.runtime.models import transcript
 from reviewhub.runtime.models.interface import Block, Model, ModelBusy, ModelError, Prompt, Reply
+from reviewhub.runtime.models.streaming import MaskedStream
 from reviewhub.runtime.storage.notes import Writes
 from reviewhub.runtime.storage.records import Call
 
@@ -209,12 +210,15 @@ def _send(caller: Caller, call: Call, client: Model, prompt: Prompt) -> Reply:
         caller.wait_to_retry(call, call.notes.retry_reason)
         work.flush()
         call.attempts += 1
+        stream = _streamer(caller)
         try:
             with work.unlocked():
-                reply = client(prompt, _streamer(caller))
+                reply = client(prompt, stream.add)
         except ModelBusy as busy:
             _back_off(caller, call, busy)
             continue
+        if reply.stop_reason in _WHOLE + _CONTINUE:
+            stream.finish()
         call.notes.retry_at, call.notes.retry_reason, call.notes.failures = 0, "", 0
         call.usage += reply.usage
         work.thread.usage += reply.usage
@@ -235,14 +239,12 @@ def _back_off(caller: Caller, call: Call, busy: ModelBusy) -> None:
     caller.work.save(call)
 
 
-def _streamer(caller: Caller) -> Callable[[str], None]:
-    offset = 0
+def _streamer(caller: Caller) -> MaskedStream:
+    # The texts of branches that run side by side would be mixed up, so they are not streamed.
+    models, node, silent = caller.work.models, caller.node, caller.in_branch
 
-    def on_text(text: str) -> None:
-        nonlocal offset
-        # A secret could be split across pieces, where no mask would find it.
-        if not (caller.work.thread.secrets or caller.in_branch):
-            caller.work.models.on_text(codec.clean_text(text), offset, caller.node)
-        offset += len(text)
+    def send(text: str, offset: int) -> None:
+        if not silent:
+            models.on_text(text, offset, node)
 
-    return on_text
+    return MaskedStream(caller.thread.secrets, send)
