@@ -33,6 +33,7 @@ DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 INSTALLED_APPS = [
     "reviewhub.audit",
+    "reviewhub.files",
     "reviewhub.threads",
     "reviewhub.approvals",
     "reviewhub.runner",

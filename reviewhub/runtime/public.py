@@ -2,6 +2,7 @@
 
 # ruff: noqa: F401
 from reviewhub.runtime.basics.errors import Denied, Stop, ToolError, UnknownOutcome
+from reviewhub.runtime.basics.media import Document, Image
 from reviewhub.runtime.definitions.agent import Agent
 from reviewhub.runtime.definitions.context import Context
 from reviewhub.runtime.definitions.graph import END, START, Graph

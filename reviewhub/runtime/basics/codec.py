@@ -10,14 +10,19 @@ from typing import Any
 from pydantic_core import to_jsonable_python
 
 from reviewhub.refusals import Invalid, TooLarge
-from reviewhub.runtime.basics import limits
+from reviewhub.runtime.basics import limits, media
 from reviewhub.runtime.basics.errors import StateError
+from reviewhub.runtime.basics.media import Media
 
 CODEC = 1  # the tag on every stored checkpoint
 
 encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), allow_nan=False).encode
-decode = json.loads
 _canonical = json.JSONEncoder(sort_keys=True, separators=(",", ":")).encode
+
+
+def decode(text: str) -> Any:
+    # Looking at every object would slow each step, so only text that refers to a file pays for it.
+    return json.loads(text, object_hook=media.revive) if media.MARK in text else json.loads(text)
 
 
 def digest(*values: Any) -> bytes:
@@ -26,7 +31,10 @@ def digest(*values: Any) -> bytes:
 
 
 def check(value: Any, where: str, depth: int = 0) -> None:
-    """Raise StateError unless the value would come back from JSON equal and of the same type."""
+    """Raise StateError unless the value would come back from JSON equal and of the same type.
+
+    Like `clean`, it has the running thread keep the files of any Image or Document in the value.
+    """
     kind = type(value)
     if kind is str:
         if not value.isascii() and clean_text(value) != value:
@@ -43,10 +51,14 @@ def check(value: Any, where: str, depth: int = 0) -> None:
     elif kind is float:
         if not math.isfinite(value):
             raise StateError(f"{where} is {value}, which JSON cannot hold.")
-    elif not (value is None or kind is bool or kind is int):
+    elif value is None or kind is bool or kind is int:
+        pass
+    elif isinstance(value, Media):
+        media.keep(value)
+    else:
         raise StateError(
             f"{where} is a {kind.__name__}, which cannot be stored. "
-            "Use strings, numbers, booleans, None, lists and dicts."
+            "Use strings, numbers, booleans, None, lists and dicts, or Image and Document."
         )
 
 
@@ -78,14 +90,20 @@ def clean(value: Any, depth: int = 0) -> Any:
         return value
     if isinstance(value, float):
         return float(value) if math.isfinite(value) else str(value)
+    if isinstance(value, Media):
+        media.keep(value)
+        return value
     if isinstance(value, dict | list | tuple) and depth >= limits.NESTING - 8:
         return "[nested too deeply]"
     if isinstance(value, dict):
-        return {clean_text(str(key)): clean(item, depth + 1) for key, item in value.items()}
+        items = {clean_text(str(key)): clean(item, depth + 1) for key, item in value.items()}
+        return media.revive(items)
     if isinstance(value, list | tuple):
         return [clean(item, depth + 1) for item in value]
     if isinstance(value, bytes):
         return value.decode(errors="backslashreplace")
+    for each in media.references_in(value):  # pydantic is about to leave their bytes behind
+        clean(each)
     try:
         return clean(to_jsonable_python(value, fallback=repr), depth)
     except (ValueError, TypeError):
@@ -106,11 +124,17 @@ def pretty(value: Any) -> str:
 
 
 def shorten(value: Any, most: int) -> Any:
-    """The value itself, or the start of its text with a note that says how much is missing."""
+    """The value itself, or the start of its text with a note that says how much is missing.
+
+    If the value holds an Image or a Document, that text and those files come as a list.
+    """
     text = as_text(value)
     if len(text) <= most:
         return value
-    return f"{text[:most]}\n[Cut here: {len(text) - most:,} more characters.]"
+    cut = f"{text[:most]}\n[Cut here: {len(text) - most:,} more characters.]"
+    found = media.references_in(value) if media.MARK in text else ()
+    files = [each for each in found if isinstance(each, Media)]
+    return [cut, *files] if files else cut
 
 
 def copy(value: Any) -> Any:
@@ -127,7 +151,7 @@ def same(a: Any, b: Any) -> bool:
     if a is b:
         return True
     if type(a) is not type(b):
-        return False
+        return (isinstance(a, Media) or isinstance(b, Media)) and bool(a == b)
     if type(a) is dict:
         return list(a) == list(b) and all(map(same, a.values(), b.values()))
     if type(a) is list:

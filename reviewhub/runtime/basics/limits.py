@@ -7,3 +7,8 @@ RESULT_CHARACTERS = 4 * MB  # a longer tool result is cut, and says so
 TRAIL_CHARACTERS = 4000  # of a result in the audit trail; the ledger has all of it
 STATE_BYTES = 64 * MB
 NESTING = 64  # lists and objects inside one another
+
+IMAGE_BYTES = 5 * MB * 3 // 4  # the Messages API takes 5 MB of base64
+IMAGE_PIXELS = 8000  # along either edge
+DOCUMENT_BYTES = 10 * MB
+TITLE_CHARACTERS = 200

@@ -1,0 +1,1 @@
+"""The bytes of pictures and documents, and which threads hold them."""
