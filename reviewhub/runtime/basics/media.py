@@ -227,6 +227,13 @@ def replace_references(value: Any, change: Callable[[dict[str, Any]], Any]) -> A
     return value
 
 
+def revive_all(value: Any) -> Any:
+    """The value with an Image or a Document for each reference in its plain lists and dicts."""
+    if not any(type(each) is dict for each in references_in(value)):
+        return value
+    return replace_references(value, revive)
+
+
 def label(reference: dict[str, Any]) -> str:
     """How a file is named in running text."""
     title = reference.get("title")
