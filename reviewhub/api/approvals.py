@@ -41,6 +41,8 @@ class RequestOut(BaseModel):
     thread: str | None = Field(description="Null for an agent that runs elsewhere.")
     kind: Literal["approval", "question", "breakpoint", "unknown_outcome"]
     status: RequestStatus
+    to: Literal["reviewers", "starter"] = Field(description="Who can decide it.")
+    context: dict[str, Any] = Field(description="What its thread was started with.")
     tool: str | None
     arguments: dict[str, Any]
     details: Any
@@ -130,6 +132,7 @@ def show_request(request: ApprovalRequest) -> dict[str, Any]:
         **{name: getattr(request, name) or None for name in _OPTIONAL_TEXT},
         "id": request.public_id,
         "thread": request.thread.public_id if request.thread else None,
+        "to": "starter" if request.for_starter else "reviewers",
         "team": request.team.slug,
         "answer_schema": request.schema if request.mode == "form" else None,
         "scopes": [vars(each) for each in request.offered_scopes],
@@ -151,14 +154,14 @@ def show_grant(grant: Grant) -> dict[str, Any]:
 
 @router.get("/requests", response=answers(Listing[RequestOut]))
 def list_requests(request: Caller, filters: Query[RequestFilters]) -> Any:
-    """Oldest first, unless `order` says otherwise."""
+    """Oldest first, unless `order` says otherwise. A question for a starter is listed to them."""
     wanted = {
         "status": filters.status,
         "thread__public_id": filters.thread,
         "agent": filters.agent,
         "tool": filters.tool,
     }
-    requests = access.requests_for(request.auth).filter(**{k: v for k, v in wanted.items() if v})
+    requests = access.listed_for(request.auth).filter(**{k: v for k, v in wanted.items() if v})
     requests = searched(requests, filters.search).select_related("team", "thread")
     if filters.view:
         requests = in_view(requests, request.auth, filters.view)

@@ -38,6 +38,7 @@ class Tokens(BaseModel):
     output_tokens: int
     cache_read_tokens: int
     cache_write_tokens: int
+    cost: float | None = Field(description="In US dollars. Null if a model's price is not known.")
 
 
 class ThreadOut(BaseModel):
@@ -51,6 +52,8 @@ class ThreadOut(BaseModel):
     note: str | None = Field(description="What it is waiting for, other than a person.")
     team: str
     starter: str
+    on_behalf_of: str | None
+    context: dict[str, Any]
     scripted: bool
     forked_from: str | None
     usage: Tokens
@@ -84,6 +87,9 @@ class NewThread(Body):
     input: Input
     id: str | None = None
     team: str | None = None
+    context: dict[str, Any] | None = Field(None, description="For code, reviewers and rules.")
+    secrets: dict[str, Any] | None = Field(None, description="For code alone. Never shown.")
+    on_behalf_of: str | None = Field(None, description="A username. They count as a starter.")
 
 
 class NextInput(Body):
@@ -101,7 +107,7 @@ class NewFork(StateChange):
 
 
 class ThreadFilters(Paging):
-    search: Lookup = Field("", description="Words of the title and input, in any letter case.")
+    search: Lookup = Field("", description="Words of the title, input and context, in any case.")
     since: Moment | None = Field(None, description="Started at or after this.")
     until: Moment | None = Field(None, description="Started before this.")
     prefix: Lookup = ""
@@ -122,8 +128,10 @@ def show_thread(thread: Thread, *, state: bool = True) -> dict[str, Any]:
         "note": thread.note or None,
         "team": thread.team.slug,
         "starter": thread.starter.username,
+        "on_behalf_of": thread.on_behalf_of or None,
+        "context": thread.mask(thread.context),
         "forked_from": thread.forked_from.public_id if thread.forked_from else None,
-        "usage": {name: getattr(thread, name) for name in Tokens.model_fields},
+        "usage": {name: getattr(thread.usage, name) for name in Tokens.model_fields},
         **{
             n: getattr(thread, n)
             for n in ("agent", "status", "scripted", "created_at", "updated_at")
@@ -159,7 +167,12 @@ def list_agents(request: Caller) -> Any:
 @router.post("/threads", response=answers(ThreadOut, 201))
 def start_thread(request: Caller, body: NewThread) -> Any:
     """The same body with the same id returns the same thread."""
-    thread = actions.start_thread(request.auth, body.agent, body.input, body.team, body.id)
+    thread = actions.start_thread(
+        *(request.auth, body.agent, body.input, body.team, body.id),
+        context=body.context,
+        secrets=body.secrets,
+        on_behalf_of=body.on_behalf_of,
+    )
     return Status(201, show_thread(thread))
 
 

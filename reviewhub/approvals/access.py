@@ -8,7 +8,7 @@ from django.db.models import Q, QuerySet
 from reviewhub.accounts import access
 from reviewhub.accounts.action_helpers import By, require_admin, require_superuser
 from reviewhub.accounts.models import Role, Team, User
-from reviewhub.approvals.models import ApprovalRequest, Grant, Halt, Kind
+from reviewhub.approvals.models import FOR_REVIEWERS, ApprovalRequest, Grant, Halt, Kind
 from reviewhub.refusals import NotFound
 from reviewhub.runtime.gate.decisions import role_problem
 
@@ -18,6 +18,11 @@ _WITH_TEAM = ApprovalRequest.objects.select_related("team")
 def requests_for(user: User) -> QuerySet[ApprovalRequest]:
     requests = ApprovalRequest.objects.filter(team__in=access.teams_of(user, Role.PROGRAM))
     return requests.filter(requester=user) if user.is_program else requests
+
+
+def listed_for(user: User) -> QuerySet[ApprovalRequest]:
+    """`requests_for(user)`, without the questions that are for another starter."""
+    return requests_for(user).filter(FOR_REVIEWERS | Q(requester=user))
 
 
 def request_for(user: User, public_id: object) -> ApprovalRequest:
@@ -48,6 +53,9 @@ def _missing(what: str, public_id: object) -> NotFound:
 
 def why_not(request: ApprovalRequest, user_id: int, role: Role | None, decision: str) -> str:
     """Why this person may not take this decision; empty if they may. It makes no query."""
+    if request.for_starter:
+        is_starter = role is not None and user_id == request.requester_id
+        return "" if is_starter else "Only whoever started the thread can answer this question."
     if role in (None, Role.PROGRAM):
         return f"Deciding needs the reviewer role in the team {request.team.slug}."
     if decision == "deny" or request.kind in (Kind.QUESTION, Kind.BREAKPOINT):
@@ -67,6 +75,8 @@ def is_own_work(request: ApprovalRequest, user_id: int) -> bool:
 
 def why_not_in_bulk(request: ApprovalRequest) -> str:
     """Why a request cannot be decided together with others; empty if it can."""
+    if request.for_starter:
+        return "This question is for whoever started its thread."
     if request.risk == "high":
         return "A high-risk request is decided by itself."
     # A hosted graph's call may take an answer as well as a plain yes.

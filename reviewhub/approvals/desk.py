@@ -9,7 +9,7 @@ from reviewhub.approvals.policy import policy_for, workspace
 from reviewhub.audit import trail
 from reviewhub.runtime.basics.actors import RUNNER, Actor
 from reviewhub.runtime.basics.audit_actions import Action
-from reviewhub.runtime.gate.cards import Card, Request, Routing
+from reviewhub.runtime.gate.cards import ASK_STARTER, Card, Request, Routing
 from reviewhub.runtime.gate.edited_calls import EditedCall
 from reviewhub.runtime.gate.judge import Policy
 from reviewhub.runtime.gate.rules.ruling import Ruling
@@ -27,8 +27,9 @@ class ThreadDesk:
 
     def policy(self) -> Policy:
         row, requester = self.row, self.store.starter.username
+        whose = row.team, row.agent, row.session, row.authors
         with self.store.guard():
-            return policy_for(row.team, row.agent, row.session, row.authors, self._place, requester)
+            return policy_for(*whose, self._place, requester, row.context)
 
     def ask(self, call: Call, card: Card, ruling: Ruling | None, story: Call) -> Request:
         row = self.row
@@ -53,7 +54,7 @@ class ThreadDesk:
 
     def _routing_of(self, around: Call, card: Card) -> Routing | None:
         """A question or `confirm` inside a tool goes where the tool's own card went."""
-        if around.request is None:
+        if around.request is None or card.source == ASK_STARTER:
             return None
         first = ApprovalRequest.objects.filter(public_id=around.request.id).first()
         return first.routing.for_a_step(card.risk) if first else None

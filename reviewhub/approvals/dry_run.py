@@ -1,7 +1,7 @@
 """A dry run: what a draft rule would have changed among the calls in the trail.
 
-It reads the trail and never the ledger. The trail holds secret arguments masked, so no condition,
-however it is worded, can learn anything of a secret here.
+It reads the trail and threads' contexts, and never the ledger. Both have their secrets masked, so
+no condition, however it is worded, can learn anything of a secret here.
 """
 
 import re
@@ -38,6 +38,7 @@ from reviewhub.runtime.gate.rules.outline import Outline
 from reviewhub.runtime.gate.rules.ruling import UNCHECKED, ActiveRule, rule_on
 from reviewhub.runtime.gate.rules.selectors import names_in
 from reviewhub.runtime.gate.rules.spec import Spec, write_duration
+from reviewhub.threads.models import Thread
 
 DAYS = 90
 _MOST_EVENTS, _MOST_SECONDS, _MOST_SHOWN = 10_000, 10, 50
@@ -108,18 +109,24 @@ def try_rule(user: User, team: Team | None, draft: Spec, replacing: Rule | None 
     version = replacing.version + 1 if replacing else 1
     new = (ActiveRule(0, version, draft),) if draft.enabled else ()
     outlines = [Outline(spec.condition) for spec in specs]
-    requester_of = cache(_starter)
+    reads_context = any(outline.reads_context for outline in outlines)
+    requester_of, context_of = cache(_starter), cache(_context)
     report, stop = Report(), monotonic() + _MOST_SECONDS
     for call in _past_calls(list(teams), specs, report):
         if monotonic() > stop:
             report.cut_short = True
             break
+        context = context_of(call.event.thread)
+        if reads_context and context is None:
+            continue
         report.calls += 1
-        if any(_reads_a_secret(outline, call.arguments) for outline in outlines):
+        in_context = reads_context and MASK in codec.as_text(context)
+        if in_context or any(_reads_a_secret(outline, call.arguments) for outline in outlines):
             report.secret += 1
             continue
         proposal, policy = _as_proposed(call, tools.get((call.event.agent, call.event.tool)))
-        policy = replace(policy, requester=requester_of(call.event.thread) or call.event.agent)
+        requester = requester_of(call.event.thread) or call.event.agent
+        policy = replace(policy, requester=requester, context=context or {})
         if (alone := rule_on(new, policy.facts(proposal))) and UNCHECKED in alone.reason:
             report.failed, report.failure = report.failed + 1, alone.reason
         rules = today[call.event.team]
@@ -170,6 +177,14 @@ def _starter(thread: str) -> str:
     begun = (Action.THREAD_STARTED, Action.THREAD_FORKED)
     events = AuditEvent.objects.filter(thread=thread, action__in=begun).order_by("seq")
     return events.values_list("actor_name", flat=True).first() or ""
+
+
+def _context(thread: str) -> dict[str, Any] | None:
+    """Masked. None if the thread has been pruned, and its context with it."""
+    if not thread:
+        return {}
+    found = Thread.objects.only("context", "secret_values").filter(public_id=thread).first()
+    return found.mask(found.context) if found else None
 
 
 def _may_cover(specs: list[Spec], column: str) -> Q:

@@ -9,7 +9,7 @@ from django.db.models.functions import Coalesce, Concat
 
 from reviewhub.accounts import access
 from reviewhub.accounts.models import Group, Role, User
-from reviewhub.approvals.models import ApprovalRequest, Decision, Kind, RequestStatus
+from reviewhub.approvals.models import FOR_REVIEWERS, ApprovalRequest, Decision, Kind, RequestStatus
 from reviewhub.refusals import Invalid
 from reviewhub.runtime.basics import codec
 from reviewhub.runtime.gate.cards import PRIORITIES, ROLES
@@ -38,8 +38,8 @@ _OTHER_FORMS = {"ss": ("sS", "ß", "ẞ"), "\u03c3": ("ς",), "i": ("İ", "\u013
 
 
 def in_view(requests: Requests, user: User, view: str) -> Requests:
-    """Every view holds only pending requests."""
-    pending = requests.filter(status=RequestStatus.PENDING)
+    """Every view holds only pending requests that are for reviewers."""
+    pending = requests.filter(FOR_REVIEWERS, status=RequestStatus.PENDING)
     voted = Exists(Decision.objects.filter(request=OuterRef("pk"), user=user))
     match view:
         case "mine":

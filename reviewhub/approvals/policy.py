@@ -40,6 +40,7 @@ def policy_for(
     authors: Collection[int],
     place: Place,
     requester: str = "",
+    context: dict[str, Any] | None = None,
 ) -> Policy:
     """`authors` are the ids of the people whose own work the session is."""
     rules, halt = [], ""
@@ -51,7 +52,7 @@ def policy_for(
             halt = halt or f"An admin has halted calls with effects. {row[2]}".strip()
         else:
             grants = _grants(team, session, authors)
-    return Policy(agent, team.slug, place, tuple(rules), grants, halt, requester)
+    return Policy(agent, team.slug, place, tuple(rules), grants, halt, requester, context or {})
 
 
 def workspace() -> Place:

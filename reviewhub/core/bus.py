@@ -17,6 +17,7 @@ from reviewhub.core.bus_backends import CHANNEL, HINTS, TOPICS, backend
 logger = logging.getLogger(__name__)
 
 BATCH_SECONDS = 0.05
+SHORTEST_BATCH_SECONDS = 0.01
 SLOW_POLL_SECONDS = 2.0
 RECONNECT_SECONDS = 0.25
 # A NOTIFY holds under 8,000 bytes, and JSON may spend twelve on one character.
@@ -36,6 +37,8 @@ class Hint:
     text: str = ""
     offset: int = 0
     node: str = ""  # whose model call the text comes from
+    after: int = 0  # the thread's newest checkpoint while the text streams
+    call: str = ""  # that call's "checkpoint/path" in the ledger, if its result will be this text
 
 
 def announce(topic: str) -> None:
@@ -45,9 +48,17 @@ def announce(topic: str) -> None:
     backend().announce(topic)
 
 
-def hint(thread: str, kind: str, text: str = "", offset: int = 0, node: str = "") -> None:
-    """Tell open pages about a thread. Never blocks or raises."""
-    _outbox.put(Hint(thread, kind, text, offset, node))
+def hint(
+    thread: str,
+    kind: str,
+    text: str = "",
+    offset: int = 0,
+    node: str = "",
+    after: int = 0,
+    call: str = "",
+) -> None:
+    """Tell open pages and event streams about a thread. Never blocks or raises."""
+    _outbox.put(Hint(thread, kind, text, offset, node, after, call))
 
 
 class _Outbox:
@@ -56,10 +67,13 @@ class _Outbox:
     def __init__(self) -> None:
         self._hints: deque[Hint] = deque(maxlen=20_000)
         self._filled = threading.Event()
+        self._urgent = threading.Event()
         self._started = threading.Lock()
 
     def put(self, item: Hint) -> None:
         self._hints.append(item)
+        if item.kind == "text" and item.offset == 0:  # somebody is waiting for a reply to begin
+            self._urgent.set()
         self._filled.set()
         if self._started.acquire(blocking=False):
             try:
@@ -70,13 +84,15 @@ class _Outbox:
     def _run(self) -> None:
         while self._filled.wait():
             self._filled.clear()
+            self._urgent.clear()
             batch = [self._hints.popleft() for _ in range(len(self._hints))]
             try:
                 if batch:
                     backend().send(list(_payloads(_merged(batch))))
             except Exception as error:
                 logger.debug("Dropped %d hints: %s", len(batch), error)
-            time.sleep(BATCH_SECONDS)
+            time.sleep(SHORTEST_BATCH_SECONDS)
+            self._urgent.wait(BATCH_SECONDS - SHORTEST_BATCH_SECONDS)
 
 
 _outbox = _Outbox()
@@ -88,7 +104,7 @@ def _merged(batch: list[Hint]) -> list[Hint]:
     for item in batch:
         kept = threads.setdefault(item.thread, [])
         last = kept[-1] if kept else None
-        streaming = last and last.kind == item.kind == "text"
+        streaming = last and last.kind == item.kind == "text" and last.call == item.call
         if last and streaming and last.offset + len(last.text) == item.offset:
             kept[-1] = replace(last, text=last.text + item.text)
         elif item != last:

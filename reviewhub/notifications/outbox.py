@@ -126,7 +126,7 @@ def prune() -> None:
 def _deliveries(event: AuditEvent) -> Iterator[Delivery]:
     requests = ApprovalRequest.objects.select_related("team", "requester", "thread")
     request = requests.filter(public_id=event.subject.removeprefix("request:")).first()
-    if request is None:
+    if request is None or request.for_starter:
         return
     notice = wording.about(request, event)
     handed_to = event.data.get("to", "") if event.action == Occasion.HANDED_OVER else ""

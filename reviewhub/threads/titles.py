@@ -77,9 +77,10 @@ def _without_secrets(value: Any) -> Any:
     return list(map(_without_secrets, value)) if isinstance(value, list) else value
 
 
-def searchable(title: str, history: list[Given]) -> str:
-    """The title and every input, as `words.fold` spells them."""
-    inputs = ("\n".join(texts_in([each.values, each.defaults])) for each in history)
+def searchable(title: str, history: list[Given], context: Any = None) -> str:
+    """The title, every input and the masked context, as `words.fold` spells them."""
+    given = [*([each.values, each.defaults] for each in history), _without_secrets(context)]
+    inputs = filter(None, ("\n".join(texts_in(each)) for each in given))
     texts = [title, *(text[:SEARCHED_CHARACTERS] for text in inputs)]
     return fold("\n".join(dict.fromkeys(texts)).replace(MASK, " "))
 

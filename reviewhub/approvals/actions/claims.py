@@ -81,6 +81,8 @@ def _open(user: User, request: ApprovalRequest) -> tuple[ApprovalRequest, Claim 
     access.require(user, request.team, Role.REVIEWER)
     request = locked(request)
     require_pending(request)
+    if request.for_starter:
+        raise Invalid("This question is for whoever started its thread, so nobody can take it on.")
     return request, Claim.objects.select_related("user").filter(request=request).first()
 
 

@@ -90,7 +90,7 @@ def decide(
         if request.approvals_needed > 1 and decision.startswith("allow"):
             notes = request.decisions.order_by("pk").values_list("user__username", "note")
             request.note_to_agent = joined_notes(list(notes))
-        if decision == "answer" and is_own_work(request, user.pk):
+        if decision == "answer" and (request.for_starter or is_own_work(request, user.pk)):
             approvers = ()  # they may answer, but it must not pass for an approval under a rule
         request.approvers = [codec.fields(each) for each in approvers]
         settle(request, status, user.actor, **detail)

@@ -34,7 +34,7 @@ _OUTCOME = (
 )
 # A click's time goes mostly into building its queries, so these name few columns.
 _LOCKED_THREADS = Thread.objects.select_for_update(no_key=True).only(
-    "public_id", "authors", "secret_values"
+    "public_id", "authors", "secret_values", "context"
 )
 _LOCKED_REQUESTS = (
     ApprovalRequest.objects.select_for_update(no_key=True, of=["self"])

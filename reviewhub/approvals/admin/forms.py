@@ -52,9 +52,11 @@ class RuleForm(forms.ModelForm):
             "agent": _NAMES,
             "tool": _NAMES,
             "condition": "CEL on args, agent, tool, team, risk, read_only, effects (what the call "
-            "does: a list, each with a kind and a target), project (its folder) and requester "
-            "(the username of whoever started it). Empty for always."
+            "does: a list, each with a kind and a target), project (its folder), requester "
+            "(the username of whoever started it) and context (what its thread was started with). "
+            "Empty for always."
             "<code>args.amount &gt; 100</code>"
+            '<code>has(context.plan) &amp;&amp; context.plan == "free"</code>'
             '<code>effects.exists(e, e.kind == "publish")</code>'
             '<code>effects.exists(e, e.kind == "edit" &amp;&amp; e.target != project)</code>'
             '<code>path_matches(args.path, ".env") || !path_inside(args.path, "docs")</code>'

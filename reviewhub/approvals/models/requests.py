@@ -11,7 +11,7 @@ from reviewhub.accounts.models import Team
 from reviewhub.runtime.basics import codec, obvious_secrets
 from reviewhub.runtime.basics.actors import Actor
 from reviewhub.runtime.basics.audit_actions import Action
-from reviewhub.runtime.gate.cards import PRIORITIES, Approver, Request, Routing, Terms
+from reviewhub.runtime.gate.cards import ASK_STARTER, PRIORITIES, Approver, Request, Routing, Terms
 from reviewhub.runtime.gate.scopes import Scope, scopes_of
 from reviewhub.threads.fields import JSONText
 from reviewhub.threads.models import Call, Thread
@@ -21,6 +21,9 @@ if TYPE_CHECKING:
 
 # What the clock does before a deadline, and after what share of the time allowed.
 CHASES = ((Action.REQUEST_REMINDED, 0.5), (Action.REQUEST_ESCALATED, 0.75))
+
+# What belongs in the inbox, its counts and its figures: all but the questions for a starter.
+FOR_REVIEWERS = ~Q(source=ASK_STARTER)
 
 
 class Kind(models.TextChoices):
@@ -169,6 +172,16 @@ class ApprovalRequest(models.Model):
     @property
     def pending(self) -> bool:
         return self.status == RequestStatus.PENDING
+
+    @property
+    def for_starter(self) -> bool:
+        """Whether it is a question that only whoever started the thread can answer."""
+        return self.kind == Kind.QUESTION and self.source == ASK_STARTER
+
+    @property
+    def context(self) -> dict[str, Any]:
+        """What its thread was started with, masked."""
+        return self.thread.mask(self.thread.context) if self.thread else {}
 
     @property
     def overdue(self) -> bool:

@@ -24,6 +24,7 @@ from reviewhub.runtime.gate.scopes import Scope
 
 _KIND_LABELS = {
     "confirm": "Confirm",
+    "ask_starter": "For the starter",
     "repeat": "Repeated call",
     "attempt": "Unknown outcome",
 }

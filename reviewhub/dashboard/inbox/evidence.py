@@ -27,6 +27,7 @@ _SOURCES = {
     "repeat": "Another branch of this thread has already made the same call.",
     "confirm": "The agent’s own code asks for a yes before it goes on.",
     "ask": "The agent needs an answer before it goes on.",
+    "ask_starter": "The agent needs an answer from whoever started the thread.",
     "interrupt": "The graph stopped for an answer.",
     "breakpoint": "The thread has stopped between two steps.",
     "attempt": "The call started and never reported how it ended.",

@@ -6,7 +6,7 @@ from functools import cache
 from django.db.models import IntegerField, OuterRef, QuerySet, Subquery
 
 from reviewhub.accounts.models import Team
-from reviewhub.approvals.models import ApprovalRequest, RequestStatus
+from reviewhub.approvals.models import FOR_REVIEWERS, ApprovalRequest, RequestStatus
 
 MOST_COUNTED = 2000  # static/js/live.js has the same
 SAMPLED = 1000
@@ -18,7 +18,9 @@ class _RowCount(Subquery):
 
 
 def pending() -> QuerySet[ApprovalRequest]:
-    return ApprovalRequest.objects.filter(status=RequestStatus.PENDING).order_by("pk")
+    return ApprovalRequest.objects.filter(FOR_REVIEWERS, status=RequestStatus.PENDING).order_by(
+        "pk"
+    )
 
 
 @cache  # building this query costs more than running it, and every page and live card needs it

@@ -8,7 +8,7 @@ from django.http import QueryDict
 
 from reviewhub.accounts.models import Team, User
 from reviewhub.approvals import listing
-from reviewhub.approvals.models import ApprovalRequest
+from reviewhub.approvals.models import FOR_REVIEWERS, ApprovalRequest
 from reviewhub.dashboard.inbox import queries
 from reviewhub.dashboard.readers import Reader
 from reviewhub.refusals import Invalid
@@ -64,7 +64,8 @@ class Selection:
     def _in_view(self, view: str) -> QuerySet[ApprovalRequest]:
         teams = self.reader.roles
         if view == "decided":
-            return ApprovalRequest.objects.filter(team__in=teams, settled_at__isnull=False)
+            settled = ApprovalRequest.objects.filter(team__in=teams, settled_at__isnull=False)
+            return settled.filter(FOR_REVIEWERS)
         waiting = queries.pending().filter(team__in=teams)
         return waiting if view == "all" else listing.in_view(waiting, self.user, view)
 

@@ -53,13 +53,16 @@ def deliveries(
         for page in pages:
             if request.team_id not in page.reader.roles:
                 continue
+            if request.for_starter and not _shows(page, request):
+                continue
             audience = card.audience(page.reader) if _shows(page, request) else None
             if audience not in messages:
                 html = card.render(page.reader)
                 small = len(html) <= LARGEST_PUSHED
                 messages[audience] = encode("card", **facts, html=html) if small else messages[None]
             yield page, messages[audience]
-        yield from _nudges(card, events, pages)
+        if not request.for_starter:
+            yield from _nudges(card, events, pages)
 
 
 def _nudges(

@@ -1,9 +1,9 @@
 """Giving a thread its input: the first, or the next."""
 
 import re
-import secrets
 from collections.abc import Callable
 from datetime import timedelta
+from secrets import token_hex
 from typing import Any
 
 from django.conf import settings
@@ -13,13 +13,14 @@ from django.utils import timezone
 from reviewhub.accounts import access
 from reviewhub.accounts.models import Team, User
 from reviewhub.audit import trail
-from reviewhub.refusals import Conflict, Forbidden, Invalid, TooMany
+from reviewhub.refusals import Conflict, Forbidden, Invalid, TooLarge, TooMany
 from reviewhub.runner.actions.ending import abandon_calls, locked, requeue
 from reviewhub.runner.catalog import agent_named, agent_of
 from reviewhub.runner.clients import will_be_scripted
 from reviewhub.runner.engines import engine_for
 from reviewhub.runtime.basics import codec
 from reviewhub.runtime.basics.audit_actions import Action
+from reviewhub.runtime.basics.secrets import Secrets
 from reviewhub.runtime.definitions.agent import Agent
 from reviewhub.threads.models import Thread
 from reviewhub.threads.store import ThreadStore
@@ -27,25 +28,45 @@ from reviewhub.threads.waking import enqueue
 
 ID = re.compile(r"\w[\w.:@+=~-]{0,199}")
 ID_RULE = "up to 200 letters, digits and _ . : @ + = ~ -, and begins with a letter or digit"
+# Of a context, and of the secrets. Both are read with the thread's row, so at every turn and list.
+_MOST_GIVEN_KB = 64
 # Built once, since every start runs it.
 _START_TIMES = Thread.objects.order_by("-pk").values_list("created_at", flat=True)
 
 
 def start_thread(
-    user: User, agent: str, input: Any, team: Team | str | None = None, public_id: Any = None
+    user: User,
+    agent: str,
+    input: Any,
+    team: Team | str | None = None,
+    public_id: Any = None,
+    *,
+    context: Any = None,
+    secrets: Any = None,
+    on_behalf_of: str | None = None,
 ) -> Thread:
-    """Start an agent. Asking for the same thing under the same id again returns the same thread."""
+    """Start an agent. Asking for the same thing under the same id again returns the same thread.
+
+    The person named by `on_behalf_of` is barred from self-approval as a starter is. They gain no
+    right, and rules still see `user` as the requester, because nobody has checked that claim.
+    """
     team = _team(user, team)
     offered = agent_named(agent)
     codec.check_input(input, "The input")
+    context, secrets = _object(context, "The context"), _object(secrets, "The secrets")
+    person = None if on_behalf_of is None else _account(on_behalf_of)
     thread = Thread(
         agent=offered.name,
         agent_version=offered.version,
         engine=offered.engine,
         scripted=will_be_scripted(offered.name),
         team=team,
-        authors=[user.pk],
-        family=secrets.token_hex(16),
+        authors=sorted({user.pk, (person or user).pk}),
+        on_behalf_of=person.username if person else "",
+        context=context,
+        given_secrets=secrets,
+        secret_values=Secrets(secrets.items()).pairs,
+        family=token_hex(16),
     )
 
     def begin(store: ThreadStore) -> None:
@@ -54,9 +75,37 @@ def start_thread(
             store.definition(offered.name, offered.target._definition(settings.REVIEWHUB_MODEL))
         # Not the input: it may hold a secret that is not known to be one until a tool takes it.
         detail = {"agent_version": offered.version, "scripted": thread.scripted}
+        if person:
+            detail["on_behalf_of"] = person.username
         trail.record(user.actor, Action.THREAD_STARTED, **thread.about, detail=detail)
 
-    return create(user, thread, public_id, [offered.name, team.pk, input], begin)
+    asked = [offered.name, team.pk, input]
+    if context or person:  # only then, so that a request first sent to version 0.1 still matches
+        asked += [context, person.pk if person else None]
+    return create(user, thread, public_id, asked, begin)
+
+
+def _object(value: Any, what: str) -> dict[str, Any]:
+    if value is None:
+        return {}
+    if not isinstance(value, dict):
+        raise Invalid(f"{what} must be an object.")
+    codec.check_input(value, what)
+    if len(codec.encode(value).encode()) > _MOST_GIVEN_KB * 1024:
+        raise TooLarge(f"{what} may take up at most {_MOST_GIVEN_KB} KB.")
+    return value
+
+
+def _account(username: str) -> User:
+    """An unknown name is refused, or a typing error would let its person approve their own work."""
+    name = codec.column_text(username)
+    alike = User.objects.filter(username__iexact=name)
+    if found := alike.filter(username=name).first() or alike.first():
+        return found
+    raise Invalid(
+        f"on_behalf_of: no account is named {name[:150]!r}. "
+        "Name someone who has no account, such as a customer, in the context."
+    )
 
 
 def create(
@@ -65,7 +114,7 @@ def create(
     """Store a new thread and queue it. `asked` tells a repeated request from a clash of ids."""
     if public_id is not None and not (isinstance(public_id, str) and ID.fullmatch(public_id)):
         raise Invalid(f"A thread's id is {ID_RULE}.")
-    thread.public_id, thread.starter = public_id or secrets.token_hex(8), user
+    thread.public_id, thread.starter = public_id or token_hex(8), user
     thread.origin = codec.digest(user.pk, asked).hex()
     if public_id and (earlier := _repeated(thread)):
         return earlier
@@ -84,7 +133,8 @@ def create(
 
 def _repeated(thread: Thread) -> Thread | None:
     earlier = Thread.objects.filter(public_id=thread.public_id).first()
-    if earlier and earlier.origin != thread.origin:
+    # The secrets stay out of the stored digest, against which a weak one could be guessed.
+    if earlier and (earlier.origin, earlier.given_secrets) != (thread.origin, thread.given_secrets):
         raise Conflict(f"The id {thread.public_id!r} is taken by another thread.")
     return earlier
 

@@ -1,9 +1,10 @@
-"""Hides the values of secret arguments wherever they turn up."""
+"""Hides a thread's secrets wherever they turn up."""
 
 import operator
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
+from urllib.parse import quote, quote_plus
 
 from reviewhub.refusals import Invalid
 from reviewhub.runtime.basics import codec
@@ -16,7 +17,7 @@ _NOTHING = object()
 
 
 class Secrets:
-    """A thread's secret arguments, as [name, value] pairs."""
+    """Its secret arguments and the secrets that a thread was started with, as [name, value]."""
 
     def __init__(self, pairs: Iterable[Sequence[Any]] = ()) -> None:
         self.pairs: list[list[Any]] = []
@@ -130,3 +131,5 @@ def _spellings(value: Any) -> Iterator[str]:
             yield from _spellings(item)
     elif type(value) in (str, int, float) and len(text := str(value)) >= _SHORTEST:
         yield from (text, codec.encode(text)[1:-1], repr(text)[1:-1])
+        # An HTTP client's error quotes the address that it asked for.
+        yield from (quote(codec.clean_text(text), safe=""), quote_plus(codec.clean_text(text)))

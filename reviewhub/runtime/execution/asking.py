@@ -1,4 +1,4 @@
-"""Pausing for a person: `confirm`, `ask`, `interrupt` and `ask_user`."""
+"""Pausing for a person: `confirm`, `ask`, `interrupt`, `ask_user` and `ask_starter`."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -12,7 +12,7 @@ from reviewhub.runtime.definitions.tools import tool
 from reviewhub.runtime.execution import ledger
 from reviewhub.runtime.execution.bodies import from_body
 from reviewhub.runtime.execution.caller import Caller
-from reviewhub.runtime.gate.cards import Card
+from reviewhub.runtime.gate.cards import ASK_STARTER, Card
 from reviewhub.runtime.storage.records import Call, CallKind
 
 Mode = Literal["single", "multiple", "text"]
@@ -24,9 +24,19 @@ def confirm(details: Any) -> None:
 
 
 def ask(
-    question: str, mode: Mode = "text", options: Sequence[str] = (), other: bool = False
+    question: str,
+    mode: Mode = "text",
+    options: Sequence[str] = (),
+    other: bool = False,
+    *,
+    to: Literal["reviewers", "starter"] = "reviewers",
 ) -> Any:
-    """Ask a person. Returns text, or a list of texts if the mode is `multiple`."""
+    """Ask the reviewers, or whoever started the thread, which may be a program.
+
+    Returns text, or a list of texts if the mode is `multiple`.
+    """
+    if to not in ("reviewers", "starter"):
+        raise ToolError(f"A question goes to reviewers or to starter, not to {to!r}.")
     if mode not in ("single", "multiple", "text"):
         raise ToolError(f"The mode must be single, multiple or text, not {mode!r}.")
     if not isinstance(question, str) or not question.strip():
@@ -37,7 +47,7 @@ def ask(
         raise ToolError("The modes single and multiple need options, and the mode text takes none.")
     card = Card(
         "question",
-        "ask",
+        ASK_STARTER if to == "starter" else "ask",
         ("answer", "deny"),
         question=codec.clean_text(question),
         mode=mode,
@@ -81,6 +91,21 @@ def ask_user(
     return ask(question, mode or ("single" if options else "text"), options, other)
 
 
+@tool(read_only=True)
+def ask_starter(
+    question: str, mode: Mode | None = None, options: Sequence[str] = (), other: bool = False
+) -> Any:
+    """Ask the user you are talking to, and wait for their answer. It approves nothing.
+
+    Args:
+        question: One clear question.
+        mode: single to pick one option, multiple to pick several, text for a free answer.
+        options: The choices, for single and multiple.
+        other: Whether they may write a choice of their own.
+    """
+    return ask(question, mode or ("single" if options else "text"), options, other, to="starter")
+
+
 def _pause(kind: CallKind, card: Card) -> Any:
     card = replace(card, details=codec.clean(card.details))
     codec.check_input(card.details, "The details")
@@ -98,6 +123,8 @@ def _enter_and_wait(caller: Caller, path: str, kind: CallKind, card: Card) -> An
         "details": card.details,
         "form": [card.question, card.mode, list(card.options), card.other, card.schema],
     }
+    if card.source == ASK_STARTER:  # only then, so that entries from version 0.1 still match
+        shown["to"] = "starter"
     call = caller.entry(path, kind, card.tool, {"card": codec.digest(shown).hex()})
     if call.notes.needs_person:
         call.notes.needs_person = False

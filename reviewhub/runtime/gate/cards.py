@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from typing import Any, Final, Literal
 
 from reviewhub.runtime.basics.actors import Actor
 
@@ -10,6 +10,8 @@ RISKS = ("low", "medium", "high")
 PRIORITIES = ("low", "normal", "high", "urgent")
 ROLES = ("reviewer", "lead", "admin")  # each may do what those before it may
 EDITED = "The arguments were edited, and need approval as they now stand."
+# The source of a question that is for whoever started the thread, and not for its reviewers.
+ASK_STARTER: Final = "ask_starter"
 
 
 @dataclass(frozen=True)
@@ -60,7 +62,9 @@ class Card:
     """What a person is asked."""
 
     kind: Literal["approval", "question", "breakpoint", "unknown_outcome"]
-    source: Literal["gate", "repeat", "confirm", "ask", "interrupt", "breakpoint", "attempt"]
+    source: Literal[
+        "gate", "repeat", "confirm", "ask", "ask_starter", "interrupt", "breakpoint", "attempt"
+    ]
     offers: tuple[str, ...]
     tool: str = ""
     arguments: dict[str, Any] = field(default_factory=dict)

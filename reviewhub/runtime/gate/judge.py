@@ -5,7 +5,7 @@ policy     the rules, grants and halts in force now      --->  Deny | Ask | Hold
 consent    who said yes, to which arguments and preview, if anyone has
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from reviewhub.runtime.basics.actors import Actor
@@ -46,6 +46,7 @@ class Policy:
     grants: tuple[Grant, ...] = ()
     halt_reason: str = ""  # why calls with effects are held, if they are
     requester: str = ""  # the username of whoever started the thread, or of the outside agent
+    context: dict[str, Any] = field(default_factory=dict)  # what the thread was started with
 
     def facts(self, call: Proposal) -> Facts:
         return Facts(
@@ -58,6 +59,7 @@ class Policy:
             self.place,
             call.effects,
             self.requester,
+            self.context,
         )
 
 

@@ -25,6 +25,7 @@ VARIABLES = (
     "effects",
     "project",
     "requester",
+    "context",
 )
 _PATH_HELPERS = ("path_matches", "path_inside", "shell_touches")
 HELPERS = (*_PATH_HELPERS, "shell_runs", "shell_only")
@@ -43,6 +44,7 @@ class Facts:
     place: Place = field(default_factory=Place)
     effects: tuple[Effect, ...] = ()
     requester: str = ""
+    context: dict[str, Any] = field(default_factory=dict)
     _lines: dict[str, CommandLine] = field(default_factory=dict)
 
     def variables(self) -> dict[str, Any]:

@@ -53,6 +53,7 @@ class Outline:
                     self.loop_variables.add(variable)
         # True if it uses `args` as a whole, or with a key that is not written in the condition.
         self.reads_any_argument = self.nodes.count(Variable("args")) > len(self.arguments)
+        self.reads_context = Variable("context") in self.nodes
 
     def compared_with(self, variable: str) -> list[str]:
         """The texts that the variable is tested against with `==`, `!=` or `in`."""
