@@ -1,27 +1,29 @@
 """A thread's whole history as one JSON document: masked, and written a piece at a time."""
 
 import re
+from base64 import b64encode
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict
 from typing import Any
 
 from django.core.serializers.json import DjangoJSONEncoder
 from django.db.models import QuerySet
 
 from reviewhub.approvals.models import ApprovalRequest
+from reviewhub.files.models import Holding
 from reviewhub.runtime.basics import codec
 from reviewhub.runtime.basics.secrets import MASK
 from reviewhub.runtime.storage.records import Call
 from reviewhub.threads import history
+from reviewhub.threads.files import holdings_of, shown_bytes
 from reviewhub.threads.models import Definition, Thread
-from reviewhub.threads.steps import describe_call, steps_at
+from reviewhub.threads.steps import describe_call, describe_usage, steps_at
 
 FORMAT = 1
 _BATCH = 200
+_DIGEST = re.compile(rb'"digest": "([0-9a-f]{64})"')
 _encode = DjangoJSONEncoder(ensure_ascii=False).encode
 
 _THREAD = "agent agent_version engine scripted status created_at updated_at"
-_TOKENS = "input_tokens output_tokens cache_read_tokens cache_write_tokens"
 _REQUEST = "agent session kind source status risk decision created_at expires_at settled_at"
 _REQUEST_TEXT = (
     "tool arguments details effects question options agent_reason note reason answer edited"
@@ -43,15 +45,34 @@ def export_thread(thread: Thread) -> Iterator[bytes]:
         "error": thread.mask(thread.error) or None,
         "team": thread.team.slug,
         "starter": thread.starter.username,
+        "on_behalf_of": thread.on_behalf_of or None,
+        "context": thread.mask(thread.context),
         "forked_from": thread.forked_from and thread.forked_from.public_id,
         "forked_at": thread.forked_at and str(thread.forked_at),
-        "usage": _pick(thread, _TOKENS),
+        "usage": describe_usage(thread.usage),
         "definitions": {n: thread.mask(bodies[d].body) for n, d in thread.definitions.items()},
         "state": history.state_of(thread),
         "calls_under_way": [_call(thread, call) for call in history.calls_under_way(thread)],
     }
     requests = ApprovalRequest.objects.filter(call__in=history.ledger_of(thread))
-    return _document(head, checkpoints=_checkpoints(thread), requests=_requests(requests, thread))
+    named: set[str] = set()  # filled in as the parts before the files are written
+    lists = {"checkpoints": _checkpoints(thread), "requests": _requests(requests, thread)}
+    return _noting_digests(_document(head, **lists, files=_files(thread, named)), named)
+
+
+def _noting_digests(pieces: Iterator[bytes], named: set[str]) -> Iterator[bytes]:
+    for piece in pieces:
+        named.update(digest.decode() for digest in _DIGEST.findall(piece))
+        yield piece
+
+
+def _files(thread: Thread, named: set[str]) -> Iterator[list[Any]]:
+    """One at a time, and only those named: a fork's source may have gained others since."""
+    held = holdings_of(thread).order_by("pk").values_list("file", "media_type", "pk")
+    once = {(digest, media_type): pk for digest, media_type, pk in held if digest in named}
+    for (digest, media_type), pk in once.items():
+        data = b64encode(shown_bytes(thread, Holding.objects.get(pk=pk))).decode()
+        yield [{"digest": digest, "media_type": media_type, "data": data}]
 
 
 def export_requests(requests: QuerySet[ApprovalRequest]) -> Iterator[bytes]:
@@ -98,7 +119,7 @@ def _checkpoints(thread: Thread) -> Iterator[list[Any]]:
 
 def _call(thread: Thread, call: Call) -> Any:
     more = {"path": call.path, "attempts": call.attempts, "late": thread.mask(call.late)}
-    usage = {"usage": asdict(call.usage)} if call.kind == "model" else {}
+    usage = {"usage": describe_usage(call.usage)} if call.kind == "model" else {}
     return describe_call(call, thread.secrets) | more | usage
 
 

@@ -15,7 +15,7 @@ from prometheus_client.registry import Collector
 
 from reviewhub.accounts import access, tokens
 from reviewhub.accounts.models import Team
-from reviewhub.approvals.models import ApprovalRequest, RequestStatus
+from reviewhub.approvals.models import FOR_REVIEWERS, ApprovalRequest, RequestStatus
 from reviewhub.audit import trail
 from reviewhub.operations.models import ModelErrorCount
 from reviewhub.runner.models import Runner
@@ -53,10 +53,12 @@ class _Hub(Collector):
         oldest = GaugeMetricFamily(
             "reviewhub_oldest_wait_seconds", "Age of the oldest pending request", labels=["team"]
         )
-        waiting = ApprovalRequest.objects.filter(status=RequestStatus.PENDING).values_list("team")
+        waiting = ApprovalRequest.objects.filter(FOR_REVIEWERS, status=RequestStatus.PENDING)
         found = {
             team: (count, since)
-            for team, count, since in waiting.annotate(Count("id"), Min("created_at"))
+            for team, count, since in waiting.values_list("team").annotate(
+                Count("id"), Min("created_at")
+            )
         }
         for team, slug in Team.objects.values_list("pk", "slug"):
             count, since = found.get(team, (0, None))

@@ -8,10 +8,12 @@ from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
+from django.db import transaction
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from reviewhub.approvals.models import ApprovalRequest, Grant, RequestStatus
 from reviewhub.audit import trail
+from reviewhub.files.models import File, Holding
 from reviewhub.operations import exporting
 from reviewhub.runtime.basics.actors import Actor
 from reviewhub.runtime.basics.audit_actions import Action
@@ -20,6 +22,7 @@ from reviewhub.threads.models import ACTIVE, Thread
 # Small, because on SQLite every other writer waits for a batch.
 _FAMILIES = 20
 _REQUESTS = 200
+_FILES = 20
 
 
 @dataclass
@@ -51,6 +54,8 @@ def prune(
         done.threads += len(threads)
         done.families += len({thread.family for thread in threads})
         progress(done)
+    while not dry_run and _delete_unheld_files():
+        pass
     old, after = _old_requests(cutoff), 0
     while ids := list(old.filter(pk__gt=after).values_list("pk", flat=True)[:_REQUESTS]):
         after, batch = ids[-1], old.filter(pk__in=ids)
@@ -91,6 +96,17 @@ def _delete_families(actor: Actor, seen: list[Thread], *, archived: bool) -> lis
         detail = {"status": thread.status, "archived": archived}
         trail.record(actor, Action.THREAD_PRUNED, **thread.about, detail=detail)
     return deleted
+
+
+@transaction.atomic
+def _delete_unheld_files() -> int:
+    """A batch of the files that no thread holds. Returns how many were found."""
+    unheld = File.objects.filter(~Exists(Holding.objects.filter(file=OuterRef("pk"))))
+    # A thread that is taking up a file has locked it, and one that comes later stores it anew.
+    locked = list(unheld.select_for_update(skip_locked=True).values_list("pk", flat=True)[:_FILES])
+    # Asked again under the locks, to see a holding that committed while they were being taken.
+    unheld.filter(pk__in=locked).only("pk").delete()
+    return len(locked)
 
 
 def _old_requests(cutoff: datetime) -> QuerySet[ApprovalRequest]:

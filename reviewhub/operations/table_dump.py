@@ -16,6 +16,7 @@ from django.db import connection, models, transaction
 from django.db.backends.base.base import BaseDatabaseWrapper as Database
 
 from reviewhub.audit import guards
+from reviewhub.files.models import File
 from reviewhub.runner.models import Runner
 
 # Rows of one table: {"table": name, "columns": [...], "rows": [[...], ...], "last_id": n}
@@ -23,7 +24,7 @@ Batch = dict[str, Any]
 Convert = Callable[[Any], Any]
 Watch = Callable[[Iterator[Batch]], Iterator[Batch]]  # passes them on, and may report progress
 
-BATCH_ROWS = 100
+BATCH_ROWS = 100  # but files go one by one, as each can be megabytes
 # Jobs are only wake-ups, which runners make again from the threads.
 LEFT_OUT = "procrastinate"
 
@@ -83,7 +84,7 @@ def read(source: Database, schema: Apps = apps) -> Iterator[Batch]:
         about = {"table": table, "columns": columns}
         with source.chunked_cursor() as cursor:
             cursor.execute(f"SELECT {', '.join(map(quote, columns))} FROM {quote(table)}")
-            while rows := cursor.fetchmany(BATCH_ROWS):
+            while rows := cursor.fetchmany(1 if table == File._meta.db_table else BATCH_ROWS):
                 yield {**about, "rows": _converted(rows, fields, _TO_JSON)}
         if isinstance(model._meta.pk, models.AutoField):
             yield {**about, "rows": [], "last_id": _last_id(source, model)}

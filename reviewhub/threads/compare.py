@@ -1,6 +1,5 @@
 """Two threads side by side: where they part, and what each did from there."""
 
-from dataclasses import asdict
 from typing import Any
 
 from reviewhub.runtime.basics import codec
@@ -10,7 +9,7 @@ from reviewhub.runtime.storage import records
 from reviewhub.threads import history
 from reviewhub.threads.models import Checkpoint, Thread
 from reviewhub.threads.results import result_of
-from reviewhub.threads.steps import as_messages, describe_call, verdict_of, words_of
+from reviewhub.threads.steps import as_messages, describe_call, describe_usage, verdict_of, words_of
 
 MOST_CALLS = 200
 MOST_ITEMS = 50
@@ -68,7 +67,7 @@ def _side(thread: Thread, since: int, state: dict[str, Any], secrets: Secrets) -
             _decision(call, questions.get(call.id), secrets) for call in calls if _decided(call)
         ],
         "calls_left_out": len(acts) - len(calls),
-        "usage": asdict(usage),
+        "usage": describe_usage(usage),
         "answer": _answer(thread, state, secrets),
         "result": result_of(thread, secrets),
     }

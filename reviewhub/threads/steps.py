@@ -8,6 +8,7 @@ from typing import Any
 from reviewhub.runtime.basics import codec
 from reviewhub.runtime.basics.errors import StateError
 from reviewhub.runtime.basics.secrets import Secrets
+from reviewhub.runtime.basics.usage import Usage
 from reviewhub.runtime.models import transcript
 from reviewhub.runtime.models.interface import Message
 from reviewhub.runtime.storage import records
@@ -51,7 +52,10 @@ def as_messages(value: Any) -> list[Message]:
 
 
 def words_of(message: Message) -> str:
-    return transcript.text_of(transcript.blocks_of(message))
+    blocks = transcript.blocks_of(message)
+    if message["role"] == "assistant":  # whose text is split wherever it cites a source
+        return transcript.text_of(blocks)
+    return "\n\n".join(block["text"] for block in blocks if block["type"] == "text")
 
 
 def verdict_of(call: records.Call) -> str:
@@ -66,6 +70,12 @@ def verdict_of(call: records.Call) -> str:
     if call.kind in ("tool", "model") and not call.attempts:
         return "supplied" if call.status in ("done", "returned") else "refused"
     return "" if author.kind == "tool" else "allowed"
+
+
+def describe_usage(usage: Usage) -> dict[str, Any]:
+    """Its tokens, and their cost in US dollars if that is known."""
+    tokens = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
+    return {name: getattr(usage, name) for name in (*tokens, "cost")}
 
 
 def describe_call(call: records.Call, secrets: Secrets) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 from django import template
 
-from reviewhub.dashboard.display import diffs, icons, prose, text, times, values
+from reviewhub.dashboard.display import diffs, files, icons, prose, text, times, values
 
 register = template.Library()
 
@@ -10,6 +10,8 @@ register.filter("visible", text.visible)
 register.filter("plain", text.plain)
 register.filter("long_text", text.long_text)
 register.filter("value", values.lay_out)
+register.filter("file_url", files.url_of)
+register.filter("dollars", text.dollars)
 register.filter("as_json", values.as_json)
 register.filter("diff", diffs.colour)
 register.filter("markdown", prose.markdown)

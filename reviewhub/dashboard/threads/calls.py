@@ -5,13 +5,14 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from reviewhub.approvals.models import ApprovalRequest
-from reviewhub.runtime.basics import codec
+from reviewhub.runtime.basics import codec, media
 from reviewhub.runtime.basics.actors import Actor
 from reviewhub.runtime.basics.secrets import Secrets
 from reviewhub.runtime.storage.records import Call
 from reviewhub.threads.steps import verdict_of
 
 _GLANCE = 110
+_THUMBNAILS = 6
 _ICONS = {"tool": "terminal", "model": "agent", "question": "question", "breakpoint": "pause"}
 _STATUSES = {
     "new": ("Not started", "plain"),
@@ -39,9 +40,16 @@ class Line:
     verdict: str = ""
     reason: str = ""
     story: str = ""  # its `call` in the trail
+    thread: str = ""  # the one that made the call
     nested: bool = False
     from_model: bool = False
     parts: list[tuple[str, Any]] = field(default_factory=list)
+
+    @property
+    def pictures(self) -> list[dict[str, Any]]:
+        """The first of those that it was given or returned, to show while it is folded."""
+        found = {each["source"]["digest"]: each for each in media.references_in(self.parts)}
+        return [each for each in found.values() if each["type"] == "image"][:_THUMBNAILS]
 
     @property
     def shown(self) -> list[Any]:
@@ -67,6 +75,7 @@ def verdict_words(verdict: str | None, author: Actor | None, how: str = "") -> s
 
 def glance(value: Any) -> str:
     """The start of a masked value, on one line."""
+    value = media.replace_references(value, media.label)
     if isinstance(value, dict):
         value = ", ".join(f"{key}: {codec.as_text(item)[:_GLANCE]}" for key, item in value.items())
     text = " ".join(codec.as_text(value)[: 4 * _GLANCE].split())
@@ -139,6 +148,7 @@ class Lines:
         line.verdict = verdict_words(verdict, author, how if verdict == "allowed" else "")
         line.reason = self.mask(call.notes.reason or (request.reason if request else ""))
         line.story = request.story if request else str(call.id) if call.kind == "tool" else ""
+        line.thread = call.thread
         line.from_model = call.kind == "model" and call.author is None
         if call.kind in ("tool", "model"):
             asked = {k: v for k, v in call.arguments.items() if v or call.kind == "tool"}
@@ -146,7 +156,7 @@ class Lines:
         elif call.kind == "breakpoint":
             line.name, line.glance = "Breakpoint", call.arguments.get("why", "")
         elif request:
-            line.name = call.kind.capitalize()
+            line.name = "Question to the starter" if request.for_starter else call.kind.capitalize()
             line.parts.append(("Asked", self.mask(request.question or request.details)))
         line.glance = line.glance or (glance(line.parts[0][1]) if line.parts else "")
         if request:

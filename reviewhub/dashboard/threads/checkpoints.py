@@ -5,6 +5,7 @@ from typing import Any
 
 from reviewhub.dashboard.display.text import counted
 from reviewhub.dashboard.threads.calls import glance
+from reviewhub.runtime.basics import media
 from reviewhub.runtime.models import transcript
 from reviewhub.runtime.models.interface import Message
 from reviewhub.runtime.storage.frames import state_at
@@ -103,6 +104,8 @@ def _labelled(message: Message) -> list[tuple[str, Any]]:
         kind = block["type"]
         if kind == "text":
             found.append(("", block["text"]))
+        elif media.is_reference(block):
+            found.append(("", block))
         elif kind == "tool_use":
             found.append((f"Calls {block['name']}", block["input"]))
         elif kind == "tool_result":

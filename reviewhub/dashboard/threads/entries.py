@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from reviewhub.audit.models import AuditEvent
 from reviewhub.dashboard.threads.calls import Line, Lines, glance, status_words
 from reviewhub.dashboard.threads.checkpoints import FieldChange, changes_in
+from reviewhub.runtime.basics import media
 from reviewhub.runtime.basics.audit_actions import Action
 from reviewhub.runtime.models import transcript
 from reviewhub.runtime.models.interface import Block, Message
@@ -28,6 +29,7 @@ class Speech:
     text: str
     from_model: bool
     folded_under: str = ""  # a heading, if it is not shown open
+    files: list[Block] = field(default_factory=list)
 
 
 @dataclass
@@ -184,8 +186,10 @@ def _speeches(
             speaker = writer or "Follow-up"
         else:
             speaker = f"Written by {lead}" if by_lead else f"To {agent}"
-        if (text := thread.mask(words_of(message))).strip():
-            yield Speech(speaker, text, message["role"] == "assistant" and not by_lead)
+        blocks = transcript.blocks_of(message)
+        files = thread.mask([block for block in blocks if media.is_reference(block)])
+        if (text := thread.mask(words_of(message))).strip() or files:
+            yield Speech(speaker, text, message["role"] == "assistant" and not by_lead, files=files)
 
 
 def _unrun(

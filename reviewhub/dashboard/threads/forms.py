@@ -8,13 +8,16 @@ from collections.abc import Iterator
 from typing import Any
 
 from django import forms
+from django.core.files.uploadedfile import UploadedFile
 from django.http import QueryDict
+from django.utils.datastructures import MultiValueDict
 
 from reviewhub.dashboard.display.text import plain
 from reviewhub.dashboard.inbox.fields import BLANK, Json, OneOf, Schema, field_for, resolve
 from reviewhub.dashboard.inbox.forms import text_of
 from reviewhub.dashboard.threads.calls import glance
 from reviewhub.dashboard.threads.schemas import json_schema_of, state_schema
+from reviewhub.dashboard.threads.uploads import Upload
 from reviewhub.refusals import Invalid
 from reviewhub.runner.actions.starting import ID, ID_RULE
 from reviewhub.runner.engines import engine_for
@@ -22,7 +25,8 @@ from reviewhub.runtime.basics import codec
 from reviewhub.runtime.basics.names import suggest
 from reviewhub.runtime.basics.schemas import plain_problems
 from reviewhub.runtime.basics.secrets import Secrets
-from reviewhub.runtime.definitions.loader import Offered
+from reviewhub.runtime.definitions.agent import Agent
+from reviewhub.runtime.definitions.loader import NATIVE, Offered
 from reviewhub.runtime.storage.state import StateSchema
 
 LONGEST_EDITED = 40_000  # characters of one field
@@ -182,8 +186,13 @@ class InputForm(_StateFields):
         super().__init__(schema, schema.initial | (state or {}), secrets or Secrets(), data)
         self.fields["json"].label = "Input as JSON"
         self.fields["json"].help_text = "An object. Its keys outrank the fields above."
-        for key in schema.types:
-            if key in schema.reducers:
+        self.uploads = (
+            {"": Upload("files", "Attach files")} if isinstance(agent.target, Agent) else {}
+        )
+        for key, hint in schema.types.items():
+            if agent.engine == NATIVE and (upload := Upload.for_state(key, hint)):
+                self.uploads[key] = upload
+            elif key in schema.reducers:
                 self._add_to_reducer(key)
             else:
                 self.add_value(key)
@@ -197,13 +206,19 @@ class InputForm(_StateFields):
             words = f"This is {how} what the field holds: {plain(glance(held))}"
             field.help_text = f"{field.help_text} {words}".strip()
 
-    def input(self) -> Any:
+    def input(self, files: MultiValueDict[str, UploadedFile] | None = None) -> Any:
+        sent = files or MultiValueDict()
+        attached = {key: each.read(sent.getlist(each.name)) for key, each in self.uploads.items()}
         if not self.takes_text:
             values, whole = self.read(fields_are_reduced=True)
+            for key, found in attached.items():
+                if found:
+                    values[key] = found if self.uploads[key].several else found[0]
             return values | whole
         text = text_of(self.data, "text")
-        refuse_problems(self.data, [] if text.strip() else ["Write a message first."])
-        return text
+        found = attached.get("", [])
+        refuse_problems(self.data, [] if text.strip() or found else ["Write a message first."])
+        return [*found, text] if found else text  # a model does best with the files first
 
 
 class StateForm(_StateFields):

@@ -165,11 +165,14 @@ def comparison(request: PageRequest, id: str, other: str) -> HttpResponse:
         side["decisions"] = [_decision_line(decision) for decision in side["decisions"]]
     for difference in found["state"]:
         difference["sides"] = [
-            (name in difference, value, checkpoints.laid_out(value))
+            (found[name]["id"], name in difference, value, checkpoints.laid_out(value))
             for name in "ab"
             for value in [difference.get(name)]
         ]
-    calls = _paired(sides[0]["calls"], sides[1]["calls"])
+    calls = [
+        (differs, [(side["id"], line) for side, line in zip(sides, lines, strict=True)])
+        for differs, lines in _paired(sides[0]["calls"], sides[1]["calls"])
+    ]
     return viewed.render("compare", found=found, sides=sides, calls=calls)
 
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from reviewhub.dashboard.threads.calls import glance
+from reviewhub.runtime.basics.media import references_in
 
 _LONGEST_MARKDOWN = 50_000  # longer text would be slow to draw, and could not be folded
 
@@ -25,8 +26,8 @@ class ResultField:
 
 
 def fields_of_result(result: dict[str, Any]) -> list[ResultField]:
-    """The last written field and all text are open. The rest, mostly working data, is folded."""
+    """The last written field, text and files are open. The rest is mostly working data."""
     fields = [ResultField(key, value, open=False) for key, value in result.items()]
     for field in fields:
-        field.open = field is fields[0] or field.is_prose
+        field.open = field is fields[0] or field.is_prose or any(references_in(field.value))
     return sorted(fields, key=lambda field: not field.open)

@@ -20,7 +20,7 @@ def start(request: PageRequest) -> HttpResponse:
     if request.method == "POST":
         data = request.POST
         agent = agent_named(data.get("agent"))
-        input, team = InputForm(agent, data).input(), data.get("team")
+        input, team = InputForm(agent, data).input(request.FILES), data.get("team")
         return go_to(request, start_thread(request.user, agent.name, input, team, new_id(data)))
     name = request.GET.get("agent") or next(iter(catalog().agents), "")
     try:

@@ -58,7 +58,15 @@ class ThreadPage:
     @cached_property
     def pending(self) -> list[ApprovalRequest]:
         requests = ApprovalRequest.objects.filter(thread=self.thread, status=RequestStatus.PENDING)
-        return list(requests.only("kind").order_by("pk")[:_MOST_CARDS])
+        return list(requests.only("kind", "source").order_by("pk")[:_MOST_CARDS])
+
+    @property
+    def waits_for_starter(self) -> bool:
+        return bool(self.pending) and all(request.for_starter for request in self.pending)
+
+    @property
+    def context(self) -> dict[str, Any]:
+        return dict(self.thread.mask(self.thread.context))
 
     @property
     def at_breakpoint(self) -> bool:
@@ -76,7 +84,7 @@ class ThreadPage:
         return state_schema(self.agent, ThreadStore(self.thread).checkpoint(at.pk))
 
     def render(self, template: str, **context: Any) -> HttpResponse:
-        context |= {"thread_page": self, "thread": self.thread}
+        context |= {"thread_page": self, "thread": self.thread, "files_of": self.thread.public_id}
         context["reads_trail"] = lambda: self.is_lead  # a query, so only if the template asks
         return render(self.request, f"threads/{template}.html", context)
 

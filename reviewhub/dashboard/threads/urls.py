@@ -17,6 +17,7 @@ urlpatterns = [
     path("threads/<id>/news/", views.news, name="thread-news"),
     path("threads/<id>/state/", views.state, name="thread-state"),
     path("threads/<id>/export/", views.export, name="thread-export"),
+    path("threads/<id>/files/<digest>/", views.file, name="thread-file"),
     path("threads/<id>/follow-up/", views.follow_up, name="thread-follow-up"),
     path("threads/<id>/control/", views.control, name="thread-control"),
     path("threads/<id>/timeline/", history_pages.timeline, name="thread-timeline"),

@@ -26,6 +26,7 @@ from reviewhub.runtime.definitions.loader import Offered
 from reviewhub.runtime.storage.frames import state_at
 from reviewhub.runtime.storage.state import visible
 from reviewhub.threads import history
+from reviewhub.threads.files import file_response
 from reviewhub.threads.models import Status, Thread
 from reviewhub.threads.results import result_of
 from reviewhub.threads.store import ThreadStore
@@ -124,11 +125,17 @@ def export(request: PageRequest, id: str) -> HttpResponseBase:
 
 
 @page
+@require_safe
+def file(request: PageRequest, id: str, digest: str) -> HttpResponse:
+    return file_response(ThreadPage.of(request, id).thread, digest)
+
+
+@page
 @require_POST
 def follow_up(request: PageRequest, id: str) -> HttpResponse:
     viewed = ThreadPage.of(request, id)
-    input = _follow_up_form(viewed.thread, agent_of(viewed.thread), request.POST).input()
-    actions.continue_thread(request.user, viewed.thread, input)
+    form = _follow_up_form(viewed.thread, agent_of(viewed.thread), request.POST)
+    actions.continue_thread(request.user, viewed.thread, form.input(request.FILES))
     return HttpResponse(status=204) if is_partial(request) else go_to(request, viewed.thread)
 
 
