@@ -2,18 +2,24 @@ from django.db import connection, transaction
 from django.utils import timezone
 
 from reviewhub.core.chores import chore
+from reviewhub.runner import stop_notices
 from reviewhub.threads.models import Thread
 from reviewhub.threads.waking import wake
 
 
 @chore(every=0.2)
 def wake_due_threads() -> None:
-    """End the back-offs and retry delays whose time has come."""
+    """End the back-offs, retry delays, sleeps and time-outs whose time has come."""
     due = Thread.objects.filter(wake_at__lte=timezone.now()).values_list("pk", flat=True)
     for pk in list(due[:500]):
         with transaction.atomic():
             if due.filter(pk=pk).select_for_update(no_key=True, skip_locked=True):
                 wake(pk)
+
+
+@chore(every=0.5)
+def tell_stop_hooks() -> None:
+    stop_notices.deliver_due()
 
 
 @chore(every=1)

@@ -4,6 +4,7 @@ import copy
 import itertools
 import time
 import uuid
+from collections import defaultdict, deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -15,7 +16,7 @@ from reviewhub.runtime.gate.cards import Card, Request, Routing, Terms
 from reviewhub.runtime.gate.edited_calls import EditedCall
 from reviewhub.runtime.gate.judge import Policy
 from reviewhub.runtime.gate.rules.ruling import Ruling
-from reviewhub.runtime.storage.records import Call, Checkpoint, Outcome, ThreadInfo, key_holder
+from reviewhub.runtime.storage.records import Call, Checkpoint, Outcome, SentSignal, ThreadInfo, key_holder
 
 
 @dataclass
@@ -46,6 +47,7 @@ class MemoryStore:
         self.definitions: dict[str, dict[str, Any]] = {}
         self.requests: dict[int, Request] = {}  # each call's newest
         self.outcome = Outcome("queued")
+        self.signals: defaultdict[str, deque[SentSignal]] = defaultdict(deque)
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
@@ -101,6 +103,12 @@ class MemoryStore:
     def keyed(self, key: bytes) -> Call | None:
         calls = (call for call in self.family.calls.values() if call.key == key)
         return key_holder(call for call in calls if call.on_branch(self.thread.id, self.past))
+
+    def has_signal(self, name: str) -> bool:
+        return bool(self.signals[name])
+
+    def take_signal(self, name: str) -> SentSignal | None:
+        return self.signals[name].popleft() if self.signals[name] else None
 
     def definition(self, agent: str, current: dict[str, Any]) -> dict[str, Any]:
         return self.definitions.setdefault(agent, current)

@@ -11,12 +11,13 @@ from typing import Any
 from reviewhub.refusals import Conflict, Forbidden, Invalid, NotFound
 from reviewhub.runtime.basics import codec
 from reviewhub.runtime.basics.actors import Actor
-from reviewhub.runtime.basics.names import suggest
+from reviewhub.runtime.basics.names import check_signal_name, suggest
+from reviewhub.runtime.basics.secrets import Secrets
 from reviewhub.runtime.basics.usage import Usage
 from reviewhub.runtime.definitions import structure
 from reviewhub.runtime.definitions.graph import Graph
 from reviewhub.runtime.execution import history_edits
-from reviewhub.runtime.execution.engine import run_thread
+from reviewhub.runtime.execution.engine import run_cancel_hooks, run_thread
 from reviewhub.runtime.execution.work import ThreadWork
 from reviewhub.runtime.gate.cards import ROLES, Approver
 from reviewhub.runtime.gate.decisions import (
@@ -36,6 +37,7 @@ from reviewhub.runtime.gate.steering import stopped_by
 from reviewhub.runtime.models.interface import DEFAULT_MODEL, Model, Prompt, Reply
 from reviewhub.runtime.storage import changes
 from reviewhub.runtime.storage.frames import state_at
+from reviewhub.runtime.storage.records import SentSignal
 from reviewhub.runtime.storage.state import visible
 from reviewhub.testing._memory import Event, Family, MemoryDesk, MemoryStore, RaisedCard
 from reviewhub.testing._rules import Rules, policy_from
@@ -54,15 +56,26 @@ def run(
     rules: Rules = (),
     team: str | None = None,
     requester: str = "tester",
+    context: dict[str, Any] | None = None,
+    secrets: dict[str, Any] | None = None,
 ) -> "Thread":
-    """Start a thread, and run it until it ends or waits for a person. Delays take no time.
+    """Start a thread, and run it until it ends or waits for a person or a signal.
+
+    Delays and sleeps take no time.
 
     `rules` is the path of a rule file, its YAML text, or a list of dicts with the same keys.
     `requester` is the username that their conditions see.
     """
     structure.validate(graph)
-    policy = dataclasses.replace(policy_from(rules, graph.name, team), requester=requester)
+    context, secrets = context or {}, secrets or {}
+    codec.check_input(context, "The context")
+    codec.check_input(secrets, "The secrets")
+    policy = policy_from(rules, graph.name, team)
+    policy = dataclasses.replace(policy, requester=requester, context=context)
     thread = Thread(graph, Family(), {}, model if callable(model) else Script(model), policy)
+    info = thread._store.thread
+    info.context, info.given_secrets = codec.copy([context, secrets])
+    info.secrets = Secrets(secrets.items())
     history_edits.start(thread._store, graph, input)
     return thread._advance()
 
@@ -154,8 +167,28 @@ class Thread:
     def cancel(self) -> "Thread":
         if self.status == "done":
             raise Conflict("The thread has already finished.")
-        history_edits.abandon(self._store, self._graph, "The thread was cancelled.")
-        return self._end("cancelled", "Cancelled by reviewer.")
+        if self.status == "cancelled":
+            return self
+        return self._cancel("Cancelled by reviewer.", "The thread was cancelled.")
+
+    def signal(self, name: str, value: Any = None) -> "Thread":
+        """Send the thread a value, which `wait_for(name)` returns now or later."""
+        check_signal_name(name)
+        codec.check_input(value, "The value")
+        if self.status in ("done", "cancelled"):
+            raise Conflict(f"The thread is {self.status}, so it takes no signal.")
+        sender = Actor("program", "tester", "tester")
+        self._store.signals[name].append(SentSignal(codec.copy(value), sender))
+        awaited = any(
+            (call.kind, call.name, call.status) == ("signal", name, "waiting")
+            for call in self._store.own_calls()
+        )
+        return self._advance() if awaited and self.status == "waiting" else self
+
+    def skip(self, seconds: float) -> "Thread":
+        """Let this much time pass, so that a `wait_for` can time out."""
+        self._store.sleep(seconds)
+        return self._advance() if self.status == "waiting" else self
 
     def fork(
         self,
@@ -182,7 +215,8 @@ class Thread:
             dataclasses.replace(self._desk.in_force, grants=()),
         )
         fork._store.definitions = dict(store.definitions)
-        fork._store.thread.secrets = copy.deepcopy(store.thread.secrets)
+        for name in ("secrets", "context", "given_secrets"):
+            setattr(fork._store.thread, name, copy.deepcopy(getattr(store.thread, name)))
         source = MemoryStore(store.family, store.family.owners[id], {})
         history_edits.fork(fork._store, source, self._graph, store.checkpoint(id), update, replace)
         return fork._advance(model)
@@ -195,11 +229,20 @@ class Thread:
             work.park(run_thread(self._graph, work))
             work.flush()
             outcome = self._store.outcome
-            if outcome.wake_at is None or self._desk.in_force.halt_reason:
+            # The time-out of a `wait_for` is not skipped, or no test could send its signal.
+            delayed = any(wait.kind in ("delay", "sleep") for wait in work.waits.values())
+            if outcome.wake_at is None or not delayed or self._desk.in_force.halt_reason:
                 return self._end(outcome.status, outcome.message)
             self._store.sleep(outcome.wake_at - self._store.now())
 
+    def _cancel(self, message: str, told_to_model: str) -> "Thread":
+        history_edits.abandon(self._store, self._graph, told_to_model)
+        work = ThreadWork(self._store, self._desk, _Models(self))
+        run_cancel_hooks(self._graph, work, self._store.thread.head, message)
+        return self._end("cancelled", message)
+
     def _end(self, status: str, message: str) -> "Thread":
+        message = "" if status == "waiting" else message
         self.status, self.error = status, self._store.thread.secrets.mask(message) or None
         for each in self.pending if status not in ("waiting", "queued") else ():
             each._request.status = "cancelled"
@@ -216,7 +259,7 @@ class _Models:
         self._thread.prompts.append(prompt)
         return self._thread._model(prompt, on_text)
 
-    def on_text(self, text: str, offset: int, node: str) -> None:
+    def on_text(self, text: str, offset: int, node: str, call: str = "") -> None:
         pass
 
 
@@ -240,6 +283,7 @@ class Pending:
         self.arguments, self.details = mask(card.arguments), mask(card.details)
         self.question, self.options = mask(card.question), mask(list(card.options))
         self.mode, self.offers, self.note = card.mode, list(card.offers), mask(card.note)
+        self.to = "starter" if card.source == "ask_starter" else "reviewers"
         self.takes_note = card.takes_note
         self.effects = [{"kind": e["kind"], "target": e["target"]} for e in card.effects]
         self.scopes = [{"id": s.id, "label": s.label} for s in scopes_of(card) if s.id]
@@ -320,9 +364,7 @@ class Pending:
         if decision.startswith("allow"):
             request.note_to_agent = joined_notes(self._notes)
         if stop:
-            message, told = stopped_by(by, card.tool, reason)
-            history_edits.abandon(thread._store, thread._graph, told)
-            return thread._end("cancelled", message)
+            return thread._cancel(*stopped_by(by, card.tool, reason))
         if chosen:
             author = Actor("grant", request.id, f"{by}'s session grant")
             grant = Grant.stored(author, chosen.keys, chosen.effects)

@@ -21,7 +21,7 @@ class ThreadAdmin(ReadOnlyAdmin):
     list_filter = ("status", ("team", OwnTeamsFilter))
     list_select_related = ("team", "starter")
     search_fields = ("public_id__startswith",)
-    exclude = ("origin",)
+    exclude = ("origin", "context")
 
 
 @admin.register(Checkpoint)

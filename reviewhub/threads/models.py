@@ -128,7 +128,7 @@ class Thread(models.Model):
         text = SearchText(
             thread_id=self.pk,
             public_id=fold(self.public_id),
-            text=titles.searchable(self.title, history),
+            text=titles.searchable(self.title, history, secrets.mask(self.context)),
         )
         SearchText.objects.bulk_create(
             [text], update_conflicts=True, unique_fields=["thread"], update_fields=["text"]

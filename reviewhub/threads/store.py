@@ -13,12 +13,12 @@ from reviewhub.accounts.models import User
 from reviewhub.audit import trail
 from reviewhub.core import db, sql
 from reviewhub.runtime.basics import codec, limits
-from reviewhub.runtime.basics.actors import RUNNER
+from reviewhub.runtime.basics.actors import RUNNER, Actor
 from reviewhub.runtime.basics.audit_actions import Action
 from reviewhub.runtime.basics.errors import Fenced
 from reviewhub.runtime.basics.secrets import Secrets
 from reviewhub.runtime.basics.usage import Usage
-from reviewhub.runtime.storage.records import Call, Checkpoint, Outcome, ThreadInfo, key_holder
+from reviewhub.runtime.storage.records import Call, Checkpoint, Outcome, SentSignal, ThreadInfo, key_holder
 from reviewhub.threads import call_columns
 from reviewhub.threads.models import Definition, Thread
 
@@ -61,8 +61,8 @@ _CHAIN = """
     SELECT id, change, snapshot FROM chain
 """
 _FENCE = (
-    "SELECT wakes, pause_requested, branched, secret_values FROM threads_thread "
-    "WHERE id = %s AND epoch = %s"
+    f"SELECT wakes, pause_requested, branched, secret_values, {sql.listed(_USAGE)} "
+    "FROM threads_thread WHERE id = %s AND epoch = %s"
 )
 # Ids for the next inserts, so that they need not wait for a reply. They are drawn once the thread's
 # row is locked, so that its ids still rise.
@@ -125,7 +125,12 @@ class ThreadStore:
         found = sql.fetch(fence, [row.pk, row.epoch])
         if not found:
             raise Fenced(f"The thread {row.public_id} was cancelled or taken over.")
-        row.wakes, pause, row.branched, secrets, *ids = found[0]
+        row.wakes, pause, row.branched, secrets, *rest = found[0]
+        used, ids = Usage(*rest[: len(_USAGE)]), rest[len(_USAGE) :]
+        if used != row.usage:  # a runner that was cut off has added what its model had used
+            pairs = zip(codec.fields(used), codec.fields(row.usage), strict=True)
+            info.usage += Usage(*(now - before for now, before in pairs))
+            vars(row).update(vars(used))
         self._next_ids = dict(zip(_ADDED, ids, strict=False))
         if info.pause_requested == row.pause_requested:  # unless the runtime has just cleared it
             info.pause_requested = bool(pause)
@@ -246,6 +251,17 @@ class ThreadStore:
     def keyed(self, key: bytes) -> Call | None:
         found = self.find_calls("c.key = %s", [key])
         return key_holder(call for call in found if call.on_branch(self.thread.id, self.past))
+
+    def has_signal(self, name: str) -> bool:
+        with self.guard():
+            return self.row.signals.filter(name=name).exists()
+
+    def take_signal(self, name: str) -> SentSignal | None:
+        oldest = self.row.signals.filter(name=name).order_by("pk").first()
+        if oldest is None:
+            return None
+        oldest.delete()
+        return SentSignal(oldest.value, Actor(*oldest.sender))
 
     def definition(self, agent: str, current: dict[str, Any]) -> dict[str, Any]:
         if agent not in self._definitions:

@@ -1,5 +1,6 @@
 from reviewhub.runner.actions.ending import cancel_thread, pause_thread, retry_thread
 from reviewhub.runner.actions.rewinding import edit_state, fork_thread
+from reviewhub.runner.actions.signalling import send_signal
 from reviewhub.runner.actions.starting import continue_thread, start_thread
 
 __all__ = [
@@ -9,5 +10,6 @@ __all__ = [
     "fork_thread",
     "pause_thread",
     "retry_thread",
+    "send_signal",
     "start_thread",
 ]

@@ -15,10 +15,11 @@ from reviewhub.runner.engines import engine_for
 from reviewhub.runtime.basics.actors import Actor
 from reviewhub.runtime.basics.audit_actions import Action
 from reviewhub.runtime.basics.errors import Denied, StateError
+from reviewhub.runtime.definitions.graph import Graph
 from reviewhub.runtime.gate.steering import stopped_by
 from reviewhub.runtime.storage.records import FINISHED
 from reviewhub.threads.access import require_member
-from reviewhub.threads.models import Status, Thread
+from reviewhub.threads.models import Status, StopNotice, Thread
 from reviewhub.threads.store import ThreadStore
 from reviewhub.threads.waking import enqueue
 
@@ -63,10 +64,18 @@ def _cancel(user: User, thread: Thread, message: str, told_to_model: str) -> Thr
     with suppress(Conflict, StateError), store.transaction():
         agent = agent_of(thread)
         engine_for(agent).abandon(store, agent.target, told_to_model)
+    with suppress(Conflict):
+        _leave_stop_notice(thread, message)
     thread.epoch += 1
     end_thread(user.actor, thread, Status.CANCELLED, message)
     thread.save(update_fields=["epoch", *ENDING_FIELDS])
     return thread
+
+
+def _leave_stop_notice(thread: Thread, reason: str) -> None:
+    graph = agent_of(thread).target
+    if isinstance(graph, Graph) and any(hook.event == "on_stop" for hook in graph._hooks):
+        StopNotice.objects.create(thread=thread, checkpoint=thread.head, reason=reason)
 
 
 def end_thread(actor: Actor, thread: Thread, status: str, message: str) -> None:

@@ -1,7 +1,9 @@
 """Exceptions that authors raise and catch, and signals that unwind their code."""
 
 import traceback
+from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
 from reviewhub.runtime.basics.actors import Actor
 
@@ -48,6 +50,14 @@ class Stop(Signal):
 class Pause(Signal):
     """The thread must wait. `ThreadWork.pause` makes one, and notes what it waits for."""
 
+    calls: Sequence[Any] = ()  # the ledger's entries that are waiting
+
+    @classmethod
+    def of_all(cls, pauses: Iterable["Pause"]) -> "Pause":
+        joined = cls()
+        joined.calls = [call for pause in pauses for call in pause.calls]
+        return joined
+
 
 class Failure(Signal):
     """The thread cannot go on, whatever the author's code would do about it."""
@@ -70,6 +80,14 @@ def describe(error: BaseException) -> str:
     if isinstance(error, ToolError | Denied | StateError | DefinitionError | Signal):
         return str(error).strip() or type(error).__name__
     return f"{type(error).__name__}: {error}".removesuffix(": ")
+
+
+def traceback_of(error: BaseException) -> str:
+    """As Python prints it, without the runtime's own frames above the author's code."""
+    link = error.__traceback__
+    while link and Path(link.tb_frame.f_code.co_filename).is_relative_to(_PACKAGE / "runtime"):
+        link = link.tb_next
+    return "".join(traceback.format_exception(type(error), error, link))
 
 
 def describe_at(error: BaseException) -> str:

@@ -4,7 +4,6 @@ Execution builds on the definitions, so they cannot import it. `execution.engine
 its own functions here for as long as it runs a thread.
 """
 
-import asyncio
 from collections.abc import Callable
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -15,7 +14,7 @@ from typing import Any
 class Executor:
     call_tool: Callable[[Any, dict[str, Any]], Any]
     invoke_graph: Callable[[Any, Any], dict[str, Any]]
-    compact: Callable[[], None]
+    compact: Callable[..., None]
 
 
 current: ContextVar[Executor] = ContextVar("reviewhub_executor")
@@ -31,13 +30,5 @@ def executor_for(what: str) -> Executor:
 def outside_a_thread(what: str) -> RuntimeError:
     return RuntimeError(
         f"{what} works only inside a running node, tool or hook, and not in a thread of their "
-        "own. To try it out, use reviewhub.testing.run."
+        "own: use reviewhub.parallel for that. To try it out, use reviewhub.testing.run."
     )
-
-
-def in_event_loop() -> bool:
-    try:
-        asyncio.get_running_loop()
-    except RuntimeError:
-        return False
-    return True

@@ -14,7 +14,7 @@ from reviewhub.runtime.basics.errors import DefinitionError
 from reviewhub.runtime.basics.names import suggest
 from reviewhub.runtime.basics.secrets import Secrets
 from reviewhub.runtime.definitions.context import Context, is_context
-from reviewhub.runtime.definitions.executor import executor_for, in_event_loop
+from reviewhub.runtime.definitions.executor import executor_for
 from reviewhub.runtime.definitions.parameters import Parameters, SignatureParameters
 from reviewhub.runtime.definitions.retry import Retry, check_retry
 from reviewhub.runtime.gate.cards import RISKS
@@ -171,10 +171,7 @@ class Tool:
         if len(args) > len(names) or any(name in kwargs for name in names[: len(args)]):
             raise TypeError(f"{self.name} takes each of these once: {', '.join(names)}.")
         given = dict(zip(names, args, strict=False)) | kwargs
-        result = executor_for(self.name).call_tool(self, given)
-        if inspect.iscoroutinefunction(self.fn) and in_event_loop():
-            return _Ready(result)
-        return result
+        return executor_for(self.name).call_tool(self, given)
 
     def _definition(self) -> dict[str, Any]:
         """What the model is told."""
@@ -216,26 +213,6 @@ class Tool:
             effects,
             keys if declared.session else None,
         )
-
-
-class _Ready(Coroutine[Any, Any, Any]):
-    """A result to await. A real coroutine would warn when a pause left it unawaited."""
-
-    def __init__(self, value: Any) -> None:
-        self._value = value
-
-    def send(self, _: Any, /) -> NoReturn:
-        raise StopIteration(self._value)
-
-    def throw(self, error: Any, /, *_: Any) -> NoReturn:
-        raise error
-
-    def close(self) -> None:
-        pass
-
-    def __await__(self) -> Generator[Any, None, Any]:
-        yield from ()
-        return self._value
 
 
 def _adapt_preview(

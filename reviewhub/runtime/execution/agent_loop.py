@@ -1,5 +1,7 @@
 """An agent's two nodes: `model` takes a turn, and `tools` makes the calls of that turn."""
 
+from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 from reviewhub.runtime.basics import codec
@@ -8,6 +10,7 @@ from reviewhub.runtime.basics.audit_actions import Action
 from reviewhub.runtime.basics.errors import Failure, Pause, StateError
 from reviewhub.runtime.basics.names import suggest
 from reviewhub.runtime.definitions.agent import Agent, next_after
+from reviewhub.runtime.execution.branches import merge_writes, raise_pauses, side_by_side
 from reviewhub.runtime.execution.caller import Caller
 from reviewhub.runtime.execution.model_calls import (
     agent_prompt,
@@ -46,7 +49,8 @@ def tools_node(caller: Caller, agent: Agent) -> list[str]:
     turn = caller.state["messages"] if rewritten else caller.step.frame.last_turn()
     uses = transcript.open_calls(turn)
     said = (transcript.blocks_of(m) for m in reversed(turn) if m["role"] == "assistant")
-    calls = _make_calls(caller, agent, uses, transcript.text_of(next(said, [])))
+    make_calls = _make_calls if agent._concurrency == 1 else _make_calls_side_by_side
+    calls = make_calls(caller, agent, uses, transcript.text_of(next(said, [])))
     if results := [transcript.result_with_remarks(use, calls[i]) for i, use in enumerate(uses)]:
         # Ahead of any message that a hook or tool wrote: results must come first.
         caller.updates.insert(0, {"messages": [{"role": "user", "content": results}]})
@@ -57,7 +61,7 @@ def _make_calls(caller: Caller, agent: Agent, uses: list[Block], reason: str) ->
     """Take each call as far as it will go, and then pause if any is unfinished."""
     ledger = caller.step.calls
     finished: dict[int, Call] = {}
-    paused: list[int] = []
+    paused: dict[int, Pause] = {}
 
     def finish_order(index: int) -> float:
         call = ledger.get(str(index))
@@ -66,23 +70,69 @@ def _make_calls(caller: Caller, agent: Agent, uses: list[Block], reason: str) ->
     # Finished calls replay first, so that writes apply in the order in which they were made.
     todo = sorted(range(len(uses)), key=finish_order)
     while todo:
-        index = todo.pop(0)
-        try:
-            call = _make_call(caller, agent, str(index), uses[index], reason)
-        except Pause:
-            paused.append(index)
-            continue
-        if call.notes.updates and call.notes.order != len(finished):
-            call.notes.order = len(finished)
-            caller.work.save(call)
-        finished[index] = call
-        # A waiting call with the same key now has its result, and need not ask any more.
-        twins = [each for each in paused if call.key and ledger[str(each)].key == call.key]
-        paused = [each for each in paused if each not in twins]
-        todo += twins
+        for index in todo:
+            try:
+                call = _make_call(caller, agent, str(index), uses[index], reason)
+            except Pause as pause:
+                paused[index] = pause
+                continue
+            if call.notes.updates and call.notes.order != len(finished):
+                call.notes.order = len(finished)
+                caller.work.save(call)
+            finished[index] = call
+            paused.pop(index, None)
+        # A waiting call whose key now has a result need not ask any more.
+        todo = [index for index in paused if caller.work.may_go_on(paused[index])]
     if paused:
-        raise Pause
+        raise Pause.of_all(paused.values())
     return finished
+
+
+def _make_calls_side_by_side(
+    caller: Caller, agent: Agent, uses: list[Block], reason: str
+) -> dict[int, Call]:
+    """As `_make_calls`, but neighbours that only read overlap, and writes go in the calls' order."""
+
+    def job(index: int, branch: Caller) -> Call:
+        call = _make_call(branch, agent, str(index), uses[index], reason)
+        if call.notes.updates and call.notes.order != index:
+            call.notes.order = index
+            caller.work.save(call)
+        return call
+
+    while True:
+        so_far, branches = caller.child(caller.path), []
+        for batch in _batches(agent, uses):
+            ended = side_by_side(so_far, [partial(job, each) for each in batch], agent._concurrency)
+            merge_writes(so_far, ended)
+            branches += ended
+            if errors := [each.raised for each in ended if isinstance(each.raised, Exception)]:
+                raise errors[0]
+        if not any(caller.work.may_go_on(each.raised) for each in branches):
+            break
+    raise_pauses(branches)
+    caller.updates.extend(so_far.updates)
+    return {index: each.result for index, each in enumerate(branches)}
+
+
+def _batches(agent: Agent, uses: list[Block]) -> Iterator[list[int]]:
+    """The calls that may run together. One with effects runs alone, so later ones see them."""
+    batch: list[int] = []
+    keys: set[bytes] = set()
+    open_to_more = False
+    for index, use in enumerate(uses):
+        tool = agent._tools.get(use["name"])
+        only_reads = tool is None or tool._declared.read_only
+        named = tool._declared.key if tool else ()
+        key = codec.digest(use["name"], [use["input"].get(each) for each in named] or index)
+        if batch and not (open_to_more and only_reads and key not in keys):
+            yield batch
+            batch, keys = [], set()
+        batch.append(index)
+        keys.add(key)
+        open_to_more = only_reads
+    if batch:
+        yield batch
 
 
 def _make_call(caller: Caller, agent: Agent, path: str, use: Block, reason: str) -> Call:

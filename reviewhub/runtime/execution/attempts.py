@@ -1,5 +1,6 @@
 """The record of one attempt at a tool call: opened before its body runs, and closed after it."""
 
+from collections.abc import Iterable
 from concurrent.futures import Future
 from functools import partial
 from typing import Any
@@ -7,13 +8,16 @@ from typing import Any
 from reviewhub.runtime.basics import codec, limits
 from reviewhub.runtime.basics.actors import Actor
 from reviewhub.runtime.basics.audit_actions import Action
-from reviewhub.runtime.basics.errors import ToolError, UnknownOutcome, describe
+from reviewhub.runtime.basics.errors import ToolError, UnknownOutcome, describe, traceback_of
 from reviewhub.runtime.definitions.retry import delay_after
 from reviewhub.runtime.definitions.tools import Tool
 from reviewhub.runtime.execution import ledger
 from reviewhub.runtime.execution.caller import Caller
 from reviewhub.runtime.execution.work import ThreadWork
 from reviewhub.runtime.storage.records import Call
+
+_TRACEBACK_CHARACTERS = 20_000
+_LINE_CHARACTERS = 1000
 
 
 def storable(result: Any) -> Any:
@@ -24,7 +28,8 @@ def begin(work: ThreadWork, tool: Tool, call: Call, author: Actor, preview: dict
     """Open an attempt, inside the transaction that holds its verdict."""
     call.status, call.author = "running", author
     call.attempts += 1
-    call.notes.retry_at, call.notes.waits_for_person, call.notes.unknown_because = 0, False, ""
+    call.notes.retry_at, call.notes.waits_inside, call.notes.unknown_because = 0, False, ""
+    call.notes.traceback, call.notes.log = "", ()
     if call.attempts == 1 or _fully_audited(tool, call):
         detail = {"arguments": call.arguments, "attempt": call.attempts}
         if call.notes.applied_edit:  # the card holds the preview of a call that never ran
@@ -54,6 +59,16 @@ def conclude(caller: Caller, tool: Tool, call: Call, outcome: dict[str, Any]) ->
         shown = codec.shorten(work.thread.secrets.mask(call.result), limits.TRAIL_CHARACTERS)
         action = Action.CALL_FAILED if kind == "error" else Action.CALL_FINISHED
         work.report(action, call, Actor("tool", tool.name, tool.name), **{kind: shown})
+
+
+def keep_diagnosis(work: ThreadWork, call: Call, error: Exception, lines: Iterable[str]) -> None:
+    """Keep what a lead needs in order to see why the attempt failed. The model gets none of it."""
+    mask = work.thread.secrets.mask
+    # The end of a traceback says the most.
+    call.notes.traceback = mask(codec.clean_text(traceback_of(error)))[-_TRACEBACK_CHARACTERS:]
+    call.notes.log = [
+        codec.shorten(mask(codec.clean_text(line)), _LINE_CHARACTERS) for line in list(lines)
+    ]
 
 
 def conclude_raised(

@@ -5,13 +5,15 @@ import contextvars
 import inspect
 import threading
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from concurrent.futures import Future, wait
 from typing import Any, TypeVar
 
-from reviewhub.runtime.basics.errors import Detached, Signal
-from reviewhub.runtime.definitions.executor import in_event_loop, outside_a_thread
+from reviewhub.runtime.basics import event_loop
+from reviewhub.runtime.basics.errors import Denied, Detached, Signal
+from reviewhub.runtime.definitions.executor import outside_a_thread
 from reviewhub.runtime.execution.caller import Caller, current
+from reviewhub.runtime.execution.turns import waiting_in_line
 
 T = TypeVar("T")
 
@@ -25,20 +27,24 @@ class TimedOut(TimeoutError):
 def run_body(caller: Caller, body: Callable[[], Any], timeout: float | None = None) -> Any:
     """Run an author's code. If it caught a signal such as Pause, the signal is raised again."""
     caller.work.flush()
+    caller.timeout = timeout
 
     def inside() -> Any:
         token = current.set(caller)
         try:
             result = body()
-            return asyncio.run(_awaited(result)) if inspect.isawaitable(result) else result
+            return event_loop.run(result) if inspect.isawaitable(result) else result
         except (SystemExit, asyncio.CancelledError) as error:
             raise RuntimeError(f"it raised {error!r}") from error
         finally:
             current.reset(token)
+            with caller.lock:  # a task that it left behind may be in the middle of a call
+                caller.returned = True
             caller.work.store.release()
 
     try:
-        result = inside() if timeout is None else _within(caller, inside, timeout)
+        with caller.work.unlocked():
+            result = inside() if timeout is None else _within(caller, inside, timeout)
     except TimedOut:
         raise
     except BaseException as error:
@@ -51,34 +57,51 @@ def run_body(caller: Caller, body: Callable[[], Any], timeout: float | None = No
 
 def from_body(what: str, operation: Callable[[Caller, str], T]) -> T:
     """Carry out a call that an author's code makes, at its place in the ledger."""
+    caller = running_code(what)
+    return enter_runtime(caller, what, lambda: operation(caller, caller.next_path()))
+
+
+def running_code(what: str) -> Caller:
+    """The node, tool or hook that is calling `what`."""
     caller = current.get(None)
     if caller is None:
         raise outside_a_thread(what)
+    if caller.work.ended == "cancelled":
+        raise Denied(f"The thread was cancelled, so {what} cannot be called.")
+    return caller
+
+
+def enter_runtime(caller: Caller, what: str, operation: Callable[[], T]) -> T:
+    """Go from an author's code into the runtime, under the run's lock, and come back."""
 
     def carry_out() -> T:
-        with caller.lock:
+        with waiting_in_line(caller.lock, caller.node):
             if caller.signal:
                 raise caller.signal
-            try:
+            if caller.returned:
+                raise RuntimeError(f"{what} was called after its node, tool or hook had returned.")
+            with caller.work.locked():
                 try:
-                    return operation(caller, caller.next_path())
-                finally:
-                    caller.work.flush()
-            except Signal as signal:
-                caller.signal = signal
-                raise
+                    try:
+                        if caller.make_put_off_calls:
+                            caller.make_put_off_calls()
+                        return operation()
+                    finally:
+                        caller.work.flush()
+                except Signal as signal:
+                    caller.signal = signal
+                    raise
 
+    if not event_loop.is_running():
+        return carry_out()
     # Storage is synchronous, and Django refuses to run it on an event loop's thread.
-    return _in_thread(caller, carry_out).result() if in_event_loop() else carry_out()
-
-
-async def _awaited(awaitable: Awaitable[T]) -> T:
-    return await awaitable
+    with caller.turns.taken(caller.node):
+        return event_loop.result_of(in_thread(caller, carry_out))
 
 
 def _within(caller: Caller, body: Callable[[], T], timeout: float) -> T:
     """Count only the body's own time: the calls that it makes have limits of their own."""
-    future = _in_thread(caller, body)
+    future = in_thread(caller, body)
     left = timeout
     while True:
         began = time.monotonic()
@@ -96,7 +119,8 @@ def _within(caller: Caller, body: Callable[[], T], timeout: float) -> T:
                 caller.lock.release()
 
 
-def _in_thread(caller: Caller, body: Callable[[], T]) -> Future[T]:
+def in_thread(caller: Caller, body: Callable[[], T]) -> Future[T]:
+    """Run it on a new OS thread, which gives back its database connection as it ends."""
     future: Future[T] = Future()
 
     def work() -> None:

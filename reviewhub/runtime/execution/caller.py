@@ -1,15 +1,18 @@
 """`Caller`: a running node, tool or hook, with its place in the ledger and its writes so far."""
 
 import threading
+from collections import deque
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
 
 from reviewhub.runtime.basics import codec
-from reviewhub.runtime.basics.errors import Failure, Signal, StateError
+from reviewhub.runtime.basics.errors import Failure, Pause, Signal, StateError
 from reviewhub.runtime.definitions.graph import Graph
 from reviewhub.runtime.definitions.hooks import Hook
+from reviewhub.runtime.execution.turns import Turns
 from reviewhub.runtime.execution.work import ThreadWork
 from reviewhub.runtime.gate.steering import as_reviewers_words
 from reviewhub.runtime.storage.changes import State
@@ -18,6 +21,8 @@ from reviewhub.runtime.storage.notes import Writes
 from reviewhub.runtime.storage.records import Call, CallKind, ThreadInfo
 
 current: ContextVar["Caller"] = ContextVar("reviewhub_caller")
+
+BRANCH = "branch."  # with its number, the part of a ledger path that is a branch of `parallel`
 
 # Lifting a halt wakes the thread. Check again anyway, in case that happened just before we paused.
 _HALT_RECHECK_SECONDS = 30.0
@@ -37,6 +42,14 @@ class Step:
     outer: "Caller | None"  # where its graph was entered from
 
 
+@dataclass
+class Siblings:
+    """What the branches that were started together share."""
+
+    overlap: bool  # false if they run one at a time after all
+    stopping: BaseException | None = None  # raised by one of them, and ends the thread's run
+
+
 @dataclass(eq=False)
 class Caller:
     """It numbers the calls that its code makes, so that a replay finds each in the ledger."""
@@ -52,7 +65,14 @@ class Caller:
     signal: Signal | None = None  # once set, this code gets no further call through
     lock: threading.Lock = field(default_factory=threading.Lock)  # held during each of its calls
     overdue: Future[Any] | None = None  # its body, if that timed out and is still running
-    is_branch: bool = False  # it runs side by side with others
+    timeout: float | None = None  # of its body
+    returned: bool = False  # its body has ended
+    siblings: Siblings | None = None  # if it is a branch
+    log_lines: deque[str] | None = None  # inside a tool: where its log lines are kept
+    # For an async body. See `turns` and `async_calls`.
+    turns: Turns = field(default_factory=Turns)
+    make_put_off_calls: Callable[[], None] | None = None
+    unawaited: int = 0
     _ordinal: int = 0
     _seen: tuple[State, int, State] | None = None  # caches `state`
 
@@ -71,8 +91,23 @@ class Caller:
     @property
     def in_branch(self) -> bool:
         """Whether other code of this thread may be running at the same time."""
-        around = self.parent or self.step.outer
-        return self.is_branch or (around is not None and around.in_branch)
+        return any(each.siblings and each.siblings.overlap for each in self.and_around())
+
+    def and_around(self) -> Iterator["Caller"]:
+        """Itself, and then each caller that it is inside, out to the outermost node."""
+        caller: Caller | None = self
+        while caller is not None:
+            yield caller
+            caller = caller.parent or caller.step.outer
+
+    def _acting(self) -> "Caller":
+        """The branch that is using this code's `ctx`, as one that closes over it does, or itself."""
+        running = caller = current.get(self)
+        while caller.siblings and caller.parent:
+            caller = caller.parent
+            if caller is self:
+                return running
+        return self
 
     @property
     def steps_taken(self) -> int:
@@ -80,13 +115,16 @@ class Caller:
 
     @property
     def idempotency_key(self) -> str:
-        place = (self.thread.family, self.thread.id, self.step.frame.head.id, self.path)
+        place = (self.thread.family, self.thread.id, self.step.frame.head.id, self._acting().path)
         return codec.digest(place, self.call.arguments if self.call else None).hex()
 
     @property
     def state(self) -> State:
         """The checkpoint's state with the writes made so far. Shared: never change it."""
-        below = self.parent.state if self.parent else self.step.frame.state
+        return self._acting()._own_state()
+
+    def _own_state(self) -> State:
+        below = self.parent._own_state() if self.parent else self.step.frame.state
         if not self.updates:
             return below
         if not (self._seen and self._seen[0] is below and self._seen[1] == len(self.updates)):
@@ -96,7 +134,9 @@ class Caller:
 
     def write(self, writes: Any) -> None:
         """Take writes from an author's code."""
-        if writes is not None:
+        if (branch := self._acting()) is not self:
+            branch.write(writes)
+        elif writes is not None:
             self.step.frame.schema.check(writes)
             for key, value in writes.items():
                 codec.check(value, f"The state field {key!r}")
@@ -120,14 +160,12 @@ class Caller:
         return self.path_to(str(self._ordinal - 1))
 
     def child(self, path: str, call: Call | None = None) -> "Caller":
-        return Caller(self.step, path, self, call or self.call, self.repeatable, self.card_fields)
+        inherited = (call or self.call, self.repeatable, self.card_fields)
+        return Caller(self.step, path, self, *inherited, log_lines=self.log_lines)
 
     def within(self, hook: Hook) -> bool:
         """Whether this code was set going by that hook, however indirectly."""
-        if self.hook and self.hook.fn is hook.fn:
-            return True
-        around = self.parent or self.step.outer
-        return around is not None and around.within(hook)
+        return any(each.hook and each.hook.fn is hook.fn for each in self.and_around())
 
     def pass_on_note(self, call: Call) -> None:
         """Keep the note on this call's card with the nearest call whose result a model reads."""
@@ -142,10 +180,7 @@ class Caller:
             self.work.save(reader)
 
     def _made_by_a_model(self) -> Call | None:
-        if self.call and self.call.notes.ref:
-            return self.call
-        around = self.parent or self.step.outer
-        return around._made_by_a_model() if around else None
+        return next((c.call for c in self.and_around() if c.call and c.call.notes.ref), None)
 
     def entry(
         self, path: str, kind: CallKind, name: str, arguments: dict[str, Any], ref: str = ""
@@ -154,8 +189,10 @@ class Caller:
 
         `ref` is a model's own id for the call, and outranks the arguments once it has run.
         """
+        self.check_siblings()
         fresh = Call(self.step.frame.head.id, path, kind, name, arguments)
         fresh.notes.ref = ref
+        fresh.notes.side_by_side = bool(self.siblings and self.siblings.overlap)
         old = self.step.calls.get(path)
         fresh.takes_note = bool(ref or self._made_by_a_model())
         if old is not None:
@@ -172,6 +209,11 @@ class Caller:
             fresh.notes.for_model = old.notes.for_model
         self.step.calls[path] = fresh
         return fresh
+
+    def check_siblings(self) -> None:
+        """Start nothing more once another branch has stopped or failed the thread."""
+        if any(each.siblings and each.siblings.stopping for each in self.and_around()):
+            raise Pause
 
     def _mismatch(self, old: Call, new: Call) -> str:
         def show(call: Call) -> str:
@@ -194,7 +236,8 @@ class Caller:
         if self.repeatable:
             raise self.work.pause(call, call.notes.retry_at, note)
         self.work.flush()
-        self.work.store.sleep(left)
+        with self.work.unlocked():
+            self.work.store.sleep(left)
 
     def wait_out_halt(self, call: Call, note: str) -> None:
         """As `wait_to_retry`, until the halt is lifted."""
@@ -202,7 +245,8 @@ class Caller:
         if self.repeatable:
             raise work.pause(call, work.store.now() + _HALT_RECHECK_SECONDS, note)
         while work.policy.halt_reason:
-            work.store.sleep(_HALT_POLL_SECONDS)
+            with work.unlocked():
+                work.store.sleep(_HALT_POLL_SECONDS)
             with work.transaction():  # which raises if the thread has been cancelled
                 work.policy = work.desk.policy()
 

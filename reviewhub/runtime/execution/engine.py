@@ -1,10 +1,11 @@
 """Runs a graph's nodes until it ends or must wait."""
 
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from reviewhub.runtime.basics import codec
-from reviewhub.runtime.basics.errors import Denied, Failure, Stop, describe
+from reviewhub.runtime.basics.errors import Denied, Failure, Pause, Stop, describe
 from reviewhub.runtime.definitions import executor
 from reviewhub.runtime.definitions.agent import Agent
 from reviewhub.runtime.definitions.context import Context
@@ -20,7 +21,14 @@ from reviewhub.runtime.execution.breakpoints import (
     stop_at_breakpoint,
 )
 from reviewhub.runtime.execution.caller import Caller, Step
-from reviewhub.runtime.execution.endings import ENDINGS, explain, outcome_of
+from reviewhub.runtime.execution.endings import (
+    AFTER_FAILURE,
+    ENDINGS,
+    explain,
+    outcome_of,
+    tell_of_cancel,
+    tell_of_failure,
+)
 from reviewhub.runtime.execution.hooks import fire_all
 from reviewhub.runtime.execution.model_calls import compact
 from reviewhub.runtime.execution.tool_calls import call_from_code
@@ -34,15 +42,30 @@ _REROUTE = "reroute"  # the path in the ledger under which edges are followed ag
 
 def run_thread(graph: Graph, work: ThreadWork) -> Outcome:
     """Take a thread as far as it will go. Raises Detached if it is no longer ours."""
+    with _executing(graph, work, work.thread.head) as outermost:
+        try:
+            outermost.to_end()
+        except ENDINGS as ending:
+            if not isinstance(ending, Pause | Stop | Denied):
+                tell_of_failure(outermost.caller(), ending)
+            return outcome_of(work, ending)
+    return Outcome("done")
+
+
+def run_cancel_hooks(graph: Graph, work: ThreadWork, checkpoint: int, why: str) -> None:
+    """Tell the `on_stop` hooks that the thread was cancelled at this checkpoint."""
+    with _executing(graph, work, checkpoint) as outermost:
+        tell_of_cancel(outermost.caller(), why)
+
+
+@contextmanager
+def _executing(graph: Graph, work: ThreadWork, checkpoint: int) -> Iterator["GraphExecutor"]:
     token = executor.current.set(executor.Executor(call_from_code, _invoke, compact))
     try:
-        frame = Frame(work.store, graph._schema, work.store.checkpoint(work.thread.head))
-        GraphExecutor(work, graph, frame, graph._hooks).to_end()
-    except ENDINGS as ending:
-        return outcome_of(work, ending)
+        frame = Frame(work.store, graph._schema, work.store.checkpoint(checkpoint))
+        yield GraphExecutor(work, graph, frame, graph._hooks)
     finally:
         executor.current.reset(token)
-    return Outcome("done")
 
 
 class GraphExecutor:
@@ -76,19 +99,21 @@ class GraphExecutor:
                 continue
             if held and held.arguments.get(STOPS_AGAIN):
                 # The yes stays with the old checkpoint, so the new node's own breakpoint will ask.
-                self._commit("route", self._caller(), next=head.next)
+                self._commit("route", self.caller(), next=head.next)
                 continue
             if not held and (why := self._breakpoint_reason()):
                 self._stop_at_breakpoint(why)
             if not head.next:
                 return
-            if self.work.draining.is_set() and self._caller().repeatable:
+            if self.work.draining.is_set() and self.caller().repeatable:
                 raise self.work.pause(None, self.work.store.now(), "Its runner is shutting down.")
             if head.step >= self.graph._max_steps and head.next[0] != START:
                 raise Failure(self.graph._limit_message())
+            if self.outer:
+                self.outer.check_siblings()
             self._step(head.next[0])
 
-    def _caller(self, node: str | None = None) -> Caller:
+    def caller(self, node: str | None = None) -> Caller:
         head = self.frame.head
         node = node or next(iter(head.next), None)
         path = head.prefix + node if node else head.node
@@ -97,7 +122,7 @@ class GraphExecutor:
 
     def _begun(self) -> bool:
         """Whether the next node has made any call."""
-        return any(not path.startswith((BREAKPOINT, _REROUTE)) for path in self.calls)
+        return any(not path.startswith((BREAKPOINT, _REROUTE, AFTER_FAILURE)) for path in self.calls)
 
     def _stops_after(self) -> bool:
         head = self.frame.head
@@ -112,12 +137,12 @@ class GraphExecutor:
             return f"Stopped after {head.node}."
         if head.next and head.next[0] in graph._interrupt_before:
             return f"Stopped before {head.prefix}{head.next[0]}."
-        if head.next and self.work.thread.pause_requested and self._caller().repeatable:
+        if head.next and self.work.thread.pause_requested and self.caller().repeatable:
             return f"Paused before {head.prefix}{head.next[0]}."
         return ""
 
     def _stop_at_breakpoint(self, why: str) -> None:
-        caller = self._caller()
+        caller = self.caller()
         try:
             stop_at_breakpoint(caller, why)
         except Denied as denial:
@@ -134,7 +159,7 @@ class GraphExecutor:
         plan = codec.decode(head.change).get("reroute")
         if plan is None or self._begun():
             return False
-        caller = self._caller(plan["from"])
+        caller = self.caller(plan["from"])
         caller.path = _REROUTE  # apart from the calls of the next node's own router
         names = routing.next_nodes(caller, plan["from"], plan["keep"], None, ending=False)
         if names == head.next:
@@ -152,7 +177,7 @@ class GraphExecutor:
                 "Put it back and retry, or cancel the thread."
             )
         while True:
-            caller = self._caller(name)
+            caller = self.caller(name)
             if tries := self.calls.get("retry"):
                 caller.wait_to_retry(tries, tries.result)
             try:

@@ -70,21 +70,51 @@ def fork(
     # Each enclosing node will run again, and must find the calls that it had made by then.
     inner = checkpoint
     while inner.anchor is not None:
-        for call in source.calls(inner.anchor).values():
-            copy = replace(call, id=0, effect=None, key=None, late=None, request=None)
-            if call.path == inner.slot:
-                notes = replace(call.notes, head=inner.id)
-                store.save_call(replace(copy, status="running", finished_after=None, notes=notes))
-            elif call.finished and (call.finished_after or 0) < at.id:
-                store.save_call(copy)
-            elif call.notes.edited and inner.slot.startswith(f"{call.path}/"):
-                store.save_call(_asked_again(call))
+        _copy_ledger(store, source, inner.anchor, at.id, {inner.slot: inner.id})
         inner = store.checkpoint(inner.anchor)
     store.thread.head = inner.id
 
 
+def _copy_ledger(
+    store: Store, source: Store, checkpoint: int, moment: int, heads: dict[str, int]
+) -> None:
+    """Copy a node's calls as they stood when the checkpoint `moment` was made.
+
+    `heads` has the place of the subgraph that the fork is in. Others that were under way beside it
+    keep their places too, or they would start over and repeat their effects.
+    """
+    calls = source.calls(checkpoint).values()
+    copies = []
+    for call in calls:
+        copy = replace(call, id=0, effect=None, key=None, late=None, request=None)
+        head = heads.get(call.path)
+        if not head and call.finished and (call.finished_after or 0) < moment:
+            copies.append(copy)
+            continue
+        if not head and (head := _head_before(store, call.notes.head, moment)):
+            _copy_ledger(store, source, head, moment, {})
+        if head:
+            notes = replace(call.notes, head=head)
+            copies.append(replace(copy, status="running", finished_after=None, notes=notes))
+    paths = {each.path for each in copies}
+    for call in calls:
+        edited = call.notes.edited and call.path not in paths
+        if edited and any(path.startswith(f"{call.path}/") for path in paths):
+            copies.append(_asked_again(call))
+    for copy in copies:
+        store.save_call(copy)
+
+
+def _head_before(store: Store, head: int, moment: int) -> int:
+    """A subgraph's newest checkpoint at that moment, or 0 if it had not been entered."""
+    while head > moment:
+        checkpoint = store.checkpoint(head)
+        head = 0 if checkpoint.kind == "enter" else checkpoint.base or 0
+    return head
+
+
 def _asked_again(call: Call) -> Call:
-    """A fork's copy of a call whose subgraph it is in. It keeps the edit, and asks again."""
+    """A fork's copy of a call that was under way. It keeps the edit, and asks again."""
     notes = Notes(
         call.notes.ref, call.notes.first_fingerprint, needs_person=True, edited=call.notes.edited
     )
@@ -106,15 +136,7 @@ def edit(store: Store, graph: Graph, breakpoint_call: Call, update: Any, replace
         entry = store.calls(at.anchor)[at.slot]
         entry.notes.head = checkpoint.id
         store.save_call(entry)
-    reroutes = "reroute" in codec.decode(checkpoint.change)
-    while reroutes and at.anchor is not None:
-        # The way to the router leads through any tool that invoked this graph.
-        for call in store.calls(at.anchor).values():
-            if call.notes.waits_for_person and at.slot.startswith(f"{call.path}/"):
-                call.notes.waits_for_person = False
-                store.save_call(call)
-        at = store.checkpoint(at.anchor)
-    return reroutes
+    return "reroute" in codec.decode(checkpoint.change)
 
 
 def graph_at(root: Graph, checkpoint: Checkpoint) -> Graph | None:

@@ -1,9 +1,10 @@
 """Runs the hooks that an author has set on an event."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import Any
 
-from reviewhub.runtime.basics.errors import Denied, Stop, describe_at
+from reviewhub.runtime.basics.errors import Denied, Failure, Pause, Stop, describe_at
 from reviewhub.runtime.definitions.context import Context
 from reviewhub.runtime.definitions.hooks import Hook
 from reviewhub.runtime.execution.bodies import run_body
@@ -14,18 +15,23 @@ class HookFailed(Exception):
     """A hook raised an error. The message names the hook and the author's line."""
 
 
+_HOOK_ENDINGS = (HookFailed, Denied, Stop, Pause, Failure)
+
+
 def fire(
     event: str,
     caller: Caller,
     *,
     check: Callable[[Context], None] | None = None,
     tag: str = "",
+    keep_going: bool = False,
     **shared: Any,
 ) -> Iterator[tuple[Hook, Context]]:
     """Run the event's hooks in turn, yielding after each.
 
     `shared` sets attributes of `ctx`, and each hook sees what the last one left in them. `check`
-    looks at what a hook did, so that a failure is put down to the right one.
+    looks at what a hook did, so that a failure is put down to the right one. With
+    `keep_going`, a hook that fails, stops or pauses does not keep the others from running.
     """
     step = caller.step
     hooks = [hook for hook in step.hooks if hook.event == event and hook.covers(step.node)]
@@ -37,7 +43,8 @@ def fire(
         ctx = Context(inner)
         for name, value in shared.items():
             setattr(ctx, name, value)
-        _run(hook, inner, ctx, check)
+        with suppress(*(_HOOK_ENDINGS if keep_going else ())):
+            _run(hook, inner, ctx, check)
         caller.updates.extend(inner.updates)
         shared = {name: getattr(ctx, name) for name in shared}
         yield hook, ctx

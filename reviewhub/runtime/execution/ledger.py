@@ -31,12 +31,15 @@ def reopen_causes(work: ThreadWork, error: BaseException | None) -> None:
 
     Failures that the node caught stay as they are, so that it takes the same path again.
     """
-    seen = set()
-    while error is not None and id(error) not in seen:
+    seen, todo = set(), [error]
+    while todo:
+        if (error := todo.pop()) is None or id(error) in seen:
+            continue
         seen.add(id(error))
-        if call := work.origin(error).call:
-            reopen(work, call)
-        error = error.__cause__ or error.__context__
+        origin = work.origin(error)
+        if origin.call:
+            reopen(work, origin.call)
+        todo += [error.__cause__ or error.__context__, *origin.beside]
 
 
 def reopen(work: ThreadWork, call: Call) -> None:

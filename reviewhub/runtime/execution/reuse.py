@@ -58,7 +58,7 @@ def by_key(caller: Caller, tool: Tool, call: Call) -> bool:
     if first.status != "done":
         if not _can_wait_for(caller, call, first):
             raise work.denial(SAME_KEY, RUNNER)
-        raise work.pause(call)
+        raise work.pause(call, kind="twin")
     for each in (call, *caller.calls_inside(call)):
         work.withdraw(each, "An earlier call with the same key has a result.")
     author = Actor("tool", call.name, f"the key of {call.name}")
@@ -74,6 +74,8 @@ def key_in_doubt(work: ThreadWork, call: Call) -> Call | None:
 
 def _can_wait_for(caller: Caller, call: Call, other: Call) -> bool:
     """Whether the other call can finish while this one waits, and has not been left behind."""
+    if other.id in caller.work.in_hand:  # on another branch, unless this call is part of it
+        return all(each.call is None or each.call.id != other.id for each in caller.and_around())
     if other.checkpoint != call.checkpoint or call.path.startswith(f"{other.path}/"):
         return False
     calls = caller.step.calls.values()

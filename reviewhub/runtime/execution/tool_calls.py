@@ -3,22 +3,26 @@
 docs/architecture.md has a diagram of the statuses that it goes through.
 """
 
+import inspect
+from collections import deque
 from dataclasses import replace
 from typing import Any
 
 from reviewhub.refusals import Refusal
-from reviewhub.runtime.basics import codec
+from reviewhub.runtime.basics import codec, event_loop
 from reviewhub.runtime.basics.actors import RUNNER, Actor
 from reviewhub.runtime.basics.audit_actions import Action
 from reviewhub.runtime.basics.errors import Denied, Failure, Pause, Stop, describe
 from reviewhub.runtime.definitions.context import CallInfo, Context
 from reviewhub.runtime.definitions.parameters import in_fixed_order
 from reviewhub.runtime.definitions.tools import Tool
-from reviewhub.runtime.execution import attempts, cards, ledger, reuse
+from reviewhub.runtime.execution import attempts, cards, ledger, reuse, waiting
+from reviewhub.runtime.execution.async_calls import call_now, call_when_awaited
 from reviewhub.runtime.execution.bodies import from_body, run_body
 from reviewhub.runtime.execution.caller import Caller
 from reviewhub.runtime.execution.edit_previews import preview_edits
 from reviewhub.runtime.execution.hooks import HookFailed, fire
+from reviewhub.runtime.execution.work import NOBODY_TO_ASK
 from reviewhub.runtime.gate.approval_cards import complete_card
 from reviewhub.runtime.gate.cards import EDITED, Card, Request
 from reviewhub.runtime.gate.judge import Ask, Consent, Deny, Hold, Proposal, Start, judge
@@ -27,16 +31,20 @@ from reviewhub.runtime.gate.rules.ruling import Ruling
 from reviewhub.runtime.storage.records import Call
 
 _CRASHES = 3  # a call that is safe to repeat still asks, if it keeps taking its runner down
+_LOG_LINES = 100
 
 
 def call_from_code(tool: Tool, given: dict[str, Any]) -> Any:
     """What `my_tool(...)` does in a node, a tool or a hook."""
+    arguments = in_fixed_order(codec.clean(given), given)
 
     def make(parent: Caller, path: str) -> Any:
-        tool_call = ToolCall.at(parent, path, tool, in_fixed_order(codec.clean(given), given))
+        tool_call = ToolCall.at(parent, path, tool, arguments)
         return ledger.result_of(parent.work, tool_call.run(), tool_call.cause)
 
-    return from_body(tool.name, make)
+    if not (event_loop.is_running() and inspect.iscoroutinefunction(tool.fn)):
+        return from_body(tool.name, make)
+    return (call_when_awaited if tool._declared.read_only else call_now)(tool.name, make)
 
 
 class ToolCall:
@@ -71,8 +79,12 @@ class ToolCall:
 
     def run(self) -> Call:
         """Take the call to its end, or raise Pause. The gate is asked before every attempt."""
-        while self.admit():
-            self._enter_body()
+        try:
+            while self.admit():
+                self.work.in_hand.add(self.call.id)
+                self._enter_body()
+        finally:
+            self.work.in_hand.discard(self.call.id)
         if self.call.notes.stop is not None:
             raise Stop(self.call.notes.stop)
         self.parent.updates.extend(self.call.notes.updates)
@@ -117,11 +129,16 @@ class ToolCall:
             return False
         # A preview is the author's code, so it runs only if a person has seen it or is about to.
         preview = self._preview() if call.request else None
+        if preview and reuse.by_key(self.caller, self.tool, call):
+            return False  # another branch took its key while the preview ran
+        self.caller.check_siblings()
         repeats: list[Call] = []
         while True:
             policy, proposal = work.policy, self._proposal(preview, repeats)
             self.caller.card_fields["risk"] = proposal.risk
             verdict = judge(proposal, policy, self._consent(proposal))
+            if isinstance(verdict, Ask) and work.ended:
+                verdict = Deny(RUNNER, NOBODY_TO_ASK)
             if isinstance(verdict, Ask) and preview is None:
                 preview = self._preview()
             with work.transaction():
@@ -147,7 +164,7 @@ class ToolCall:
         call, work, tool = self.call, self.work, self.tool
         inner = self.caller.child(call.path)
         inner.repeatable = self.caller.repeatable and tool._declared.may_repeat
-        waiting_before = set(work.waits)
+        inner.log_lines = deque(maxlen=_LOG_LINES)
 
         def body() -> Any:
             values = tool._parameters.as_python(call.arguments)
@@ -158,9 +175,8 @@ class ToolCall:
         self.cause = None
         try:
             result = attempts.storable(run_body(inner, body, tool._declared.timeout))
-        except Pause:
-            waits = (wait for each, wait in work.waits.items() if each not in waiting_before)
-            call.effect, call.notes.waits_for_person = None, not any(w.until for w in waits)
+        except Pause as pause:
+            call.effect, call.notes.waits_inside = None, waiting.only_inside(work, call, pause)
             attempts.conclude(self.caller, tool, call, {"paused": True})
             raise
         except Stop as stop:
@@ -178,6 +194,7 @@ class ToolCall:
             ledger.deny(work, call, work.denial(denial.reason, author))
         except Exception as error:
             self.cause = error
+            attempts.keep_diagnosis(work, call, error, inner.log_lines)
             attempts.conclude_raised(self.caller, tool, call, error, inner.overdue)
         else:
             updates = {"updates": inner.updates} if inner.updates else {}
@@ -275,12 +292,8 @@ class ToolCall:
         self.caller.wait_to_retry(call, f"{call.name} failed and will be retried.")
         if reuse.by_key(self.caller, self.tool, call):
             return False
-        inside = self.caller.calls_inside(call)
-        asked = [
-            each.request.status for each in inside if each.status == "waiting" and each.request
-        ]
-        if asked == ["pending"] and call.notes.waits_for_person:
-            raise self.work.pause(call)  # the body would only get as far as the same card
+        if call.notes.waits_inside:
+            waiting.pause_if_nothing_came(self.work, self.caller.calls_inside(call))
         return True
 
     def _close_lost_attempt(self) -> None:

@@ -3,13 +3,14 @@
 import logging
 import threading
 import traceback
+from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
-from reviewhub.runtime.basics.actors import Actor
+from reviewhub.runtime.basics.actors import RUNNER, Actor
 from reviewhub.runtime.basics.audit_actions import Action
 from reviewhub.runtime.basics.errors import Denied, Detached, Pause
 from reviewhub.runtime.gate.cards import Card
@@ -21,10 +22,18 @@ from reviewhub.runtime.storage.store import Desk, Store
 
 log = logging.getLogger("reviewhub.runtime")
 
+NOBODY_TO_ASK = "The thread has failed, so nobody can be asked."
+
+
+# A `delay` is a back-off or a halt. A `twin` is an earlier call with the same key.
+WaitsFor = Literal["person", "delay", "sleep", "signal", "twin"]
+
 
 class Wait(NamedTuple):
-    until: float | None  # seconds since 1970; None if it waits for a person
+    until: float | None  # seconds since 1970; None if no time ends it
     note: str
+    kind: WaitsFor
+    twins_ended: int  # how many calls with its key had ended by then
 
 
 @dataclass
@@ -35,6 +44,7 @@ class Origin:
     author: Actor | None = None  # who denied the call or stopped the thread, or the failed hook
     call: Call | None = None  # the failed call that it reports
     node: str = ""  # the innermost node that it came out of
+    beside: list[BaseException] = field(default_factory=list)  # what other branches raised
 
 
 class _Report(NamedTuple):
@@ -61,6 +71,9 @@ class ThreadWork:
 
     They are always committed before an author's code runs again. Holding them until then saves a
     commit: a call's result and its node's checkpoint go in together.
+
+    Branches share this object, so it has a lock. The runtime's code always holds it, from the
+    moment that the object is made, and lets go only around an author's code and a model call.
     """
 
     def __init__(
@@ -71,6 +84,11 @@ class ThreadWork:
         # How attempts ended, until that is committed. If it fails, they become late results.
         self.outcomes: dict[Call, dict[str, Any]] = {}
         self.waits: dict[Call | None, Wait] = {}  # what each paused call is waiting for
+        self.in_hand: set[int] = set()  # the ids of the tool calls whose body has been entered
+        self.ended: Literal["", "failed", "cancelled"] = ""  # set while `on_stop` hooks are told
+        self._lock = threading.Lock()
+        self._lock.acquire()
+        self._ended_by_key: Counter[bytes | None] = Counter()
         self._origins: dict[int, Origin] = {}
         self._unsaved: dict[Call, None] = {}
         self._queued: list[_Report | _NewCard | _Withdrawal | Outcome] = []
@@ -87,15 +105,23 @@ class ThreadWork:
     def finish(self, call: Call, status: CallStatus, result: Any) -> None:
         call.status, call.result, call.finished_after = status, result, self.thread.tip
         self.waits.pop(call, None)
+        self._ended_by_key[call.key] += bool(call.key)
         self.save(call)
 
     def report(self, action: Action, call: Call, actor: Actor, **detail: Any) -> None:
         self.save(call)
         self._queued.append(_Report(action, call, actor, detail))
 
+    def uncommitted(self, action: Action) -> list[tuple[Call, Actor, dict[str, Any]]]:
+        """The reports of this action that are still being held."""
+        reports = (each for each in self._queued if isinstance(each, _Report))
+        return [(each.call, each.actor, each.detail) for each in reports if each.action == action]
+
     def ask(
         self, call: Call, card: Card, ruling: Ruling | None = None, story: Call | None = None
     ) -> None:
+        if self.ended:
+            raise self.denial(NOBODY_TO_ASK, RUNNER)
         self.save(call)
         if call.takes_note and card.kind in ("approval", "unknown_outcome"):
             card = replace(card, takes_note=True)
@@ -111,10 +137,25 @@ class ThreadWork:
         """Have the next commit leave the thread as `outcome` says."""
         self._queued.append(outcome)
 
-    def pause(self, call: Call | None = None, until: float | None = None, note: str = "") -> Pause:
-        """The signal to raise when a call must wait: until a time, or else for a person."""
-        self.waits[call] = Wait(until, note)
-        return Pause()
+    def pause(
+        self,
+        call: Call | None = None,
+        until: float | None = None,
+        note: str = "",
+        kind: WaitsFor | None = None,
+    ) -> Pause:
+        """What to raise when a call must wait: by default until a time, or else for a person."""
+        twins_ended = self._ended_by_key[call.key] if call else 0
+        self.waits[call] = Wait(until, note, kind or ("delay" if until else "person"), twins_ended)
+        pause = Pause()
+        pause.calls = [call]
+        return pause
+
+    def may_go_on(self, raised: BaseException | None) -> bool:
+        """Whether it is a pause that has been overtaken: a call with the same key has ended."""
+        calls = raised.calls if isinstance(raised, Pause) else ()
+        waits = ((call, self.waits.get(call)) for call in calls if call and call.key)
+        return any(w and w.twins_ended != self._ended_by_key[call.key] for call, w in waits)
 
     def denial(self, reason: str, author: Actor | None) -> Denied:
         denied = Denied(reason, _by=author)
@@ -157,7 +198,14 @@ class ThreadWork:
     @contextmanager
     def unlocked(self) -> Iterator[None]:
         """Let the thread's other branches go on. Nothing of this object may be used meanwhile."""
-        yield
+        self._lock.release()
+        try:
+            yield
+        finally:
+            self._lock.acquire()
+
+    def locked(self) -> AbstractContextManager[object]:
+        return self._lock
 
     def flush(self) -> None:
         if self._unsaved or self._queued:

@@ -39,7 +39,7 @@ class Notes:
     failures: int = 0
     crashes: int = 0
     retry_at: float = 0
-    waits_for_person: bool = False  # its body paused at a card, and at no timer
+    waits_inside: bool = False  # its body paused only at its own cards, signals and sleeps
     left_open_because: str = ""  # why its own runner gave up on the open attempt
     unknown_because: str = ""  # what the card about an unknown outcome says
 
@@ -48,10 +48,21 @@ class Notes:
     order: int = 0  # in which the updates of one turn's calls apply
     reason: str = ""  # for a denial
     stop: str | None = None  # why it stopped the thread, if it did
+    traceback: str = ""  # of the error that its last attempt raised
+    log: Sequence[str] = ()  # what that attempt had logged
+    side_by_side: bool = False  # it ran together with its neighbours
+
+    # A sleep, or a wait for a signal.
+    until: float | None = None
 
     # A model call.
     message_count: int | None = None  # how many it was sent
     sent: dict[str, Any] | None = None  # its arguments, if a hook changed them
+    view: dict[str, Any] | None = None  # how what it was sent differed from what is stored
+    turn_so_far: Sequence[dict[str, Any]] = ()  # the blocks of a turn that the model has paused
+    continuations: int = 0  # how often it has paused that turn
+    unusable_replies: int = 0
+    rate_limited_since: float = 0
     retry_reason: str = ""  # why it will be tried again
     before: Sequence[Writes] = ()  # what hooks wrote before it
     after: Sequence[Writes] = ()
@@ -88,7 +99,7 @@ _KEYS = {
     "first_fingerprint": "asked",
     "needs_person": "ask",
     "shown_preview": "shown",
-    "waits_for_person": "blocked",
+    "waits_inside": "blocked",
     "unknown_because": "why",
     "offered_call": "offered",
     "left_open_because": "doubt",

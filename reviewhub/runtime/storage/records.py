@@ -14,10 +14,10 @@ from reviewhub.runtime.gate.steering import DO_NOT_REPEAT
 from reviewhub.runtime.storage.notes import Notes
 
 CheckpointKind = Literal["input", "node", "enter", "fork", "edit", "route", "close"]
-CallKind = Literal["tool", "model", "confirm", "question", "graph", "breakpoint", "retry"]
+CallKind = Literal["tool", "model", "confirm", "question", "graph", "breakpoint", "retry", "signal", "sleep"]
 CallStatus = Literal[
     "new",  # not gated yet
-    "waiting",  # a person has been asked
+    "waiting",  # a person has been asked, or a signal or a time has yet to come
     "running",  # an attempt is open
     "paused",  # the last attempt paused, or the next is not due yet
     "unknown",  # an attempt never reported back, and a person has been asked
@@ -53,6 +53,12 @@ class Outcome:
     message: str = ""
     wake_at: float | None = None  # seconds since 1970
     author: Actor = RUNNER
+
+
+@dataclass(frozen=True)
+class SentSignal:
+    value: Any
+    sender: Actor
 
 
 @dataclass

@@ -9,7 +9,7 @@ from reviewhub.runtime.gate.cards import Card, Request
 from reviewhub.runtime.gate.edited_calls import EditedCall
 from reviewhub.runtime.gate.judge import Policy
 from reviewhub.runtime.gate.rules.ruling import Ruling
-from reviewhub.runtime.storage.records import Call, Checkpoint, Outcome, ThreadInfo
+from reviewhub.runtime.storage.records import Call, Checkpoint, Outcome, SentSignal, ThreadInfo
 
 
 class Store(Protocol):
@@ -42,6 +42,11 @@ class Store(Protocol):
 
     def keyed(self, key: bytes) -> Call | None:
         """The `key_holder` among this branch's calls with this key."""
+
+    def has_signal(self, name: str) -> bool: ...
+
+    def take_signal(self, name: str) -> SentSignal | None:
+        """Remove the oldest signal of this name. Needs an open transaction."""
 
     def definition(self, agent: str, current: dict[str, Any]) -> dict[str, Any]:
         """The agent's definition as this thread first saw it."""

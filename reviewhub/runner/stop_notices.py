@@ -1,0 +1,40 @@
+"""Tells the `on_stop` hooks of a cancelled thread. Hooks run only on a runner, so it comes later."""
+
+import logging
+from datetime import timedelta
+
+from django.utils import timezone
+
+from reviewhub.approvals.desk import ThreadDesk
+from reviewhub.core import logs
+from reviewhub.refusals import Refusal
+from reviewhub.runner.catalog import agent_of
+from reviewhub.runner.clients import ThreadModels
+from reviewhub.runtime.execution.engine import run_cancel_hooks
+from reviewhub.runtime.execution.work import ThreadWork
+from reviewhub.threads.models import StopNotice
+from reviewhub.threads.store import ThreadStore
+
+log = logging.getLogger(__name__)
+
+_CLAIM = timedelta(minutes=5)  # after which another runner takes it, in case this one has died
+
+
+def deliver_due() -> None:
+    due = StopNotice.objects.filter(due_at__lte=timezone.now())
+    for notice in due.select_related("thread__team").order_by("pk")[:100]:
+        if due.filter(pk=notice.pk).update(due_at=timezone.now() + _CLAIM):
+            _deliver(notice)
+            notice.delete()
+
+
+def _deliver(notice: StopNotice) -> None:
+    thread, store = notice.thread, ThreadStore(notice.thread)
+    with logs.about(thread=thread.public_id, agent=thread.agent, mask=thread.mask):
+        try:
+            graph = agent_of(thread).target
+        except Refusal as refusal:
+            log.warning("Its on_stop hooks were not told of the cancel. %s", refusal.message)
+            return
+        work = ThreadWork(store, ThreadDesk(store), ThreadModels(thread))
+        run_cancel_hooks(graph, work, notice.checkpoint, notice.reason)
