@@ -1,4 +1,4 @@
-"""Tells the `on_stop` hooks of a cancelled thread. Hooks run only on a runner, so it comes later."""
+"""Tells the `on_stop` hooks of a cancelled thread. Hooks run only on a runner."""
 
 import logging
 from datetime import timedelta

@@ -16,7 +16,14 @@ from reviewhub.runtime.gate.cards import Card, Request, Routing, Terms
 from reviewhub.runtime.gate.edited_calls import EditedCall
 from reviewhub.runtime.gate.judge import Policy
 from reviewhub.runtime.gate.rules.ruling import Ruling
-from reviewhub.runtime.storage.records import Call, Checkpoint, Outcome, SentSignal, ThreadInfo, key_holder
+from reviewhub.runtime.storage.records import (
+    Call,
+    Checkpoint,
+    Outcome,
+    SentSignal,
+    ThreadInfo,
+    key_holder,
+)
 
 
 @dataclass

@@ -18,7 +18,14 @@ from reviewhub.runtime.basics.audit_actions import Action
 from reviewhub.runtime.basics.errors import Fenced
 from reviewhub.runtime.basics.secrets import Secrets
 from reviewhub.runtime.basics.usage import Usage
-from reviewhub.runtime.storage.records import Call, Checkpoint, Outcome, SentSignal, ThreadInfo, key_holder
+from reviewhub.runtime.storage.records import (
+    Call,
+    Checkpoint,
+    Outcome,
+    SentSignal,
+    ThreadInfo,
+    key_holder,
+)
 from reviewhub.threads import call_columns
 from reviewhub.threads.models import Definition, Thread
 

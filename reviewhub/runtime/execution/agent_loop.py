@@ -91,7 +91,7 @@ def _make_calls(caller: Caller, agent: Agent, uses: list[Block], reason: str) ->
 def _make_calls_side_by_side(
     caller: Caller, agent: Agent, uses: list[Block], reason: str
 ) -> dict[int, Call]:
-    """As `_make_calls`, but neighbours that only read overlap, and writes go in the calls' order."""
+    """As `_make_calls`, but neighbours that only read overlap, and writes go in call order."""
 
     def job(index: int, branch: Caller) -> Call:
         call = _make_call(branch, agent, str(index), uses[index], reason)

@@ -101,7 +101,7 @@ class Caller:
             caller = caller.parent or caller.step.outer
 
     def _acting(self) -> "Caller":
-        """The branch that is using this code's `ctx`, as one that closes over it does, or itself."""
+        """Itself, or its branch that is running: a function given to `parallel` shares `ctx`."""
         running = caller = current.get(self)
         while caller.siblings and caller.parent:
             caller = caller.parent

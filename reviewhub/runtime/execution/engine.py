@@ -122,7 +122,9 @@ class GraphExecutor:
 
     def _begun(self) -> bool:
         """Whether the next node has made any call."""
-        return any(not path.startswith((BREAKPOINT, _REROUTE, AFTER_FAILURE)) for path in self.calls)
+        return any(
+            not path.startswith((BREAKPOINT, _REROUTE, AFTER_FAILURE)) for path in self.calls
+        )
 
     def _stops_after(self) -> bool:
         head = self.frame.head

@@ -14,7 +14,9 @@ from reviewhub.runtime.gate.steering import DO_NOT_REPEAT
 from reviewhub.runtime.storage.notes import Notes
 
 CheckpointKind = Literal["input", "node", "enter", "fork", "edit", "route", "close"]
-CallKind = Literal["tool", "model", "confirm", "question", "graph", "breakpoint", "retry", "signal", "sleep"]
+CallKind = Literal[
+    "tool", "model", "confirm", "question", "graph", "breakpoint", "retry", "signal", "sleep"
+]
 CallStatus = Literal[
     "new",  # not gated yet
     "waiting",  # a person has been asked, or a signal or a time has yet to come

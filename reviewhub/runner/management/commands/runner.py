@@ -12,7 +12,7 @@ from django.core.management.base import BaseCommand, CommandError
 from django.db import connection
 
 from reviewhub.core import chores, db
-from reviewhub.runner import clients, sqlite_queue
+from reviewhub.runner import clients, sqlite_queue, tool_logs
 from reviewhub.runner.catalog import catalog
 from reviewhub.runner.workers import WorkerPool
 
@@ -47,12 +47,17 @@ class Command(BaseCommand):
         db.release()  # an agent's file may have used the database
         chores.start(stopping)
         pool = WorkerPool(name, workers, stopping)
-        if connection.vendor == "postgresql":
-            from reviewhub.runner import postgres_queue  # slow to import, and of no use on SQLite
+        with tool_logs.kept():
+            _serve(pool)
 
-            postgres_queue.serve(pool)
-        else:
-            sqlite_queue.serve(pool)
+
+def _serve(pool: WorkerPool) -> None:
+    if connection.vendor == "postgresql":
+        from reviewhub.runner import postgres_queue  # slow to import, and of no use on SQLite
+
+        postgres_queue.serve(pool)
+    else:
+        sqlite_queue.serve(pool)
 
 
 def _warm_up() -> None:
