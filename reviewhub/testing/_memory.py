@@ -10,8 +10,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
+from reviewhub.runtime.basics import codec
 from reviewhub.runtime.basics.actors import Actor
 from reviewhub.runtime.basics.audit_actions import Action
+from reviewhub.runtime.basics.media import Files
 from reviewhub.runtime.gate.cards import Card, Request, Routing, Terms
 from reviewhub.runtime.gate.edited_calls import EditedCall
 from reviewhub.runtime.gate.judge import Policy
@@ -35,6 +37,7 @@ class Family:
     checkpoints: dict[int, Checkpoint] = field(default_factory=dict)
     calls: dict[int, Call] = field(default_factory=dict)
     owners: dict[int, str] = field(default_factory=dict)  # the thread that made each checkpoint
+    files: Files = field(default_factory=Files)
     skipped: float = 0.0  # waits are skipped by moving the clock
 
 
@@ -50,6 +53,7 @@ class MemoryStore:
     def __init__(self, family: Family, id: str, past: dict[str, int]) -> None:
         self.family = family
         self.past = past
+        self.files = family.files
         self.thread = ThreadInfo(id, family.id)
         self.definitions: dict[str, dict[str, Any]] = {}
         self.requests: dict[int, Request] = {}  # each call's newest
@@ -101,7 +105,8 @@ class MemoryStore:
                 call.status = "unknown" if is_open else "cancelled"
 
     def save_late(self, call: Call, attempt: int, outcome: dict[str, Any]) -> None:
-        self.family.calls[call.id].late = {"attempt": attempt, **outcome}
+        with self.files.in_use():
+            self.family.calls[call.id].late = {"attempt": attempt, **codec.clean(outcome)}
 
     def repeats(self, effect: bytes) -> list[Call]:
         calls = (call for call in self.family.calls.values() if call.effect == effect)

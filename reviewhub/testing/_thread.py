@@ -76,7 +76,8 @@ def run(
     info = thread._store.thread
     info.context, info.given_secrets = codec.copy([context, secrets])
     info.secrets = Secrets(secrets.items())
-    history_edits.start(thread._store, graph, input)
+    with thread._store.files.in_use():
+        history_edits.start(thread._store, graph, input)
     return thread._advance()
 
 
@@ -93,7 +94,8 @@ class Checkpoint:
 
     @property
     def writes(self) -> dict[str, Any]:
-        change = codec.decode(self._store.checkpoint(self.id).change)
+        with self._store.files.in_use():
+            change = codec.decode(self._store.checkpoint(self.id).change)
         return visible(changes.merged_writes(change, partial(state_at, self._store, self.id)))
 
 
@@ -155,7 +157,8 @@ class Thread:
         """Give a finished thread another input."""
         if self.status == "waiting":
             raise Conflict("The thread is waiting, and takes no input until it has finished.")
-        history_edits.start(self._store, self._graph, input)
+        with self._store.files.in_use():
+            history_edits.start(self._store, self._graph, input)
         self._store.abandon_calls()
         return self._advance(model)
 
@@ -174,7 +177,8 @@ class Thread:
     def signal(self, name: str, value: Any = None) -> "Thread":
         """Send the thread a value, which `wait_for(name)` returns now or later."""
         check_signal_name(name)
-        codec.check_input(value, "The value")
+        with self._store.files.in_use():
+            codec.check_input(value, "The value")
         if self.status in ("done", "cancelled"):
             raise Conflict(f"The thread is {self.status}, so it takes no signal.")
         sender = Actor("program", "tester", "tester")
@@ -218,7 +222,9 @@ class Thread:
         for name in ("secrets", "context", "given_secrets"):
             setattr(fork._store.thread, name, copy.deepcopy(getattr(store.thread, name)))
         source = MemoryStore(store.family, store.family.owners[id], {})
-        history_edits.fork(fork._store, source, self._graph, store.checkpoint(id), update, replace)
+        with store.files.in_use():
+            at = store.checkpoint(id)
+            history_edits.fork(fork._store, source, self._graph, at, update, replace)
         return fork._advance(model)
 
     def _advance(self, model: Turns | None = None) -> "Thread":
@@ -325,7 +331,8 @@ class Pending:
             raise Conflict("State can be changed only at a breakpoint.")
         store = self._thread._store
         breakpoint_call = store.family.calls[self._call.id]
-        history_edits.edit(store, self._thread._graph, breakpoint_call, update, replace)
+        with store.files.in_use():
+            history_edits.edit(store, self._thread._graph, breakpoint_call, update, replace)
 
     def _decide(
         self,

@@ -27,6 +27,7 @@ from reviewhub.runtime.storage.records import (
     key_holder,
 )
 from reviewhub.threads import call_columns
+from reviewhub.threads.files import ThreadFiles
 from reviewhub.threads.models import Definition, Thread
 
 _CHECKPOINT = [
@@ -92,6 +93,7 @@ class ThreadStore:
             row.context,
             row.given_secrets,
         )
+        self.files: ThreadFiles = ThreadFiles(row, self.guard)
         self._definitions: dict[str, dict[str, Any]] = {}
         self._frozen = dict(row.definitions)
         self._next_ids: dict[str, int] = {}
@@ -110,7 +112,8 @@ class ThreadStore:
         with self.guard(), trail.action():
             self._fence()
             try:
-                yield
+                with self.files.saving():
+                    yield
             finally:
                 self._next_ids = {}
             self._save_thread()
@@ -120,7 +123,8 @@ class ThreadStore:
         """The transaction that makes the thread. Nobody else can see it, so it needs no fence."""
         with trail.action():
             self.row.save(force_insert=True)
-            yield
+            with self.files.saving():
+                yield
             self._save_thread()
 
     def _fence(self) -> None:
@@ -215,7 +219,8 @@ class ThreadStore:
             call.thread = self.thread.id
 
     def save_late(self, call: Call, attempt: int, outcome: dict[str, Any]) -> None:
-        with self.guard(), trail.action():
+        with self.guard(), trail.action(), self.files.saving():
+            outcome = codec.clean(outcome)  # which keeps its files
             noted = self.query(
                 "UPDATE threads_call SET late = %s WHERE id = %s AND NOT "
                 "(attempts = %s AND status IN ('returned', 'done', 'failed', 'paused')) "
@@ -253,7 +258,10 @@ class ThreadStore:
             # One branch at a time, or two could each start the call and not see the other.
             self.query("SELECT pg_advisory_xact_lock(hashtextextended(%s, 0))", [self.row.family])
         found = self.find_calls("c.effect = %s", [effect])
-        return [call for call in found if not call.on_branch(self.thread.id, self.past)]
+        found = [call for call in found if not call.on_branch(self.thread.id, self.past)]
+        for call in found:
+            self.files.take_from(call.thread, [call.result, call.notes.updates])
+        return found
 
     def keyed(self, key: bytes) -> Call | None:
         found = self.find_calls("c.key = %s", [key])

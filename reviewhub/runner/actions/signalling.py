@@ -10,6 +10,7 @@ from reviewhub.runtime.basics import codec, limits
 from reviewhub.runtime.basics.audit_actions import Action
 from reviewhub.runtime.basics.names import check_signal_name
 from reviewhub.runtime.definitions.loader import NATIVE
+from reviewhub.threads.files import ThreadFiles
 from reviewhub.threads.models import Status, Thread
 from reviewhub.threads.waking import wake
 
@@ -21,7 +22,8 @@ def send_signal(user: User, thread: Thread, name: str, value: Any = None) -> Thr
     """A failed thread keeps it too, since it can be retried."""
     thread = locked(user, thread)
     check_signal_name(name)
-    codec.check_input(value, "The value")
+    with ThreadFiles(thread).saving():
+        codec.check_input(value, "The value")
     if thread.engine != NATIVE:
         raise Conflict(f"{thread.agent} is a hosted graph, which cannot wait for a signal.")
     if thread.status in (Status.DONE, Status.CANCELLED):

@@ -14,6 +14,7 @@ from reviewhub.runtime.definitions import hooks
 from reviewhub.runtime.definitions.context import Context, with_state
 from reviewhub.runtime.definitions.executor import executor_for
 from reviewhub.runtime.definitions.retry import Retry, check_retry
+from reviewhub.runtime.models import media_blocks
 from reviewhub.runtime.storage.notes import Writes
 from reviewhub.runtime.storage.state import StateSchema
 
@@ -147,6 +148,7 @@ class Graph:
     # `Agent` overrides the methods below.
 
     def _input(self, input: Any) -> Writes:
+        input = media_blocks.with_files(input, self._schema.types)
         self._schema.check_input(input, "The input")
         return dict(input)
 

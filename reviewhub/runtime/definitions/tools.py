@@ -11,6 +11,7 @@ from typing import Any, Literal, TypedDict, Unpack, overload
 from reviewhub.refusals import Invalid
 from reviewhub.runtime.basics import codec
 from reviewhub.runtime.basics.errors import DefinitionError
+from reviewhub.runtime.basics.media import Media
 from reviewhub.runtime.basics.names import suggest
 from reviewhub.runtime.basics.secrets import Secrets
 from reviewhub.runtime.definitions.context import Context, is_context
@@ -30,10 +31,13 @@ _NAME = re.compile(r"[a-zA-Z0-9_-]{1,128}")
 
 @dataclass(frozen=True)
 class Preview:
-    """What a card says of a call: what it will do, how to undo it, and a unified diff."""
+    """What a card says of a call: what it will do, how to undo it, and a unified diff.
 
-    impact: str
-    rollback: str | None = None
+    The first two may also be an Image or a Document, or a list of those and text.
+    """
+
+    impact: str | Media | Sequence[str | Media]
+    rollback: str | Media | Sequence[str | Media] | None = None
     diff: str | None = None
 
 

@@ -62,8 +62,9 @@ def run_cancel_hooks(graph: Graph, work: ThreadWork, checkpoint: int, why: str) 
 def _executing(graph: Graph, work: ThreadWork, checkpoint: int) -> Iterator["GraphExecutor"]:
     token = executor.current.set(executor.Executor(call_from_code, _invoke, compact))
     try:
-        frame = Frame(work.store, graph._schema, work.store.checkpoint(checkpoint))
-        yield GraphExecutor(work, graph, frame, graph._hooks)
+        with work.store.files.in_use():
+            frame = Frame(work.store, graph._schema, work.store.checkpoint(checkpoint))
+            yield GraphExecutor(work, graph, frame, graph._hooks)
     finally:
         executor.current.reset(token)
 

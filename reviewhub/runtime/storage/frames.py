@@ -18,7 +18,8 @@ _TAIL_STEPS = 8
 
 
 def state_at(store: Store, checkpoint: int) -> State:
-    return changes.fold(*store.chain(checkpoint))
+    with store.files.in_use():
+        return changes.fold(*store.chain(checkpoint))
 
 
 class Frame:

@@ -5,6 +5,7 @@ from typing import Any, Protocol
 
 from reviewhub.runtime.basics.actors import Actor
 from reviewhub.runtime.basics.audit_actions import Action
+from reviewhub.runtime.basics.media import Files
 from reviewhub.runtime.gate.cards import Card, Request
 from reviewhub.runtime.gate.edited_calls import EditedCall
 from reviewhub.runtime.gate.judge import Policy
@@ -16,6 +17,7 @@ class Store(Protocol):
     """One thread's storage. Writes happen only inside `transaction`."""
 
     thread: ThreadInfo
+    files: Files  # each transaction also commits those that have been added
 
     def transaction(self) -> AbstractContextManager[None]:
         """Commit together, with `thread` as it then stands, or raise Fenced or StoreLost."""
