@@ -1,7 +1,7 @@
 """Exceptions that authors raise and catch, and signals that unwind their code."""
 
 import traceback
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -50,12 +50,16 @@ class Stop(Signal):
 class Pause(Signal):
     """The thread must wait. `ThreadWork.pause` makes one, and notes what it waits for."""
 
-    calls: Sequence[Any] = ()  # the ledger's entries that are waiting
+    def __init__(self) -> None:
+        self.calls: list[Any] = []  # the ledger's entries that are waiting
+        self.keys: dict[bytes, int] = {}  # of its tool calls, with how many of each had ended
 
     @classmethod
     def of_all(cls, pauses: Iterable["Pause"]) -> "Pause":
         joined = cls()
-        joined.calls = [call for pause in pauses for call in pause.calls]
+        for pause in pauses:
+            joined.calls += pause.calls
+            joined.keys = pause.keys | joined.keys
         return joined
 
 

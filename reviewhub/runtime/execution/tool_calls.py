@@ -83,6 +83,10 @@ class ToolCall:
             while self.admit():
                 self.work.in_hand.add(self.call.id)
                 self._enter_body()
+        except Pause as pause:
+            if self.call.key:
+                pause.keys[self.call.key] = self.work.ended_by_key[self.call.key]
+            raise
         finally:
             self.work.in_hand.discard(self.call.id)
         if self.call.notes.stop is not None:

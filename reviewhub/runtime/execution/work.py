@@ -33,7 +33,6 @@ class Wait(NamedTuple):
     until: float | None  # seconds since 1970; None if no time ends it
     note: str
     kind: WaitsFor
-    twins_ended: int  # how many calls with its key had ended by then
 
 
 @dataclass
@@ -88,7 +87,7 @@ class ThreadWork:
         self.ended: Literal["", "failed", "cancelled"] = ""  # set while `on_stop` hooks are told
         self._lock = threading.Lock()
         self._lock.acquire()
-        self._ended_by_key: Counter[bytes | None] = Counter()
+        self.ended_by_key: Counter[bytes | None] = Counter()
         self._origins: dict[int, Origin] = {}
         self._unsaved: dict[Call, None] = {}
         self._queued: list[_Report | _NewCard | _Withdrawal | Outcome] = []
@@ -105,7 +104,7 @@ class ThreadWork:
     def finish(self, call: Call, status: CallStatus, result: Any) -> None:
         call.status, call.result, call.finished_after = status, result, self.thread.tip
         self.waits.pop(call, None)
-        self._ended_by_key[call.key] += bool(call.key)
+        self.ended_by_key[call.key] += bool(call.key)
         self.save(call)
 
     def report(self, action: Action, call: Call, actor: Actor, **detail: Any) -> None:
@@ -145,17 +144,15 @@ class ThreadWork:
         kind: WaitsFor | None = None,
     ) -> Pause:
         """What to raise when a call must wait: by default until a time, or else for a person."""
-        twins_ended = self._ended_by_key[call.key] if call else 0
-        self.waits[call] = Wait(until, note, kind or ("delay" if until else "person"), twins_ended)
+        self.waits[call] = Wait(until, note, kind or ("delay" if until else "person"))
         pause = Pause()
         pause.calls = [call]
         return pause
 
     def may_go_on(self, raised: BaseException | None) -> bool:
         """Whether it is a pause that has been overtaken: a call with the same key has ended."""
-        calls = raised.calls if isinstance(raised, Pause) else ()
-        waits = ((call, self.waits.get(call)) for call in calls if call and call.key)
-        return any(w and w.twins_ended != self._ended_by_key[call.key] for call, w in waits)
+        keys = raised.keys if isinstance(raised, Pause) else {}
+        return any(ended != self.ended_by_key[key] for key, ended in keys.items())
 
     def denial(self, reason: str, author: Actor | None) -> Denied:
         denied = Denied(reason, _by=author)
