@@ -24,7 +24,10 @@ if TYPE_CHECKING:
         confirm,
         interrupt,
         llm,
+        parallel,
+        sleep,
         tool,
+        wait_for,
     )
 
 __all__ = [
@@ -48,7 +51,10 @@ __all__ = [
     "confirm",
     "interrupt",
     "llm",
+    "parallel",
+    "sleep",
     "tool",
+    "wait_for",
 ]
 
 

@@ -159,6 +159,7 @@ LOGGING = {
         "reviewhub": {"level": _log_level.upper()},
         "daphne.server": {"level": "INFO"},
         "django": {"handlers": [], "level": "WARNING"},
+        "procrastinate": {"level": "WARNING"},  # a runner lowers the root's, for tools' lines
         "psycopg.pool": {"level": "ERROR"},  # the caller that waits reports the outage
         "django.request": {"level": "ERROR"},  # a 4xx response is no cause for a warning
     },
