@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 from django.db import DEFAULT_DB_ALIAS, connections, models
 
 Row = TypeVar("Row", bound=models.Model)
+Names = tuple[str, ...]
 
 
 def fetch(statement: str, params: Sequence[Any] = ()) -> list[Any]:
@@ -39,15 +40,16 @@ def locking() -> str:
     return " FOR NO KEY UPDATE" if connections[DEFAULT_DB_ALIAS].vendor == "postgresql" else ""
 
 
-def select(model: type[Row], condition: str, params: Sequence[Any]) -> list[Row]:
-    table = model._meta.db_table
-    return load(model, f"SELECT {columns_of(model)} FROM {table} WHERE {condition}", params)
+def select(model: type[Row], condition: str, params: Sequence[Any], only: Names = ()) -> list[Row]:
+    """`only` names the fields to read, as the ORM's `only` does."""
+    columns, table = columns_of(model, only), model._meta.db_table
+    return load(model, f"SELECT {columns} FROM {table} WHERE {condition}", params, only)
 
 
-def load(model: type[Row], statement: str, params: Sequence[Any]) -> list[Row]:
-    """Instances, from a statement that returns `columns_of(model)`."""
+def load(model: type[Row], statement: str, params: Sequence[Any], only: Names = ()) -> list[Row]:
+    """Instances, from a statement that returns `columns_of(model, only)`."""
     connection = connections[DEFAULT_DB_ALIAS]
-    names, converters = _readers(model, connection.vendor)
+    names, converters = _readers(model, connection.vendor, only)
     found = []
     for row in fetch(statement, params):
         values = list(row)
@@ -70,13 +72,17 @@ def listed(columns: Iterable[str], form: str = '"{}"') -> str:
 
 
 @cache
-def columns_of(model: type[models.Model]) -> str:
-    return listed(field.column or "" for field in model._meta.concrete_fields)
+def columns_of(model: type[models.Model], only: Names = ()) -> str:
+    return listed(field.column or "" for field in _fields(model, only))
+
+
+def _fields(model: type[models.Model], only: Names) -> list[Any]:
+    return [field for field in model._meta.concrete_fields if not only or field.name in only]
 
 
 @cache
-def _readers(model: type[models.Model], vendor: str) -> tuple[list[str], list[Any]]:
-    connection, fields = connections[DEFAULT_DB_ALIAS], model._meta.concrete_fields
+def _readers(model: type[models.Model], vendor: str, only: Names) -> tuple[list[str], list[Any]]:
+    connection, fields = connections[DEFAULT_DB_ALIAS], _fields(model, only)
     columns = [field.get_col(model._meta.db_table) for field in fields]
     return [field.attname for field in fields], [
         (index, convert, column)

@@ -25,6 +25,11 @@ _CLAIM = f"""
     UPDATE threads_thread SET epoch = epoch + 1, status = 'running', runner = %s, note = ''
     WHERE id = %s AND wake_at IS NULL AND {{}} RETURNING {sql.columns_of(Thread)}
 """
+# What `ApprovalRequest.as_record` reads. Every replay loads each request of its node.
+_RECORD = (
+    *("id", "public_id", "call", "status", "settled_by", "reason", "answer", "edited"),
+    *("approvers", "note_to_agent", "approvals_needed", "role_needed", "reason_needed"),
+)
 _writer = threading.RLock()
 
 
@@ -86,7 +91,9 @@ class Lease(ThreadStore):
         asked = {call.id: call for call in calls if call.kind != "model"}
         among = f"call_id IN ({', '.join(['%s'] * len(asked))}) ORDER BY id"
         with self.guard():
-            for request in sql.select(ApprovalRequest, among, list(asked)) if asked else ():
+            for request in (
+                sql.select(ApprovalRequest, among, list(asked), _RECORD) if asked else ()
+            ):
                 asked[request.call_id or 0].request = request.as_record()
         return calls
 

@@ -17,6 +17,7 @@ from reviewhub.runtime.execution.work import ThreadWork
 from reviewhub.runtime.gate.steering import as_reviewers_words
 from reviewhub.runtime.storage.changes import State
 from reviewhub.runtime.storage.frames import Frame
+from reviewhub.runtime.storage.lazy_copy import without_lazy_copies
 from reviewhub.runtime.storage.notes import Writes
 from reviewhub.runtime.storage.records import Call, CallKind, ThreadInfo
 
@@ -137,6 +138,7 @@ class Caller:
         if (branch := self._acting()) is not self:
             branch.write(writes)
         elif writes is not None:
+            writes = without_lazy_copies(writes)
             self.step.frame.schema.check(writes)
             for key, value in writes.items():
                 codec.check(value, f"The state field {key!r}")
@@ -209,6 +211,24 @@ class Caller:
             fresh.notes.for_model = old.notes.for_model
         self.step.calls[path] = fresh
         return fresh
+
+    def unchanged_entry(self, path: str, name: str, given: Any, ref: str) -> Call | None:
+        """This same tool call, if it has finished or its card is still pending.
+
+        Every replay passes each of those again, so they are spared the check of their arguments.
+        """
+        old = self.step.calls.get(path)
+        if old is None or (old.kind, old.name, old.notes.ref) != ("tool", name, ref):
+            return None
+        if old.finished:
+            same = ref or (not old.notes.first_fingerprint and codec.same(old.arguments, given))
+        else:
+            pending = old.request is not None and old.request.status == "pending"
+            same = ref and pending and old.status == "waiting"
+        if not same:
+            return None
+        self.pass_on_note(old)
+        return old
 
     def check_siblings(self) -> None:
         """Start nothing more once another branch has stopped or failed the thread."""

@@ -10,6 +10,7 @@ from reviewhub.runtime.definitions.structure import queue
 from reviewhub.runtime.execution.bodies import run_body
 from reviewhub.runtime.execution.caller import Caller
 from reviewhub.runtime.execution.hooks import fire_all
+from reviewhub.runtime.storage.lazy_copy import LazyCopy
 
 
 def first_nodes(graph: Graph) -> list[str]:
@@ -20,7 +21,8 @@ def first_nodes(graph: Graph) -> list[str]:
 def own_state(caller: Caller) -> dict[str, Any]:
     """A copy for a node or router, which may do with it as it likes."""
     keys = caller.step.graph._schema.types
-    return {key: codec.copy(value) for key, value in caller.state.items() if key in keys}
+    shared = {key: value for key, value in caller.state.items() if key in keys}
+    return LazyCopy(shared) if caller.step.frame.is_large else dict(codec.copy(shared))
 
 
 def next_nodes(

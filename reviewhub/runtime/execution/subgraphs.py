@@ -19,6 +19,7 @@ from reviewhub.runtime.models import transcript
 from reviewhub.runtime.storage import changes
 from reviewhub.runtime.storage.changes import State
 from reviewhub.runtime.storage.frames import Frame, state_at
+from reviewhub.runtime.storage.lazy_copy import without_lazy_copies
 from reviewhub.runtime.storage.notes import Writes
 from reviewhub.runtime.storage.records import Call, Checkpoint
 from reviewhub.runtime.storage.state import MEMORY, StateSchema
@@ -32,6 +33,7 @@ ToEnd = Callable[[Caller, Call, Graph, Frame, list[Hook]], None]
 
 def invoke(caller: Caller, path: str, graph: Graph, input: Any, to_end: ToEnd) -> dict[str, Any]:
     structure.validate(graph)
+    input = without_lazy_copies(input)
     if isinstance(graph, Agent) and not isinstance(input, dict):
         writes = graph._input(input)
     else:
@@ -64,9 +66,10 @@ def run(caller: Caller, call: Call, graph: Graph, input: Writes | None, to_end: 
     schema = graph._schema.over(outer) if step.hooks else graph._schema
     carried = {MEMORY, *(key for key in schema.types if key not in graph._schema.types)}
     shared = carried if input is not None else {MEMORY, *(schema.types.keys() & outer.types)}
-    if not call.notes.head:
-        _enter(caller, call, graph, schema, prefix, shared, input)
-    frame = Frame(work.store, schema, work.store.checkpoint(call.notes.head))
+    if call.notes.head:
+        frame = Frame(work.store, schema, work.store.checkpoint(call.notes.head))
+    else:
+        frame = _enter(caller, call, graph, schema, prefix, shared, input)
     if not call.finished:
         hooks = [*step.hooks, *(hook.under(prefix) for hook in graph._hooks)]
         to_end(caller, call, graph, frame, hooks)
@@ -83,7 +86,7 @@ def _enter(
     prefix: str,
     shared: set[str],
     input: Writes | None,
-) -> None:
+) -> Frame:
     parent = caller.step.frame
     state = schema.initial | {key: value for key, value in caller.state.items() if key in shared}
     state = schema.reduce(state, [input] if input else [])
@@ -100,10 +103,13 @@ def _enter(
         slot=call.path,
         graph=graph.name,
     )
+    frame = parent.with_schema(schema)
     with caller.work.transaction():
-        Frame(caller.work.store, schema, parent.head).append(checkpoint)
+        # Its keys in the order in which a replay will read them back.
+        frame.append(checkpoint, {key: None for key in parent.state if key in state} | state)
         call.status, call.notes.head = "running", checkpoint.id
         caller.work.save(call)
+    return frame
 
 
 def _handed_back(frame: Frame, outer: StateSchema, shared: set[str]) -> list[Writes]:

@@ -66,6 +66,8 @@ class ToolCall:
         cls, parent: Caller, path: str, tool: Tool, given: Any, ref: str = "", reason: str = ""
     ) -> "ToolCall":
         """The call at this place in the ledger. `ref` and `reason` are the model's id and words."""
+        if old := parent.unchanged_entry(path, tool.name, given, ref):
+            return cls(parent, old, tool, reason)
         try:
             asked, invalid = tool._validate(given, parent.thread.secrets), ""
             # A default such as a new UUID differs on every replay, so it cannot identify the call.

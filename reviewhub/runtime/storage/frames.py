@@ -1,5 +1,6 @@
 """One graph's run within a thread: its newest checkpoint and, once needed, its state."""
 
+import copy
 from typing import Any
 
 from reviewhub.runtime.basics import codec, limits
@@ -40,6 +41,17 @@ class Frame:
             self._state = changes.fold(snapshot, since)
             self._weight = len(snapshot or "") + sum(map(len, since))
         return self._state
+
+    @property
+    def is_large(self) -> bool:
+        """Whether copying all of the state would be a noticeable part of a step."""
+        return self._weight > _SLACK
+
+    def with_schema(self, schema: StateSchema) -> "Frame":
+        """A frame at the same place for a subgraph, which then need not read the state back."""
+        frame = copy.copy(self)
+        frame.schema = schema
+        return frame
 
     def last_turn(self) -> list[Message]:
         """The messages from the last assistant message on, if possible without the whole state."""
