@@ -11,6 +11,7 @@ from django.db.models import QuerySet
 from reviewhub.approvals.models import ApprovalRequest
 from reviewhub.files.models import Holding
 from reviewhub.runtime.basics import codec
+from reviewhub.runtime.basics.actors import Actor
 from reviewhub.runtime.basics.secrets import MASK
 from reviewhub.runtime.storage.records import Call
 from reviewhub.threads import history
@@ -52,6 +53,11 @@ def export_thread(thread: Thread) -> Iterator[bytes]:
         "usage": describe_usage(thread.usage),
         "definitions": {n: thread.mask(bodies[d].body) for n, d in thread.definitions.items()},
         "state": history.state_of(thread),
+        "signals": [
+            {"name": s.name, "value": thread.mask(s.value), "sender": vars(Actor(*s.sender))}
+            | _pick(s, "created_at")
+            for s in thread.signals.order_by("pk")
+        ],
         "calls_under_way": [_call(thread, call) for call in history.calls_under_way(thread)],
     }
     requests = ApprovalRequest.objects.filter(call__in=history.ledger_of(thread))

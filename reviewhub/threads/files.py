@@ -1,6 +1,5 @@
 """A thread's pictures and documents, on the hub's tables."""
 
-import asyncio
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -14,7 +13,7 @@ from django.utils.http import content_disposition_header
 
 from reviewhub.files.models import File, Holding
 from reviewhub.refusals import NotFound
-from reviewhub.runtime.basics import codec, file_types, media
+from reviewhub.runtime.basics import codec, event_loop, file_types, media
 from reviewhub.threads.models import Thread
 
 
@@ -64,16 +63,15 @@ class ThreadFiles(media.Files):
     def load(self, digest: str, media_type: str) -> bytes | None:
         if data := super().load(digest, media_type):
             return data
-        try:
-            asyncio.get_running_loop()
-        except RuntimeError:
+        if not event_loop.is_running():
             return self._read(digest, media_type)
         # An async tool reads `.data`, and Django refuses to run a query on an event loop's thread.
-        with ThreadPoolExecutor(1) as pool:
-            try:
-                return pool.submit(self._read, digest, media_type).result()
-            finally:
-                pool.submit(lambda: connection.close())
+        helper = ThreadPoolExecutor(1)
+        read = helper.submit(self._read, digest, media_type)
+        closed = helper.submit(lambda: connection.close())
+        helper.shutdown(wait=False)
+        event_loop.result_of(closed)
+        return read.result()
 
     def _read(self, digest: str, media_type: str) -> bytes | None:
         with self._guard():

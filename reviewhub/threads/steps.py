@@ -63,7 +63,7 @@ def verdict_of(call: records.Call) -> str:
     author = call.author
     if call.status == "denied":
         return "denied"
-    if author is None or call.status in ("new", "waiting"):
+    if author is None or call.status in ("new", "waiting") or call.kind in ("signal", "sleep"):
         return ""
     if call.kind == "question":
         return "answered"

@@ -2,18 +2,31 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Any
 
+from django.utils import dateformat, timezone
+
 from reviewhub.approvals.models import ApprovalRequest
+from reviewhub.core.logs import scrub
+from reviewhub.dashboard.threads import side_by_side
 from reviewhub.runtime.basics import codec, media
 from reviewhub.runtime.basics.actors import Actor
 from reviewhub.runtime.basics.secrets import Secrets
+from reviewhub.runtime.execution.endings import AFTER_FAILURE
 from reviewhub.runtime.storage.records import Call
 from reviewhub.threads.steps import verdict_of
 
 _GLANCE = 110
 _THUMBNAILS = 6
-_ICONS = {"tool": "terminal", "model": "agent", "question": "question", "breakpoint": "pause"}
+_ICONS = {
+    "tool": "terminal",
+    "model": "agent",
+    "question": "question",
+    "breakpoint": "pause",
+    "signal": "bell",
+    "sleep": "clock",
+}
 _STATUSES = {
     "new": ("Not started", "plain"),
     "waiting": ("Waiting", "warn"),
@@ -42,7 +55,12 @@ class Line:
     story: str = ""  # its `call` in the trail
     thread: str = ""  # the one that made the call
     nested: bool = False
+    in_branch: bool = False  # it ran side by side with others
+    heading: str = ""  # of the branch that it is the first line of
     from_model: bool = False
+    # For leads only, so they are not among the parts, which anyone can search.
+    traceback: str = ""
+    log: str = ""
     parts: list[tuple[str, Any]] = field(default_factory=list)
 
     @property
@@ -54,7 +72,7 @@ class Line:
     @property
     def shown(self) -> list[Any]:
         """All that a page can show of it, for a search."""
-        values = [value for _, value in self.parts] or [self.glance]
+        values = [*(value for _, value in self.parts), self.glance]
         return [self.name, *values, self.reason, self.verdict, self.status]
 
 
@@ -99,6 +117,8 @@ def worth_showing(call: Call) -> bool:
     """A model's turn shows as its message and a subgraph as its steps, unless they went wrong."""
     if call.kind == "tool" or call.name == "llm":
         return True
+    if call.kind == "retry" and call.path == AFTER_FAILURE:  # it only counts the failures
+        return False
     if call.kind in ("model", "graph", "retry"):
         return call.status in ("failed", "denied")
     return True
@@ -115,16 +135,24 @@ class Lines:
     def of(self, calls: Iterable[Call]) -> list[Line]:
         shown = [call for call in calls if worth_showing(call)]
         by_path = {(call.checkpoint, call.path): call for call in shown}
+        overlapped = {place: c.name for place, c in by_path.items() if c.notes.side_by_side}
         unasked = {call.id for call in shown if call.author and call.author.kind == "tool"}
 
         def ancestry(call: Call) -> list[int]:
-            steps = call.path.split("/")
-            paths = ("/".join(steps[: n + 1]) for n in range(len(steps)))
+            paths = side_by_side.prefixes(call.path)
             return [by_path[at].id for path in paths if (at := (call.checkpoint, path)) in by_path]
 
-        lines = {
-            c.id: self.line(c, nested=len(ancestry(c)) > 1) for c in sorted(shown, key=ancestry)
-        }
+        lines: dict[int, Line] = {}
+        above: list[Any] = []
+        for call in side_by_side.in_reading_order(shown):
+            line = lines[call.id] = self.line(call, nested=len(ancestry(call)) > 1)
+            branches = side_by_side.branches_along(call.checkpoint, call.path, overlapped)
+            # Calls that overlapped share one heading, since each has a line that names it.
+            group = [each.origin if each.name else each for each in branches]
+            if branches and group != above:
+                numbered = side_by_side.label_of(each for each in branches if not each.name)
+                line.heading = numbered or "Side by side"
+            line.in_branch, above = bool(branches), group
         for call in shown:
             # A tool that asks from inside its body has the answer that it got for its verdict.
             for outer in ancestry(call)[-2:-1] if call.kind in ("confirm", "question") else ():
@@ -153,6 +181,8 @@ class Lines:
         if call.kind in ("tool", "model"):
             asked = {k: v for k, v in call.arguments.items() if v or call.kind == "tool"}
             line.parts += [("Arguments", self.mask(asked))] if asked else []
+        elif call.kind in ("signal", "sleep"):
+            return self._wait(call, line)
         elif call.kind == "breakpoint":
             line.name, line.glance = "Breakpoint", call.arguments.get("why", "")
         elif request:
@@ -170,4 +200,24 @@ class Lines:
             line.reason = glance(self.mask(call.result)) if asked_someone else line.reason
         if late := {k: v for k, v in (call.late or {}).items() if k in ("result", "error")}:
             line.parts.append(("Reported late", self.mask(late)))
+        line.traceback = scrub(self.mask(call.notes.traceback))
+        line.log = scrub(self.mask("\n".join(call.notes.log)))
+        return line
+
+    def _wait(self, call: Call, line: Line) -> Line:
+        until = ""
+        if call.notes.until:
+            moment = datetime.fromtimestamp(call.notes.until, timezone.get_current_timezone())
+            until = f"until {dateformat.format(moment, 'j M Y, H:i:s')}"
+        if call.kind == "sleep":
+            line.name, line.glance = "Sleep", until
+            return line
+        line.name, line.glance = "Signal", ", ".join(filter(None, (line.name, until)))
+        if call.status == "failed":
+            line.status, line.tone = "Timed out", "warn"
+        elif call.status == "done" and call.author:
+            value = self.mask(call.result)
+            line.verdict = f"Sent by {name_of(call.author)}"
+            line.parts.append(("Value", value))
+            line.reason = "" if value is None else glance(value)
         return line

@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import groupby
 
 from reviewhub.audit.models import AuditEvent
+from reviewhub.dashboard.threads import server_tools, side_by_side
 from reviewhub.dashboard.threads.calls import Line, Lines, glance, status_words
 from reviewhub.dashboard.threads.checkpoints import FieldChange, changes_in
 from reviewhub.runtime.basics import media
@@ -39,6 +41,8 @@ class Entry:
     heading: str = ""
     code: str = ""  # a name that follows the heading
     icon: str = ""
+    branches: list[side_by_side.Branch] = field(default_factory=list)  # those it was made in
+    branch_label: str = ""
     speeches: list[Speech] = field(default_factory=list)
     lines: list[Line] = field(default_factory=list)
     changes: list[FieldChange] = field(default_factory=list)
@@ -52,6 +56,12 @@ class Stretch:
     under_way: list[Line] = field(default_factory=list)
     open_calls: list[Call] = field(default_factory=list)  # not masked
     later: int | None = None  # the checkpoint that comes after, if it stops short of the newest
+
+    @property
+    def in_reading_order(self) -> list[Entry]:
+        """Branches take their steps in turns. Here each has its own together."""
+        runs = groupby(self.entries, lambda entry: entry.branches and entry.branches[0].origin)
+        return [e for _, run in runs for e in sorted(run, key=lambda entry: entry.branches[:1])]
 
 
 def stretch(
@@ -94,7 +104,11 @@ def stretch_from(thread: Thread, first: int, *, size: int = 0) -> Stretch:
 def _entries(thread: Thread, steps: list[Step], lines: Lines) -> list[Entry]:
     uses = {use["id"]: use for step in steps for use in _blocks(step.messages, "tool_use")}
     writers = _writers(thread, [step.checkpoint for step in steps])
-    entries = (_entry(thread, step, lines, uses, writers.get(step.checkpoint.pk)) for step in steps)
+    entries = [_entry(thread, step, lines, uses, writers.get(step.checkpoint.pk)) for step in steps]
+    branches = side_by_side.branches_of(step.checkpoint for step in steps)
+    for entry in entries:
+        entry.branches = branches.get(entry.checkpoint.pk, [])
+        entry.branch_label = thread.mask(side_by_side.label_of(entry.branches))
     return [e for e in entries if e.heading or e.speeches or e.lines or e.changes]
 
 
@@ -160,6 +174,8 @@ def _entry(
     if kind in ("fork", "edit") and "messages" in step.change.get("set", ()):
         entry.heading += ", with the messages above replaced"
     entry.speeches = list(_speeches(thread, checkpoint, messages, writer))
+    for message in messages:
+        entry.lines += server_tools.lines_for(transcript.blocks_of(message), thread.mask)
     entry.lines += _unrun(thread, step.calls, messages, uses)
     entry.changes = [
         change

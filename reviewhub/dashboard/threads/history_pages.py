@@ -12,7 +12,7 @@ from django.views.decorators.http import require_http_methods, require_safe
 from reviewhub.accounts import access
 from reviewhub.accounts.models import Role
 from reviewhub.dashboard.pages import PageRequest, cursor, is_partial, page
-from reviewhub.dashboard.threads import checkpoints, drawing, entries, forking
+from reviewhub.dashboard.threads import checkpoints, drawing, entries, forking, side_by_side
 from reviewhub.dashboard.threads.calls import Line, Lines, glance, status_words, verdict_words
 from reviewhub.dashboard.threads.forms import new_id
 from reviewhub.dashboard.threads.results import fields_of_result
@@ -21,6 +21,7 @@ from reviewhub.dashboard.threads.thread_page import ThreadPage, go_to, title_of
 from reviewhub.runner.actions import fork_thread
 from reviewhub.runtime.basics import codec
 from reviewhub.runtime.basics.actors import Actor
+from reviewhub.runtime.storage.records import Call
 from reviewhub.threads import history
 from reviewhub.threads.access import thread_for
 from reviewhub.threads.compare import compare
@@ -53,11 +54,13 @@ def timeline(request: PageRequest, id: str, checkpoint: str = "") -> HttpRespons
     state, whole = checkpoints.whole_state(thread, at), "whole" in request.GET
     stopped = thread.status in (Status.FAILED, Status.CANCELLED) or bool(thread.wake_at)
     open_calls = history.calls_under_way(thread) if at.pk == thread.tip and stopped else []
+    branches = side_by_side.branches_of([at, *found])
     return viewed.render(
         "timeline",
         at=at,
         label=checkpoints.label_of(at),
-        checkpoints=[_list_item(thread, each) for each in listed],
+        checkpoints=[_list_item(thread, each, branches) for each in listed],
+        branch_label=thread.mask(side_by_side.label_of(branches.get(at.pk, ()))),
         before=before,
         older=listed[-1].checkpoint.pk if len(found) > PAGE_SIZE else None,
         newer=later[-1].pk + 1 if later else None,
@@ -70,7 +73,9 @@ def timeline(request: PageRequest, id: str, checkpoint: str = "") -> HttpRespons
     )
 
 
-def _list_item(thread: Thread, step: Step) -> dict[str, Any]:
+def _list_item(
+    thread: Thread, step: Step, branches: dict[int, list[side_by_side.Branch]]
+) -> dict[str, Any]:
     tools = [call for call in step.calls if call.kind == "tool"]
     said = next(filter(None, map(words_of, reversed(step.messages))), "")
     blocks = (b for m in step.messages if isinstance(m["content"], list) for b in m["content"])
@@ -82,9 +87,15 @@ def _list_item(thread: Thread, step: Step) -> dict[str, Any]:
         "checkpoint": step.checkpoint,
         "label": checkpoints.label_of(step.checkpoint),
         "depth": entries.depth_of(step.checkpoint),
+        "branch_label": thread.mask(side_by_side.label_of(branches.get(step.checkpoint.pk, ()))),
+        "fans_out": any(call.notes.side_by_side for call in step.calls),
         "summary": glance(thread.mask(summary)),
-        "trouble": next((c.status for c in step.calls if c.status in ("failed", "denied")), ""),
+        "trouble": next((c.status for c in step.calls if _went_wrong(c)), ""),
     }
+
+
+def _went_wrong(call: Call) -> bool:
+    return call.status in ("failed", "denied") and call.kind != "signal"  # a time-out is expected
 
 
 @page

@@ -1,0 +1,47 @@
+"""The tools that Anthropic runs within a model's turn. The hub can only record them."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from reviewhub.dashboard.threads.calls import Line, glance, status_words
+from reviewhub.runtime.models.interface import Block
+
+USES = ("server_tool_use", "mcp_tool_use")
+_OPAQUE = ("encrypted_content", "encrypted_stdout", "encrypted_index")
+
+
+def lines_for(blocks: Sequence[Block], mask: Callable[[Any], Any]) -> Iterator[Line]:
+    """A result can come a turn after its call, and then has a line of its own."""
+    results = {str(block.get("tool_use_id")): block for block in blocks if _is_result(block)}
+    for use in (block for block in blocks if block["type"] in USES):
+        arguments = mask(use.get("input"))
+        line = Line("", mask(str(use.get("name"))), "search", glance(arguments))
+        line.parts.append(("Arguments", arguments))
+        yield _finished(line, results.pop(str(use.get("id")), None), mask)
+    for result in results.values():
+        name = result["type"].removesuffix("_tool_result")
+        yield _finished(Line("", name, "search", "The result of an earlier call"), result, mask)
+
+
+def _is_result(block: Block) -> bool:
+    return bool(block["type"].endswith("_tool_result"))
+
+
+def _finished(line: Line, result: Block | None, mask: Callable[[Any], Any]) -> Line:
+    line.verdict = "Run by Anthropic, not gated"
+    if result is not None:
+        content = mask(_readable(result.get("content")))
+        failed = result.get("is_error") or (isinstance(content, dict) and "error_code" in content)
+        line.status, line.tone = status_words("failed" if failed else "")
+        line.parts.append(("Error" if failed else "Result", content))
+    return line
+
+
+def _readable(value: Any) -> Any:
+    """Without what only the API can read."""
+    if isinstance(value, list):
+        return [_readable(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    hidden = (*_OPAQUE, "data") if value.get("type") == "base64" else _OPAQUE
+    return {key: _readable(item) for key, item in value.items() if key not in hidden}
