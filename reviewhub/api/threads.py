@@ -3,11 +3,13 @@
 from datetime import datetime
 from typing import Any, Literal
 
+from django.http import HttpResponse
 from ninja import Query, Router, Status
 from pydantic import BaseModel, Field
 
 from reviewhub.api.audit import Moment
 from reviewhub.api.common import Body, Caller, Listing, Lookup, Paging, answers, listing, page_of
+from reviewhub.api.live.waiting import LONGEST_WAIT, put_off
 from reviewhub.core.downloads import download
 from reviewhub.operations import exporting
 from reviewhub.runner import actions
@@ -106,6 +108,12 @@ class NewFork(StateChange):
     id: str | None = None
 
 
+class Patience(BaseModel):
+    wait: float = Field(
+        0, ge=0, le=LONGEST_WAIT, description="Seconds to hold on until the thread waits or ends."
+    )
+
+
 class ThreadFilters(Paging):
     search: Lookup = Field("", description="Words of the title, input and context, in any case.")
     since: Moment | None = Field(None, description="Started at or after this.")
@@ -194,8 +202,9 @@ def list_threads(request: Caller, filters: Query[ThreadFilters]) -> Any:
 
 
 @router.get("/threads/{id}", response=answers(ThreadOut))
-def get_thread(request: Caller, id: str) -> Any:
-    return show_thread(thread_for(request.auth, id))
+def get_thread(request: Caller, id: str, patience: Query[Patience]) -> Any:
+    thread = thread_for(request.auth, id)
+    return HttpResponse() if put_off(request, thread, patience.wait) else show_thread(thread)
 
 
 @router.post("/threads/{id}/messages", response=answers(ThreadOut))

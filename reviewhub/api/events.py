@@ -1,0 +1,45 @@
+"""What passes between an application and a running thread: its events, and signals to it."""
+
+from functools import partial
+from typing import Any
+
+from django.http import HttpResponse
+from ninja import Router
+
+from reviewhub.api.common import Caller, answers
+from reviewhub.api.live.feed import Feed, before_latest_input
+from reviewhub.api.live.holding import hold_of
+from reviewhub.api.live.position import Position
+from reviewhub.api.live.stream import stream
+from reviewhub.api.live.watcher import watcher
+from reviewhub.threads.access import thread_for
+
+router = Router(tags=["threads"])
+
+_EVENT_STREAM = "text/event-stream"
+_DESCRIBED = {
+    "parameters": [{"in": "header", "name": "Last-Event-ID", "schema": {"type": "string"}}],
+    "responses": {200: {"content": {_EVENT_STREAM: {"schema": {"type": "string"}}}}},
+}
+
+
+@router.get("/threads/{id}/events", response=answers(None), openapi_extra=_DESCRIBED)
+def stream_events(request: Caller, id: str) -> Any:
+    """Server-sent events: `text`, `step`, `request` and `status`, until the thread ends.
+
+    They begin after `Last-Event-ID`, or else at the thread's latest input.
+    """
+    thread = thread_for(request.auth, id)
+    last = request.headers.get("Last-Event-ID")
+    feed = Feed(thread, Position.read(last) if last else before_latest_input(thread))
+    # Without the second header, nginx would keep events back until its buffer was full.
+    headers = {"Cache-Control": "no-store, no-transform", "X-Accel-Buffering": "no"}
+    response = HttpResponse(content_type=f"{_EVENT_STREAM}; charset=utf-8", headers=headers)
+    if hold := hold_of(request):
+        watcher.require_room(request.auth)
+        token = request.headers["Authorization"].partition(" ")[2]
+        hold.body = partial(stream, request.auth, token, feed)
+    else:
+        while feed.behind:
+            response.write(feed.read())
+    return response
