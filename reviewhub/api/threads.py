@@ -16,16 +16,19 @@ from reviewhub.runner import actions
 from reviewhub.runner.breakpoint_cards import once_routed
 from reviewhub.runner.catalog import catalog
 from reviewhub.runner.engines import engine_for
+from reviewhub.runtime.basics.file_types import ENDINGS
 from reviewhub.threads import history
 from reviewhub.threads.access import thread_for, threads_for
 from reviewhub.threads.compare import compare
+from reviewhub.threads.files import file_response
 from reviewhub.threads.models import Checkpoint, Thread
 from reviewhub.threads.words import words_in
 
 router = Router(tags=["threads"])
 
 ThreadStatus = Literal["queued", "running", "waiting", "done", "failed", "cancelled"]
-Input = str | dict[str, Any]
+Input = str | list[str | dict[str, Any]] | dict[str, Any]  # a list may hold pictures and documents
+_FILE = {"responses": {200: {"content": {media_type: {} for media_type in ENDINGS}}}}
 
 
 class AgentOut(BaseModel):
@@ -267,6 +270,12 @@ def get_checkpoint(request: Caller, id: str, checkpoint: str) -> Any:
 @router.get("/threads/{id}/compare/{other}", response=answers(Comparison))
 def compare_threads(request: Caller, id: str, other: str) -> Any:
     return compare(thread_for(request.auth, id), thread_for(request.auth, other))
+
+
+@router.get("/threads/{id}/files/{digest}", response=answers(bytes), openapi_extra=_FILE)
+def get_file(request: Caller, id: str, digest: str) -> Any:
+    """A picture or document of the thread, by the digest in the block that refers to it."""
+    return file_response(thread_for(request.auth, id), digest)
 
 
 @router.get("/threads/{id}/export", response=answers(dict[str, Any]))

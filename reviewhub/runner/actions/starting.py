@@ -22,6 +22,8 @@ from reviewhub.runtime.basics import codec
 from reviewhub.runtime.basics.audit_actions import Action
 from reviewhub.runtime.basics.secrets import Secrets
 from reviewhub.runtime.definitions.agent import Agent
+from reviewhub.runtime.definitions.graph import Graph
+from reviewhub.runtime.models import media_blocks
 from reviewhub.threads.models import Thread
 from reviewhub.threads.store import ThreadStore
 from reviewhub.threads.waking import enqueue
@@ -52,6 +54,7 @@ def start_thread(
     """
     team = _team(user, team)
     offered = agent_named(agent)
+    input = _with_files(offered.target, input)
     codec.check_input(input, "The input")
     context, secrets = _object(context, "The context"), _object(secrets, "The secrets")
     person = None if on_behalf_of is None else _account(on_behalf_of)
@@ -106,6 +109,15 @@ def _account(username: str) -> User:
         f"on_behalf_of: no account is named {name[:150]!r}. "
         "Name someone who has no account, such as a customer, in the context."
     )
+
+
+def _with_files(target: object, input: Any) -> Any:
+    """Files sent as base64 have limits of their own, so they are read before the input is sized."""
+    if isinstance(target, Agent):
+        return media_blocks.user_content(input, "The input") if type(input) is list else input
+    if isinstance(target, Graph):
+        return media_blocks.with_files(input, target._schema.types)
+    return input
 
 
 def create(

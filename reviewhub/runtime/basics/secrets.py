@@ -7,7 +7,7 @@ from typing import Any
 from urllib.parse import quote, quote_plus
 
 from reviewhub.refusals import Invalid
-from reviewhub.runtime.basics import codec
+from reviewhub.runtime.basics import codec, media
 
 MASK = "••••••"
 # A shorter value would match ordinary words, so it is hidden only under its own name.
@@ -42,6 +42,9 @@ class Secrets:
             for text in self._texts:
                 value = value.replace(text, MASK)
             return value
+        if media.is_reference(value):  # a short secret can turn up in a digest or a size by chance
+            title = value.get("title")
+            return value if self.mask(title) == title else {**value, "title": MASK}
         if isinstance(value, dict):
             return {
                 self._mask_key(key): MASK if [key, item] in self.pairs else self.mask(item)

@@ -1,9 +1,8 @@
 """The cards that a tool call can raise, and what a yes to one of them covers."""
 
-from dataclasses import asdict
 from typing import Any
 
-from reviewhub.runtime.basics import codec, limits
+from reviewhub.runtime.basics import codec, limits, media
 from reviewhub.runtime.basics.errors import describe
 from reviewhub.runtime.definitions.context import Context
 from reviewhub.runtime.definitions.tools import Preview, Tool
@@ -30,11 +29,20 @@ def preview_details(caller: Caller, tool: Tool, call: Call) -> dict[str, Any]:
             raise TypeError(f"it returned {type(made).__name__}, not Preview")
     except Exception as error:
         return {"preview_error": codec.clean_text(describe(error))}
-    return {
-        name: codec.shorten(codec.clean(str(value)), limits.RESULT_CHARACTERS)
-        for name, value in asdict(made).items()
-        if value is not None
+    parts = {name: value for name, value in vars(made).items() if value is not None}
+    details = {
+        name: codec.shorten(codec.clean(_words_of(value)), limits.RESULT_CHARACTERS)
+        for name, value in parts.items()
     }
+    files = codec.clean(list(media.references_in(parts)))
+    return {**details, "files": files} if files else details
+
+
+def _words_of(part: Any) -> str:
+    if not any(media.references_in(part)):
+        return str(part)
+    items = part if isinstance(part, list | tuple) else [part]
+    return " ".join(str(each) for each in items if not media.is_reference(each))
 
 
 def approval_card(
