@@ -39,13 +39,16 @@ class Filters:
     def passes(self, request: ApprovalRequest) -> bool:
         if self.least_risk and request.risk not in RISKS[RISKS.index(self.least_risk) :]:
             return False
-        if self.agents and not _any_match([request.agent], self.agents):
+        if not self.passes_agent(request.agent):
             return False
         if self.assignment == ASSIGNED and not request.assigned:
             return False
         if self.assignment == UNASSIGNED and request.assigned:
             return False
         return not self.assigned_to or _any_match(request.assigned, self.assigned_to)
+
+    def passes_agent(self, agent: str) -> bool:
+        return not self.agents or _any_match([agent], self.agents)
 
     def in_words(self) -> list[str]:
         said = [

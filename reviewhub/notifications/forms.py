@@ -1,3 +1,4 @@
+from collections.abc import Iterable
 from typing import Any
 
 from django import forms
@@ -5,17 +6,17 @@ from django.conf import settings
 
 from reviewhub.notifications import addresses, filters
 from reviewhub.notifications.filters import Filters
-from reviewhub.notifications.models import Channel, Choice, Delivery, Endpoint, Occasion
+from reviewhub.notifications.models import AppEvent, Channel, Choice, Delivery, Endpoint, Occasion
 from reviewhub.refusals import Invalid
 
 
 class OccasionsField(forms.MultipleChoiceField):
     widget = forms.CheckboxSelectMultiple
 
-    def __init__(self, required: bool = True) -> None:
+    def __init__(self, required: bool = True, more: Iterable[tuple[str, str]] = ()) -> None:
         super().__init__(
             label="Told when",
-            choices=Occasion.choices,
+            choices=[*Occasion.choices, *more],
             initial=Occasion.values,
             required=required,
             error_messages={"required": "Choose at least one."},
@@ -61,7 +62,7 @@ class ChoiceForm(forms.Form):
 class EndpointForm(ChoiceForm, forms.ModelForm):
     """Adds an endpoint, or with an instance changes one. It never shows a stored URL."""
 
-    occasions = OccasionsField()
+    occasions = OccasionsField(more=AppEvent.choices)
 
     class Meta:
         model = Endpoint
@@ -90,6 +91,8 @@ class EndpointForm(ChoiceForm, forms.ModelForm):
     def _prepare_to_change(self) -> None:
         self.initial.update(self.initial_for(self.instance))
         self.fields.pop("kind", None)
+        if self.instance.kind != Endpoint.Kind.WEBHOOK:
+            self.fields["occasions"] = OccasionsField()
         if self.instance.user and self.instance.user.is_program:
             # An outside agent's receiver is sent its own decisions, and has no occasion.
             self.fields["occasions"].required = False
@@ -98,6 +101,13 @@ class EndpointForm(ChoiceForm, forms.ModelForm):
             url.help_text = "Leave it empty to keep the present one."
             if self.instance.secret:
                 url.help_text += " The signing secret stays the same."
+
+    def clean_occasions(self) -> list[str]:
+        kind = self.cleaned_data.get("kind", self.instance.kind)
+        try:
+            return Occasion.checked(self.cleaned_data["occasions"], kind)
+        except Invalid as refusal:
+            raise forms.ValidationError(refusal.message) from None
 
     def clean_url(self) -> str:
         url = self.cleaned_data["url"]
@@ -138,7 +148,9 @@ class DeliveryFilterForm(forms.Form):
         required=False,
     )
     event = forms.ChoiceField(
-        label="Occasion", choices=[("", "Any"), *Occasion.choices], required=False
+        label="Occasion",
+        choices=[("", "Any"), *Occasion.choices, *AppEvent.choices],
+        required=False,
     )
     endpoint = forms.ModelChoiceField(Endpoint.objects.none(), empty_label="Any", required=False)
     search = forms.CharField(required=False, max_length=200, widget=forms.SearchInput)

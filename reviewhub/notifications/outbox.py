@@ -17,7 +17,7 @@ from reviewhub.accounts.zones import zone
 from reviewhub.approvals.models import ApprovalRequest
 from reviewhub.audit import trail
 from reviewhub.audit.models import AuditEvent
-from reviewhub.notifications import wording
+from reviewhub.notifications import app_events, wording
 from reviewhub.notifications.audience import Audience
 from reviewhub.notifications.models import (
     Channel,
@@ -35,7 +35,7 @@ from reviewhub.notifications.models import (
 log = logging.getLogger(__name__)
 
 KEPT_FOR = timedelta(days=30)
-_BATCH = 100
+_BATCH = 300
 # Moving the cursor is a commit, which wakes every process. Reading a few events again is cheaper.
 _REREAD = 200
 
@@ -98,7 +98,8 @@ def fill() -> None:
     head = trail.head().seq
     if head <= cursor.seq:
         return
-    new = AuditEvent.objects.filter(seq__gt=cursor.seq, seq__lte=head, action__in=Occasion.values)
+    actions = {*Occasion.values, *app_events.FROM_ACTION}
+    new = AuditEvent.objects.filter(seq__gt=cursor.seq, seq__lte=head, action__in=actions)
     events = list(new.order_by("seq")[:_BATCH])
     if not events and head - cursor.seq < _REREAD:
         return
@@ -107,6 +108,8 @@ def fill() -> None:
     for event in events:
         try:
             deliveries += _deliveries(event) if event.action in wanted else ()
+            if app_events.FROM_ACTION.get(event.action) in wanted:
+                deliveries += _for_applications(event)
         except (LookupError, TypeError, ValueError, ValidationError):
             # One odd event must not hold up all that follow it.
             log.exception("No notification could be written for event %s.", event.seq)
@@ -155,10 +158,15 @@ def _deliveries(event: AuditEvent) -> Iterator[Delivery]:
             )
 
 
+def _for_applications(event: AuditEvent) -> Iterator[Delivery]:
+    if news := app_events.news_of(event):
+        for endpoint in news.endpoints():
+            yield delivery_to(endpoint, news.notice, team=news.team, request=news.request)
+
+
 def _wanted() -> set[str]:
     """The occasions that anyone has chosen. Most hubs need do nothing for a new request."""
-    if Device.objects.exists() or SlackAccount.objects.exists():
-        return set(Occasion.values)
+    everything = Device.objects.exists() or SlackAccount.objects.exists()
     endpoints = Endpoint.objects.filter(is_active=True).values_list("occasions", flat=True)
     mail = Preference.objects.filter(channel=Channel.EMAIL).values_list("occasions", flat=True)
-    return set(usual_occasions()).union(*endpoints, *mail)
+    return set(Occasion.values if everything else usual_occasions()).union(*endpoints, *mail)

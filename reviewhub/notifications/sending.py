@@ -14,7 +14,7 @@ from reviewhub.accounts.models import Role
 from reviewhub.core import db
 from reviewhub.notifications import actions, transport
 from reviewhub.notifications.failures import Failed, Postponed, Rejected
-from reviewhub.notifications.models import Channel, Delivery, Occasion
+from reviewhub.notifications.models import AppEvent, Channel, Delivery, Occasion
 from reviewhub.notifications.push import sending as push
 from reviewhub.notifications.slack import posting as slack
 from reviewhub.notifications.wording import one_line
@@ -94,6 +94,9 @@ def _reason_to_drop(delivery: Delivery) -> str:
         return f"{user} has no email address."
     if delivery.channel == Channel.PUSH and not delivery.device:
         return "The device was removed."
+    of_a_team = delivery.team if delivery.event in AppEvent.values else None
+    if user and of_a_team and not access.role_in(user, of_a_team):
+        return f"{user} is no longer in the team."
     if request is None or delivery.event not in Occasion.values:
         return ""
     if user and not access.holds(user, request.team, Role.REVIEWER):

@@ -6,6 +6,7 @@ a reply's text is in the ledger. Text that is still streaming only gets there so
 
 import heapq
 import json
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from datetime import datetime
@@ -30,6 +31,8 @@ from reviewhub.threads.models import Call, Checkpoint, Status, Thread
 
 _STEPS_AT_ONCE = 100
 _EVERY_CALL = 10**17
+# The ledger path of a call that a hook or a preview made. Its text is no part of the conversation.
+_ASIDE = re.compile(r"(^|/)(before_|after_|on_|preview\.)")
 _BEGINNINGS = (Action.THREAD_STARTED, Action.THREAD_FORKED, Action.THREAD_CONTINUED)
 _ENDINGS = (Action.THREAD_DONE, Action.THREAD_FAILED, Action.THREAD_CANCELLED)
 _FROM_THE_TRAIL = (
@@ -43,7 +46,9 @@ _AS_RAISED = {
     **dict.fromkeys(("decision", "reason", "note_to_agent", "settled_by", "settled_at")),
 }
 # One statement, so that the thread's status, checkpoints and events are those of one moment.
-_THREADS = Thread.objects.annotate(trail_length=Subquery(ChainHead.objects.values("seq")[:1]))
+_THREADS = Thread.objects.select_related("team").annotate(
+    trail_length=Subquery(ChainHead.objects.values("seq")[:1])
+)
 
 # When something happened, and what moves the position past it and returns its event, if it has one.
 _News = tuple[datetime, Callable[[], str]]
@@ -102,7 +107,7 @@ class Feed:
     def streamed(self, so_far: bus.Hint) -> str:
         """The event for what is new in a streaming reply. `read` must have run since it began."""
         is_next = so_far.after == self.position.checkpoint and not self._texts_held_back
-        if not is_next or so_far.call in self._finished_calls:
+        if not is_next or so_far.call in self._finished_calls or _ASIDE.search(so_far.call):
             return ""
         return self._text(so_far.node, so_far.text)
 
@@ -117,7 +122,9 @@ class Feed:
         """The model's whole replies, by the checkpoint that each came after."""
         position = self.position
         since = Q(finished_after__gte=position.checkpoint, finished_after__lte=newest)
-        calls = Call.objects.filter(since | ~Q(status__in=FINISHED), thread=self.thread, kind="model")
+        calls = Call.objects.filter(
+            since | ~Q(status__in=FINISHED), thread=self.thread, kind="model"
+        )
         made_in = Checkpoint.objects.filter(pk=OuterRef("checkpoint"))
         rows = calls.only("checkpoint", "path", "status", "finished_after", "created_at").annotate(
             last_node=Subquery(made_in.values("node")), next_nodes=Subquery(made_in.values("next"))
@@ -125,6 +132,8 @@ class Feed:
         self._finished_calls, self._texts_held_back = set(), False
         wanted, one_is_open = {}, False
         for row in rows.order_by("pk"):
+            if _ASIDE.search(row.path):
+                continue
             if row.status not in FINISHED:
                 one_is_open = True
                 continue

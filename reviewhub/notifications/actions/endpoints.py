@@ -36,7 +36,7 @@ def add_endpoint(
 ) -> Endpoint:
     """A signed webhook gets a new secret, unless its receiver supplies one."""
     endpoint = Endpoint(kind=kind, url=url, slack_channel=slack_channel, name=name)
-    endpoint.occasions = Occasion.checked(occasions)
+    endpoint.occasions = Occasion.checked(occasions, kind)
     endpoint.stored_filters = (filters or Filters()).as_stored()
     if isinstance(owner, Team):
         endpoint.team = owner
@@ -83,7 +83,7 @@ def change_endpoint(
         detail["moved_from"] = stored.host
         stored.url, stored.slack_channel = address
         _check_address(stored)
-    stored.occasions, stored.is_active = Occasion.checked(occasions), active
+    stored.occasions, stored.is_active = Occasion.checked(occasions, stored.kind), active
     stored.name = stored.name if name is None else name
     stored.stored_filters = (filters or stored.filters).as_stored()
     action_helpers.save_checked(stored)

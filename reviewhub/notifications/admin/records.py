@@ -9,7 +9,14 @@ from django.http import HttpRequest
 from reviewhub.accounts.admin_base import HubAdmin, OwnTeamsFilter, ReadOnlyAdmin, signed_in_user
 from reviewhub.notifications import actions, sending
 from reviewhub.notifications.admin.endpoints import PersonalRowsAdmin
-from reviewhub.notifications.models import Cursor, Delivery, Endpoint, Occasion, Preference
+from reviewhub.notifications.models import (
+    AppEvent,
+    Cursor,
+    Delivery,
+    Endpoint,
+    Occasion,
+    Preference,
+)
 from reviewhub.notifications.slack import posting
 from reviewhub.runtime.basics.audit_actions import Action
 
@@ -43,6 +50,7 @@ class OccasionFilter(admin.SimpleListFilter):
     def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
         return [
             *Occasion.choices,
+            *AppEvent.choices,
             (posting.UPDATE, "A Slack message is updated"),
             (posting.ANSWER, "A click in Slack is answered"),
             (sending.RESOLVED, "An outside agent is answered"),

@@ -1,4 +1,5 @@
 from reviewhub.notifications.models.choices import (
+    AppEvent,
     Channel,
     Choice,
     Occasion,
@@ -18,6 +19,7 @@ from reviewhub.notifications.models.slack import (
 
 __all__ = [
     "AllowedNetwork",
+    "AppEvent",
     "Channel",
     "Choice",
     "Cursor",

@@ -21,11 +21,23 @@ class Occasion(models.TextChoices):
     HANDED_OVER = Action.REQUEST_HANDED_OVER.value, "A request is handed over"
 
     @classmethod
-    def checked(cls, occasions: Iterable[str]) -> list[str]:
+    def checked(cls, occasions: Iterable[str], channel: str = "") -> list[str]:
+        """In their usual order. A signed webhook may choose `AppEvent`s too."""
         chosen = set(occasions)
-        if unknown := chosen.difference(cls.values):
+        known = [*cls.values, *AppEvent.values]
+        if unknown := chosen.difference(known):
             raise Invalid(f"There is no notification called {min(unknown)!r}.")
-        return [value for value in cls.values if value in chosen]
+        if channel != Channel.WEBHOOK and (barred := chosen.intersection(AppEvent.values)):
+            raise Invalid(f"Only a signed webhook can be told of {min(barred)}.")
+        return [value for value in known if value in chosen]
+
+
+class AppEvent(models.TextChoices):
+    """What an application can be told of, by a signed webhook. None is chosen by default."""
+
+    SETTLED = "request.settled", "A request is settled (signed webhooks only)"
+    STARTER_ASKED = "starter.asked", "A thread asks its starter (signed webhooks only)"
+    ENDED = "thread.ended", "A thread ends (signed webhooks only)"
 
 
 _IN_SHORT: dict[str, str] = {
@@ -33,6 +45,9 @@ _IN_SHORT: dict[str, str] = {
     Occasion.REMINDED: "reminders",
     Occasion.ESCALATED: "escalations",
     Occasion.HANDED_OVER: "hand-overs",
+    AppEvent.SETTLED: "settled requests",
+    AppEvent.STARTER_ASKED: "questions for a starter",
+    AppEvent.ENDED: "ended threads",
 }
 
 
