@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from reviewhub.runtime.basics import codec
+from reviewhub.runtime.basics import codec, media
 from reviewhub.runtime.basics.errors import StateError
 from reviewhub.runtime.basics.secrets import MASK, Secrets
 from reviewhub.runtime.models import transcript
@@ -66,11 +66,18 @@ def _users_words(messages: Any) -> Any:
         transcript.check_messages(messages, exact=False)
     except StateError:  # a graph may keep anything under this name
         return _without_secrets(messages)
-    said = (transcript.text_of(transcript.blocks_of(m)) for m in messages if m["role"] == "user")
+    said = (_words(transcript.blocks_of(m)) for m in messages if m["role"] == "user")
     return [text for text in said if text.strip()]
 
 
+def _words(blocks: list[dict[str, Any]]) -> str:
+    texts = [block["text"] for block in blocks if block["type"] == "text"]
+    return " ".join([*texts, *map(media.label, filter(media.is_reference, blocks))])
+
+
 def _without_secrets(value: Any) -> Any:
+    if media.is_reference(value):
+        return media.label(value)
     if isinstance(value, dict):
         kept = (key for key in value if not _SECRET_NAME.search(key[-32:]))
         return {key: _without_secrets(value[key]) for key in kept}

@@ -21,7 +21,15 @@ from reviewhub.runtime.gate.edited_calls import EditedCall
 
 _LONGEST_ON_A_LINE = 80
 # What a tool said of the call as it was proposed. None of it holds for other arguments.
-_OF_THE_OLD_CALL = ("impact", "rollback", "diff", "preview_error", "earlier", "description")
+_OF_THE_OLD_CALL = (
+    "impact",
+    "rollback",
+    "diff",
+    "files",
+    "preview_error",
+    "earlier",
+    "description",
+)
 
 
 @dataclass(frozen=True)

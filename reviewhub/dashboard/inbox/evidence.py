@@ -14,7 +14,7 @@ from reviewhub.dashboard.threads.calls import glance, status_words
 from reviewhub.dashboard.threads.sessions.timeline import Session
 from reviewhub.runner.catalog import catalog
 from reviewhub.runner.inventory import tools_of
-from reviewhub.runtime.basics import codec
+from reviewhub.runtime.basics import codec, media
 from reviewhub.runtime.gate.effects.kinds import Effect
 from reviewhub.threads import history
 from reviewhub.threads.models import Checkpoint, Thread
@@ -129,6 +129,8 @@ def _said(checkpoint: Checkpoint) -> Any:
         for key, v in step.change.get(part, {}).items()
     }
     if checkpoint.kind == "input":
+        if files := list(media.references_in(step.messages)):
+            return [last, *files] if last else files
         return last or {key: v for key, v in written.items() if v not in (None, "", [], {})}
     if last and written.keys() <= {"messages"}:
         return last
@@ -163,4 +165,6 @@ def _calls_in_session(request: ApprovalRequest) -> list[EarlierCall]:
 
 def _cut(masked: Any) -> Any:
     """Only ever after masking, or the cut could leave half a secret."""
-    return codec.shorten(masked, _LONGEST_VALUE)
+    cut = codec.shorten(masked, _LONGEST_VALUE)
+    files = [] if cut is masked else list(media.references_in(masked))
+    return [cut, *files] if files else cut

@@ -34,6 +34,7 @@ class Layout:
     impact: str = ""
     rollback: str = ""
     diffs: list[str] = field(default_factory=list)
+    files: list[Any] = field(default_factory=list)  # the preview's pictures and documents
     preview_error: str = ""
     earlier: Any = None
     details: Any = None
@@ -56,6 +57,7 @@ def lay_out(request: ApprovalRequest) -> Layout:
         layout.impact = _take_text(layout.details, "impact")
         layout.rollback = _take_text(layout.details, "rollback")
         layout.preview_error = _take_text(layout.details, "preview_error")
+        layout.files = layout.details.pop("files", []) if request.thread_id else []
         layout.earlier = layout.details.pop("earlier", None)
         layout.diffs = [diff for diff in [_take_text(layout.details, "diff")] if diff]
     if request.source == "interrupt" and not request.question:
