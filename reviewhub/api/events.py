@@ -5,13 +5,16 @@ from typing import Any
 
 from django.http import HttpResponse
 from ninja import Router
+from pydantic import Field
 
-from reviewhub.api.common import Caller, answers
+from reviewhub.api.common import Body, Caller, answers
 from reviewhub.api.live.feed import Feed, before_latest_input
 from reviewhub.api.live.holding import hold_of
 from reviewhub.api.live.position import Position
 from reviewhub.api.live.stream import stream
 from reviewhub.api.live.watcher import watcher
+from reviewhub.api.threads import ThreadOut, show_thread
+from reviewhub.runner import actions
 from reviewhub.threads.access import thread_for
 
 router = Router(tags=["threads"])
@@ -21,6 +24,17 @@ _DESCRIBED = {
     "parameters": [{"in": "header", "name": "Last-Event-ID", "schema": {"type": "string"}}],
     "responses": {200: {"content": {_EVENT_STREAM: {"schema": {"type": "string"}}}}},
 }
+
+
+class SignalIn(Body):
+    value: Any = Field(None, description="What `wait_for` returns.")
+
+
+@router.post("/threads/{id}/signals/{name}", response=answers(ThreadOut))
+def send_signal(request: Caller, id: str, name: str, body: SignalIn) -> Any:
+    """Ends a `wait_for` of this name. If none is waiting yet, the signal is kept for the next."""
+    thread = thread_for(request.auth, id)
+    return show_thread(actions.send_signal(request.auth, thread, name, body.value))
 
 
 @router.get("/threads/{id}/events", response=answers(None), openapi_extra=_DESCRIBED)

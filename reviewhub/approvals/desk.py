@@ -1,6 +1,7 @@
 """A thread's way to the hub's policy, reviewers and audit trail."""
 
 from dataclasses import asdict
+from functools import cached_property
 from typing import Any
 
 from reviewhub.approvals.actions import cancel_requests, raise_request
@@ -64,9 +65,17 @@ class ThreadDesk:
 
     def edits_to_preview(self, call: Call) -> dict[int, dict[str, Any]]:
         assert call.request
-        waiting = EditPreview.objects.filter(request__public_id=call.request.id, found__isnull=True)
+        return self._unpreviewed_edits.pop(call.request.id, {})
+
+    @cached_property
+    def _unpreviewed_edits(self) -> dict[str, dict[int, dict[str, Any]]]:
+        """By request, read once for all waiting calls. A later edit wakes the thread again."""
+        rows = EditPreview.objects.filter(request__thread=self.row.pk, found__isnull=True)
+        edits: dict[str, dict[int, dict[str, Any]]] = {}
         with self.store.guard():
-            return dict(waiting.values_list("pk", "arguments"))
+            for request, pk, arguments in rows.values_list("request__public_id", "pk", "arguments"):
+                edits.setdefault(str(request), {})[pk] = arguments
+        return edits
 
     def show_edit(self, edit: int, found: EditedCall) -> None:
         EditPreview.objects.filter(pk=edit).update(found=asdict(found))

@@ -92,7 +92,6 @@ def test_threads_requests_and_cards_show_the_context(api, client, program, revie
     assert "Zoë-4711" in client.get(f"/requests/cards/?id={request['id']}").text
 
 
-@pytest.mark.xfail(reason="not searched yet")
 def test_search_finds_the_context(api, client, reviewer, leaky):
     def found(words):
         return [each["id"] for each in api(reviewer, f"GET /threads?search={words}")[1]["items"]]

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from reviewhub import Agent, llm
+from reviewhub import Agent, llm, wait_for
 from reviewhub.api.live import feed
 from reviewhub.api.live.feed import Feed, before_latest_input
 from reviewhub.api.live.position import Position
@@ -101,7 +101,7 @@ def test_a_waiting_thread_says_so_once_and_a_cancel_ends_it(events, waiting, rev
 
 def test_a_graphs_model_calls_are_messages_of_their_own_and_masked(events, inline, lead):
     def write(state):
-        llm("Pick", schema=Text)
+        llm("Pick", schema={"type": "object", "properties": {"text": {"type": "string"}}})
         return {"text": llm("First") + llm("Second")}
 
     replies = iter(['{"text": "no prose"}', "The key is hunter2.", "Bye."])
@@ -116,7 +116,7 @@ def test_a_graphs_model_calls_are_messages_of_their_own_and_masked(events, inlin
     assert "hunter2" not in repr(events(thread))
 
 
-def test_what_a_hook_asks_the_model_is_no_part_of_the_reply(events, inline, lead):
+def test_what_a_hook_asks_the_model_is_no_part_of_the_reply(transactional_db, events, inline, lead):
     agent = Agent("guarded", instructions="")
     agent.add_hook("before_model", lambda state, ctx: llm("Is it rude?") and None)
     replies = iter(["Not rude.", "Hello."])
@@ -152,6 +152,19 @@ def test_streamed_text_joins_up_with_the_stored_reply(inline, lead, streamed, se
     reconnect(hint)  # which is late by now
     assert [(each["offset"], each["text"]) for each in told] == sent
     assert len({each["message"] for each in told}) == 1
+
+
+def test_a_signal_ends_a_wait_that_has_a_note_and_no_request(api, events, inline, program):
+    graph = line(Text, a=lambda s: {"text": wait_for("paid")["by"]})
+    thread = inline.start(program, graph, {}, public_id="t")
+    *earlier, (_, status, last) = events(thread)
+    assert (status["status"], "paid" in status["note"]) == ("waiting", True)
+    assert [name for name, *_ in earlier] == ["step"]
+    assert api(program, "POST /threads/t/signals/no%20good", {})[0] == 422
+    assert api(program, "POST /threads/t/signals/paid", {"value": {"by": "card"}})[0] == 200
+    inline.run()
+    assert events(thread, last)[0][1]["writes"] == {"text": "card"}
+    assert api(program, "POST /threads/t/signals/paid", {})[0] == 409
 
 
 def test_an_id_that_is_none_is_refused(get, done):

@@ -51,6 +51,7 @@ def test_no_request_gets_a_server_error(make_hub, tmp_path):
             *("--max-examples", os.environ.get("FUZZ_EXAMPLES", "8")),
             *("--phases", os.environ.get("FUZZ_PHASES", "fuzzing")),
             *("--checks", "not_a_server_error,status_code_conformance,response_schema_conformance"),
+            *("--exclude-operation-id", "stream_events"),  # it lasts as long as its thread
             *("--suppress-health-check", "all"),
         ],
         cwd=tmp_path,

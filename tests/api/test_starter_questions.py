@@ -2,13 +2,12 @@
 
 import pytest
 
-from reviewhub import Agent, ask, confirm, testing, tool
+from reviewhub import Agent, ask, ask_starter, confirm, testing, tool
 from reviewhub.approvals.actions import claim
 from reviewhub.approvals.models import Rule
 from reviewhub.dashboard.inbox.queries import pending_counts
 from reviewhub.refusals import Invalid
 from reviewhub.runtime.basics import codec
-from reviewhub.runtime.execution.asking import ask_starter
 from reviewhub.testing import call
 from tests.api.test_context import Text
 from tests.runner.conftest import told

@@ -1,4 +1,4 @@
-"""deploy/nginx.conf, run for real: TLS, two web processes and a websocket."""
+"""deploy/nginx.conf, run for real: TLS, two web processes, a websocket and an event stream."""
 
 import os
 import shutil
@@ -97,6 +97,10 @@ def test_a_card_arrives_over_a_websocket_through_nginx(make_hub, tmp_path):
             body = {"agent": "payer", "input": {"to": "Behind a proxy"}}
             assert http.post("/api/v1/threads", json=body, headers=bearer).status_code == 201
             wait_until(lambda: "Behind a proxy" in live.recv(30))
+
+        thread = http.get("/api/v1/threads", headers=bearer).json()["items"][0]["id"]
+        with http.sse(f"/api/v1/threads/{thread}/events", headers=bearer, timeout=30) as events:
+            assert any(event.event == "request" for event in events)  # while the stream is open
 
         too_large = http.post("/api/v1/threads", content=b"x" * 17 * 2**20)
         assert (too_large.status_code, too_large.json()["error"]) == (413, "too_large")

@@ -124,6 +124,8 @@ def routes(w):
         "api:continue_thread": (MEMBERS, failed, {"input": {}}),
         "api:cancel_thread": (MEMBERS, thread, {}),
         "api:pause_thread": (MEMBERS, thread, {}),
+        "api:stream_events": (MEMBERS, thread),
+        "api:send_signal": (MEMBERS, [*thread, "paid"], {}),
         "api:retry_thread": (MEMBERS, failed, {}),
         "api:edit_state": (LEADS, held, {"update": {"n": 1}}),
         "api:fork_thread": (LEADS, thread, {"checkpoint": str(w.thread.head)}),
