@@ -18,7 +18,6 @@ from reviewhub.runtime.storage.records import Call
 from reviewhub.threads.steps import verdict_of
 
 _GLANCE = 110
-_THUMBNAILS = 6
 _ICONS = {
     "tool": "terminal",
     "model": "agent",
@@ -62,12 +61,6 @@ class Line:
     traceback: str = ""
     log: str = ""
     parts: list[tuple[str, Any]] = field(default_factory=list)
-
-    @property
-    def pictures(self) -> list[dict[str, Any]]:
-        """The first of those that it was given or returned, to show while it is folded."""
-        found = {each["source"]["digest"]: each for each in media.references_in(self.parts)}
-        return [each for each in found.values() if each["type"] == "image"][:_THUMBNAILS]
 
     @property
     def shown(self) -> list[Any]:
