@@ -3,13 +3,14 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check
 BIOME := npx --yes @biomejs/biome@2.6.11
+KEY = $(ANTHROPIC_API_KEY)$(shell grep -Eos '^[^[:punct:]]*ANTHROPIC_API_KEY *= *.?[[:alnum:]]' .env)
 unexport PYTHONDONTWRITEBYTECODE # the tests start many processes
 
 .PHONY: run test test-claude-code lint format chaos bench
 
 # Without a key for Claude, the bundled agents run on a scripted model.
 run: $(VENV)/requirements.txt
-	@exec $(BIN)/python manage.py up $(if $(ANTHROPIC_API_KEY),,--demo) $(if $(PORT),--port $(PORT))
+	@exec $(BIN)/python manage.py up $(if $(KEY),,--demo) $(if $(PORT),--port $(PORT))
 
 test: $(VENV)/requirements-dev.txt
 	@$(BIN)/python -m tests $(ARGS)

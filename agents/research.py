@@ -1,7 +1,7 @@
 """Reads the documents in the workspace's library, asks for a direction, and reports.
 
-Each document is one step, and each step is a checkpoint. That is all it takes to wait out a rate
-limit or survive a crash without reading anything twice.
+Each step reads a few documents side by side, and ends in a checkpoint. Every reply is in the ledger
+as soon as it has come, so neither a rate limit nor a crash makes it read anything twice.
 """
 
 import operator
@@ -9,8 +9,9 @@ from typing import Annotated, Any, TypedDict
 
 import _workspace as workspace
 
-from reviewhub import END, START, Graph, ToolError, ask, llm, tool
+from reviewhub import END, START, Graph, ToolError, ask, llm, parallel, tool
 
+AT_ONCE = 8
 DIRECTIONS = {
     "type": "object",
     "properties": {"directions": {"type": "array", "items": {"type": "string"}, "minItems": 1}},
@@ -47,11 +48,16 @@ def survey(state: Research) -> dict[str, Any]:
     return {"documents": list_documents(), "position": 0}
 
 
+def read_next(state: Research, task: str) -> dict[str, str]:
+    """What the model makes of each of the next few documents."""
+    paths = state["documents"][state["position"] :][:AT_ONCE]
+    replies = parallel(lambda path: llm(f"{task}\n\n{read_document(path=path)}"), paths, AT_ONCE)
+    return dict(zip(paths, replies, strict=True))
+
+
 def skim(state: Research) -> dict[str, Any]:
-    path = state["documents"][state["position"]]
     task = f"Skim this, and say in one sentence how it bears on: {state['question']}"
-    note = llm(f"{task}\n\n{read_document(path=path)}")
-    return {"notes": {path: note}, "position": state["position"] + 1}
+    return {"notes": read_next(state, task), "position": state["position"] + AT_ONCE}
 
 
 def choose(state: Research) -> dict[str, Any]:
@@ -64,10 +70,8 @@ def choose(state: Research) -> dict[str, Any]:
 
 
 def study(state: Research) -> dict[str, Any]:
-    path = state["documents"][state["position"]]
     task = f"Study this, and note briefly what matters for: {state['direction']}"
-    finding = llm(f"{task}\n\n{read_document(path=path)}")
-    return {"findings": {path: finding}, "position": state["position"] + 1}
+    return {"findings": read_next(state, task), "position": state["position"] + AT_ONCE}
 
 
 def report(state: Research) -> dict[str, Any]:

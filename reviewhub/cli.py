@@ -17,6 +17,7 @@ Run
   doctor            check the set-up, and prove that the gate is on
 
 Agents
+  new               write a working agent and its test
   chat              run a thread and decide its calls in the terminal
   rules             import, export, suggest or simulate rules
   hook claude-code  ask a hub before each of Claude Code's tool calls
@@ -56,7 +57,22 @@ def main() -> None:
         _manage()
 
 
+def _read_env_file() -> None:
+    """Every command reads it, so that `token` and the rest act on the hub that `up` runs."""
+    from dotenv import load_dotenv
+
+    before = set(os.environ)
+    try:
+        load_dotenv(".env", encoding="utf-8-sig")
+    except (OSError, ValueError) as error:
+        sys.exit(f"ReviewHub cannot start: .env must be readable UTF-8 text. {error}")
+    # The file may be an application's too, so a DATABASE_URL from it must not go unnoticed.
+    if sys.argv[1:2] == ["up"] and (added := sorted(os.environ.keys() - before)):
+        print(f"From .env: {', '.join(added)}", file=sys.stderr)
+
+
 def _manage() -> None:
+    _read_env_file()
     module = os.environ.setdefault("DJANGO_SETTINGS_MODULE", "reviewhub.settings")
     from django.core.exceptions import ImproperlyConfigured
     from django.core.management import BaseCommand, execute_from_command_line

@@ -6,6 +6,7 @@ import secrets
 import tempfile
 from contextlib import suppress
 from dataclasses import dataclass, field
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 from urllib.parse import SplitResult, unquote, urlsplit
@@ -54,6 +55,18 @@ def number(name: str, default: int, minimum: int = 1) -> int:
 
 def path(name: str, default: Path) -> Path:
     return Path(text(name) or default).expanduser().resolve()
+
+
+def agents_folder() -> Path:
+    """REVIEWHUB_AGENTS is a folder, or else the dotted name of a package."""
+    folder = path("REVIEWHUB_AGENTS", ASSETS / "agents")
+    top, *inside = names = text("REVIEWHUB_AGENTS").split(".")
+    if folder.exists() or not inside or not all(name.isidentifier() for name in names):
+        return folder
+    # Only the top name is looked up. More would import the package before the settings exist.
+    spec = None if Path(top).is_dir() else find_spec(top)
+    places = (spec.submodule_search_locations if spec else None) or [top]
+    return Path(next(iter(places)), *inside).resolve()
 
 
 def check_effects_file() -> None:

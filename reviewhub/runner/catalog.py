@@ -1,15 +1,15 @@
-"""The agents that this hub offers. The folder is read again when a file in it changes."""
+"""The agents that this hub offers. The folder is read again when a file that it uses changes."""
 
 import logging
 import threading
 import time
-from contextlib import suppress
 from pathlib import Path
 
 from django.conf import settings
 
 from reviewhub.refusals import Conflict, Invalid
 from reviewhub.runner import engines
+from reviewhub.runner.agent_files import AgentFiles
 from reviewhub.runtime.basics.names import suggest
 from reviewhub.runtime.definitions.loader import Catalog, Offered, load_folder
 from reviewhub.threads.models import Thread
@@ -23,7 +23,7 @@ class _Cache:
     def __init__(self) -> None:
         self._lock = threading.RLock()
         self._catalog = Catalog()
-        self._files: object = None
+        self._files: AgentFiles | None = None
         self._looked: tuple[Path | None, float] = (None, 0.0)
 
     def get(self, *, fresh: bool) -> Catalog:
@@ -31,23 +31,19 @@ class _Cache:
         with self._lock:
             where, when = self._looked
             if fresh or where != folder or time.monotonic() - when > _LOOK_EVERY:
-                if (files := _listing(folder)) != self._files:
-                    self._catalog, self._files = load_folder(folder, engines.recognize), files
-                    for error in self._catalog.errors:
-                        log.error("An agent did not load: %s", error)
-                    for warning in self._catalog.warnings:
-                        log.warning("%s", warning)
+                if not self._files or self._files.folder != folder or self._files.changed():
+                    self._read(folder)
                 self._looked = (folder, time.monotonic())
             return self._catalog
 
-
-def _listing(folder: Path) -> object:
-    files: list[object] = [folder]
-    for path in sorted(folder.glob("*.py")):
-        with suppress(OSError):  # an editor may be replacing it
-            stat = path.stat()
-            files.append((path.name, stat.st_mtime_ns, stat.st_size))
-    return files
+    def _read(self, folder: Path) -> None:
+        files = AgentFiles(folder, self._files)
+        self._catalog, self._files = load_folder(folder, engines.recognize), files
+        files.note_reading(failed=bool(self._catalog.errors))
+        for error in self._catalog.errors:
+            log.error("An agent did not load: %s", error)
+        for warning in self._catalog.warnings:
+            log.warning("%s", warning)
 
 
 _cache = _Cache()

@@ -8,6 +8,7 @@ import pytest
 from reviewhub.demo.seed import write_samples
 from tests.support.anthropic_server import AnthropicServer, Turn, overloaded, rate_limited, use
 from tests.support.hub import Hub
+from tests.support.waiting import wait_until
 
 
 @pytest.fixture(scope="module")
@@ -32,6 +33,13 @@ def prompt_of(body):
     return body["messages"][0]["content"][0]["text"]
 
 
+def model_calls_stored(thread):
+    from reviewhub.threads.models import Call
+
+    calls = Call.objects.filter(thread__public_id=thread, kind="model")
+    return calls.filter(status__in=["done", "paused"]).count()
+
+
 def test_mail_and_research_go_on_after_a_kill_without_repeating_a_step(hub, server, api):
     # One kill serves both, since starting a runner is the slow part.
     troubles = {
@@ -51,6 +59,7 @@ def test_mail_and_research_go_on_after_a_kill_without_repeating_a_step(hub, serv
     review = api.wait_for_request(mail)
     research = api.start("research", {})
     assert server.stalled.wait(60)
+    wait_until(lambda: hub.call(model_calls_stored, research) == 5, "the other five skims")
     hub.runner.kill()
     hub.start()
 

@@ -5,8 +5,8 @@
         inline.decide(reviewer, inline.pending(thread)[0], "allow_once")
         assert inline.status(thread) == "done"
 
-A test in which a tool with a time-out, an async tool or a hook pauses needs `transactional_db`:
-those run on threads of their own.
+A test with work side by side needs `transactional_db`, as does one in which a tool with a time-out,
+an async tool or a hook pauses: those run on threads of their own.
 """
 
 import pytest

@@ -42,6 +42,7 @@ def pytest_load_initial_conftests(early_config):
     for name in list(os.environ):
         if name.startswith(("REVIEWHUB_", "ANTHROPIC_")) or name == "DATABASE_URL":
             del os.environ[name]
+    os.environ["PYTHON_DOTENV_DISABLED"] = "1"
     home = tempfile.TemporaryDirectory(prefix="reviewhub-tests-", ignore_cleanup_errors=True)
     os.environ["REVIEWHUB_HOME"] = stack.enter_context(home)
     if early_config.known_args_namespace.database == "postgres":

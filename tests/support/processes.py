@@ -14,7 +14,8 @@ ROOT = Path(__file__).resolve().parents[2]
 def clean_environment():
     """This process's environment, less anything that points at a hub or a model account."""
     ours = ("REVIEWHUB_", "ANTHROPIC_", "DATABASE_URL", "DJANGO_", "PYTEST_", "PYTHONDONTWRITE")
-    return {name: value for name, value in os.environ.items() if not name.startswith(ours)}
+    kept = {name: value for name, value in os.environ.items() if not name.startswith(ours)}
+    return {**kept, "PYTHON_DOTENV_DISABLED": "1"}  # a developer's .env points at those too
 
 
 class Process:

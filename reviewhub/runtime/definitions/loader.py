@@ -1,13 +1,11 @@
 """Finds the agents in a folder. A mistake in one file leaves the others working."""
 
 import hashlib
-import importlib.util
-import sys
+import os
 import traceback
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
-from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from threading import current_thread, main_thread
 from types import ModuleType
@@ -15,6 +13,7 @@ from typing import Any
 
 from reviewhub.runtime.basics import codec
 from reviewhub.runtime.basics.errors import DefinitionError, describe
+from reviewhub.runtime.definitions.agent_modules import AgentModules, is_own_code
 from reviewhub.runtime.definitions.graph import Graph
 from reviewhub.runtime.definitions.lost_graphs import lost_graphs, watching_graphs
 from reviewhub.runtime.definitions.structure import validate
@@ -66,18 +65,19 @@ def load_folder(folder: Path, recognize: Recognizer = lambda _: None) -> Catalog
         catalog.errors.append(LoadError(str(folder), None, "The agents folder does not exist."))
         return catalog
     folder = folder.resolve()
-    _make_importable(folder)
+    modules = AgentModules(folder)
+    modules.begin_afresh()
     for path in sorted(folder.glob("[!_.]*.py")):
         try:
             with watching_graphs() as made:
-                module = _import(path)
+                module = modules.load(path)
             offers_some = _offer(catalog, path, module, recognize)
             lost = (LoadError(*each) for each in lost_graphs(path, module, made, offers_some))
             catalog.warnings += [each for each in lost if each not in catalog.warnings]
         except BaseException as error:  # a file can raise anything, such as CancelledError
             if isinstance(error, KeyboardInterrupt) and current_thread() is main_thread():
                 raise  # it may really be Ctrl+C
-            catalog.errors.append(_locate(error, path))
+            catalog.errors.append(_locate(error, path, modules.top))
     return catalog
 
 
@@ -110,43 +110,21 @@ def _offer(catalog: Catalog, path: Path, module: ModuleType, recognize: Recogniz
     return found
 
 
-class _FreshLoader(SourceFileLoader):
-    """Skips cached bytecode, which misses an edit of the same size within the same second."""
+def _locate(error: BaseException, path: Path, top: Path) -> LoadError:
+    """The innermost line in the author's own files, which are those under `top`."""
 
-    def get_code(self, fullname: str) -> Any:
-        return self.source_to_code(self.get_data(self.path), self.path)
+    def is_own(file: str) -> bool:
+        return Path(file).is_relative_to(top) and is_own_code(Path(file).relative_to(top))
 
+    def name(file: str) -> str:
+        return os.path.relpath(file, path.parent) if is_own(file) else Path(file).name
 
-def _import(path: Path) -> ModuleType:
-    # Under a name of its own, so that a file called `email.py` shadows nothing.
-    name = f"_reviewhub_agents_{path.stem}"
-    spec = importlib.util.spec_from_file_location(name, path, loader=_FreshLoader(name, str(path)))
-    if spec is None or spec.loader is None:
-        raise ImportError(f"{path.name} cannot be imported.")
-    module = sys.modules[name] = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return module
-
-
-def _make_importable(folder: Path) -> None:
-    """Let the files import one another, afresh. Installed packages keep their names."""
-    for name, module in sys.modules.copy().items():  # another thread may be importing
-        file = getattr(module, "__dict__", {}).get("__file__")
-        if isinstance(file, str) and file == str(folder / f"{name}.py"):
-            del sys.modules[name]
-    if str(folder) in sys.path:
-        sys.path.remove(str(folder))
-    sys.path.append(str(folder))  # and left there, for imports inside functions
-    importlib.invalidate_caches()
-
-
-def _locate(error: BaseException, path: Path) -> LoadError:
     if isinstance(error, SyntaxError) and error.filename:
-        return LoadError(Path(error.filename).name, error.lineno, f"SyntaxError: {error.msg}")
+        return LoadError(name(error.filename), error.lineno, f"SyntaxError: {error.msg}")
     message = type(error).__name__
     with suppress(Exception):  # its own __str__ may be broken too
         message = describe(error)
     for frame in reversed(traceback.extract_tb(error.__traceback__)):
-        if Path(frame.filename).parent == path.parent:
-            return LoadError(Path(frame.filename).name, frame.lineno, message)
+        if is_own(frame.filename):
+            return LoadError(name(frame.filename), frame.lineno, message)
     return LoadError(path.name, None, message)

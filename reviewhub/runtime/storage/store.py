@@ -17,7 +17,10 @@ class Store(Protocol):
     """One thread's storage. Writes happen only inside `transaction`."""
 
     thread: ThreadInfo
-    files: Files  # each transaction also commits those that have been added
+
+    @property
+    def files(self) -> Files:
+        """Each transaction also commits those that have been added."""
 
     def transaction(self) -> AbstractContextManager[None]:
         """Commit together, with `thread` as it then stands, or raise Fenced or StoreLost."""

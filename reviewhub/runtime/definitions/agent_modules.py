@@ -1,0 +1,142 @@
+"""Imports the files of an agents folder, afresh each time, with the modules that they use."""
+
+import importlib.util
+import sys
+from contextlib import suppress
+from importlib.machinery import ModuleSpec, SourceFileLoader
+from pathlib import Path
+from types import CodeType, ModuleType
+
+# The package's name if the folder has none that is free, so that `email.py` shadows nothing.
+_STAND_IN = "_reviewhub_agents"
+
+# By top folder: the modules that the process had imported for itself, as its settings may do.
+_there_before: dict[Path, set[str]] = {}
+
+
+class AgentModules:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.top = _top_package(folder)  # the folder itself, unless it is in an author's package
+        self.package = _STAND_IN
+
+    def begin_afresh(self) -> None:
+        """Forget what was imported, and make the folder importable. Libraries keep their names."""
+        _there_before.setdefault(self.top, set(sys.modules))
+        for name, module in sys.modules.copy().items():  # another thread may be importing
+            if name.partition(".")[0] == _STAND_IN or self._own_paths(name, module):
+                del sys.modules[name]
+                _drop_stale_bytecode(module)
+        is_package = (self.top / "__init__.py").is_file()
+        for each in (self.folder, self.top.parent) if is_package else (self.folder,):
+            if each == self.folder and str(each) in sys.path:
+                sys.path.remove(str(each))
+            if str(each) not in sys.path:
+                sys.path.append(str(each))  # and left there, for imports inside functions
+        importlib.invalidate_caches()
+        inside = self.folder.relative_to(self.top).parts
+        if is_package and _is_found_at(self.top):
+            self.package = ".".join([self.top.name, *inside])
+        else:
+            self.package = ".".join([_STAND_IN, *inside])
+            _add_stand_in(self.top, is_package)
+        # An error here comes back, with its line, in each file that needs the package.
+        with suppress(Exception, SystemExit):
+            importlib.import_module(self.package)
+
+    def load(self, path: Path) -> ModuleType:
+        name = f"{self.package}.{path.stem.replace('.', '_')}"
+        module = sys.modules.get(name)  # a neighbour may have imported it
+        if module is None or vars(module).get("__file__") != str(path):
+            module = _execute(name, path)
+        # What 0.1 called it. A hosted graph's checkpoints name the modules of their classes.
+        sys.modules[f"{_STAND_IN}_{path.stem}"] = module
+        return module
+
+    def imported_files(self) -> set[Path]:
+        found = (self._own_paths(name, module) for name, module in sys.modules.copy().items())
+        return {path for paths in found for path in paths if path.suffix == ".py"}
+
+    def _own_paths(self, name: str, module: object) -> list[Path]:
+        """Where a module came from, if it is the author's own and may be imported again."""
+        attributes = getattr(module, "__dict__", {})
+        file = attributes.get("__file__")
+        if name == "__main__" or name.partition(".")[0] == "reviewhub":
+            return []
+        places = [file] if isinstance(file, str) else _folders_of(attributes)
+        paths = [Path(each) for each in places if each.startswith(str(self.top))]
+        if name in _there_before.get(self.top, ()):
+            return [path for path in paths if path == self.folder / f"{name}.py"]
+        return [
+            path
+            for path in paths
+            if path.is_relative_to(self.top)
+            and path.suffix in (".py", "")  # a compiled extension cannot be imported twice
+            and is_own_code(path.relative_to(self.top))
+        ]
+
+
+def is_own_code(inside: Path) -> bool:
+    """False for a file of an environment or a checkout of ReviewHub among the author's files."""
+    libraries = {"site-packages", "dist-packages"}
+    return libraries.isdisjoint(inside.parts) and inside.parts[:1] != ("reviewhub",)
+
+
+def _folders_of(attributes: dict[str, object]) -> list[str]:
+    """A folder with no `__init__.py` is a module too, and holds on to those inside it."""
+    return list(getattr(attributes.get("__path__"), "_path", ()))
+
+
+def _top_package(folder: Path) -> Path:
+    top = folder
+    while (top.parent / "__init__.py").is_file() and top.name.isidentifier():
+        top = top.parent
+    return folder if top == Path(__file__).parents[2] else top  # not ReviewHub's own package
+
+
+def _is_found_at(package: Path) -> bool:
+    """Whether its name leads to it, and not to a library of the same name."""
+    try:
+        spec = importlib.util.find_spec(package.name) if package.name.isidentifier() else None
+    except ValueError:
+        return False
+    return bool(spec and spec.origin and Path(spec.origin).resolve().parent == package)
+
+
+def _add_stand_in(top: Path, is_package: bool) -> None:
+    if is_package:
+        with suppress(Exception, SystemExit):
+            _execute(_STAND_IN, top / "__init__.py")
+            return
+    spec = ModuleSpec(_STAND_IN, None, is_package=True)
+    spec.submodule_search_locations = [str(top)]
+    sys.modules[_STAND_IN] = importlib.util.module_from_spec(spec)
+
+
+def _execute(name: str, path: Path) -> ModuleType:
+    spec = importlib.util.spec_from_file_location(name, path, loader=_FreshLoader(name, str(path)))
+    if spec is None or spec.loader is None:
+        raise ImportError(f"{path.name} cannot be imported.")
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    try:
+        spec.loader.exec_module(module)
+    except BaseException:
+        sys.modules.pop(name, None)  # or a neighbour would import the half that did run
+        raise
+    return module
+
+
+class _FreshLoader(SourceFileLoader):
+    """Skips cached bytecode, which misses an edit of the same size within the same second."""
+
+    def get_code(self, fullname: str) -> CodeType:
+        return self.source_to_code(self.get_data(self.path), self.path)
+
+
+def _drop_stale_bytecode(module: object) -> None:
+    """As `_FreshLoader`, for the modules that Python's own loader imports."""
+    file = getattr(module, "__dict__", {}).get("__file__")
+    with suppress(OSError, TypeError, ValueError):
+        cached = Path(importlib.util.cache_from_source(file))
+        if Path(file).stat().st_ctime_ns >= cached.stat().st_mtime_ns:
+            cached.unlink()
