@@ -62,7 +62,9 @@ def test_each_seeded_thread_succeeds_when_everything_is_allowed(demo, name):
     assert [event for event in t.events if event.action == "call.failed"] == []
 
 
-def test_seeding_leaves_varied_cards_and_happens_once(settings, reviewer, workspace, transactional_db):
+def test_seeding_leaves_varied_cards_and_happens_once(
+    settings, reviewer, workspace, transactional_db
+):
     settings.REVIEWHUB_DEMO = True
     seed(reviewer)
     for thread in Thread.objects.all():
