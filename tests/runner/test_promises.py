@@ -1,4 +1,7 @@
-"""The six promises, over random graphs, decisions, crashes and forks. Each seed is one history."""
+"""The six promises, over random graphs, decisions, crashes and forks. Each seed is one history.
+
+With work side by side, the order in which the branches reach their commits varies too.
+"""
 
 import itertools
 import operator
@@ -11,7 +14,21 @@ from typing import Annotated, TypedDict
 import pytest
 from django.core.management import call_command
 
-from reviewhub import END, START, Agent, Context, Denied, Graph, ToolError, ask, confirm, llm, tool
+from reviewhub import (
+    END,
+    START,
+    Agent,
+    Context,
+    Denied,
+    Graph,
+    ToolError,
+    ask,
+    confirm,
+    llm,
+    parallel,
+    tool,
+    wait_for,
+)
 from reviewhub.approvals.actions import decide
 from reviewhub.approvals.models import ApprovalRequest
 from reviewhub.audit.models import AuditEvent
@@ -23,13 +40,14 @@ from reviewhub.runner.actions import (
     fork_thread,
     pause_thread,
     retry_thread,
+    send_signal,
     start_thread,
 )
 from reviewhub.runner.lease import Lease
 from reviewhub.runtime.basics.errors import StoreLost
 from reviewhub.testing import call
 from reviewhub.threads import history
-from reviewhub.threads.models import Call, Checkpoint, Thread
+from reviewhub.threads.models import Call, Checkpoint, Signal, Thread
 
 SEEDS = int(os.environ.get("PROMISE_SEEDS", "12"))
 
@@ -41,8 +59,8 @@ class State(TypedDict):
 class World:
     """Builds a random graph, and notes each effect outside the database."""
 
-    def __init__(self, rng, inline):
-        self.rng, self.inline = rng, inline
+    def __init__(self, rng, inline, side_by_side):
+        self.rng, self.inline, self.side_by_side = rng, inline, side_by_side
         self.effects = []
         self.numbers = itertools.count()
 
@@ -71,7 +89,12 @@ class World:
         def reading(n: int) -> str:
             return f"read {n}"
 
+        @tool(read_only=True)
+        def delegating(n: int) -> str:
+            return gated(n)
+
         self.tools = [gated, gated, ungated, confirming, failing, reading]
+        self.tools += [delegating, delegating] if side_by_side else []
 
     def graph(self, depth=0):
         graph = Graph(f"g{next(self.numbers)}", State)
@@ -101,11 +124,18 @@ class World:
 
     def step(self, depth):
         roll, n, chosen = self.rng.random(), next(self.numbers), self.rng.choice(self.tools)
-        if roll < 0.15 and depth < 2:
+        if self.side_by_side and depth < 2 and self.rng.random() < (0.3 if depth else 0.7):
+            steps = [self.step(depth + 1) for _ in range(self.rng.randint(2, 3))]
+            limit = self.rng.choice([2, 8])
+            return lambda: parallel(lambda step: step(), steps, limit)
+        if self.side_by_side and self.rng.random() < 0.08:
+            return lambda: wait_for(f"s{n}")
+        if roll < 0.15 + 0.15 * self.side_by_side and depth < 2:
             inner = self.graph(depth + 1)
             return lambda: inner.invoke({})
-        if roll < 0.3:
-            agent = Agent(f"a{n}", instructions="", tools=set(self.tools))
+        if roll < 0.3 + 0.1 * self.side_by_side:
+            at_once = 4 if self.side_by_side else 1
+            agent = Agent(f"a{n}", instructions="", tools=set(self.tools), concurrency=at_once)
             turn = [call(self.rng.choice(self.tools), n=next(self.numbers)) for _ in range(2)]
             self.inline.scripts[agent.name] = [turn, "done"]
             return lambda: agent.invoke("go")
@@ -174,16 +204,28 @@ def meddle(rng, user):
 
 @pytest.mark.parametrize("seed", range(SEEDS))
 def test_the_six_promises_hold(inline, lead, monkeypatch, seed):
+    play_and_check(inline, lead, monkeypatch, seed, side_by_side=False)
+
+
+@pytest.mark.parametrize("seed", range(SEEDS // 2))
+def test_they_hold_for_work_side_by_side(inline, transactional_db, lead, monkeypatch, seed):
+    play_and_check(inline, lead, monkeypatch, seed, side_by_side=True)
+
+
+def play_and_check(inline, lead, monkeypatch, seed, side_by_side):
     rng = random.Random(seed)
-    world, crashes = World(rng, inline), Crashes(rng, monkeypatch)
+    world, crashes = World(rng, inline, side_by_side), Crashes(rng, monkeypatch)
     start_thread(lead, inline.offer(world.graph()), {})
     acknowledged, past = {}, {}
     for turn in range(500):
         run_all()
         past = {**{c.pk: (c.change, c.next, c.parent) for c in Checkpoint.objects.all()}, **past}
         pending = list(ApprovalRequest.objects.filter(status="pending").order_by("pk"))
+        awaited = Call.objects.filter(kind="signal", status="waiting", thread__status="waiting")
         if turn < 10 and (not pending or rng.random() < 0.35):
             meddle(rng, lead)
+        elif (wait := awaited.order_by("pk").first()) and (not pending or rng.random() < 0.5):
+            send_signal(lead, wait.thread, wait.name, turn)
         elif pending:
             click(rng, lead, rng.choice(pending), acknowledged)
         else:
@@ -220,6 +262,10 @@ def test_the_six_promises_hold(inline, lead, monkeypatch, seed):
     for thread in Thread.objects.all():
         assert not thread.active
         assert thread.status != "failed" or "did " in thread.error
+
+    sent = AuditEvent.objects.filter(action="thread.signalled").count()
+    taken = Call.objects.filter(kind="signal", status="done").values("name", "result").distinct()
+    assert taken.count() + Signal.objects.count() == sent
 
     # 5. Every outcome has an author, in a chain that verifies.
     for request in requests:

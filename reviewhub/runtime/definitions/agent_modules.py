@@ -135,8 +135,8 @@ class _FreshLoader(SourceFileLoader):
 
 def _drop_stale_bytecode(module: object) -> None:
     """As `_FreshLoader`, for the modules that Python's own loader imports."""
-    file = getattr(module, "__dict__", {}).get("__file__")
-    with suppress(OSError, TypeError, ValueError):
+    file = getattr(module, "__dict__", {}).get("__file__") or ""
+    with suppress(OSError):
         cached = Path(importlib.util.cache_from_source(file))
         if Path(file).stat().st_ctime_ns >= cached.stat().st_mtime_ns:
             cached.unlink()

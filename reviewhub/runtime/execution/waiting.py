@@ -114,6 +114,5 @@ def only_inside(work: ThreadWork, call: Call, pause: Pause) -> bool:
 def pause_if_nothing_came(work: ThreadWork, inside: list[Call]) -> None:
     """Spare a body the run that would only get as far as the same cards, signals and sleeps."""
     waiting = [each for each in inside if each.status in ("waiting", "unknown")]
-    edited = (each.kind == "tool" and work.desk.edits_to_preview(each) for each in waiting)
-    if waiting and all(is_waiting(work, each) for each in waiting) and not any(edited):
+    if waiting and all(is_waiting(work, each) for each in waiting):
         raise Pause.of_all([pause_for(work, each) for each in waiting])
