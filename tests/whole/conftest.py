@@ -6,15 +6,17 @@ from types import SimpleNamespace
 import pytest
 from django.db import transaction
 
-from reviewhub import tool
+from reviewhub import Document, tool
 from reviewhub.accounts.actions import set_group
 from reviewhub.accounts.models import Token
 from reviewhub.approvals import actions
 from reviewhub.approvals.models import Grant, Halt
 from reviewhub.audit.models import AuditEvent
 from reviewhub.notifications.actions import add_endpoint
+from reviewhub.runtime.basics import codec
 from reviewhub.runtime.gate.rules.spec import Spec
 from reviewhub.testing import call
+from reviewhub.threads.files import ThreadFiles
 from tests.runner.conftest import ops
 from tests.runtime.conftest import line
 from tests.runtime.execution.test_graphs import State
@@ -45,6 +47,9 @@ def world(inline, team, team_admin, second_reviewer):
     actions.halt(team_admin, team, "held", PRIVATE)
     actions.comment(owner, request, PRIVATE)
     token_for(owner)
+    document = Document(PRIVATE.encode(), "text/plain")
+    with ThreadFiles(thread).saving():
+        codec.clean(document)
     return SimpleNamespace(
         team=team,
         owner=owner,
@@ -52,6 +57,7 @@ def world(inline, team, team_admin, second_reviewer):
         thread=thread,
         held=inline.start(owner, held, {"text": PRIVATE}),
         failed=inline.start(owner, line(State, a=lambda s: 1 / 0), {"text": PRIVATE}),
+        file=document["source"]["digest"],
         request=request,
         group=set_group(team_admin, team, "on-call", [second_reviewer.username]),
         grant=Grant.objects.get(),

@@ -42,7 +42,8 @@ def show(reference: dict[str, Any], thread: str) -> SafeString:
             round(source["height"] * scale),
         )
     return format_html(
-        '<figure class="file file-{}"><a href="{}" target="_blank" title="SHA-256 {}">{}</a>'
+        '<figure class="file file-{}">'
+        '<a class="file-link" href="{}" target="_blank" title="SHA-256 {}">{}</a>'
         "<figcaption>{}</figcaption></figure>",
         reference["type"],
         url,
