@@ -1,5 +1,6 @@
 """Turns what an MCP server offers into tools that go through the gate."""
 
+import base64
 import os
 import re
 from collections.abc import Mapping, Sequence
@@ -10,8 +11,10 @@ from urllib.parse import urlsplit
 from mcp import StdioServerParameters, types
 
 from reviewhub.integrations.mcp.connection import Connection, Transport, over_http, over_stdio
+from reviewhub.refusals import Refusal
 from reviewhub.runtime.basics import codec
 from reviewhub.runtime.basics.errors import DefinitionError, ToolError
+from reviewhub.runtime.basics.media import Image
 from reviewhub.runtime.basics.names import suggest
 from reviewhub.runtime.basics.schemas import json_schema
 from reviewhub.runtime.definitions.tools import Preview, Tool, ToolOptions
@@ -120,14 +123,22 @@ def _tool(
 
 
 def _result(result: types.CallToolResult) -> Any:
-    text = "\n".join(map(_as_text, result.content))
+    parts = [_as_part(block) for block in result.content]
+    text = "\n".join(part for part in parts if isinstance(part, str))
     if result.is_error:
         raise ToolError(text.strip() or "The tool failed and gave no reason.")
+    if any(isinstance(part, Image) for part in parts):
+        return parts
     return text if text or result.structured_content is None else result.structured_content
 
 
-def _as_text(block: types.ContentBlock) -> str:
+def _as_part(block: types.ContentBlock) -> str | Image:
     match block:
+        case types.ImageContent(data=data, mime_type=media_type):
+            try:
+                return Image(base64.b64decode(data), media_type)
+            except (Refusal, ValueError) as error:  # not a failure: the call has happened
+                return f"[Left out: an image that cannot be passed on. {error}]"
         case types.TextContent(text=text):
             return text
         case types.EmbeddedResource(resource=types.TextResourceContents(text=text)):

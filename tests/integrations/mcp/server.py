@@ -37,8 +37,8 @@ def look(ctx: Context) -> dict:
 
 
 @server.tool(annotations=ToolAnnotations(destructive_hint=False))
-def draw() -> ImageContent:
-    return ImageContent(type="image", data="AAAA", mime_type="image/png")
+def draw(data: str = "AAAA") -> ImageContent:
+    return ImageContent(type="image", data=data, mime_type="image/png")
 
 
 @server.tool()

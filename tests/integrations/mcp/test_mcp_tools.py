@@ -12,6 +12,7 @@ from reviewhub import Agent
 from reviewhub.runtime.basics.errors import DefinitionError
 from reviewhub.testing import call, run
 from tests.agents.helpers import results
+from tests.support.pictures import api_block, picture
 from tests.support.processes import ROOT
 from tests.support.waiting import free_port, wait_until
 
@@ -106,14 +107,16 @@ def test_calls_share_one_server_which_gets_its_token_and_no_other_secret(server)
     assert server.look() == first
 
 
-def test_errors_and_images_become_text(server):
-    t = server.run([call("bank_pay", to="bo", then="fail"), call("draw")])
+def test_errors_and_damaged_images_become_text(server):
+    whole = call("draw", data=api_block(picture())["source"]["data"])
+    t = server.run([call("bank_pay", to="bo", then="fail"), call("draw"), whole])
     while t.pending:
         t.pending[0].allow_once()
-    failed, drawn = results(t)
+    failed, damaged, drawn = results(t)
     assert failed["is_error"]
     assert "No funds" in failed["content"]
-    assert "image" in drawn["content"]
+    assert "damaged" in damaged["content"]
+    assert drawn["content"][0].data == picture()
 
 
 def test_a_call_that_runs_out_of_time_is_an_unknown_outcome(server):
