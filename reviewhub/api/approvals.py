@@ -71,6 +71,7 @@ class RequestOut(BaseModel):
     can_stop: bool = Field(description="Whether a denial may carry `stop`.")
     decision: Choice | None
     reason: str | None
+    answer: Any
     note_to_agent: str | None = Field(description="The `note` that went with the allow.")
     stopped: bool
     settled_by: ActorOut | None
@@ -134,6 +135,7 @@ def show_request(request: ApprovalRequest) -> dict[str, Any]:
         "thread": request.thread.public_id if request.thread else None,
         "to": "starter" if request.for_starter else "reviewers",
         "team": request.team.slug,
+        "answer": request.thread.mask(request.answer) if request.thread else request.answer,
         "answer_schema": request.schema if request.mode == "form" else None,
         "scopes": [vars(each) for each in request.offered_scopes],
         "settled_by": vars(request.author) if request.author else None,

@@ -43,7 +43,7 @@ _FROM_THE_TRAIL = (
 _AS_RAISED = {
     "status": "pending",
     "stopped": False,
-    **dict.fromkeys(("decision", "reason", "note_to_agent", "settled_by", "settled_at")),
+    **dict.fromkeys(("decision", "reason", "answer", "note_to_agent", "settled_by", "settled_at")),
 }
 # One statement, so that the thread's status, checkpoints and events are those of one moment.
 _THREADS = Thread.objects.select_related("team").annotate(

@@ -59,6 +59,7 @@ class Draft:
         values = self.form.cleaned_data
         self.effect: str = values.get("effect", "")
         self.requesters = names_in(values.get("requester", ""))
+        self.context: dict[str, str] = values.get("context", {})
         self.ticked: list[str] = values.get("tools", [])
         tools = dict.fromkeys([*self.ticked, *names_in(values.get("other_tools", ""))])
         self.known = Known(team, values.get("agent", ""), ", ".join(tools))
@@ -78,6 +79,7 @@ class Draft:
         tests = [str(each) for each in self.comparisons]
         if self.requesters:
             tests.append(f"{' or '.join(self.requesters)} started it")
+        tests += [f"the context's {name} is {text}" for name, text in self.context.items()]
         effects = " or ".join(map(effect_in_words, self.effects))
         if effects and self.effect == "allow":
             words += f" to {effects}"
@@ -107,6 +109,10 @@ class Draft:
                 self.problems.append(f"{comparison.argument.name}: {mistake.message}")
         if self.requesters:
             parts.append(f"requester in {writing.literal(self.requesters)}")
+        for name, text in self.context.items():
+            key, value = writing.literal(name), writing.literal(text)
+            # As text, so that 7 in the form also matches the number 7.
+            parts.append(f"{key} in context && string(context[{key}]) == {value}")
         return " && ".join(parts)
 
     def _spec(self, condition: str) -> Spec:

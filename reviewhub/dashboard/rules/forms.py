@@ -30,6 +30,17 @@ class NamesField(forms.Field):
         return list(value or ())
 
 
+class PairsField(forms.CharField):
+    """Such as "plan=gold, region=eu", as a dict."""
+
+    def clean(self, value: Any) -> dict[str, str]:
+        pairs = [each.partition("=") for each in super().clean(value).split(",") if each.strip()]
+        found = {name.strip(): text.strip() for name, _, text in pairs}
+        if len(found) < len(pairs) or not all([*found, *found.values()]):
+            raise forms.ValidationError("Write name=value, each name once, with commas between.")
+        return found
+
+
 class RuleForm(forms.Form):
     team = forms.ChoiceField()
     effect = forms.ChoiceField(
@@ -45,6 +56,12 @@ class RuleForm(forms.Form):
         required=False,
         max_length=LONGEST_VALUE,
         widget=_name_input(placeholder="Anyone"),
+    )
+    context = PairsField(
+        label="Context has",
+        required=False,
+        max_length=LONGEST_VALUE,
+        widget=_name_input(placeholder="plan=gold, region=eu"),
     )
     tools = NamesField(required=False)
     other_tools = forms.CharField(
