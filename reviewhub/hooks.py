@@ -2,23 +2,26 @@
 
 hooks.compaction(agent, 100_000)
 hooks.token_budget(agent, 500_000)
+hooks.cost_budget(agent, 2.50)
 hooks.turn_limit(agent, 20)
 hooks.result_cache(agent, [search])
 """
 
 import hashlib
 import json
+import math
 import time
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
 from reviewhub.runtime.basics.errors import DefinitionError, Stop
+from reviewhub.runtime.basics.usage import money
 from reviewhub.runtime.definitions.context import Context
 from reviewhub.runtime.definitions.graph import Graph
 from reviewhub.runtime.definitions.tools import Tool
 from reviewhub.runtime.execution.asking import confirm
 
-__all__ = ["compaction", "result_cache", "token_budget", "turn_limit"]
+__all__ = ["compaction", "cost_budget", "result_cache", "token_budget", "turn_limit"]
 
 _State = Mapping[str, Any]
 _TURN = "turn"  # the name of an agent's own model call, as opposed to `llm`
@@ -50,8 +53,7 @@ def turn_limit(agent: Graph, turns: int, *, message: str = _WRAP_UP) -> None:
 def token_budget(agent: Graph, tokens: int, *, then: Literal["ask", "stop"] = "ask") -> None:
     """Once the thread has used this many tokens, ask a person for as many again, or stop."""
     _check("token_budget", agent, tokens)
-    if then not in ("ask", "stop"):
-        raise DefinitionError(f"token_budget: then must be 'ask' or 'stop', not {then!r}.")
+    _check_then("token_budget", then)
 
     def token_budget(state: _State, ctx: Context) -> None:
         key = f"token_budget:{tokens}:{then}:{ctx.thread_id}"  # a fork inherits no yes
@@ -65,6 +67,32 @@ def token_budget(agent: Graph, tokens: int, *, then: Literal["ask", "stop"] = "a
         ctx.remember(**{key: used + tokens})
 
     agent.add_hook("before_model", token_budget)
+
+
+def cost_budget(agent: Graph, dollars: float, *, then: Literal["ask", "stop"] = "ask") -> None:
+    """As `token_budget`, in US dollars. Tokens with no known price also make it ask or stop."""
+    _check("cost_budget", agent)
+    _check_then("cost_budget", then)
+    if type(dollars) not in (int, float) or not 0 < dollars < math.inf:
+        raise DefinitionError(f"cost_budget needs an amount above 0, not {dollars!r}.")
+
+    def cost_budget(state: _State, ctx: Context) -> None:
+        key = f"cost_budget:{dollars}:{then}:{ctx.thread_id}"  # a fork inherits no yes
+        limit, unpriced_allowed = ctx.memory.get(key, (dollars, 0))
+        spent, unpriced = ctx.usage.priced_cost, ctx.usage.total_tokens - ctx.usage.priced_tokens
+        if spent >= limit:
+            if then == "stop":
+                raise Stop(f"It cost {money(spent)}, and its budget is {money(dollars)}.")
+            confirm({"budget": f"Its {money(limit)} is spent.", "asks for": f"{money(dollars)} more."})
+            ctx.remember(**{key: [spent + dollars, unpriced]})
+        elif unpriced > unpriced_allowed:
+            why = f"Some of its tokens have no known price, so its budget of {money(dollars)} cannot be kept."
+            if then == "stop":
+                raise Stop(why)
+            confirm({"budget": why, "asks for": "Another model call."})
+            ctx.remember(**{key: [limit, unpriced]})
+
+    agent.add_hook("before_model", cost_budget)
 
 
 def compaction(agent: Graph, tokens: int = 100_000) -> None:
@@ -117,8 +145,13 @@ def result_cache(agent: Graph, tools: Sequence[Tool], *, seconds: int = 300) -> 
     agent.add_hook("before_tool", result_cache).add_hook("after_tool", keep_result)
 
 
-def _check(hook: str, agent: object, limit: object) -> None:
+def _check(hook: str, agent: object, limit: object = 1) -> None:
     if not isinstance(agent, Graph):
         raise DefinitionError(f"{hook} takes the agent first, as in hooks.{hook}(agent, ...).")
     if type(limit) is not int or limit < 1:
         raise DefinitionError(f"{hook} needs a whole number of 1 or more, not {limit!r}.")
+
+
+def _check_then(hook: str, then: object) -> None:
+    if then not in ("ask", "stop"):
+        raise DefinitionError(f"{hook}: then must be 'ask' or 'stop', not {then!r}.")

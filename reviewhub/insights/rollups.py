@@ -5,15 +5,18 @@ from collections.abc import Iterator
 from datetime import datetime
 
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from reviewhub.audit import trail, verdicts
 from reviewhub.audit.models import AuditEvent
 from reviewhub.insights.models import CountedTokens, Position, Rollup
-from reviewhub.insights.tally import COUNTED, TOKENS, Counts
+from reviewhub.insights.tally import COUNTED, MICRODOLLARS, PRICED, TOKENS, Counts, is_counted
+from reviewhub.runtime.gate.cards import ASK_STARTER
 from reviewhub.threads.models import Thread
 
 BATCH = 500
+
+_FOR_THE_STARTER = Q(detail__startswith=f'{{"kind":"question","source":"{ASK_STARTER}"')
 
 _Period = tuple[str, int, datetime]  # team, hours, start
 
@@ -35,7 +38,7 @@ def _count_batch(position: Position) -> bool:
         return False
     hours: defaultdict[_Period, Counts] = defaultdict(Counts)
     for event in events:
-        if event.team and event.agent:
+        if is_counted(event):
             hours[_hour(event)].add_event(event, position.last_votes)
     for event, amount in _verdict_changes(events):
         hours[_hour(event)].add_verdict(event, amount)
@@ -66,7 +69,7 @@ def _verdict_changes(batch: list[AuditEvent]) -> Iterator[tuple[AuditEvent, int]
 
 
 def _verdicts(events: QuerySet[AuditEvent], as_of: int) -> set[AuditEvent]:
-    found = verdicts.among(events, as_of=as_of).defer("detail")
+    found = verdicts.among(events, as_of=as_of).exclude(_FOR_THE_STARTER).defer("detail")
     return {event for event in found if event.action in COUNTED and event.team and event.agent}
 
 
@@ -79,16 +82,17 @@ def _count_tokens(
 ) -> list[CountedTokens]:
     """Model calls write no event, so a thread's new tokens go to the hour of its latest one."""
     latest = {event.thread: event for event in events if event.thread and event.team}
-    columns = [f"{kind}_tokens" for kind in TOKENS]
+    kinds = (*TOKENS, PRICED)
+    columns = [f"{kind}_tokens" for kind in kinds]
     threads = list(
         Thread.objects.filter(public_id__in=latest).values_list(
-            "pk", "public_id", "agent", *columns
+            "pk", "public_id", "agent", "priced_cost", *columns
         )
     )
     before = CountedTokens.objects.in_bulk([thread[0] for thread in threads])
     counted = []
-    for pk, public_id, agent, *totals in threads:
-        tokens = dict(zip(TOKENS, totals, strict=True))
+    for pk, public_id, agent, cost, *totals in threads:
+        tokens = dict(zip(kinds, totals, strict=True)) | {MICRODOLLARS: round(cost * 1e6)}
         if new := Counter(tokens) - Counter(before[pk].tokens if pk in before else {}):
             hours[_hour(latest[public_id])].add_tokens(agent, new)
             counted.append(CountedTokens(pk=pk, tokens=tokens))

@@ -7,9 +7,12 @@ from dataclasses import dataclass, field
 from reviewhub.audit.models import AuditEvent
 from reviewhub.insights import waits
 from reviewhub.runtime.basics.audit_actions import OUTCOME_OF, VERDICTS, Action
+from reviewhub.runtime.gate.cards import ASK_STARTER
 
 SEPARATOR = "\t"  # the trail's fields hold no control characters
 TOKENS = ("input", "output", "cache_read", "cache_write")
+# Besides tokens: how many of them have a known price, and that price.
+PRICED, MICRODOLLARS = "priced", "microdollars"
 AUTOMATIC = ("grant", "rule", "hook", "clock", "system")
 QUICK_SECONDS = 5
 
@@ -24,13 +27,18 @@ _VOTES = {
 }
 
 
+def is_counted(event: AuditEvent) -> bool:
+    """A question for a thread's starter is no work for reviewers."""
+    return bool(event.team and event.agent) and event.data.get("source") != ASK_STARTER
+
+
 @dataclass
 class Counts:
     """The figures of one period.
 
-    `series` counts "raised", verdicts by their author's kind, tokens by kind, and waits by the
-    number of their bucket. The keys of `breakdown` join an agent, a tool and a measure, or a
-    reviewer and a measure. Besides outcomes and tokens, the measures are:
+    `series` counts "raised", verdicts by their author's kind, tokens by kind, their cost, and
+    waits by the number of their bucket. The keys of `breakdown` join an agent, a tool and a
+    measure, or a reviewer and a measure. Besides outcomes, tokens and cost, the measures are:
 
     - judged: a person's votes on approvals
     - waved: those that allowed the call without an edit

@@ -14,8 +14,9 @@ from reviewhub.runner import breakpoint_cards
 from reviewhub.runner.catalog import agent_of
 from reviewhub.runner.clients import ThreadModels
 from reviewhub.runner.engines import engine_for
+from reviewhub.runner.interruptions import record_interrupted
 from reviewhub.runner.lease import Lease, claim, reclaim
-from reviewhub.runtime.basics.errors import Detached, StoreLost, describe
+from reviewhub.runtime.basics.errors import Detached, Fenced, StoreLost, describe
 from reviewhub.runtime.execution.work import ThreadWork
 from reviewhub.runtime.storage.records import Outcome
 from reviewhub.threads.models import Status, Thread
@@ -54,7 +55,7 @@ def run_claimed(thread: Thread | None, draining: threading.Event) -> None:
                 is_bug = cause is not None and not isinstance(cause, _OUTAGE)
                 log.warning("Interrupted: %s", lost, exc_info=is_bug)
                 # If even its failure cannot be stored, the heartbeat will queue it again.
-                thread = None if is_bug and given_up else _recover(lease, work, draining)
+                thread = None if is_bug and given_up else _recover(lease, work, draining, lost)
                 if thread is None:
                     return
                 # A full disk is not the step's fault, so it waits for room however long that takes.
@@ -80,17 +81,24 @@ def _run(thread: Thread, work: ThreadWork) -> Outcome:
         return Outcome("failed", describe(error))
 
 
-def _recover(lease: Lease, work: ThreadWork, draining: threading.Event) -> Thread | None:
+def _recover(
+    lease: Lease, work: ThreadWork, draining: threading.Event, lost: Detached
+) -> Thread | None:
     """Store how any attempt of ours ended, and take the thread back if it is still ours."""
+    uncounted = isinstance(lost, Fenced)
     while True:
         try:
             for call, outcome in list(work.outcomes.items()):
                 lease.save_late(call, call.attempts, outcome)
                 del work.outcomes[call]
             with lease.guard():
+                if uncounted:
+                    record_interrupted(lease.row, work)
+                    uncounted = False
                 return reclaim(lease.row)
-        except StoreLost as lost:
-            if not isinstance(lost.__cause__, _OUTAGE):
+        except StoreLost as error:
+            if not isinstance(error.__cause__, _OUTAGE):
+                uncounted = False
                 log.exception("A late result could not be stored")
                 work.outcomes.clear()
             elif draining.is_set() and not work.outcomes:

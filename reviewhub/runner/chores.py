@@ -2,7 +2,7 @@ from django.db import connection, transaction
 from django.utils import timezone
 
 from reviewhub.core.chores import chore
-from reviewhub.runner import stop_notices
+from reviewhub.runner import interruptions, stop_notices
 from reviewhub.threads.models import Thread
 from reviewhub.threads.waking import wake
 
@@ -15,6 +15,11 @@ def wake_due_threads() -> None:
         with transaction.atomic():
             if due.filter(pk=pk).select_for_update(no_key=True, skip_locked=True):
                 wake(pk)
+
+
+@chore(every=0.25)
+def close_unwanted_streams() -> None:
+    interruptions.close_unwanted_streams()
 
 
 @chore(every=0.5)

@@ -2,17 +2,22 @@
 
 import os
 import threading
+import time
 from collections.abc import Callable
 
 from django.conf import settings
 
 from reviewhub.core import bus
 from reviewhub.runner.signals import model_failed
-from reviewhub.runtime.models.interface import Model, ModelError, Prompt, Reply
+from reviewhub.runtime.models.interface import Deferred, Model, ModelError, Prompt, RateLimited, Reply
+from reviewhub.runtime.models.pacing import Pacer
+from reviewhub.runtime.models.hangup import HungUp
+from reviewhub.runner.interruptions import watched
 from reviewhub.threads.models import Thread
 
 _lock = threading.Lock()
 _claude: dict[tuple[str | None, str | None], Model] = {}
+_pacers: dict[tuple[object, ...], Pacer] = {}  # by client, model and account
 
 # The scripted model for an agent, if it has one. The demo, a layer above this, fills it in.
 demo_script: Callable[[str], Model | None] = lambda _: None  # noqa: E731
@@ -52,10 +57,32 @@ class ThreadModels:
                 raise ModelError(
                     f"The demo has no script for {prompt.agent}. Set ANTHROPIC_API_KEY."
                 )
-            return model(prompt, on_text)
+            with watched(self.thread):
+                return _paced(model, prompt, on_text)
+        except (Deferred, HungUp):
+            raise
         except ModelError as error:
             model_failed.send_robust(None, error=error)
             raise
 
-    def on_text(self, text: str, offset: int, node: str) -> None:
-        bus.hint(self.thread.public_id, "text", text, offset, node)
+    def on_text(self, text: str, offset: int, node: str, call: str) -> None:
+        bus.hint(self.thread.public_id, "text", text, offset, node, self.thread.tip, call)
+
+
+def _paced(model: Model, prompt: Prompt, on_text: Callable[[str], None]) -> Reply:
+    """Send the request in its turn among those that share its rate limit, or defer it."""
+    account = [str(getattr(prompt.client, name, "")) for name in ("base_url", "api_key")]
+    pacer = _pacers.setdefault((model, prompt.model, *account), Pacer())
+    while True:
+        has_slot, seconds = pacer.slot(time.monotonic())
+        if not has_slot:
+            raise Deferred("It waits its turn, as the model's rate limit has been met.", seconds)
+        if seconds:
+            time.sleep(seconds)
+        if pacer.sending(sent_at := time.monotonic()):
+            break
+    try:
+        return model(prompt, on_text)
+    except RateLimited as limit:
+        limit.retry_after = pacer.refused(sent_at, time.monotonic(), limit.retry_after)
+        raise

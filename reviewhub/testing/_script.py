@@ -1,12 +1,13 @@
 """A model that says what a test tells it to."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from reviewhub.runtime.basics import codec
 from reviewhub.runtime.basics.usage import Usage
 from reviewhub.runtime.models.interface import Block, ModelError, Prompt, Reply
+from reviewhub.runtime.models.prices import priced
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,10 @@ class Script:
         self.position = position
 
     def __call__(self, prompt: Prompt, on_text: Callable[[str], None], /) -> Reply:
+        if prompt.client and not self.turns:
+            from reviewhub.runtime.models.claude import Claude  # the SDK takes a second to import
+
+            return Claude()(prompt, on_text)
         if self.position >= len(self.turns):
             raise ModelError(f"The script has {len(self.turns)} turns, and one more was needed.")
         turn = self.turns[self.position]
@@ -36,6 +41,14 @@ class Script:
 
 
 def reply_with(turn: Any, prompt: Prompt) -> Reply:
+    """The turn as a reply, at the price of the prompt's model, so that budgets can be tested."""
+    reply = _reply(turn, prompt)
+    if reply.usage.priced_tokens:
+        return reply
+    return replace(reply, usage=priced(reply.usage, prompt.model))
+
+
+def _reply(turn: Any, prompt: Prompt) -> Reply:
     if isinstance(turn, Exception):
         raise turn
     if isinstance(turn, Reply):

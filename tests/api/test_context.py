@@ -78,7 +78,6 @@ def test_the_model_is_not_sent_the_context(inline, leaky):
     assert "4711" not in repr(inline.prompts)
 
 
-@pytest.mark.xfail(reason="not masked yet")
 def test_the_model_is_never_sent_a_secret(inline, leaky):
     assert f"Bearer {MASK}" in repr(inline.prompts[-1])
     assert "hunter2" not in repr(inline.prompts)

@@ -7,23 +7,36 @@ The script is a list of answers, or a function from the request's body to an ans
 text, a block, a list of those, a `Turn` or a `Failure`. A request that the real API would refuse
 gets a 400, uses up no answer and is noted in `server.refused`.
 
+It also answers at the paths of Bedrock and Vertex, in their formats.
+
 As a process of its own, which prints its address:
 
     python -m tests.support.anthropic_server package.module:function [PORT]
 """
 
+import base64
 import json
 import pkgutil
+import re
+import select
+import struct
 import sys
 import threading
 import uuid
+import zlib
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import unquote
 
 from tests.support import anthropic_rules as rules
 
 KEY = "dummy-key-for-tests"
 DEFAULT = object()
+_PATHS = {
+    "anthropic": r"/v1/messages",
+    "bedrock": r"/model/(?:\w+\.)?anthropic\.(?P<model>.+)/invoke-with-response-stream",
+    "vertex": r"/projects/.+/publishers/anthropic/models/(?P<model>.+):streamRawPredict",
+}
 
 
 @dataclass
@@ -60,6 +73,20 @@ def raw_use(name, partial_json):
     return {"type": "tool_use", "name": name, "input": {}, "raw": partial_json}
 
 
+def search(query, found="A page", *, id=None):
+    """The two blocks of a web search, which the API runs itself."""
+    id = id or f"srvtoolu_{uuid.uuid4().hex[:24]}"
+    page = {"type": "web_search_result", "title": found, "url": "https://example.com/"}
+    return [
+        {"type": "server_tool_use", "id": id, "name": "web_search", "input": {"query": query}},
+        {
+            "type": "web_search_tool_result",
+            "tool_use_id": id,
+            "content": [page | {"encrypted_content": "c2VhbGVk"}],
+        },
+    ]
+
+
 def think(text=""):
     return {"type": "thinking", "thinking": text}
 
@@ -93,6 +120,7 @@ class AnthropicServer(ThreadingHTTPServer):
         self.lock = threading.Lock()
         self.released = threading.Event()
         self.stalled = threading.Event()
+        self.hung_up = threading.Event()  # a client closed a stream that was stalled
         self.reset(script)
 
     def reset(self, script=()):
@@ -101,7 +129,10 @@ class AnthropicServer(ThreadingHTTPServer):
         self.script = script if callable(script) else list(script)
         self.requests = []  # the body of each accepted request
         self.refused = []  # why each of the others got a 400
+        self.betas = []  # those of the last request
+        self.window = rules.WINDOW
         self.cached = set()
+        self.hung_up.clear()
         self.stalled.clear()
 
     def release(self):
@@ -167,15 +198,25 @@ class _Handler(BaseHTTPRequestHandler):
             self.stream(answer if isinstance(answer, Turn) else Turn(answer))
 
     def refusal(self, data):
-        if self.path.split("?")[0] != "/v1/messages":
+        path = unquote(self.path.split("?")[0])
+        matches = ((name, re.fullmatch(pattern, path)) for name, pattern in _PATHS.items())
+        self.platform, found = next((each for each in matches if each[1]), (None, None))
+        if not found:
             return Failure(404, "not_found_error", "Not found")
         if self.headers["authorization"] != f"Bearer {KEY}" and self.headers["x-api-key"] != KEY:
             return Failure(401, "authentication_error", "Invalid API key.")
         try:
             self.body = json.loads(data)
             json.dumps(self.body, ensure_ascii=False, allow_nan=False).encode()
-            rules.need(self.headers["anthropic-version"], "anthropic-version: header is required")
-            rules.check(self.body, self.headers.get("anthropic-beta", "").split(","))
+            betas = list(filter(None, self.headers.get("anthropic-beta", "").split(",")))
+            if self.platform == "anthropic":
+                rules.need(self.headers["anthropic-version"], "anthropic-version is required")
+            else:
+                rules.need(self.body.pop("anthropic_version"), "anthropic_version is required")
+                betas += self.body.pop("anthropic_beta", [])
+                self.body |= {"model": found["model"], "stream": True}
+            self.server.betas = betas
+            rules.check(self.body, betas, self.server.window)
             rules.need(self.body.get("stream"), "this server only streams")
         except (rules.Invalid, ValueError, TypeError, KeyError, AttributeError) as error:
             self.server.refused.append(str(error))
@@ -199,13 +240,19 @@ class _Handler(BaseHTTPRequestHandler):
         self.begin(failure.status, headers | failure.headers)
         self.wfile.write(data)
 
-    def chunk(self, text):
-        data = text.encode()
+    def chunk(self, data):
         self.wfile.write(b"%x\r\n%s\r\n" % (len(data), data))
 
     def send(self, events):
         if events:
-            self.chunk("".join(f"event: {e['type']}\ndata: {json.dumps(e)}\n\n" for e in events))
+            self.chunk(b"".join(map(_aws_frame if self.platform == "bedrock" else _sse, events)))
+
+    def stall(self, released):
+        self.server.stalled.set()
+        while not released.wait(0.02):
+            if select.select([self.connection], [], [], 0)[0]:
+                self.server.hung_up.set()
+                released.wait()
 
     def stream(self, turn):
         released = self.server.released
@@ -219,14 +266,35 @@ class _Handler(BaseHTTPRequestHandler):
                 self.close_connection = True
                 return
             case "stall":
-                self.server.stalled.set()
-                released.wait()
+                self.stall(released)
                 self.send(events[turn.at :])
             case "garbage":
-                self.chunk('event: message_delta\ndata: {"type": \n\n')
+                self.chunk(b'event: message_delta\ndata: {"type": \n\n')
             case str(kind) if kind != "end":
                 self.send([{"type": "error", "error": {"type": kind, "message": "Broke off."}}])
-        self.chunk("")
+        self.chunk(b"")
+
+
+def _sse(event):
+    return f"event: {event['type']}\ndata: {json.dumps(event)}\n\n".encode()
+
+
+def _aws_frame(event):
+    """One message of the binary event stream that Bedrock sends."""
+    if event["type"] == "error":
+        headers = {":message-type": "exception", ":exception-type": event["error"]["type"]}
+        payload = {"message": event["error"]["message"]}
+    else:
+        headers = {":message-type": "event", ":event-type": "chunk"}
+        payload = {"bytes": base64.b64encode(json.dumps(event).encode()).decode()}
+    head = b"".join(
+        struct.pack(f">B{len(name)}sBH", len(name), name.encode(), 7, len(value)) + value.encode()
+        for name, value in headers.items()
+    )
+    body = json.dumps(payload).encode()
+    frame = struct.pack(">II", 16 + len(head) + len(body), len(head))
+    frame += struct.pack(">I", zlib.crc32(frame)) + head + body
+    return frame + struct.pack(">I", zlib.crc32(frame))
 
 
 def _events(turn, body, usage):
@@ -271,7 +339,7 @@ def _streamed(block):
         case "text":
             start = {"type": "text", "text": "", "citations": None}
             return start, deltas("text_delta", "text", block["text"])
-        case "tool_use":
+        case "tool_use" | "server_tool_use":
             text = block.pop("raw", json.dumps(block["input"]) if block["input"] else "")
             return block | {"input": {}}, deltas("input_json_delta", "partial_json", text)
         case "thinking":

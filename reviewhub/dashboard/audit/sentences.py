@@ -27,6 +27,8 @@ _SENTENCES: dict[str, tuple[str, str, str]] = {
     Action.CALL_REUSED: ("retry", "plain", "{tool} did not run: {who} supplied its result"),
     Action.CALL_UNKNOWN: ("alert", "warn", "Whether {tool} took effect is unknown"),
     Action.CALL_LATE: ("clock", "warn", "{tool} reported back late"),
+    Action.CALL_UNGATED: ("alert", "plain", "{who} ran {tool} for {agent}, outside the gate"),
+    Action.CALL_INTERRUPTED: ("stop", "plain", "A model call of {agent} was cut off, and counted"),
     Action.REQUEST_RAISED: ("inbox", "warn", "{agent} asked about {tool}"),
     Action.REQUEST_VOTED: ("user", "info", "{who} voted to allow {tool}"),
     Action.REQUEST_ALLOWED: ("check", "ok", "{who} allowed {tool}"),

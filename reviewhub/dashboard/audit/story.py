@@ -44,6 +44,7 @@ _STATUSES: dict[str, str] = {
     Action.REQUEST_VOTED: "pending",
     Action.CALL_STARTED: "started",
     Action.CALL_FINISHED: "returned",
+    Action.CALL_UNGATED: "returned",
     Action.CALL_REUSED: "reused",
 }
 

@@ -9,7 +9,8 @@ from django.utils.safestring import SafeString
 from reviewhub.dashboard.insights import charts
 from reviewhub.dashboard.insights.charts import Series
 from reviewhub.insights.report import Report
-from reviewhub.insights.tally import TOKENS
+from reviewhub.insights.tally import MICRODOLLARS, PRICED
+from reviewhub.runtime.basics.usage import money
 
 TABLE_ROWS = 25
 
@@ -49,6 +50,7 @@ class Table:
     legend: _Legend
     rows: list[Row]
     left_out: int
+    has_cost: bool
 
 
 def of(report: Report) -> dict[str, Any]:
@@ -61,7 +63,7 @@ def of(report: Report) -> dict[str, Any]:
         ]
 
     verdicts = total.gated + total.counts["tool"]
-    tokens = sum(total.counts[kind] for kind in TOKENS)
+    tokens = _tokens(total.counts)
     volume = [
         *daily((("person", "By a person", "indigo"),)),
         Series("Without a person", "teal", [period.automatic for period in periods]),
@@ -80,9 +82,13 @@ def of(report: Report) -> dict[str, Any]:
             ("95th percentile wait", charts.wait(total.waited(0.95))),
             ("Settled without a person", percent(total.automatic, total.gated)),
             ("Tokens used", charts.compact(tokens)),
+            ("Cost", _cost(total.counts)),
         ],
         "volume": charts.stacked_bars(days, volume),
         "waiting": charts.time_lines(days, waiting),
+        "unpriced": percent(tokens - total.counts[PRICED], tokens)
+        if tokens > total.counts[PRICED]
+        else "",
         "tokens": charts.stacked_bars(days, daily(_TOKENS)),
         "authors": [
             Row(
@@ -98,6 +104,17 @@ def of(report: Report) -> dict[str, Any]:
         "reviewers": _table(report.reviewers, _OUTCOMES[:3]),
         "agent_tokens": _table(report.agents, _TOKENS),
     }
+
+
+def _tokens(counts: Counter[str]) -> int:
+    return counts["input"] + counts["output"]  # input includes the cached tokens
+
+
+def _cost(counts: Counter[str]) -> str:
+    if not counts[PRICED]:
+        return "–"
+    amount = money(counts[MICRODOLLARS] / 1e6)
+    return amount if counts[PRICED] >= _tokens(counts) else f"≥ {amount}"
 
 
 def percent(part: int, whole: int) -> str:
@@ -117,9 +134,9 @@ def _table(counts: dict[str, Counter[str]], legend: _Legend) -> Table:
     rows = [
         Row(
             name,
-            [spell(amount) for amount in amounts[name]],
+            [*map(spell, amounts[name]), *([_cost(counts[name])] if legend is _TOKENS else ())],
             charts.shares(list(zip(colours, amounts[name], strict=True)), sum(amounts[names[0]])),
         )
         for name in names[:TABLE_ROWS]
     ]
-    return Table(legend, rows, len(names) - len(rows))
+    return Table(legend, rows, len(names) - len(rows), legend is _TOKENS)

@@ -27,16 +27,25 @@ from reviewhub.integrations.langgraph.node_calls import HELD, GatedNodeCall
 from reviewhub.integrations.langgraph.runner_thread import RunnerThread
 from reviewhub.integrations.langgraph.saver import DjangoSaver, address, forget
 from reviewhub.integrations.langgraph.tool_node import intercepted, prove_wrapped
+from reviewhub.runtime.basics import event_loop
 from reviewhub.runtime.basics.errors import Failure, describe
 from reviewhub.runtime.basics.usage import Usage
 from reviewhub.runtime.execution import attempts
 from reviewhub.runtime.execution.breakpoints import BREAKPOINT, stop_at_breakpoint
 from reviewhub.runtime.execution.work import ThreadWork
+from reviewhub.runtime.models.prices import priced
 from reviewhub.threads.store import ThreadStore
 
 T = TypeVar("T")
 
 _INTERRUPT, _RESUME, _ERROR = "__interrupt__", "__resume__", "__error__"
+# LangChain's names for providers, where the price list has another.
+_PROVIDERS: dict[str | None, str] = {
+    "bedrock": "aws",
+    "bedrock_converse": "aws",
+    "google_genai": "google",
+    "google_vertexai": "google",
+}
 _MOST_OFFERS = 3  # of the same answers at the same checkpoint
 _only_sync: WeakSet[graphs.Graph] = WeakSet()
 
@@ -87,10 +96,16 @@ class Meter(BaseCallbackHandler):
 
     def on_llm_end(self, response: LLMResult, **_: Any) -> None:
         for choices in filter(None, response.generations):
-            if used := getattr(getattr(choices[0], "message", None), "usage_metadata", None):
+            message = getattr(choices[0], "message", None)
+            if message and (used := getattr(message, "usage_metadata", None)):
                 cache = used.get("input_token_details", {})
                 cached = (cache.get(name) or 0 for name in ("cache_read", "cache_creation"))
-                self._count(Usage(used["input_tokens"], used["output_tokens"], *cached))
+                usage = Usage(used["input_tokens"], used["output_tokens"], *cached)
+                about = message.response_metadata
+                if model := about.get("model_name") or about.get("model"):
+                    provider = about.get("model_provider")
+                    usage = priced(usage, str(model), _PROVIDERS.get(provider, provider))
+                self._count(usage)
 
     def _count(self, usage: Usage) -> None:
         def add() -> None:
@@ -217,7 +232,7 @@ class Host:
                     for update in self.graph.stream(input, config, **options):  # type: ignore[call-overload]
                         see(update)
                 else:
-                    asyncio.run(stream())
+                    event_loop.run(stream())
         except (SystemExit, asyncio.CancelledError) as error:
             raise RuntimeError(f"it raised {error!r}") from error
         finally:

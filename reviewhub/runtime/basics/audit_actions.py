@@ -12,6 +12,8 @@ class Action(StrEnum):
     CALL_REUSED = "call.reused"
     CALL_UNKNOWN = "call.unknown"
     CALL_LATE = "call.late"
+    CALL_UNGATED = "call.ungated"
+    CALL_INTERRUPTED = "call.interrupted"
     REQUEST_RAISED = "request.raised"
     REQUEST_VOTED = "request.voted"
     REQUEST_ALLOWED = "request.allowed"

@@ -27,3 +27,10 @@ class Usage:
 
     def __add__(self, other: "Usage") -> "Usage":
         return Usage(*(a + b for a, b in zip(fields(self), fields(other), strict=True)))
+
+
+def money(dollars: float) -> str:
+    """One call often costs less than a cent, so a small amount has more decimals."""
+    if 0 < dollars < 0.00005:
+        return "< $0.0001"
+    return f"${dollars:,.{4 if 0 < dollars < 0.1 else 2}f}"

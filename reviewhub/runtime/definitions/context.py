@@ -6,10 +6,15 @@ from contextlib import suppress
 from typing import Any, Protocol
 
 from reviewhub.runtime.basics import codec
+from reviewhub.runtime.basics.errors import StateError
 from reviewhub.runtime.basics.usage import Usage
 from reviewhub.runtime.definitions.executor import executor_for
+from reviewhub.runtime.models.interface import Message
+from reviewhub.runtime.models.transcript import REMINDER, check_messages
 from reviewhub.runtime.storage.records import ThreadInfo
 from reviewhub.runtime.storage.state import MEMORY, visible
+
+SENT = "_sent:"  # starts the keys in a thread's memory that are the runtime's own
 
 
 class RunningCode(Protocol):
@@ -51,6 +56,73 @@ class CallInfo:
         self._result, self._replaced = value, True
 
 
+class ModelCallInfo(CallInfo):
+    """A model call that is about to be sent. Changes to it leave the transcript as it is."""
+
+    __slots__ = ("_code", "_first", "_messages", "_system", "_taken")
+
+    def __init__(
+        self,
+        name: str,
+        arguments: dict[str, Any],
+        system: str | None = None,
+        code: RunningCode | None = None,
+    ) -> None:
+        """`code` holds the transcript, for an agent's turn. `llm` has only its arguments."""
+        super().__init__(name, arguments)
+        self._code, self._system = code, system
+        self._messages: list[Message] | None = None  # copied only if a hook asks for them
+        self._first: list[Message] = []
+        self._taken = 0  # how many of the stored messages they stand for
+
+    @property
+    def system(self) -> str | None:
+        return self._system if self._code else self.arguments.get("system")
+
+    @system.setter
+    def system(self, text: str | None) -> None:
+        if not isinstance(text, str | None):
+            raise TypeError(f"ctx.call.system must be text or None, not {type(text).__name__}.")
+        if self._code:
+            self._system = codec.clean(text)
+        else:
+            self.arguments["system"] = text
+
+    @property
+    def messages(self) -> list[Message]:
+        """What will be sent. It also gains whatever hooks add to the transcript."""
+        stored = self._stored_messages()
+        if self._messages is None:
+            self._messages = []
+        elif not self._code and self._messages[:1] == self._first:
+            self._messages[:1] = codec.copy(stored)  # a later hook may have changed llm's prompt
+        self._first = stored[:1]
+        self._messages.extend(codec.copy(stored[self._taken :]))
+        self._taken = len(stored)
+        return self._messages
+
+    @messages.setter
+    def messages(self, messages: list[Message]) -> None:
+        self._messages, self._taken = codec.clean(messages), len(self._stored_messages())
+        check_messages(self._messages)
+
+    def _stored_messages(self) -> list[Message]:
+        if self._code:
+            stored: list[Message] = self._code.state["messages"]
+            return stored
+        return [{"role": "user", "content": self.arguments["prompt"]}]
+
+    def _changed_messages(self) -> list[Message] | None:
+        """None if no hook has looked at the messages."""
+        return None if self._messages is None else self.messages
+
+    def _check(self) -> None:
+        if self._messages is not None:
+            self.messages = self.messages  # which checks what a hook changed in place
+            if not self._messages:
+                raise StateError("ctx.call.messages is empty, so there is nothing to send.")
+
+
 class Context:
     """Passed to any tool, node or hook with a parameter named `ctx`."""
 
@@ -73,8 +145,8 @@ class Context:
     @property
     def memory(self) -> Mapping[str, Any]:
         """What `remember` has kept in this thread."""
-        kept: dict[str, Any] = codec.copy(self._code.state.get(MEMORY, {}))
-        return kept
+        kept = self._code.state.get(MEMORY, {})
+        return {key: codec.copy(kept[key]) for key in kept if not key.startswith(SENT)}
 
     def remember(self, **values: Any) -> None:
         """Keep values beside the state, for hooks that cannot count on a declared field."""
@@ -82,7 +154,22 @@ class Context:
 
     def compact(self) -> None:
         """Have the model's API summarise the transcript. Later turns are sent from there on."""
-        executor_for("ctx.compact").compact()
+        call = self.call
+        is_turn = isinstance(call, ModelCallInfo) and call.name == "turn"
+        executor_for("ctx.compact").compact(call if is_turn else None)
+
+    def remind(self, text: str) -> None:
+        """In a `before_model` hook: give the model a system reminder after the last message."""
+        if not isinstance(self.call, ModelCallInfo):
+            raise StateError("ctx.remind works only in a before_model hook.")
+        if not isinstance(text, str) or not text.strip():
+            raise StateError("ctx.remind takes text that is not blank.")
+        message = {"role": "user", "content": REMINDER.format(codec.clean_text(text))}
+        if self.call.name == "turn":
+            # It stays in the transcript: the cache and later thinking are bound to what was sent.
+            self.update(messages=[message])
+        else:
+            self.call.messages.append(message)
 
     @property
     def context(self) -> Mapping[str, Any]:

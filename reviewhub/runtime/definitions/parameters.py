@@ -1,7 +1,9 @@
 """A tool's parameters: their JSON Schema, and the checking of arguments against it."""
 
+import copy
 import inspect
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import Annotated, Any, get_type_hints
 
 import docstring_parser
@@ -10,10 +12,14 @@ from pydantic.fields import FieldInfo
 from pydantic.json_schema import GenerateJsonSchema
 
 from reviewhub.refusals import Invalid
-from reviewhub.runtime.basics import codec
+from reviewhub.runtime.basics import codec, media
 from reviewhub.runtime.basics.errors import DefinitionError, describe
 from reviewhub.runtime.basics.schemas import check_against, problems_in
+from reviewhub.runtime.definitions.argument_values import (as_input, objects_in, pin_changing_defaults, same_shape, same_value, with_json_decoded, with_tags_set)
 from reviewhub.runtime.definitions.context import is_context
+
+_CONFIG = ConfigDict(extra="forbid", allow_inf_nan=False, validate_default=False)
+_UNREADABLE = object()
 
 
 class Parameters:
@@ -28,6 +34,29 @@ class Parameters:
 
     def validate(self, given: dict[str, Any]) -> dict[str, Any]:
         """The arguments as JSON, with defaults filled in: what is shown, and what runs."""
+        try:
+            return self._validate(given)
+        except Invalid:
+            # Models sometimes write a list or an object as text.
+            decoded = with_json_decoded(given, [self.schema], self.schema)
+            if decoded == given:
+                raise
+        codec.check_input(decoded, "The arguments")
+        return self._validate(decoded)
+
+    def from_code(self, given: dict[str, Any]) -> dict[str, Any]:
+        """The arguments of a call that an author's code makes, as JSON."""
+        values: dict[str, Any] = in_fixed_order(codec.clean(given), given)
+        return values
+
+    def as_first_released(self, given: dict[str, Any]) -> dict[str, Any]:
+        """What 0.1 made of these arguments. Its ledger entries are known by that."""
+        try:
+            return self._validate(given)
+        except Invalid:
+            return {}
+
+    def _validate(self, given: dict[str, Any]) -> dict[str, Any]:
         properties = self.schema.get("properties", {}).items()
         check_against(self.schema, given, "Invalid arguments")
         return given | {
@@ -60,7 +89,7 @@ def in_fixed_order(plain: Any, source: Any) -> Any:
         source = source.model_dump(by_alias=True, warnings=False)
     if isinstance(source, set | frozenset) and isinstance(plain, list):
         return sorted(plain, key=codec.encode)
-    if isinstance(source, dict) and isinstance(plain, dict):
+    if isinstance(source, dict) and type(plain) is dict:  # not an Image or a Document
         return {key: in_fixed_order(item, source.get(key)) for key, item in plain.items()}
     if isinstance(source, list | tuple) and isinstance(plain, list) and len(source) == len(plain):
         return list(map(in_fixed_order, plain, source))
@@ -75,13 +104,14 @@ class SignatureParameters(Parameters):
         described = {each.arg_name: each.description for each in doc.params}
         try:
             fields = self._fields(fn, described)
-            config = ConfigDict(extra="forbid", allow_inf_nan=False, validate_default=False)
-            self._model = create_model("Arguments", __config__=config, **fields)
+            self._model = create_model("Arguments", __config__=_CONFIG, **fields)
             schema = self._model.model_json_schema(schema_generator=_NoTitles)
         except Exception as error:
             problem = describe(error).splitlines()[0]
             raise DefinitionError(f"The parameters of {fn.__name__}: {problem}") from error
         del schema["title"]
+        self._hints = {str(f.alias): (p, fields[p]) for p, f in self._model.model_fields.items()}
+        self._alone: dict[str, type[BaseModel]] = {}
         super().__init__(schema, (doc.description or "").strip())
 
     def _fields(self, fn: Callable[..., Any], described: Mapping[str, str | None]) -> Any:
@@ -105,26 +135,83 @@ class SignatureParameters(Parameters):
             fields[f"p{index}"] = Annotated[hint, Field(alias=name, **options)]
         return fields
 
-    def validate(self, given: dict[str, Any]) -> dict[str, Any]:
-        values = self._as_json(given)
-        # The body gets what these values parse to, which has to be what they show.
-        again = values if values == given else self._as_json(values)
-        if moved := [name for name in values if values[name] != again.get(name)]:
-            raise Invalid(
-                f"Invalid arguments. {moved[0]}: its value changes each time it is validated, "
-                "so what is shown would not be what runs. Convert it in the tool's body."
-            )
+    def _validate(self, given: dict[str, Any]) -> dict[str, Any]:
+        parsed = self._parse(given)
+        return {name: self._shown(name, getattr(parsed, p), given) for name, (p, _) in self._hints.items()}
+
+    def _shown(self, name: str, value: Any, given: dict[str, Any]) -> Any:
+        """One argument as JSON. The body gets what this parses to, which has to be `value`."""
+        if type(value) in (str, int, bool, float) and codec.same(value, given.get(name)):
+            return value
+        pin_changing_defaults(value)
+        if (found := self._written(name, value, given.get(name, _UNREADABLE))) is not _UNREADABLE:
+            return found
+        plain = as_input(value)
+        again = self._read(name, plain)
+        # A validator that only takes another form than it gives, such as text that it splits.
+        converts = again is _UNREADABLE or not same_shape(as_input(again), plain)
+        if name in given and converts and same_value(self._read(name, given[name]), value):
+            return given[name]
+        raise Invalid(
+            f"Invalid arguments. {name}: its value changes each time it is validated, "
+            "so what is shown would not be what runs. Convert it in the tool's body."
+        )
+
+    def _written(self, name: str, value: Any, source: Any = _UNREADABLE) -> Any:
+        """JSON that parses to this value, if there is any. `source` is known to."""
+        # Serializers and aliases are meant for output, so pydantic's own JSON may not read back.
+        for write in (lambda: self._dump(name, value), lambda: as_input(value)):
+            with suppress(ValueError, TypeError):
+                plain = write()
+                if plain == source or same_value(self._read(name, plain), value):
+                    return plain
+        return _UNREADABLE
+
+    def from_code(self, given: dict[str, Any]) -> dict[str, Any]:
+        values = super().from_code(given)
+        for name in given.keys() & self._hints.keys():
+            if next(objects_in(given[name]), None) is None:
+                continue
+            for prepare in (pin_changing_defaults, with_tags_set):
+                prepare(value := copy.deepcopy(given[name]))
+                if (found := self._written(name, value)) is not _UNREADABLE:
+                    values[name] = found
+                    break
         return values
 
-    def _as_json(self, given: dict[str, Any]) -> dict[str, Any]:
-        parsed = self._parse(given)
-        plain = parsed.model_dump(mode="json", by_alias=True, round_trip=True, warnings=False)
+    def as_first_released(self, given: dict[str, Any]) -> dict[str, Any]:
+        try:
+            parsed = self._parse(given)
+            plain = parsed.model_dump(mode="json", by_alias=True, round_trip=True, warnings=False)
+        except (Invalid, ValueError):
+            return {}
         values: dict[str, Any] = in_fixed_order(codec.clean(plain), parsed)
         return values
 
+    def _dump(self, name: str, value: Any) -> Any:
+        holder = self._model_of(name).model_construct(**{name: value})
+        options: dict[str, Any] = {"by_alias": True, "exclude_unset": True, "warnings": False}
+        plain = holder.model_dump(mode="json", round_trip=True, **options)
+        return in_fixed_order(codec.clean(plain), holder.model_dump(**options)).get(name, _UNREADABLE)
+
+    def _read(self, name: str, plain: Any) -> Any:
+        try:
+            holder = self._model_of(name).model_validate_json(codec.encode({name: plain}))
+        except Exception:  # pydantic lets a validator's other errors through
+            return _UNREADABLE
+        return holder.value  # type: ignore[attr-defined]
+
+    def _model_of(self, name: str) -> type[BaseModel]:
+        """A model with this parameter alone, as its field `value`."""
+        if name not in self._alone:
+            self._alone[name] = create_model("Argument", __config__=_CONFIG, value=self._hints[name][1])
+        return self._alone[name]
+
     def as_python(self, arguments: dict[str, Any]) -> dict[str, Any]:
         parsed = self._parse(arguments)
-        return {str(f.alias): getattr(parsed, name) for name, f in self._model.model_fields.items()}
+        fields = self._model.model_fields.items()
+        values = {str(f.alias): getattr(parsed, name) for name, f in fields}
+        return media.revive_all(values)  # also where no type names Image or Document
 
     def _parse(self, given: dict[str, Any]) -> Any:
         if unknown := [name for name in given if name not in self.names]:

@@ -10,14 +10,10 @@ from reviewhub.runtime.basics.audit_actions import Action
 from reviewhub.runtime.basics.errors import Failure, Pause, StateError
 from reviewhub.runtime.basics.names import suggest
 from reviewhub.runtime.definitions.agent import Agent, next_after
+from reviewhub.runtime.definitions.context import ModelCallInfo
 from reviewhub.runtime.execution.branches import merge_writes, raise_pauses, side_by_side
 from reviewhub.runtime.execution.caller import Caller
-from reviewhub.runtime.execution.model_calls import (
-    agent_prompt,
-    call_model,
-    exchange,
-    frozen_definition,
-)
+from reviewhub.runtime.execution.model_calls import call_model, frozen_definition, take_turn
 from reviewhub.runtime.execution.tool_calls import ToolCall
 from reviewhub.runtime.models import transcript
 from reviewhub.runtime.models.interface import Block
@@ -28,10 +24,9 @@ from reviewhub.runtime.storage.records import Call
 def model_node(caller: Caller, agent: Agent) -> list[str]:
     """Returns the nodes to run next."""
 
-    def answer(inner: Caller, call: Call, _: dict[str, Any]) -> list[Block]:
-        prompt, client = agent_prompt(inner)
-        call.notes.message_count = len(prompt.messages)
-        blocks: list[Block] = exchange(inner, call, prompt, client)
+    def answer(inner: Caller, call: Call, info: ModelCallInfo) -> list[Block]:
+        call.notes.message_count = len(inner.state["messages"])
+        blocks = take_turn(inner, call, info)
         agent._learn_secrets(caller.thread.secrets, blocks)
         return blocks
 

@@ -1,55 +1,67 @@
-"""Model calls: hooked, counted, recorded, and tried again when the model is busy."""
+"""Model calls: an agent's turn, `llm` and compaction, each with its hooks and its ledger entry."""
 
-import random
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Callable, Mapping
 from typing import Any
+from weakref import WeakKeyDictionary
 
-from reviewhub.refusals import Invalid
+from reviewhub.refusals import Invalid, Refusal
 from reviewhub.runtime.basics import codec
-from reviewhub.runtime.basics.errors import Denied, StateError
+from reviewhub.runtime.basics.errors import DefinitionError, Denied, StateError
 from reviewhub.runtime.basics.schemas import as_declared, check_against, json_schema
 from reviewhub.runtime.definitions.agent import Agent
-from reviewhub.runtime.definitions.context import CallInfo, Context
+from reviewhub.runtime.definitions.context import CallInfo, Context, ModelCallInfo
 from reviewhub.runtime.execution import ledger
 from reviewhub.runtime.execution.bodies import from_body
 from reviewhub.runtime.execution.caller import Caller
+from reviewhub.runtime.execution.exchange import Exchange
 from reviewhub.runtime.execution.hooks import fire, fire_all
+from reviewhub.runtime.execution.outgoing import Outgoing, OutgoingTranscript
 from reviewhub.runtime.models import transcript
-from reviewhub.runtime.models.interface import Block, Model, ModelBusy, ModelError, Prompt, Reply
-from reviewhub.runtime.models.streaming import MaskedStream
+from reviewhub.runtime.models.interface import Block, ModelError, Prompt
+from reviewhub.runtime.models.media_blocks import user_content
+from reviewhub.runtime.models.options import check_client, checked_options
 from reviewhub.runtime.storage.notes import Writes
 from reviewhub.runtime.storage.records import Call
 
-BUSY_ATTEMPTS = 10
-_LONGEST_BACKOFF = 60.0
-_CUT_ATTEMPTS = 3
-_CONTINUATIONS = 8
-_WHOLE = ("end_turn", "stop_sequence", "tool_use")
-_CONTINUE = ("pause_turn", "compaction")
-_CUT = (
-    "max_tokens",
-    "model_context_window_exceeded",
-    "schema_enforcement_failed",
-    "server_timeout",
-)
 
-
-def llm(prompt: str, *, system: str | None = None, schema: Any = None) -> Any:
+def llm(
+    prompt: Any,
+    *,
+    system: str | None = None,
+    schema: Any = None,
+    model: str | None = None,
+    model_options: Mapping[str, Any] | None = None,
+    client: Any = None,
+) -> Any:
     """Ask the model once. Returns its text or, given a schema, a value that fits it."""
     shape = None if schema is None else json_schema(schema)
+    options = _llm_options(model, model_options, client, shape)
 
     def check(arguments: dict[str, Any]) -> None:
-        if not isinstance(arguments.get("prompt"), str) or not arguments["prompt"].strip():
-            raise ValueError("llm needs a prompt that is text, and not blank.")
+        given = arguments.get("prompt")
+        if isinstance(given, str) and given.strip():
+            return
+        try:
+            arguments["prompt"] = user_content(given, "llm's prompt")
+        except Refusal as refusal:
+            raise ValueError(refusal.message) from None
 
-    def answer(caller: Caller, call: Call, arguments: dict[str, Any]) -> Any:
-        messages = [{"role": "user", "content": arguments["prompt"]}]
-        name, model = caller.step.graph.name, caller.work.models.default
-        request = Prompt(name, model, messages, arguments.get("system"), schema=shape)
-        return exchange(caller, call, request, read=lambda blocks: _read(blocks, shape, schema))
+    def answer(caller: Caller, call: Call, info: ModelCallInfo) -> Any:
+        request = Prompt(
+            caller.step.graph.name,
+            model or caller.work.models.default,
+            info._stored_messages(),
+            info.system,
+            schema=shape,
+            options=options,
+            client=client,
+        )
+        return Exchange(Outgoing(caller, call, request, info)).run(
+            lambda b: _read(b, shape, schema)
+        )
 
     def operation(caller: Caller, path: str) -> Any:
+        # The model and its options do not identify the call, so they can change while it waits.
         arguments = codec.clean({"prompt": prompt, "system": system, "schema": shape})
         check(arguments)
         call = caller.entry(path, "model", "llm", arguments)
@@ -58,13 +70,33 @@ def llm(prompt: str, *, system: str | None = None, schema: Any = None) -> Any:
     return as_declared(schema, from_body("llm", operation))
 
 
+def _llm_options(model: Any, given: Any, client: Any, shape: Any) -> dict[str, Any]:
+    if not (model is None or isinstance(model, str)):
+        raise DefinitionError(f"In llm: model must be a model's name, not {model!r}.")
+    try:
+        check_client(client)
+        options = checked_options(given)
+    except DefinitionError as error:
+        raise DefinitionError(f"In llm: {error}") from None
+    if shape is not None and "format" in options.get("output_config", ()):
+        raise DefinitionError("In llm: give either schema or a format in output_config.")
+    return options
+
+
 def _read(blocks: list[Block], shape: dict[str, Any] | None, schema: Any) -> Any:
-    text = transcript.text_of(blocks)
+    if any(block["type"] == "tool_use" for block in blocks):
+        raise ValueError("it called a tool, and llm has none")
     if shape is None:
-        return text
-    value = codec.clean(codec.decode(text))
-    check_against(shape, value, "The reply")
-    as_declared(schema, value)  # before it is recorded, or no retry could get past it
+        return transcript.text_of(blocks)
+    # What the model says before it uses a server tool is not part of its answer.
+    start = max((i for i, block in enumerate(blocks) if "tool_use_id" in block), default=0)
+    text = transcript.text_of(blocks[start:]).strip()
+    try:
+        value = codec.clean(codec.decode(text.removeprefix("```json").strip("`")))
+        check_against(shape, value, "The reply")
+        as_declared(schema, value)  # before it is recorded, or no retry could get past it
+    except (ValueError, Invalid) as error:
+        raise ValueError(f"it did not fit the schema: {error}") from None
     return value
 
 
@@ -73,30 +105,52 @@ def frozen_definition(caller: Caller, agent: Agent) -> dict[str, Any]:
     return caller.work.store.definition(agent.name, agent._definition(caller.work.models.default))
 
 
-def agent_prompt(caller: Caller) -> tuple[Prompt, Model | None]:
-    """What to send for the running agent's next turn, and its own model if it has one."""
+def take_turn(
+    caller: Caller, call: Call, info: ModelCallInfo | None, *, compact: bool = False
+) -> list[Block]:
+    """Send the running agent's transcript, with any changes that hooks have made in `info`."""
     agent = caller.step.graph
     if not isinstance(agent, Agent):
         raise StateError(f"{agent.name} is not an agent, so it has no transcript to send.")
     frozen = frozen_definition(caller, agent)
-    system = frozen["system"] if frozen["system"].strip() else None
-    prompt = Prompt(agent.name, frozen["model"], caller.state["messages"], system, frozen["tools"])
-    return prompt, agent._model if callable(agent._model) else None
+    options = {name: value for name, value in agent._model_options.items() if name != "tools"}
+    if "server_tools" in frozen:
+        options["tools"] = frozen["server_tools"]
+    prompt = Prompt(
+        agent.name,
+        frozen["model"],
+        caller.state["messages"],
+        frozen["system"] if frozen["system"].strip() else None,
+        frozen["tools"],
+        compact=compact,
+        options=options,
+        client=agent._client,
+    )
+    outgoing = OutgoingTranscript(caller, call, prompt, info, agent._max_result_characters)
+    model = agent._model if callable(agent._model) else None
+    blocks: list[Block] = Exchange(outgoing, model).run()
+    if not compact:
+        outgoing.remember()
+    return blocks
 
 
-def compact() -> None:
+def compact(info: ModelCallInfo | None = None) -> None:
     """Append the API's summary of an agent's transcript. Hooks do not see this call."""
 
     def operation(caller: Caller, path: str) -> None:
         call = caller.entry(path, "model", "compact", {})
         if not call.finished:
-            prompt, client = agent_prompt(caller)
-            if transcript.open_calls(prompt.messages):
+            if transcript.open_calls(caller.state.get("messages", ())):
                 raise ModelError("A transcript cannot be compacted while calls await results.")
-            blocks = exchange(caller, call, replace(prompt, compact=True), client)
-            caller.work.finish(call, "done", blocks)
-        if any(block.get("type") == "compaction" and block.get("content") for block in call.result):
-            caller.write({"messages": [{"role": "assistant", "content": call.result}]})
+            try:
+                caller.work.finish(call, "done", take_turn(caller, call, info, compact=True))
+            except ModelError as error:
+                # The turn can do without a summary, and fails by itself if the model is gone.
+                caller.work.log_failure("Compaction", error)
+                caller.work.finish(call, "failed", codec.clean_text(str(error)))
+        blocks = call.result if call.status == "done" else []
+        if summary := list(filter(transcript.is_summary, blocks)):
+            caller.write({"messages": [{"role": "assistant", "content": summary}]})
 
     from_body("ctx.compact", operation)
 
@@ -104,7 +158,7 @@ def compact() -> None:
 def call_model(
     parent: Caller,
     call: Call,
-    answer: Callable[[Caller, Call, dict[str, Any]], Any],
+    answer: Callable[[Caller, Call, Any], Any],
     *,
     check: Callable[[dict[str, Any]], None] = lambda _: None,
     shape: Callable[[Any], Any] = codec.clean,
@@ -119,10 +173,11 @@ def call_model(
     try:
         if call.status in ("new", "paused"):
             caller = parent.child(call.path)
-            info = CallInfo(call.name, call.arguments)
+            info = _info_for(caller, call)
 
             def check_before(_: Context) -> None:
                 check(info.arguments)
+                info._check()
                 info._result = shape(info.result) if info._replaced else None
 
             hooks = fire("before_model", caller, call=info, check=check_before)
@@ -134,7 +189,10 @@ def call_model(
                 if call.name == "turn":
                     # If it fails, no checkpoint holds what hooks added to the transcript it sent.
                     call.notes.before = [*parent.updates, *caller.updates]
-                call.result = answer(caller, call, codec.clean(info.arguments))
+                info.arguments = codec.clean(info.arguments)
+                if call.name == "turn":
+                    _infos[call] = info
+                call.result = answer(caller, call, info)
             call.status = "returned"
             call.notes.before = caller.updates
             work.save(call)
@@ -168,83 +226,21 @@ def _after(
     parent.work.finish(call, "done", info.result)
 
 
-def exchange(
-    caller: Caller,
-    call: Call,
-    prompt: Prompt,
-    client: Model | None = None,
-    read: Callable[[list[Block]], Any] = lambda blocks: blocks,
-) -> Any:
-    """One whole turn. Nothing of a reply that was cut short is kept."""
-    client = client or caller.work.models.answer
-    turn: list[Block] = []
-    cuts = continuations = 0
-    while True:
-        so_far = [*prompt.messages, {"role": "assistant", "content": turn}] if turn else None
-        reply = _send(caller, call, client, replace(prompt, messages=so_far or prompt.messages))
-        reason = reply.stop_reason
-        blocks = transcript.usable(codec.clean(reply.content), with_calls=reason == "tool_use")
-        if reason in _WHOLE or (prompt.compact and reason == "compaction"):
-            try:
-                return read(turn + blocks)
-            except (ValueError, Invalid) as error:
-                reason = f"it did not fit the schema: {error}"
-        elif reason in _CONTINUE:
-            turn, continuations = turn + blocks, continuations + 1
-            if continuations > _CONTINUATIONS:
-                raise ModelError(f"The model paused its turn {continuations} times ({reason}).")
-            continue
-        elif reason == "refusal":
-            raise ModelError(f"The model declined to answer (refusal). {reply.explanation}".strip())
-        elif reason is not None and reason not in _CUT:
-            raise ModelError(f"The model stopped for an unknown reason: {reason}.")
-        cuts += 1
-        if cuts == _CUT_ATTEMPTS:
-            why = reason or "the stream ended early"
-            raise ModelError(f"The model's reply was unusable {cuts} times ({why}).")
+def _info_for(caller: Caller, call: Call) -> ModelCallInfo:
+    agent = caller.step.graph
+    if call.name == "turn" and isinstance(agent, Agent):
+        system = frozen_definition(caller, agent)["system"]
+        return ModelCallInfo(call.name, call.arguments, system if system.strip() else None, caller)
+    return ModelCallInfo(call.name, call.arguments)
 
 
-def _send(caller: Caller, call: Call, client: Model, prompt: Prompt) -> Reply:
-    work = caller.work
-    while True:
-        caller.wait_to_retry(call, call.notes.retry_reason)
-        work.flush()
-        call.attempts += 1
-        stream = _streamer(caller)
-        try:
-            with work.unlocked():
-                reply = client(prompt, stream.add)
-        except ModelBusy as busy:
-            _back_off(caller, call, busy)
-            continue
-        if reply.stop_reason in _WHOLE + _CONTINUE:
-            stream.finish()
-        call.notes.retry_at, call.notes.retry_reason, call.notes.failures = 0, "", 0
-        call.usage += reply.usage
-        work.thread.usage += reply.usage
-        return reply
+# agent_loop.py still calls these two. They go once it calls `take_turn`.
+_infos: "WeakKeyDictionary[Call, ModelCallInfo]" = WeakKeyDictionary()
 
 
-def _back_off(caller: Caller, call: Call, busy: ModelBusy) -> None:
-    failures = call.notes.failures = call.notes.failures + 1
-    if failures >= BUSY_ATTEMPTS:
-        call.notes.failures = 0  # a person's retry starts the count again
-        raise ModelError(f"The model was not available in {failures} attempts. {busy}") from busy
-    # Spread out, so that threads that were refused together do not return together.
-    delay = min(2.0 ** (failures - 1), _LONGEST_BACKOFF) * random.uniform(0.5, 1)
-    call.status = "paused"
-    delay = delay if busy.retry_after is None else busy.retry_after
-    call.notes.retry_at = caller.work.store.now() + delay
-    call.notes.retry_reason = codec.clean_text(f"The model will be tried again. {busy}")
-    caller.work.save(call)
+def agent_prompt(caller: Caller) -> tuple[Prompt, None]:
+    return Prompt("", "", caller.state["messages"]), None
 
 
-def _streamer(caller: Caller) -> MaskedStream:
-    # The texts of branches that run side by side would be mixed up, so they are not streamed.
-    models, node, silent = caller.work.models, caller.node, caller.in_branch
-
-    def send(text: str, offset: int) -> None:
-        if not silent:
-            models.on_text(text, offset, node)
-
-    return MaskedStream(caller.thread.secrets, send)
+def exchange(caller: Caller, call: Call, *_: Any) -> list[Block]:
+    return take_turn(caller, call, _infos.pop(call))

@@ -14,7 +14,6 @@ from reviewhub.runtime.basics.actors import RUNNER, Actor
 from reviewhub.runtime.basics.audit_actions import Action
 from reviewhub.runtime.basics.errors import Denied, Failure, Pause, Stop, describe
 from reviewhub.runtime.definitions.context import CallInfo, Context
-from reviewhub.runtime.definitions.parameters import in_fixed_order
 from reviewhub.runtime.definitions.tools import Tool
 from reviewhub.runtime.execution import attempts, cards, ledger, reuse, waiting
 from reviewhub.runtime.execution.async_calls import call_now, call_when_awaited
@@ -36,7 +35,7 @@ _LOG_LINES = 100
 
 def call_from_code(tool: Tool, given: dict[str, Any]) -> Any:
     """What `my_tool(...)` does in a node, a tool or a hook."""
-    arguments = in_fixed_order(codec.clean(given), given)
+    arguments = tool._parameters.from_code(given)
 
     def make(parent: Caller, path: str) -> Any:
         tool_call = ToolCall.at(parent, path, tool, arguments)
@@ -73,6 +72,11 @@ class ToolCall:
             # A default such as a new UUID differs on every replay, so it cannot identify the call.
             steady = asked == given or asked == tool._parameters.validate(given)
             identity = asked if steady else given
+            # 0.1 filled in a model's unset fields. A call that it stored goes on as it was shown.
+            if (old := parent.step.calls.get(path)) and not _is_call_with(old, identity):
+                first = tool._parameters.as_first_released(given)
+                if first and _is_call_with(old, first):
+                    asked = identity = first
         except Refusal as refusal:
             asked, identity, invalid = {}, {}, refusal.message
         made = cls(parent, parent.entry(path, "tool", tool.name, identity, ref), tool, reason)
@@ -403,3 +407,9 @@ class ToolCall:
     def _effect(self) -> bytes:
         """The digest that identifies this call across the forks of a thread."""
         return codec.digest(self.work.thread.family, self.call.name, self.call.arguments)
+
+
+def _is_call_with(call: Call, arguments: dict[str, Any]) -> bool:
+    """Whether the call was first made with these arguments."""
+    first = call.notes.first_fingerprint or call.fingerprint
+    return first == codec.digest(call.kind, call.name, arguments).hex()

@@ -1,6 +1,6 @@
 """What the runtime sends to a model and what it expects back."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
@@ -14,7 +14,7 @@ Message = dict[str, Any]
 
 @dataclass(frozen=True)
 class Prompt:
-    """One request. `messages` is the whole stored transcript and must not be changed."""
+    """One request. `messages` is the transcript as the model gets it, and must not be changed."""
 
     agent: str  # the agent or graph that is asking; for a subgraph, its own name
     model: str
@@ -23,6 +23,8 @@ class Prompt:
     tools: Sequence[dict[str, Any]] = ()
     schema: dict[str, Any] | None = None  # the reply's text must be JSON of this shape
     compact: bool = False  # asks for a summary of the transcript instead of a turn
+    options: Mapping[str, Any] = field(default_factory=dict)  # the author's `model_options`
+    client: Any = None  # the author's own client from the Anthropic SDK
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,20 @@ class Model(Protocol):
 class ModelError(Exception):
     """The model could not answer, and asking again would not help."""
 
+    _so_far: Reply | None = None  # what had arrived by then, which has to be paid for
+
+
+class TooLong(ModelError):
+    """The request is more than the model or the API can take."""
+
+
+class ThinkingRefused(ModelError):
+    """A thinking block was sent back after something before it had changed."""
+
+
+class SchemaRefused(ModelError):
+    """The API cannot enforce the schema of the reply."""
+
 
 class ModelBusy(ModelError):
     """The model could not answer now. `retry_after` is the server's advice, in seconds."""
@@ -52,6 +68,14 @@ class ModelBusy(ModelError):
         self.retry_after = retry_after
 
 
+class RateLimited(ModelBusy):
+    """The model is up, and has been asked too often."""
+
+
+class Deferred(RateLimited):
+    """The request was not sent, because other threads have met the rate limit."""
+
+
 class Models(Protocol):
     """Where a thread gets its model from, and where the text of a reply goes as it streams in."""
 
@@ -59,4 +83,5 @@ class Models(Protocol):
 
     def answer(self, prompt: Prompt, on_text: Callable[[str], None], /) -> Reply: ...
 
-    def on_text(self, text: str, offset: int, node: str) -> None: ...
+    def on_text(self, text: str, offset: int, node: str, call: str) -> None:
+        """`call` is the place of the call in the ledger, or empty if the text is not for people."""

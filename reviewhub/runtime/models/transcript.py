@@ -1,15 +1,19 @@
 """Keeps an agent's messages in a shape that the model's API accepts."""
 
+import itertools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from reviewhub.runtime.basics import codec
 from reviewhub.runtime.basics.errors import StateError
 from reviewhub.runtime.models.interface import Block, Message
+from reviewhub.runtime.models.media_blocks import as_content
 from reviewhub.runtime.storage.notes import Writes
 from reviewhub.runtime.storage.records import Call
 
 THINKING = ("thinking", "redacted_thinking")
+SERVER_CALLS = ("server_tool_use", "mcp_tool_use")  # the API runs these itself
+REMINDER = "<system-reminder>\n{}\n</system-reminder>"
 _NEEDS: dict[str, dict[str, type]] = {
     "text": {"text": str},
     "tool_use": {"id": str, "name": str, "input": dict},
@@ -17,23 +21,41 @@ _NEEDS: dict[str, dict[str, type]] = {
 }
 
 
+def text_block(text: str) -> Block:
+    return {"type": "text", "text": text}
+
+
 def blocks_of(message: Message) -> list[Block]:
     content = message["content"]
-    return [{"type": "text", "text": content}] if isinstance(content, str) else content
+    return [text_block(content)] if isinstance(content, str) else content
 
 
 def text_of(blocks: Sequence[Block]) -> str:
     return "".join(block["text"] for block in blocks if block["type"] == "text")
 
 
-def usable(blocks: list[Block], *, with_calls: bool) -> list[Block]:
-    """A reply without blank text, and without calls unless the model stopped to make them."""
-    return [
-        block
-        for block in blocks
-        if (block["type"] != "text" or block["text"].strip())
-        and (block["type"] != "tool_use" or with_calls)
-    ]
+def usable(blocks: list[Block], *, with_calls: bool = True) -> list[Block]:
+    """A reply without blank text, in which each call has an id of its own."""
+    kept: list[Block] = []
+    ids: set[str] = set()
+    for block in blocks:
+        if block["type"] == "tool_use":
+            kept += [{**block, "id": unused_id(block["id"], ids)}] if with_calls else []
+        elif block["type"] != "text" or block["text"].strip():
+            kept.append(block)
+    return kept
+
+
+def unused_id(wanted: str, taken: set[str]) -> str:
+    """`wanted`, with a number added if it is among `taken`, which then gains the result."""
+    numbered = (f"{wanted}_{number}" for number in itertools.count(2))
+    found = next(each for each in itertools.chain([wanted], numbered) if each not in taken)
+    taken.add(found)
+    return found
+
+
+def is_summary(block: Block) -> bool:
+    return block["type"] == "compaction" and bool(block.get("content"))
 
 
 def check_messages(messages: Any, *, exact: bool = True) -> None:
@@ -70,22 +92,29 @@ def open_calls(messages: Sequence[Message]) -> list[Block]:
 def result_block(use: Block, call: Call | None, abandoned: str = "") -> Block:
     """What the model is told of a call. `abandoned` says why, if it has not finished."""
     if call and call.finished:
-        text = codec.as_text(call.result)
-        text = text if text.strip() else "(no output)"
+        content = as_content(call.result)
+        if isinstance(content, str) and not content.strip():
+            content = "(no output)"
         if changed := call.notes.edited:
             shown = codec.encode({name: call.arguments.get(name) for name in changed})
-            text = f"A reviewer edited this call. These arguments replaced yours: {shown}\n\n{text}"
+            said = f"A reviewer edited this call. These arguments replaced yours: {shown}"
+            content = f"{said}\n\n{content}" if isinstance(content, str) else [text_block(said), *content]
     elif call and call.attempts and call.status != "paused":
-        text = f"{abandoned} This call had started, and may or may not have taken effect."
+        content = f"{abandoned} This call had started, and may or may not have taken effect."
     else:
-        text = f"{abandoned} This call was not carried out."
+        content = f"{abandoned} This call was not carried out."
     failed = {} if call and call.status == "done" else {"is_error": True}
-    return {"type": "tool_result", "tool_use_id": use["id"], "content": text, **failed}
+    return {"type": "tool_result", "tool_use_id": use["id"], "content": content, **failed}
 
 
 def result_with_remarks(use: Block, call: Call | None, abandoned: str = "") -> Block:
     block = result_block(use, call, abandoned)
-    return {**block, "content": call.with_remarks(block["content"])} if call else block
+    content = block["content"]
+    if call and isinstance(content, str):
+        content = call.with_remarks(content)
+    elif call and (remarks := call.with_remarks("")):
+        content = [*content, text_block(remarks)]
+    return {**block, "content": content}
 
 
 def closing(uses: list[Block], calls: Mapping[str, Call], why: str) -> list[Message]:

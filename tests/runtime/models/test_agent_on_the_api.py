@@ -3,7 +3,8 @@
 import pytest
 from pydantic import BaseModel, Field
 
-from reviewhub import Agent, ToolError, hooks, llm, tool
+from reviewhub import Agent, Document, Image, ToolError, hooks, llm, tool
+from reviewhub.runtime.models.interface import DEFAULT_MODEL, Prompt
 from reviewhub.testing import run
 from tests.agents.helpers import last_words, results, runs
 from tests.support.anthropic_server import (
@@ -16,6 +17,7 @@ from tests.support.anthropic_server import (
     think,
     use,
 )
+from tests.support.pictures import PDF, api_block, picture
 
 ODD = {"surrogate": "a\ud800b", "nan": {"x": float("nan")}, "blank": " ", "none": None, "nul": "\0"}
 
@@ -97,10 +99,65 @@ def test_a_refusal_or_an_unknown_reason_runs_nothing_and_says_why(start, reason,
     assert words in t.error
 
 
-@pytest.mark.parametrize("reason", ["end_turn", "stop_sequence"])
-def test_a_call_runs_only_when_the_model_stopped_to_make_it(start, reason):
-    t = start(Turn(["Hi", use("look")], reason), "done").send("more")
-    assert (t.status, runs(t, "look")) == ("done", 0)
+@pytest.mark.parametrize("reason", ["end_turn", "stop_sequence", "pause_turn"])
+def test_a_whole_call_goes_to_the_gate_whatever_the_model_stopped_for(start, reason):
+    broken = Turn(raw_use("pay", '{"amount":1'), reason)
+    t = start(broken, Turn(["Hi", use("pay", amount=12)], reason), "done")
+    assert t.pending[0].arguments == {"amount": 12}
+    assert (t.pending[0].allow_once().status, runs(t, "pay")) == ("done", 1)
+
+
+def test_a_stop_for_a_call_that_is_not_there_does_not_end_the_thread_as_done(start):
+    promise = Turn("I will pay now.", "tool_use")
+    assert last_words(start(promise, "done")) == "done"
+    assert "called none" in start(*[promise] * 3).error
+
+
+@pytest.mark.parametrize("id", ["call_0", "functions.pay:0", ""])
+def test_calls_with_one_id_each_get_their_own_result(start, server, id):
+    first, second, third = (use("pay", amount=n) | {"id": id} for n in (1, 2, 3))
+    t = start([first, second], third, "done")
+    t.pending[1].allow_once()
+    t.pending[0].deny("No")
+    assert t.pending[0].allow_once().status == "done"
+    blocks = [block for message in server.requests[-1]["messages"] for block in message["content"]]
+    told = {b["tool_use_id"]: b["content"] for b in blocks if b["type"] == "tool_result"}
+    paid = [told[b["id"]] for b in blocks if b["type"] == "tool_use"]
+    assert paid == ["Denied by reviewer: No", "paid 2", "paid 3"]
+
+
+def test_a_stored_turn_with_one_id_twice_is_sent_with_both_results(claude, server):
+    server.reset(["done"])
+    calls = [use("pay", amount=n) | {"id": "same"} for n in (1, 2)]
+    paid = [{"type": "tool_result", "tool_use_id": "same", "content": n} for n in "12"]
+    old = [{"role": "assistant", "content": calls}, {"role": "user", "content": paid}]
+    claude(Prompt("a", DEFAULT_MODEL, old), print)
+    assert [b["content"] for b in server.requests[-1]["messages"][-1]["content"]] == ["1", "2"]
+
+
+def test_rate_limits_never_use_up_the_attempts_that_an_outage_does(start, server):
+    assert start(*[rate_limited(2)] * 30, "done").status == "done"
+    assert "not available in 10 attempts" in start(*[overloaded(), rate_limited()] * 10).error
+    assert "for 99 hours" in start(*[rate_limited(3600)] * 100).error
+
+
+def test_the_tokens_of_a_stream_that_broke_off_are_counted(start):
+    t = start(Turn("x" * 1000, fault="cut", usage={"input_tokens": 5000}), "done")
+    assert (t.usage.input_tokens > 5000, t.usage.output_tokens) == (True, 400 + 10)
+
+
+def test_pictures_and_documents_are_sent_in_input_and_results(server, claude):
+    @tool(read_only=True)
+    def scan() -> list:
+        return ["Page 1", Document(PDF, "application/pdf", "Bill"), Document(b"Hi", "text/plain")]
+
+    server.reset([[think("hm"), use("scan")], "done"])
+    given = ["What is this?", Image(picture(), "image/png")]
+    t = run(Agent("a", instructions="", tools=[scan]), given, model=claude)
+    assert (t.status, server.refused) == ("done", [])
+    asked, _, answered = server.requests[1]["messages"]
+    assert asked["content"][1] == api_block(picture())
+    assert answered["content"][0]["content"][1] == api_block(PDF, "application/pdf", title="Bill")
 
 
 def test_a_paused_turn_is_sent_back_a_bounded_number_of_times(start, server):

@@ -47,7 +47,7 @@ def test_text_streams_and_blocks_come_back_without_nulls(server, claude):
 def test_input_tokens_are_the_sum_of_three_fields_and_output_is_not_counted_twice(server, claude):
     counts = {"input_tokens": 5, "cache_read_input_tokens": 70, "output_tokens": 9}
     server.reset([Turn("Hi", usage=counts | {"cache_creation_input_tokens": None})])
-    assert ask(claude).usage == Usage(75, 9, 70, 0)
+    assert ask(claude).usage == Usage(75, 9, 70, 0, 84, (5 * 2 + 70 * 0.1 + 9 * 10) / 1e6)
 
 
 @pytest.mark.parametrize("fault", ["end", "cut", "garbage", "overloaded_error", "api_error"])
