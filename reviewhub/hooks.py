@@ -83,7 +83,9 @@ def cost_budget(agent: Graph, dollars: float, *, then: Literal["ask", "stop"] = 
         if spent >= limit:
             if then == "stop":
                 raise Stop(f"It cost {money(spent)}, and its budget is {money(dollars)}.")
-            confirm({"budget": f"Its {money(limit)} is spent.", "asks for": f"{money(dollars)} more."})
+            confirm(
+                {"budget": f"Its {money(limit)} is spent.", "asks for": f"{money(dollars)} more."}
+            )
             ctx.remember(**{key: [spent + dollars, unpriced]})
         elif unpriced > unpriced_allowed:
             why = f"Some of its tokens have no known price, so its budget of {money(dollars)} cannot be kept."

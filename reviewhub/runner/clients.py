@@ -8,11 +8,18 @@ from collections.abc import Callable
 from django.conf import settings
 
 from reviewhub.core import bus
-from reviewhub.runner.signals import model_failed
-from reviewhub.runtime.models.interface import Deferred, Model, ModelError, Prompt, RateLimited, Reply
-from reviewhub.runtime.models.pacing import Pacer
-from reviewhub.runtime.models.hangup import HungUp
 from reviewhub.runner.interruptions import watched
+from reviewhub.runner.signals import model_failed
+from reviewhub.runtime.models.hangup import HungUp
+from reviewhub.runtime.models.interface import (
+    Deferred,
+    Model,
+    ModelError,
+    Prompt,
+    RateLimited,
+    Reply,
+)
+from reviewhub.runtime.models.pacing import Pacer
 from reviewhub.threads.models import Thread
 
 _lock = threading.Lock()

@@ -66,7 +66,11 @@ def pin_changing_defaults(value: Any) -> None:
     for model in reversed([each for each in objects_in(value) if isinstance(each, BaseModel)]):
         for name, field in type(model).model_fields.items():
             factory: Any = field.default_factory
-            if not factory or name in model.model_fields_set or field.default_factory_takes_validated_data:
+            if (
+                not factory
+                or name in model.model_fields_set
+                or field.default_factory_takes_validated_data
+            ):
                 continue
             made = getattr(model, name)
             is_single = not (isinstance(made, (dict, *_COLLECTIONS)) or _has_fields(made))
@@ -96,7 +100,10 @@ def _set_fields(value: Any) -> Iterator[tuple[list[str | int], Any]]:
         if not is_model or name in value.model_fields_set:
             alias = field.validation_alias if by_alias else None
             alias = alias.choices[0] if isinstance(alias, AliasChoices) else alias
-            yield alias.path if isinstance(alias, AliasPath) else [alias or name], getattr(value, name)
+            yield (
+                alias.path if isinstance(alias, AliasPath) else [alias or name],
+                getattr(value, name),
+            )
     for name, item in (value.model_extra or {}).items() if is_model else ():
         yield [name], item
 
@@ -134,7 +141,9 @@ def with_json_decoded(value: Any, schemas: list[Any], root: dict[str, Any]) -> A
         objects = [each for each in options if "object" in _kinds(each)]
 
         def for_key(key: str) -> list[Any]:
-            return [o.get("properties", {}).get(key, o.get("additionalProperties")) for o in objects]
+            return [
+                o.get("properties", {}).get(key, o.get("additionalProperties")) for o in objects
+            ]
 
         return {key: with_json_decoded(item, for_key(key), root) for key, item in value.items()}
     if type(value) is list and "array" in kinds:

@@ -15,7 +15,15 @@ from reviewhub.refusals import Invalid
 from reviewhub.runtime.basics import codec, media
 from reviewhub.runtime.basics.errors import DefinitionError, describe
 from reviewhub.runtime.basics.schemas import check_against, problems_in
-from reviewhub.runtime.definitions.argument_values import (as_input, objects_in, pin_changing_defaults, same_shape, same_value, with_json_decoded, with_tags_set)
+from reviewhub.runtime.definitions.argument_values import (
+    as_input,
+    objects_in,
+    pin_changing_defaults,
+    same_shape,
+    same_value,
+    with_json_decoded,
+    with_tags_set,
+)
 from reviewhub.runtime.definitions.context import is_context
 
 _CONFIG = ConfigDict(extra="forbid", allow_inf_nan=False, validate_default=False)
@@ -137,7 +145,10 @@ class SignatureParameters(Parameters):
 
     def _validate(self, given: dict[str, Any]) -> dict[str, Any]:
         parsed = self._parse(given)
-        return {name: self._shown(name, getattr(parsed, p), given) for name, (p, _) in self._hints.items()}
+        return {
+            name: self._shown(name, getattr(parsed, p), given)
+            for name, (p, _) in self._hints.items()
+        }
 
     def _shown(self, name: str, value: Any, given: dict[str, Any]) -> Any:
         """One argument as JSON. The body gets what this parses to, which has to be `value`."""
@@ -192,7 +203,9 @@ class SignatureParameters(Parameters):
         holder = self._model_of(name).model_construct(**{name: value})
         options: dict[str, Any] = {"by_alias": True, "exclude_unset": True, "warnings": False}
         plain = holder.model_dump(mode="json", round_trip=True, **options)
-        return in_fixed_order(codec.clean(plain), holder.model_dump(**options)).get(name, _UNREADABLE)
+        return in_fixed_order(codec.clean(plain), holder.model_dump(**options)).get(
+            name, _UNREADABLE
+        )
 
     def _read(self, name: str, plain: Any) -> Any:
         try:
@@ -204,7 +217,9 @@ class SignatureParameters(Parameters):
     def _model_of(self, name: str) -> type[BaseModel]:
         """A model with this parameter alone, as its field `value`."""
         if name not in self._alone:
-            self._alone[name] = create_model("Argument", __config__=_CONFIG, value=self._hints[name][1])
+            self._alone[name] = create_model(
+                "Argument", __config__=_CONFIG, value=self._hints[name][1]
+            )
         return self._alone[name]
 
     def as_python(self, arguments: dict[str, Any]) -> dict[str, Any]:

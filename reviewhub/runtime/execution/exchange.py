@@ -58,7 +58,10 @@ class Exchange:
         notes, compacting = self.notes, self.outgoing.prompt.compact
         while True:
             reply = self._reply()
-            reason, turn = reply.stop_reason, transcript.usable([*notes.turn_so_far, *reply.content])
+            reason, turn = (
+                reply.stop_reason,
+                transcript.usable([*notes.turn_so_far, *reply.content]),
+            )
             # Where the stop reason and the content disagree, a whole call counts.
             has_calls = any(block["type"] == "tool_use" for block in turn)
             if compacting and reason != _WINDOW_FULL:
@@ -79,13 +82,17 @@ class Exchange:
             elif reason == _WINDOW_FULL:
                 self.outgoing.shorten()
             elif reason == "refusal":
-                raise ModelError(f"The model declined to answer (refusal). {reply.explanation}".strip())
+                raise ModelError(
+                    f"The model declined to answer (refusal). {reply.explanation}".strip()
+                )
             elif reason is not None and reason not in _CUT:
                 raise ModelError(f"The model stopped for an unknown reason: {reason}.")
             notes.unusable_replies += 1
             if notes.unusable_replies >= _UNUSABLE_REPLIES:
                 why = reason or "the stream ended early"
-                raise ModelError(f"The model's reply was unusable {_UNUSABLE_REPLIES} times ({why}).")
+                raise ModelError(
+                    f"The model's reply was unusable {_UNUSABLE_REPLIES} times ({why})."
+                )
 
     def _reply(self) -> Reply:
         notes = self.notes
@@ -158,11 +165,15 @@ class Exchange:
             notes.rate_limited_since = notes.rate_limited_since or now
             hours = (now - notes.rate_limited_since) / 3600
             if tries >= _HOPELESS_ATTEMPTS and hours * 3600 >= _HOPELESS_SECONDS:
-                raise ModelError(f"The model refused this call for {hours:.0f} hours. {busy}") from busy
+                raise ModelError(
+                    f"The model refused this call for {hours:.0f} hours. {busy}"
+                ) from busy
         else:
             tries = notes.failures = notes.failures + 1
             if tries >= BUSY_ATTEMPTS:
-                raise ModelError(f"The model was not available in {tries} attempts. {busy}") from busy
+                raise ModelError(
+                    f"The model was not available in {tries} attempts. {busy}"
+                ) from busy
         # Spread out, so that threads that were refused together do not return together.
         delay = min(2.0 ** min(tries - 1, 10), _LONGEST_BACKOFF) * random.uniform(0.5, 1)
         if busy.retry_after is not None:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping
 from typing import Any
-from weakref import WeakKeyDictionary
 
 from reviewhub.refusals import Invalid, Refusal
 from reviewhub.runtime.basics import codec
@@ -190,8 +189,6 @@ def call_model(
                     # If it fails, no checkpoint holds what hooks added to the transcript it sent.
                     call.notes.before = [*parent.updates, *caller.updates]
                 info.arguments = codec.clean(info.arguments)
-                if call.name == "turn":
-                    _infos[call] = info
                 call.result = answer(caller, call, info)
             call.status = "returned"
             call.notes.before = caller.updates
@@ -232,15 +229,3 @@ def _info_for(caller: Caller, call: Call) -> ModelCallInfo:
         system = frozen_definition(caller, agent)["system"]
         return ModelCallInfo(call.name, call.arguments, system if system.strip() else None, caller)
     return ModelCallInfo(call.name, call.arguments)
-
-
-# agent_loop.py still calls these two. They go once it calls `take_turn`.
-_infos: "WeakKeyDictionary[Call, ModelCallInfo]" = WeakKeyDictionary()
-
-
-def agent_prompt(caller: Caller) -> tuple[Prompt, None]:
-    return Prompt("", "", caller.state["messages"]), None
-
-
-def exchange(caller: Caller, call: Call, *_: Any) -> list[Block]:
-    return take_turn(caller, call, _infos.pop(call))

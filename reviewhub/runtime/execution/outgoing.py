@@ -18,7 +18,9 @@ from reviewhub.runtime.storage.state import MEMORY
 class Outgoing:
     """A prompt with its hooks' changes, and without the secrets that the thread was given."""
 
-    def __init__(self, caller: Caller, call: Call, prompt: Prompt, info: ModelCallInfo | None) -> None:
+    def __init__(
+        self, caller: Caller, call: Call, prompt: Prompt, info: ModelCallInfo | None
+    ) -> None:
         self.caller, self.call = caller, call
         self.view: dict[str, Any] = {}  # see `as_sent`
         if info and (system := info.system or None) != (prompt.system or None):
@@ -61,7 +63,12 @@ class OutgoingTranscript(Outgoing):
     """
 
     def __init__(
-        self, caller: Caller, call: Call, prompt: Prompt, info: ModelCallInfo | None, longest_result: int
+        self,
+        caller: Caller,
+        call: Call,
+        prompt: Prompt,
+        info: ModelCallInfo | None,
+        longest_result: int,
     ) -> None:
         super().__init__(caller, call, prompt, info)
         self._key = f"{SENT}{caller.node}"
@@ -91,7 +98,11 @@ class OutgoingTranscript(Outgoing):
         if not self.trim:
             return messages
         count = len(self.prompt.messages)
-        self.view["last"] = {"count": count, "digest": self._digest(count), "trim": asdict(self.trim)}
+        self.view["last"] = {
+            "count": count,
+            "digest": self._digest(count),
+            "trim": asdict(self.trim),
+        }
         return self.trim.apply(messages)
 
     def _trim_after(self, last: dict[str, Any]) -> Trim:
@@ -135,7 +146,9 @@ def as_sent(
     """The messages and system prompt of a call's last request, for a page to show."""
     view = call.notes.view or {}
     parts = view.get("messages", [[0, len(stored)]])
-    messages = [m for part in parts for m in (stored[slice(*part)] if isinstance(part, list) else [part])]
+    messages = [
+        m for part in parts for m in (stored[slice(*part)] if isinstance(part, list) else [part])
+    ]
     if "last" in view:  # masked before it is cut, or the cut could leave half a secret
         messages = Trim(**view["last"]["trim"]).apply(with_texts(messages, mask))
     return messages, view.get("system", system)

@@ -18,7 +18,9 @@ def record_server_calls(caller: Caller, model_call: Call, blocks: list[Block]) -
     work = caller.work
     results = {block["tool_use_id"]: block for block in blocks if "tool_use_id" in block}
     for index, use in enumerate(block for block in blocks if block["type"] in SERVER_CALLS):
-        name = codec.column_text(".".join(filter(None, [use.get("server_name"), use["name"]])))[:128]
+        name = codec.column_text(".".join(filter(None, [use.get("server_name"), use["name"]])))[
+            :128
+        ]
         path = f"{model_call.path}/server.{model_call.attempts}.{index}"
         call = caller.entry(path, "tool", name, use["input"])
         call.attempts, call.author = 1, Actor("tool", name, name)

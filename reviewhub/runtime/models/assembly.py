@@ -117,5 +117,3 @@ def _arguments(text: str) -> dict[str, Any] | None:
 
 def _without_nulls(fields: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in fields.items() if value is not None}
-
-

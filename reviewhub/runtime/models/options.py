@@ -26,7 +26,15 @@ _TYPES = {
     "effort": str,
 }
 # Tools that Anthropic defines and its caller has to run, by the start of their type.
-_RUN_BY_THE_CALLER = ("custom", "bash_", "browser_", "computer_", "memory_", "text_editor_", "wait_")
+_RUN_BY_THE_CALLER = (
+    "custom",
+    "bash_",
+    "browser_",
+    "computer_",
+    "memory_",
+    "text_editor_",
+    "wait_",
+)
 
 
 def checked_options(options: Any, tools: Collection[str] | None = None) -> dict[str, Any]:

@@ -48,6 +48,8 @@ def of_counts(counts: Mapping[str, Any], model: str, provider: str) -> Usage:
         model,
         provider,
         {name: counts[name] for name in _VARIANTS if counts.get(name)},
-        cache_write_1h_tokens=(counts.get("cache_creation") or {}).get("ephemeral_1h_input_tokens", 0),
+        cache_write_1h_tokens=(counts.get("cache_creation") or {}).get(
+            "ephemeral_1h_input_tokens", 0
+        ),
         web_searches=(counts.get("server_tool_use") or {}).get("web_search_requests", 0),
     )

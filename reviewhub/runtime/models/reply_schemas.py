@@ -53,7 +53,9 @@ def _check(part: Any, defs: dict[str, Any], inside: tuple[str, ...], counts: Cou
     properties = part.get("properties", {})
     choices = [*part.get("anyOf", ()), *part.get("oneOf", ())]
     # The API enforces only closed objects, so it would answer a mapping with `{}`.
-    is_open = "properties" not in part or part.get("additionalProperties") or "patternProperties" in part
+    is_open = (
+        "properties" not in part or part.get("additionalProperties") or "patternProperties" in part
+    )
     counts.update(
         parts=1,
         unions=bool(choices) or len(kinds) > 1,

@@ -42,7 +42,9 @@ def request_for(
             system += json.dumps(prompt.schema)
     request = {
         "model": prompt.model,
-        "max_tokens": max(max_tokens, thinking_budget + _ROOM_AFTER_THINKING * bool(thinking_budget)),
+        "max_tokens": max(
+            max_tokens, thinking_budget + _ROOM_AFTER_THINKING * bool(thinking_budget)
+        ),
         "messages": messages,
         "cache_control": {"type": "ephemeral"},
         **options,

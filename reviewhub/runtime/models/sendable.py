@@ -9,7 +9,13 @@ from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
 
 from reviewhub.runtime.models.interface import Block, Message
-from reviewhub.runtime.models.transcript import SERVER_CALLS, THINKING, is_summary, text_block, unused_id
+from reviewhub.runtime.models.transcript import (
+    SERVER_CALLS,
+    THINKING,
+    is_summary,
+    text_block,
+    unused_id,
+)
 
 BEGIN = "(The conversation begins.)"
 CARRY_ON = "Carry on from this summary."

@@ -34,7 +34,9 @@ class ToolSchemas:
     def sent(self, messages: list[Message]) -> list[Message]:
         if not self._stand_ins:
             return messages
-        return [{**each, "content": _in_calls(each["content"], self._stand_ins)} for each in messages]
+        return [
+            {**each, "content": _in_calls(each["content"], self._stand_ins)} for each in messages
+        ]
 
     def received(self, reply: Reply) -> Reply:
         real_names = {
@@ -80,11 +82,15 @@ def _with_stand_ins(part: dict[str, Any], names: dict[str, str]) -> dict[str, An
         return {**spec, "description": f"({name}) {spec.get('description', '')}".strip()}
 
     if isinstance(properties := part.get("properties"), dict):
-        part["properties"] = {sent(name): described(name, spec) for name, spec in properties.items()}
+        part["properties"] = {
+            sent(name): described(name, spec) for name, spec in properties.items()
+        }
     if isinstance(required := part.get("required"), list):
         part["required"] = [sent(name) for name in required]
     if isinstance(target := part.get("$ref"), str):
-        part["$ref"] = re.sub(r"(?<=/properties/)[^/]+", lambda step: sent(unquote(step[0])), target)
+        part["$ref"] = re.sub(
+            r"(?<=/properties/)[^/]+", lambda step: sent(unquote(step[0])), target
+        )
     return part
 
 

@@ -98,7 +98,9 @@ def result_block(use: Block, call: Call | None, abandoned: str = "") -> Block:
         if changed := call.notes.edited:
             shown = codec.encode({name: call.arguments.get(name) for name in changed})
             said = f"A reviewer edited this call. These arguments replaced yours: {shown}"
-            content = f"{said}\n\n{content}" if isinstance(content, str) else [text_block(said), *content]
+            content = (
+                f"{said}\n\n{content}" if isinstance(content, str) else [text_block(said), *content]
+            )
     elif call and call.attempts and call.status != "paused":
         content = f"{abandoned} This call had started, and may or may not have taken effect."
     else:
