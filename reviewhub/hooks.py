@@ -88,7 +88,10 @@ def cost_budget(agent: Graph, dollars: float, *, then: Literal["ask", "stop"] = 
             )
             ctx.remember(**{key: [spent + dollars, unpriced]})
         elif unpriced > unpriced_allowed:
-            why = f"Some of its tokens have no known price, so its budget of {money(dollars)} cannot be kept."
+            why = (
+                "Some of its tokens have no known price, "
+                f"so its budget of {money(dollars)} cannot be kept."
+            )
             if then == "stop":
                 raise Stop(why)
             confirm({"budget": why, "asks for": "Another model call."})

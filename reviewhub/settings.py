@@ -15,7 +15,7 @@ django_stubs_ext.monkeypatch()  # lets annotations such as ModelAdmin[Team] be e
 _url = env.public_url()
 
 REVIEWHUB_HOME = env.home()
-REVIEWHUB_AGENTS = env.path("REVIEWHUB_AGENTS", env.ASSETS / "agents")
+REVIEWHUB_AGENTS = env.agents_folder()
 env.check_effects_file()
 REVIEWHUB_MODEL = env.text("REVIEWHUB_MODEL", DEFAULT_MODEL)
 REVIEWHUB_DEMO = env.flag("REVIEWHUB_DEMO")

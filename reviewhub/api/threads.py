@@ -28,7 +28,7 @@ router = Router(tags=["threads"])
 
 ThreadStatus = Literal["queued", "running", "waiting", "done", "failed", "cancelled"]
 Input = str | list[str | dict[str, Any]] | dict[str, Any]  # a list may hold pictures and documents
-_FILE = {"responses": {200: {"content": {media_type: {} for media_type in ENDINGS}}}}
+_FILE: dict[str, Any] = {"responses": {200: {"content": {kind: {} for kind in ENDINGS}}}}
 
 
 class AgentOut(BaseModel):

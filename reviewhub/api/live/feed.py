@@ -146,7 +146,7 @@ class Feed:
             sent = row.finished_after == position.checkpoint and row.pk <= position.call
             if row.status == "done" and not sent:
                 wanted[row.pk] = row
-        replies = defaultdict(list)
+        replies: dict[int, list[tuple[datetime, Callable[[], str]]]] = defaultdict(list)
         for call in history.read_calls(self.thread, wanted):
             if call.name == "turn":
                 text = transcript.text_of(call.result)

@@ -5,6 +5,7 @@ from typing import Any
 
 from reviewhub.dashboard.threads.checkpoints import Field, fields_of
 from reviewhub.runtime.basics.usage import Usage
+from reviewhub.runtime.execution.outgoing import as_sent
 from reviewhub.runtime.models.interface import Message
 from reviewhub.runtime.storage.changes import REPLACE
 from reviewhub.runtime.storage.frames import state_at
@@ -69,18 +70,20 @@ def _transcript_for(thread: Thread, call: Call) -> list[Message]:
 
 
 def _sent(thread: Thread, call: Call, at: Checkpoint, messages: list[Message], whole: bool) -> Sent:
-    asked = call.notes.sent or call.arguments
-    if call.name == "llm":
-        messages = [{"role": "user", "content": asked.get("prompt", "")}]
-    (shown,) = fields_of(thread, {"messages": messages}, whole=whole)
     # A call that fails its thread is set back to new, ready for a retry.
     failed = call.status in ("failed", "new")
-    sent = Sent(call.usage, shown, failed, summary=call.name == "compact")
     if call.name == "llm":
-        sent.system, sent.schema = thread.mask([asked.get("system"), asked.get("schema")])
+        asked = call.notes.sent or call.arguments
+        messages = [{"role": "user", "content": asked.get("prompt", "")}]
+        system, described = asked.get("system"), {"schema": asked.get("schema")}
     else:
         digest = thread.definitions.get(at.graph or thread.agent)
         frozen = Definition.objects.filter(pk=digest).values_list("body", flat=True).first() or {}
-        described = thread.mask([frozen.get(key) for key in ("system", "model", "tools")])
-        sent.system, sent.model, sent.tools = described
-    return sent
+        tools = [*frozen.get("tools", ()), *frozen.get("server_tools", ())]
+        system, described = frozen.get("system"), {"model": frozen.get("model"), "tools": tools}
+    messages, system = as_sent(call, messages, system, thread.mask)
+    (shown,) = fields_of(thread, {"messages": messages}, whole=whole)
+    summary = call.name == "compact"
+    return Sent(
+        call.usage, shown, failed, thread.mask(system), summary=summary, **thread.mask(described)
+    )

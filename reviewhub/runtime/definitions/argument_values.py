@@ -118,12 +118,14 @@ def with_tags_set(value: Any) -> None:
 
 def _put(holder: Any, path: list[str | int], item: Any) -> None:
     step, *rest = path
-    if isinstance(holder, list):
+    if type(holder) is dict:
+        holder.setdefault(step, None)
+    else:
         holder.extend([None] * (int(step) + 1 - len(holder)))
     if not rest:
         holder[step] = item
         return
-    if (holder[step] if isinstance(holder, list) else holder.get(step)) is None:
+    if holder[step] is None:
         holder[step] = [] if isinstance(rest[0], int) else {}
     _put(holder[step], rest, item)
 
@@ -135,7 +137,8 @@ def with_json_decoded(value: Any, schemas: list[Any], root: dict[str, Any]) -> A
     if isinstance(value, str) and "string" not in kinds:
         with suppress(ValueError, RecursionError):
             decoded = json.loads(value)
-            if {list: "array", dict: "object"}.get(type(decoded)) in kinds:
+            kind = "array" if isinstance(decoded, list) else "object"
+            if isinstance(decoded, list | dict) and kind in kinds:
                 value = decoded
     if type(value) is dict and "object" in kinds:
         objects = [each for each in options if "object" in _kinds(each)]

@@ -4,7 +4,7 @@ import pytest
 from langgraph.func import entrypoint
 from langgraph.graph import StateGraph
 
-from reviewhub import START, Agent, Graph
+from reviewhub import START, Agent, Graph, tool
 from reviewhub.runner import actions
 from reviewhub.runtime.models.interface import ModelError
 from reviewhub.testing import call
@@ -95,3 +95,21 @@ def test_a_failed_call_in_a_node_or_a_sub_agent_shows_its_own_prompt(as_lead, in
     pages = (f"timeline/{each.pk}/" for each in history.checkpoints_of(thread, limit=9))
     texts = [words(as_lead.get(f"/threads/{thread}/{page}")) for page in ("", *pages)]
     assert any("that failed" in text and "System prompt Check things." in text for text in texts)
+
+
+def test_what_was_sent_shows_a_hooks_changes_and_the_cut_of_a_long_result(as_lead, inline, lead):
+    def rephrase(state, ctx):
+        ctx.call.system = "Be brief."
+        ctx.call.messages[0]["content"] = "Proceed"
+
+    @tool(read_only=True)
+    def log() -> str:
+        return "line " * 200
+
+    agent = Agent("a", instructions="Deploy.", tools=[log], max_result_characters=40)
+    agent.add_hook("before_model", rephrase)
+    thread = inline.start(lead, agent, "Go", [call(log), "Done"])
+    (sent,) = as_lead.get(f"/threads/{thread}/timeline/").context["sent"]
+    assert (sent.system, sent.messages.value) == ("Be brief.", inline.prompts[-1].messages)
+    assert "Cut here" in str(sent.messages.value)
+    assert sent.messages.value[0]["content"] == "Proceed"
