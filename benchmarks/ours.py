@@ -63,8 +63,11 @@ class Driver:
         db.release()
         return thread
 
+    def news_of(self, thread):
+        return self._news[thread.public_id].get(timeout=600)
+
     def wait(self, thread, action):
-        happened, subject = self._news[thread.public_id].get(timeout=600)
+        happened, subject = self.news_of(thread)
         assert happened == action, f"{happened} in {thread.public_id}"
         return subject.partition(":")[2]
 

@@ -1,6 +1,6 @@
 from typing import TypedDict
 
-from reviewhub import START, Context, Graph, llm, wait_for
+from reviewhub import START, Agent, Context, Graph, llm, wait_for
 
 
 class State(TypedDict):
@@ -14,3 +14,4 @@ def reply(state: State, ctx: Context) -> State:
 
 chat = Graph("chat", State).add_node("reply", reply).add_edge(START, "reply")
 chat.add_edge("reply", "reply")
+greeter = Agent("greeter", instructions="Greet.")

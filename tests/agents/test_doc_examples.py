@@ -8,8 +8,13 @@ import reviewhub
 from reviewhub import hooks
 from tests.support.processes import ROOT
 
+PAGES = [
+    *("../README", "agents", "applications", "langgraph-users", "mcp", "models", "pictures"),
+    *("reference", "side-by-side"),
+]
 
-@pytest.mark.parametrize("page", ["../README", "agents", "reference", "langgraph-users", "mcp"])
+
+@pytest.mark.parametrize("page", PAGES)
 def test_every_example_runs(page, monkeypatch):
     if page == "mcp":
         pytest.importorskip("mcp")
