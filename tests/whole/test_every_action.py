@@ -9,6 +9,7 @@ from uuid import uuid4
 from allauth.socialaccount.models import SocialAccount
 from django.contrib.auth.models import AnonymousUser
 from django.contrib.sessions.backends.db import SessionStore
+from django.db.models import Model
 from django.utils import timezone
 
 import reviewhub
@@ -164,7 +165,8 @@ def test_every_action_writes_an_audit_event(world, superuser, rf):
     silent, called = [], 0
     for action in every_action():
         with undone():
-            fresh = {k: type(v).objects.get(pk=v.pk) for k, v in vars(world).items()}
+            rows = {k: v for k, v in vars(world).items() if isinstance(v, Model)}
+            fresh = {k: type(v).objects.get(pk=v.pk) for k, v in rows.items()}
             usual, special = arguments(type(world)(**fresh), superuser, rf)
             given = special.get(action.__name__, dict)()
             for name, parameter in inspect.signature(action).parameters.items():

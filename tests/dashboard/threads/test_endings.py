@@ -97,7 +97,7 @@ def test_a_failed_call_in_a_node_or_a_sub_agent_shows_its_own_prompt(as_lead, in
     assert any("that failed" in text and "System prompt Check things." in text for text in texts)
 
 
-def test_what_was_sent_shows_a_hooks_changes_and_the_cut_of_a_long_result(as_lead, inline, lead):
+def test_what_was_sent_shows_a_hooks_changes_and_a_cut(as_lead, inline, lead, transactional_db):
     def rephrase(state, ctx):
         ctx.call.system = "Be brief."
         ctx.call.messages[0]["content"] = "Proceed"
