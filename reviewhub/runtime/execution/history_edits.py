@@ -88,7 +88,9 @@ def _copy_ledger(
     for call in calls:
         copy = replace(call, id=0, effect=None, key=None, late=None, request=None)
         head = heads.get(call.path)
-        if not head and call.finished and (call.finished_after or 0) < moment:
+        # A cancelled call never got an outcome, so at any checkpoint it was still under way.
+        had_ended = call.finished and call.status != "cancelled"
+        if not head and had_ended and (call.finished_after or 0) < moment:
             copies.append(copy)
             continue
         if not head and (head := _head_before(store, call.notes.head, moment)):

@@ -219,6 +219,15 @@ def test_a_fork_inside_one_branch_does_not_repeat_what_another_had_done(runs):
     assert (fork.pending[0].answer("2").state["log"], runs) == (["1", "2"], ["x", "y"])
 
 
+def test_a_fork_of_a_cancelled_thread_asks_again_for_what_was_waiting_beside_it(push, runs):
+    inner = line(State, name="inner", b=lambda s: {"last": ask("Why?")})
+    t = run(
+        fanning(lambda work: work(), [lambda: push("a"), lambda: inner.invoke({})], limit=1), {}
+    )
+    fork = t.cancel().fork(t.checkpoints[-1])
+    assert ([each.kind for each in fork.pending], runs) == (["approval", "question"], [])
+
+
 def test_a_cancel_withdraws_every_card(push):
     t = run(fanning(push, "abc"), {}).cancel()
     assert (t.status, t.pending) == ("cancelled", [])
