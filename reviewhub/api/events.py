@@ -8,8 +8,8 @@ from ninja import Router
 from pydantic import Field
 
 from reviewhub.api.common import Body, Caller, answers
+from reviewhub.api.live.deferred import deferred_reply_of
 from reviewhub.api.live.feed import Feed, before_latest_input
-from reviewhub.api.live.holding import hold_of
 from reviewhub.api.live.position import Position
 from reviewhub.api.live.stream import stream
 from reviewhub.api.live.watcher import watcher
@@ -49,11 +49,11 @@ def stream_events(request: Caller, id: str) -> Any:
     # Without the second header, nginx would keep events back until its buffer was full.
     headers = {"Cache-Control": "no-store, no-transform", "X-Accel-Buffering": "no"}
     response = HttpResponse(content_type=f"{_EVENT_STREAM}; charset=utf-8", headers=headers)
-    if hold := hold_of(request):
+    if deferred := deferred_reply_of(request):
         watcher.require_room(request.auth)
         token = request.headers["Authorization"].partition(" ")[2]
-        hold.body = partial(stream, request.auth, token, feed)
+        deferred.body = partial(stream, request.auth, token, feed)
     else:
-        while feed.behind:
+        while feed.has_more:
             response.write(feed.read())
     return response

@@ -16,11 +16,11 @@ from reviewhub.runner import actions
 from reviewhub.runner.breakpoint_cards import once_routed
 from reviewhub.runner.catalog import catalog
 from reviewhub.runner.engines import engine_for
-from reviewhub.runtime.basics.file_types import ENDINGS
+from reviewhub.runtime.basics.file_types import EXTENSIONS
 from reviewhub.threads import history
 from reviewhub.threads.access import thread_for, threads_for
 from reviewhub.threads.compare import compare
-from reviewhub.threads.files import file_response
+from reviewhub.threads.file_response import file_response
 from reviewhub.threads.models import Checkpoint, Thread
 from reviewhub.threads.words import words_in
 
@@ -28,7 +28,7 @@ router = Router(tags=["threads"])
 
 ThreadStatus = Literal["queued", "running", "waiting", "done", "failed", "cancelled"]
 Input = str | list[str | dict[str, Any]] | dict[str, Any]  # a list may hold pictures and documents
-_FILE: dict[str, Any] = {"responses": {200: {"content": {kind: {} for kind in ENDINGS}}}}
+_FILE: dict[str, Any] = {"responses": {200: {"content": {kind: {} for kind in EXTENSIONS}}}}
 
 
 class AgentOut(BaseModel):
@@ -111,7 +111,7 @@ class NewFork(StateChange):
     id: str | None = None
 
 
-class Patience(BaseModel):
+class WaitQuery(BaseModel):
     wait: float = Field(
         0, ge=0, le=LONGEST_WAIT, description="Seconds to hold on until the thread waits or ends."
     )
@@ -205,9 +205,9 @@ def list_threads(request: Caller, filters: Query[ThreadFilters]) -> Any:
 
 
 @router.get("/threads/{id}", response=answers(ThreadOut))
-def get_thread(request: Caller, id: str, patience: Query[Patience]) -> Any:
+def get_thread(request: Caller, id: str, query: Query[WaitQuery]) -> Any:
     thread = thread_for(request.auth, id)
-    return HttpResponse() if put_off(request, thread, patience.wait) else show_thread(thread)
+    return HttpResponse() if put_off(request, thread, query.wait) else show_thread(thread)
 
 
 @router.post("/threads/{id}/messages", response=answers(ThreadOut))

@@ -1,14 +1,41 @@
 """Helpers for the database: long-lived connections, its errors, and filters on long lists."""
 
+import asyncio
 import errno
 import json
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from typing import Any, TypeVar
 
 from django.db import Error, connection
 from django.db.models.expressions import RawSQL
 
 _POSTGRES_DISK_FULL = "53100"
+
+
+T = TypeVar("T")
+
+
+class Workers:
+    """OS threads on which async code uses the database.
+
+    They are fewer than the pool's connections, so that a crowd of clients leaves some for pages.
+    """
+
+    def __init__(self, name: str) -> None:
+        self._threads = ThreadPoolExecutor(4, name)
+
+    async def run(self, fn: Callable[..., T], *args: Any) -> T:
+        """Run the function, and give its connection back."""
+
+        def run() -> T:
+            try:
+                return fn(*args)
+            finally:
+                release()
+
+        return await asyncio.get_running_loop().run_in_executor(self._threads, run)
 
 
 def release() -> None:

@@ -16,6 +16,7 @@ from reviewhub.threads.models import Thread
 
 BATCH = 500
 
+# What `is_counted` leaves out, as a query, so that no event's detail has to be loaded.
 _FOR_THE_STARTER = Q(detail__startswith=f'{{"kind":"question","source":"{ASK_STARTER}"')
 
 _Period = tuple[str, int, datetime]  # team, hours, start

@@ -10,18 +10,13 @@ from reviewhub.audit.models import AuditEvent
 from reviewhub.notifications import wording
 from reviewhub.notifications.audience import Audience
 from reviewhub.notifications.models import AppEvent, Endpoint, Occasion
-from reviewhub.runtime.basics.audit_actions import Action
+from reviewhub.runtime.basics.audit_actions import REQUEST_ENDINGS, THREAD_ENDINGS, Action
 from reviewhub.threads.models import Thread
 
-_SETTLINGS = (
-    *(Action.REQUEST_ALLOWED, Action.REQUEST_DENIED, Action.REQUEST_ANSWERED),
-    *(Action.REQUEST_EXPIRED, Action.REQUEST_CANCELLED),
-)
-_ENDINGS = (Action.THREAD_DONE, Action.THREAD_FAILED, Action.THREAD_CANCELLED)
 FROM_ACTION: dict[str, str] = {
     Action.REQUEST_RAISED: AppEvent.STARTER_ASKED,
-    **dict.fromkeys(_SETTLINGS, AppEvent.SETTLED),
-    **dict.fromkeys(_ENDINGS, AppEvent.ENDED),
+    **dict.fromkeys(REQUEST_ENDINGS, AppEvent.SETTLED),
+    **dict.fromkeys(THREAD_ENDINGS, AppEvent.ENDED),
 }
 
 
@@ -47,18 +42,18 @@ class News:
 
 def news_of(event: AuditEvent) -> News | None:
     """None if the event is no news for an application, or what it is about has been pruned."""
-    return _of_thread(event) if event.action in _ENDINGS else _of_request(event)
+    return _of_thread(event) if event.action in THREAD_ENDINGS else _of_request(event)
 
 
 def _of_request(event: AuditEvent) -> News | None:
     requests = ApprovalRequest.objects.select_related("team", "requester", "thread")
     request = requests.filter(public_id=event.subject.removeprefix("request:")).first()
-    if request is None or not (request.for_starter or event.action in _SETTLINGS):
+    if request is None or not (request.for_starter or event.action in REQUEST_ENDINGS):
         return None
     notice = wording.about(request, event)
     to = "starter" if request.for_starter else "reviewers"
     data = {**notice.data, "to": to, "context": request.context}
-    if event.action in _SETTLINGS:
+    if event.action in REQUEST_ENDINGS:
         author = vars(request.author) if request.author else None
         data |= {"decision": request.decision or None, "reason": request.reason or None}
         data |= {"settled_by": author}

@@ -29,10 +29,6 @@ class Script:
         self.position = position
 
     def __call__(self, prompt: Prompt, on_text: Callable[[str], None], /) -> Reply:
-        if prompt.client and not self.turns:
-            from reviewhub.runtime.models.claude import Claude  # the SDK takes a second to import
-
-            return Claude()(prompt, on_text)
         if self.position >= len(self.turns):
             raise ModelError(f"The script has {len(self.turns)} turns, and one more was needed.")
         turn = self.turns[self.position]

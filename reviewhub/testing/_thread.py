@@ -19,7 +19,7 @@ from reviewhub.runtime.definitions.graph import Graph
 from reviewhub.runtime.execution import history_edits
 from reviewhub.runtime.execution.engine import run_cancel_hooks, run_thread
 from reviewhub.runtime.execution.work import ThreadWork
-from reviewhub.runtime.gate.cards import ROLES, Approver
+from reviewhub.runtime.gate.cards import ASK_STARTER, ROLES, Approver
 from reviewhub.runtime.gate.decisions import (
     check_decision,
     check_stop,
@@ -289,7 +289,7 @@ class Pending:
         self.arguments, self.details = mask(card.arguments), mask(card.details)
         self.question, self.options = mask(card.question), mask(list(card.options))
         self.mode, self.offers, self.note = card.mode, list(card.offers), mask(card.note)
-        self.to = "starter" if card.source == "ask_starter" else "reviewers"
+        self.to = "starter" if card.source == ASK_STARTER else "reviewers"
         self.takes_note = card.takes_note
         self.effects = [{"kind": e["kind"], "target": e["target"]} for e in card.effects]
         self.scopes = [{"id": s.id, "label": s.label} for s in scopes_of(card) if s.id]

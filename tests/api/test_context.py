@@ -165,3 +165,21 @@ def test_usage_has_a_cost_only_if_every_token_has_a_price(api, inline, lead):
         Thread.objects.update(input_tokens=10, priced_tokens=priced, priced_cost=0.5)
         costs.append(api(lead, "GET /threads/t")[1]["usage"]["cost"])
     assert costs == [0.5, None]
+
+
+def test_a_card_says_when_a_starters_secret_hides_an_argument(start, inline, runs):
+    @tool
+    def drop(database: str) -> None: ...
+
+    start(ops(drop), [call(drop, database="production")], secrets={"db": {"name": "production"}})
+    (card,) = inline.pending(Thread.objects.get())
+    assert (card.arguments, "matches a secret" in card.note) == ({"database": MASK}, True)
+
+
+def test_a_short_secret_under_its_name_does_not_reach_the_model(start, inline):
+    @tool(read_only=True)
+    def card(ctx: Context) -> dict:
+        return {"cvv": ctx.secrets["cvv"], "row": "917"}
+
+    start(ops(card), [call(card), "done"], secrets={"cvv": "917"})
+    assert inline.prompts[-1].messages[-1]["content"][0]["content"] == f'{{{MASK},"row":"917"}}'

@@ -10,7 +10,7 @@ from reviewhub import Agent, Document, Image, Preview, tool
 from reviewhub.files.models import File
 from reviewhub.operations import table_dump
 from reviewhub.runner import actions
-from reviewhub.runtime.models import media_blocks
+from reviewhub.runtime.models import request_files
 from reviewhub.testing import call
 from reviewhub.threads.models import Thread
 from tests.runtime.conftest import line
@@ -78,13 +78,13 @@ def test_a_typed_reference_reaches_no_other_threads_file(api, inline, lead, prog
         return len(photo.data)
 
     def last_turn(prompt):
-        sent.extend(media_blocks.with_data(prompt.messages))
+        sent.extend(request_files.with_data(prompt.messages))
         return "done"
 
     holder = inline.start(lead, eyes, [red], ["Red."])
     agent = Agent("thief", instructions="Look.", tools=[echo, read])
     thief = inline.start(program, agent, [typed], [call(echo), call(read, photo=typed), last_turn])
-    assert json.dumps(sent).count(media_blocks.NOT_HELD) == 2
+    assert json.dumps(sent).count(request_files.NOT_HELD) == 2
     assert "holds no such image" in sent[-1]["content"][0]["content"]
     assert fetch(program, thief, red).status_code == fetch(program, holder, red).status_code == 404
     assert fetch(lead, holder, red).status_code == 200

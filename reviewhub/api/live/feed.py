@@ -11,7 +11,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from datetime import datetime
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from django.core.serializers.json import DjangoJSONEncoder
 from django.db.models import OuterRef, Q, Subquery
@@ -23,7 +23,7 @@ from reviewhub.approvals.models import ApprovalRequest
 from reviewhub.audit.models import AuditEvent, ChainHead
 from reviewhub.core import bus
 from reviewhub.refusals import NotFound
-from reviewhub.runtime.basics.audit_actions import Action
+from reviewhub.runtime.basics.audit_actions import REQUEST_ENDINGS, THREAD_ENDINGS, Action
 from reviewhub.runtime.models import transcript
 from reviewhub.runtime.storage.records import FINISHED
 from reviewhub.threads import history
@@ -32,14 +32,9 @@ from reviewhub.threads.models import Call, Checkpoint, Status, Thread
 _STEPS_AT_ONCE = 100
 _EVERY_CALL = 10**17
 # The ledger path of a call that a hook or a preview made. Its text is no part of the conversation.
-_ASIDE = re.compile(r"(^|/)(before_|after_|on_|preview\.)")
+_HOOK_OR_PREVIEW = re.compile(r"(^|/)(before_|after_|on_|preview\.)")
 _BEGINNINGS = (Action.THREAD_STARTED, Action.THREAD_FORKED, Action.THREAD_CONTINUED)
-_ENDINGS = (Action.THREAD_DONE, Action.THREAD_FAILED, Action.THREAD_CANCELLED)
-_FROM_THE_TRAIL = (
-    *(Action.REQUEST_RAISED, Action.REQUEST_ALLOWED, Action.REQUEST_DENIED),
-    *(Action.REQUEST_ANSWERED, Action.REQUEST_EXPIRED, Action.REQUEST_CANCELLED),
-    *_ENDINGS,
-)
+_FROM_THE_TRAIL = (Action.REQUEST_RAISED, *REQUEST_ENDINGS, *THREAD_ENDINGS)
 _AS_RAISED = {
     "status": "pending",
     "stopped": False,
@@ -50,8 +45,12 @@ _THREADS = Thread.objects.select_related("team").annotate(
     trail_length=Subquery(ChainHead.objects.values("seq")[:1])
 )
 
-# When something happened, and what moves the position past it and returns its event, if it has one.
-_News = tuple[datetime, Callable[[], str]]
+
+class _Unsent(NamedTuple):
+    """Something that happened, and that the client has yet to get."""
+
+    at: datetime
+    render: Callable[[], str]  # moves the position past it, and returns its event, if it has one
 
 
 def before_latest_input(thread: Thread) -> Position:
@@ -69,13 +68,13 @@ def before_latest_input(thread: Thread) -> Position:
 class Feed:
     def __init__(self, thread: Thread, position: Position) -> None:
         self.thread, self.position = thread, position
-        self.behind = True  # there is more to read at once
+        self.has_more = True  # there is more to read at once
         self._finished_calls: set[str] = set()  # since the last step, named as in a hint
         self._texts_held_back = False
 
     @property
     def ended(self) -> bool:
-        return not (self.behind or self.thread.active)
+        return not (self.has_more or self.thread.active)
 
     def read(self) -> str:
         """The events that the database holds after the position, which moves past them."""
@@ -85,7 +84,7 @@ class Feed:
         self.thread = thread
         new = thread.checkpoints.filter(pk__gt=self.position.checkpoint, pk__lte=thread.tip)
         steps = list(new.defer("snapshot").order_by("pk")[:_STEPS_AT_ONCE])
-        self.behind = len(steps) == _STEPS_AT_ONCE
+        self.has_more = len(steps) == _STEPS_AT_ONCE
         recorded = AuditEvent.objects.filter(
             thread=thread.public_id,
             action__in=_FROM_THE_TRAIL,
@@ -93,32 +92,38 @@ class Feed:
             seq__lte=thread.trail_length or 0,
             at__gte=thread.created_at,  # a pruned thread may have had the same id
         )
-        if self.behind:
+        if self.has_more:
             recorded = recorded.filter(at__lte=steps[-1].created_at)
         events = list(recorded.order_by("seq"))
         # The ending that still holds is told as the present status, after everything else.
-        last = events.pop() if self.ended and events and events[-1].action in _ENDINGS else None
-        news = heapq.merge(self._texts_and_steps(steps), self._recorded(events), key=_when)
-        told = "".join(tell() for _, tell in news)
+        last = (
+            events.pop() if self.ended and events and events[-1].action in THREAD_ENDINGS else None
+        )
+        sources = self._texts_and_steps(steps), self._recorded(events)
+        text = "".join(each.render() for each in heapq.merge(*sources, key=lambda each: each.at))
         if last:
             self.position.seq = last.seq
-        return told if self.behind else told + self._status()
+        return text if self.has_more else text + self._status()
 
     def streamed(self, so_far: bus.Hint) -> str:
         """The event for what is new in a streaming reply. `read` must have run since it began."""
         is_next = so_far.after == self.position.checkpoint and not self._texts_held_back
-        if not is_next or so_far.call in self._finished_calls or _ASIDE.search(so_far.call):
+        if (
+            not is_next
+            or so_far.call in self._finished_calls
+            or _HOOK_OR_PREVIEW.search(so_far.call)
+        ):
             return ""
         return self._text(so_far.node, so_far.text)
 
-    def _texts_and_steps(self, steps: list[Checkpoint]) -> Iterator[_News]:
+    def _texts_and_steps(self, steps: list[Checkpoint]) -> Iterator[_Unsent]:
         replies = self._replies(steps[-1].pk if steps else self.position.checkpoint)
         yield from replies[self.position.checkpoint]
         for step in steps:
-            yield step.created_at, partial(self._step, step)
+            yield _Unsent(step.created_at, partial(self._step, step))
             yield from replies[step.pk]
 
-    def _replies(self, newest: int) -> dict[int, list[_News]]:
+    def _replies(self, newest: int) -> dict[int, list[_Unsent]]:
         """The model's whole replies, by the checkpoint that each came after."""
         position = self.position
         since = Q(finished_after__gte=position.checkpoint, finished_after__lte=newest)
@@ -132,7 +137,7 @@ class Feed:
         self._finished_calls, self._texts_held_back = set(), False
         wanted, one_is_open = {}, False
         for row in rows.order_by("pk"):
-            if _ASIDE.search(row.path):
+            if _HOOK_OR_PREVIEW.search(row.path):
                 continue
             if row.status not in FINISHED:
                 one_is_open = True
@@ -140,13 +145,13 @@ class Feed:
             if row.finished_after == newest:
                 self._finished_calls.add(f"{row.checkpoint}/{row.path}")
                 # Calls that run side by side finish in any order, and a position knows only one.
-                if one_is_open or self.behind:
+                if one_is_open or self.has_more:
                     self._texts_held_back = True
                     continue
             sent = row.finished_after == position.checkpoint and row.pk <= position.call
             if row.status == "done" and not sent:
                 wanted[row.pk] = row
-        replies: dict[int, list[tuple[datetime, Callable[[], str]]]] = defaultdict(list)
+        replies: dict[int, list[_Unsent]] = defaultdict(list)
         for call in history.read_calls(self.thread, wanted):
             if call.name == "turn":
                 text = transcript.text_of(call.result)
@@ -157,8 +162,8 @@ class Feed:
             row = wanted[call.id]
             place = Checkpoint(node=row.last_node, next=row.next_nodes)
             node = next(iter(place.next_paths), place.node)
-            tell = partial(self._text, node, str(self.thread.mask(text)), whole_of=call.id)
-            replies[call.finished_after or 0].append((row.created_at, tell))
+            render = partial(self._text, node, str(self.thread.mask(text)), whole_of=call.id)
+            replies[call.finished_after or 0].append(_Unsent(row.created_at, render))
         return replies
 
     def _text(self, node: str, text: str, whole_of: int = 0) -> str:
@@ -188,16 +193,16 @@ class Feed:
         writes = history.writes_of(self.thread, step)
         return self._event("step", {**show_checkpoint(step), "writes": writes})
 
-    def _recorded(self, events: list[AuditEvent]) -> Iterator[_News]:
-        ids = {e.subject.removeprefix("request:") for e in events if e.action not in _ENDINGS}
+    def _recorded(self, events: list[AuditEvent]) -> Iterator[_Unsent]:
+        ids = {e.subject.removeprefix("request:") for e in events if e.action not in THREAD_ENDINGS}
         rows = self.thread.requests.filter(public_id__in=ids).select_related("team")
         requests = {f"request:{each.public_id}": each for each in rows}
         for event in events:
-            yield event.at, partial(self._from_trail, event, requests.get(event.subject))
+            yield _Unsent(event.at, partial(self._from_trail, event, requests.get(event.subject)))
 
     def _from_trail(self, event: AuditEvent, request: ApprovalRequest | None) -> str:
         self.position.seq = event.seq
-        if event.action in _ENDINGS:
+        if event.action in THREAD_ENDINGS:
             self.position.status_checksum = 0
             status, error = event.action.removeprefix("thread."), event.data.get("reason")
             return self._event("status", {"status": status, "note": None, "error": error})
@@ -222,7 +227,3 @@ class Feed:
         # In ASCII, since some clients would also end a line at Unicode's other line breaks.
         text = json.dumps(data, cls=DjangoJSONEncoder, separators=(",", ":"))
         return f"id: {self.position}\nevent: {name}\ndata: {text}\n\n"
-
-
-def _when(news: _News) -> datetime:
-    return news[0]

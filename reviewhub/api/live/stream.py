@@ -9,9 +9,8 @@ from django.db import InterfaceError, OperationalError
 from reviewhub.accounts import tokens
 from reviewhub.accounts.models import User
 from reviewhub.api.live.feed import Feed
-from reviewhub.api.live.watcher import watcher
+from reviewhub.api.live.watcher import in_worker, watcher
 from reviewhub.core import bus
-from reviewhub.integrations.outside.waiting import in_worker
 from reviewhub.refusals import Forbidden, Refusal
 from reviewhub.threads.access import require_member
 
@@ -29,18 +28,18 @@ async def stream(user: User, token: str, feed: Feed) -> AsyncGenerator[bytes]:
         while True:
             events, latest = "", _name_of(watcher.text_of(thread))
             # What came before a new reply must be sent before it, so that is read first.
-            if watch.moved or feed.behind or latest != reply:
+            if watch.moved or feed.has_more or latest != reply:
                 watch.moved, reply = False, latest
                 events = await in_worker(_read_if_allowed, token, feed)
             so_far = watcher.text_of(thread)
-            if so_far and _name_of(so_far) == reply and not (feed.behind or feed.ended):
+            if so_far and _name_of(so_far) == reply and not (feed.has_more or feed.ended):
                 events += feed.streamed(so_far)
             if events or time.monotonic() >= sent_at + KEEP_ALIVE_SECONDS:
                 yield events.encode() or _KEEP_ALIVE
                 sent_at = time.monotonic()
             if feed.ended:
                 return
-            if not feed.behind:
+            if not feed.has_more:
                 await watch.wait(sent_at + KEEP_ALIVE_SECONDS - time.monotonic())
 
 

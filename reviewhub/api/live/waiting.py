@@ -8,9 +8,8 @@ from django.db import InterfaceError, OperationalError
 
 from reviewhub.accounts.models import User
 from reviewhub.api.common import Caller
-from reviewhub.api.live.holding import hold_of
-from reviewhub.api.live.watcher import watcher
-from reviewhub.integrations.outside.waiting import in_worker
+from reviewhub.api.live.deferred import deferred_reply_of
+from reviewhub.api.live.watcher import in_worker, watcher
 from reviewhub.threads.models import Status, Thread
 
 LONGEST_WAIT = 300  # seconds. deploy/nginx.conf allows a little more
@@ -19,11 +18,13 @@ _BUSY = (Status.QUEUED, Status.RUNNING)
 
 def put_off(request: Caller, thread: Thread, seconds: float) -> bool:
     """If True, what the view returns is dropped, and it gets the request again later."""
-    hold = hold_of(request)
-    if not hold or thread.status not in _BUSY or time.monotonic() >= hold.arrived + seconds:
+    deferred = deferred_reply_of(request)
+    if not deferred or thread.status not in _BUSY or time.monotonic() >= deferred.arrived + seconds:
         return False
     watcher.require_room(request.auth)
-    hold.ask_again_after = partial(_until_at_rest, request.auth, thread, hold.arrived + seconds)
+    deferred.ask_again_after = partial(
+        _until_at_rest, request.auth, thread, deferred.arrived + seconds
+    )
     return True
 
 

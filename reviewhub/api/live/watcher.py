@@ -132,3 +132,5 @@ class Watcher:
 
 
 watcher = Watcher()
+# Apart from those of outside agents, so that busy streams do not delay their decisions.
+in_worker = db.Workers("streams").run

@@ -9,7 +9,7 @@ from django.utils.safestring import SafeString
 
 from reviewhub.dashboard.display.icons import icon
 from reviewhub.dashboard.display.text import visible
-from reviewhub.runtime.basics.file_types import ENDINGS
+from reviewhub.runtime.basics.file_types import EXTENSIONS
 from reviewhub.runtime.basics.media import references_in
 
 _WIDEST, _TALLEST = 420, 280
@@ -28,7 +28,7 @@ def url_of(reference: dict[str, Any], thread: str) -> str:
 
 def show(reference: dict[str, Any], thread: str) -> SafeString:
     source, url = reference["source"], url_of(reference, thread)
-    about = f"{ENDINGS[source['media_type']].upper()}, {filesizeformat(source['size'])}"
+    about = f"{EXTENSIONS[source['media_type']].upper()}, {filesizeformat(source['size'])}"
     if reference["type"] == "document":
         inside = format_html("{}{}", icon("audit"), visible(reference.get("title", "Document")))
     else:

@@ -55,13 +55,6 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def dollars(amount: float) -> str:
-    """One call often costs less than a cent, so a small amount has more decimals."""
-    if 0 < amount < 0.00005:
-        return "< $0.0001"
-    return f"${amount:,.{4 if 0 < amount < 0.1 else 2}f}"
-
-
 def long_text(text: str) -> SafeString:
     """All of the text. A long one folds in the middle, so that nothing can hide at its end."""
     lines = text.splitlines(keepends=True)

@@ -26,6 +26,7 @@ _OF_THE_OLD_CALL = (
     "rollback",
     "diff",
     "files",
+    "defaults",
     "preview_error",
     "earlier",
     "description",

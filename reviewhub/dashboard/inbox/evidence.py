@@ -166,5 +166,6 @@ def _calls_in_session(request: ApprovalRequest) -> list[EarlierCall]:
 def _cut(masked: Any) -> Any:
     """Only ever after masking, or the cut could leave half a secret."""
     cut = codec.shorten(masked, _LONGEST_VALUE)
-    files = [] if cut is masked else list(media.references_in(masked))
+    # `shorten` keeps the files that a runner has loaded. A page may hold only their references.
+    files = list(media.references_in(masked)) if isinstance(cut, str) else []
     return [cut, *files] if files else cut

@@ -3,6 +3,7 @@
 from django import template
 
 from reviewhub.dashboard.display import diffs, files, icons, prose, text, times, values
+from reviewhub.runtime.basics.usage import money
 
 register = template.Library()
 
@@ -12,7 +13,7 @@ register.filter("long_text", text.long_text)
 register.filter("value", values.lay_out)
 register.filter("file_url", files.url_of)
 register.filter("pictures", files.first_pictures)
-register.filter("dollars", text.dollars)
+register.filter("dollars", money)
 register.filter("as_json", values.as_json)
 register.filter("diff", diffs.colour)
 register.filter("markdown", prose.markdown)

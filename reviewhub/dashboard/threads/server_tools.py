@@ -5,15 +5,13 @@ from typing import Any
 
 from reviewhub.dashboard.threads.calls import Line, glance, status_words
 from reviewhub.runtime.models.interface import Block
-
-USES = ("server_tool_use", "mcp_tool_use")
-_OPAQUE = ("encrypted_content", "encrypted_stdout", "encrypted_index")
+from reviewhub.runtime.models.transcript import SERVER_CALLS, readable
 
 
 def lines_for(blocks: Sequence[Block], mask: Callable[[Any], Any]) -> Iterator[Line]:
     """A result can come a turn after its call, and then has a line of its own."""
     results = {str(block.get("tool_use_id")): block for block in blocks if _is_result(block)}
-    for use in (block for block in blocks if block["type"] in USES):
+    for use in (block for block in blocks if block["type"] in SERVER_CALLS):
         arguments = mask(use.get("input"))
         line = Line("", mask(str(use.get("name"))), "search", glance(arguments))
         line.parts.append(("Arguments", arguments))
@@ -30,18 +28,8 @@ def _is_result(block: Block) -> bool:
 def _finished(line: Line, result: Block | None, mask: Callable[[Any], Any]) -> Line:
     line.verdict = "Run by Anthropic, not gated"
     if result is not None:
-        content = mask(_readable(result.get("content")))
+        content = mask(readable(result.get("content")))
         failed = result.get("is_error") or (isinstance(content, dict) and "error_code" in content)
         line.status, line.tone = status_words("failed" if failed else "")
         line.parts.append(("Error" if failed else "Result", content))
     return line
-
-
-def _readable(value: Any) -> Any:
-    """Without what only the API can read."""
-    if isinstance(value, list):
-        return [_readable(item) for item in value]
-    if not isinstance(value, dict):
-        return value
-    hidden = (*_OPAQUE, "data") if value.get("type") == "base64" else _OPAQUE
-    return {key: _readable(item) for key, item in value.items() if key not in hidden}

@@ -26,7 +26,7 @@ from reviewhub.runtime.definitions.loader import Offered
 from reviewhub.runtime.storage.frames import state_at
 from reviewhub.runtime.storage.state import visible
 from reviewhub.threads import history
-from reviewhub.threads.files import file_response
+from reviewhub.threads.file_response import file_response
 from reviewhub.threads.models import Status, Thread
 from reviewhub.threads.results import result_of
 from reviewhub.threads.store import ThreadStore

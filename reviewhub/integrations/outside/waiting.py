@@ -9,7 +9,6 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 from typing import Any, TypeVar
@@ -30,23 +29,10 @@ HungUp = asyncio.Future[Any]  # done once the client has closed its connection
 MOST_WAITING = 2000  # for one program, in one web process
 _REST_SECONDS = 0.02  # between checks, so that a busy trail cannot take over the process
 
-# Fewer than the connections in a process's pool, so that a crowd of polls leaves some for pages.
-_workers = ThreadPoolExecutor(4, "outside")
+in_worker = db.Workers("outside").run
 _waiting: dict[Callable[[], object], int] = {}  # how to wake a request, and its call's id
 _by_program: Counter[int] = Counter()
 _listening = threading.Lock()  # taken for good by whoever starts the listener
-
-
-async def in_worker(fn: Callable[..., T], *args: Any) -> T:
-    """Run a function that uses the database, and give the connection back."""
-
-    def run() -> T:
-        try:
-            return fn(*args)
-        finally:
-            db.release()
-
-    return await asyncio.get_running_loop().run_in_executor(_workers, run)
 
 
 async def decision(call: OutsideCall, seconds: float, hung_up: HungUp) -> OutsideCall:

@@ -80,6 +80,9 @@ def parts(request: ApprovalRequest) -> Iterator[Part]:
         lines = [f"{k}: {_value(v)}" for k, v in request.details.items() if k in _OUTSIDE_DETAILS]
         if lines:
             yield Part("Details", "\n".join(lines), True)
+    elif defaults := request.details.get("defaults"):
+        lines = [f"{_name(path)}: {_value(each)}" for path, each in defaults.items()]
+        yield Part("Defaults", "\n".join(lines), True)
     impact, rollback = request.details.get("impact"), request.details.get("rollback")
     if impact:
         yield Part("Impact", impact)
@@ -95,7 +98,7 @@ def _has_more_than_text(request: ApprovalRequest) -> bool:
     names = request.arguments
     if any(name.startswith("old") and f"new{name[3:]}" in names for name in names):
         return True
-    shown = _OUTSIDE_DETAILS if request.thread_id is None else ()
+    shown = _OUTSIDE_DETAILS if request.thread_id is None else ("defaults",)
     return any(
         value is not None and not (key in ("impact", "rollback") and isinstance(value, str))
         for key, value in request.details.items()

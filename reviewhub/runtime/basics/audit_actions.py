@@ -90,6 +90,11 @@ class Action(StrEnum):
 
 
 OF_CALLS = tuple(action for action in Action if action.startswith("call."))
+THREAD_ENDINGS = (Action.THREAD_DONE, Action.THREAD_FAILED, Action.THREAD_CANCELLED)
+REQUEST_ENDINGS = (
+    *(Action.REQUEST_ALLOWED, Action.REQUEST_DENIED, Action.REQUEST_ANSWERED),
+    *(Action.REQUEST_EXPIRED, Action.REQUEST_CANCELLED),
+)
 
 # A vote is recorded only for a yes that still needs another approver.
 ALLOWED = (Action.REQUEST_ALLOWED, Action.REQUEST_VOTED, Action.CALL_ALLOWED, Action.CALL_STARTED)

@@ -52,7 +52,9 @@ class Pause(Signal):
 
     def __init__(self) -> None:
         self.calls: list[Any] = []  # the ledger's entries that are waiting
-        self.keys: dict[bytes, int] = {}  # of its tool calls, with how many of each had ended
+        # For the key of each paused call, how many calls with that key had finished. If that
+        # number rises, the paused call may have a result to reuse, so it is tried again.
+        self.keys: dict[bytes, int] = {}
 
     @classmethod
     def of_all(cls, pauses: Iterable["Pause"]) -> "Pause":

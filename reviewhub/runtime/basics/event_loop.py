@@ -7,7 +7,7 @@ uses it, so a loop for each call would break it on the second.
 import asyncio
 import contextvars
 import threading
-from collections.abc import Awaitable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache
@@ -19,9 +19,11 @@ T = TypeVar("T")
 
 # All of a runner's threads share the loop's executor, so asyncio's handful would make them queue.
 _MOST_EXECUTOR_THREADS = 4096
+_THREAD_NAME = "reviewhub-event-loop"
 
 _starting = threading.Lock()
 _tasks: set[asyncio.Task[Any]] = set()  # the loop itself keeps only weak references
+_is_blocked = contextvars.ContextVar("reviewhub_loop_is_blocked", default=False)
 
 
 def run(awaitable: Awaitable[T]) -> T:
@@ -39,6 +41,9 @@ def run(awaitable: Awaitable[T]) -> T:
         _tasks.add(task)
         task.add_done_callback(_tasks.discard)
 
+    if _is_blocked.get():  # the loop is waiting for this very code, so it cannot run it
+        asyncio.run(settle())
+        return future.result()
     with _starting:
         loop = _loop()
     loop.call_soon_threadsafe(start, context=contextvars.copy_context())
@@ -52,6 +57,17 @@ def result_of(future: Future[T]) -> T:
         future.add_done_callback(lambda _: loop.call_soon_threadsafe(done.set))
         greenback.await_(done.wait())
     return future.result()
+
+
+def wait_for_thread(start: Callable[[], Future[T]]) -> T:
+    """As `result_of(start())`, where `start` begins an OS thread that may come to call `run`."""
+    # Only a task from `create_task` can be suspended. One made as `asyncio.Task(...)` cannot.
+    blocks_ours = threading.current_thread().name == _THREAD_NAME and not can_suspend()
+    token = _is_blocked.set(_is_blocked.get() or blocks_ours)
+    try:
+        return result_of(start())
+    finally:
+        _is_blocked.reset(token)
 
 
 def is_running() -> bool:
@@ -73,7 +89,7 @@ def _loop() -> asyncio.AbstractEventLoop:
     loop = asyncio.new_event_loop()
     loop.set_task_factory(_suspendable_task)
     loop.set_default_executor(ThreadPoolExecutor(_MOST_EXECUTOR_THREADS, "async-helper"))
-    threading.Thread(target=_keep_running, args=[loop], name="async", daemon=True).start()
+    threading.Thread(target=_keep_running, args=[loop], name=_THREAD_NAME, daemon=True).start()
     return loop
 
 

@@ -14,7 +14,7 @@ PDF, TEXT = "application/pdf", "text/plain"
 # Each with the ending of its files' names.
 IMAGES = {"image/png": "png", "image/jpeg": "jpg", "image/gif": "gif", "image/webp": "webp"}
 DOCUMENTS = {PDF: "pdf", TEXT: "txt"}
-ENDINGS = IMAGES | DOCUMENTS
+EXTENSIONS = IMAGES | DOCUMENTS
 
 
 def check_image(data: bytes, media_type: str) -> tuple[int, int]:

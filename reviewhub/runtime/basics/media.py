@@ -143,7 +143,7 @@ def _is_title(title: object) -> bool:
 
 
 class Files:
-    """The files of one thread. As it is, it keeps them in memory; a hub saves them."""
+    """The files of one thread. This class keeps them in memory, and `ThreadFiles` in a database."""
 
     def __init__(self) -> None:
         self.unsaved: dict[tuple[str, str], bytes] = {}  # by digest and media type
@@ -164,7 +164,7 @@ class Files:
 
 
 def keep(media: Media) -> None:
-    """Have the thread hold this file. It takes the bytes to do so: a reference is not enough."""
+    """Have the thread hold this file. If only a reference to it is at hand, nothing happens."""
     files = _in_use.get()
     if files and media._files is not files and (data := media._load()):
         files.add(media["source"]["digest"], media.media_type, data)

@@ -6,7 +6,7 @@ from difflib import get_close_matches
 
 from reviewhub.refusals import Invalid
 
-_SIGNAL = re.compile(r"\w[\w.:@+=~-]{0,127}")  # it is part of an address
+_SIGNAL = re.compile(r"\w[\w.:@+=~-]{0,127}")  # it appears in a URL
 
 
 def listed(names: Sequence[str]) -> str:

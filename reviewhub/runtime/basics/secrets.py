@@ -33,7 +33,8 @@ class Secrets:
             return
         self.pairs.append([name, value])
         # Longest first, so that one secret inside another leaves no remainder.
-        self._texts = sorted({*self._texts, *_spellings(value)}, key=len, reverse=True)
+        texts = {*self._texts, *(list(_spellings(value)) or _under_its_name(name, value))}
+        self._texts = sorted(texts, key=len, reverse=True)
 
     def mask(self, value: Any) -> Any:
         if not self.pairs:
@@ -136,3 +137,8 @@ def _spellings(value: Any) -> Iterator[str]:
         yield from (text, codec.encode(text)[1:-1], repr(text)[1:-1])
         # An HTTP client's error quotes the address that it asked for.
         yield from (quote(codec.clean_text(text), safe=""), quote_plus(codec.clean_text(text)))
+
+
+def _under_its_name(name: str, value: Any) -> list[str]:
+    """A short text as it stands in JSON, which is how a model is sent a tool's result."""
+    return [codec.encode({name: value})[1:-1]] if isinstance(value, str) else []

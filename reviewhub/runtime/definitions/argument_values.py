@@ -1,10 +1,9 @@
 """Between a tool's arguments as JSON, which a card shows, and the objects that its body gets."""
 
 import dataclasses
-import json
 from collections import deque
 from collections.abc import Iterator
-from contextlib import suppress
+from functools import partial
 from typing import Any, Literal, get_args, get_origin
 
 from pydantic import AliasChoices, AliasPath, BaseModel, RootModel
@@ -16,21 +15,24 @@ from reviewhub.runtime.basics.media import Media
 _COLLECTIONS = (list, tuple, set, frozenset, deque)
 
 
-def as_input(value: Any) -> Any:
-    """A value as JSON that pydantic would read it from: only what is set, and no serializers."""
+def as_input(value: Any, *, defaults: bool = False) -> Any:
+    """A value as JSON that pydantic would read it from, made without its serializers.
+
+    A model's unset fields are left out, unless `defaults` is true.
+    """
+    write = partial(as_input, defaults=defaults)
     if isinstance(value, RootModel):
-        return as_input(value.root)
+        return write(value.root)
     if _has_fields(value):
         plain: dict[Any, Any] = {}
-        for path, item in _set_fields(value):
-            _put(plain, path, as_input(item))
+        for path, item in _input_fields(value, defaults):
+            _put(plain, path, write(item))
         return plain
     if isinstance(value, dict) and not isinstance(value, Media):
-        return {codec.as_text(codec.clean(key)): as_input(item) for key, item in value.items()}
-    if isinstance(value, _COLLECTIONS):
-        items = list(map(as_input, value))
-        return sorted(items, key=codec.encode) if isinstance(value, set | frozenset) else items
-    return codec.clean(value)
+        return {codec.as_text(codec.clean(key)): write(item) for key, item in value.items()}
+    if isinstance(value, set | frozenset):
+        value = sorted(value, key=lambda item: codec.encode(as_input(item)))
+    return list(map(write, value)) if isinstance(value, _COLLECTIONS) else codec.clean(value)
 
 
 def same_value(a: Any, b: Any) -> bool:
@@ -92,12 +94,13 @@ def _fields_of(value: Any) -> dict[str, FieldInfo]:
     return {name: known.get(name) or FieldInfo() for name in names}
 
 
-def _set_fields(value: Any) -> Iterator[tuple[list[str | int], Any]]:
-    """Each field that is set, with the path at which pydantic looks for it in its input."""
+def _input_fields(value: Any, defaults: bool) -> Iterator[tuple[list[str | int], Any]]:
+    """Each field's value, with the path at which pydantic looks for it in its input."""
     is_model = isinstance(value, BaseModel)
     by_alias = not is_model or value.model_config.get("validate_by_alias", True)
     for name, field in _fields_of(value).items():
-        if not is_model or name in value.model_fields_set:
+        # The default of an excluded field is the author's own business, and may be a credential.
+        if not is_model or name in value.model_fields_set or (defaults and not field.exclude):
             alias = field.validation_alias if by_alias else None
             alias = alias.choices[0] if isinstance(alias, AliasChoices) else alias
             yield (
@@ -108,7 +111,7 @@ def _set_fields(value: Any) -> Iterator[tuple[list[str | int], Any]]:
         yield [name], item
 
 
-def with_tags_set(value: Any) -> None:
+def mark_tags_as_set(value: Any) -> None:
     """Count as set each field that can have one value only: it tells a union's members apart."""
     for model in (each for each in objects_in(value) if isinstance(each, BaseModel)):
         for name, field in type(model).model_fields.items():
@@ -128,53 +131,3 @@ def _put(holder: Any, path: list[str | int], item: Any) -> None:
     if holder[step] is None:
         holder[step] = [] if isinstance(rest[0], int) else {}
     _put(holder[step], rest, item)
-
-
-def with_json_decoded(value: Any, schemas: list[Any], root: dict[str, Any]) -> Any:
-    """The value, with text such as '["a"]' decoded where the schemas take no text but take that."""
-    options = [option for schema in schemas for option in _options(schema, root)]
-    kinds = {kind for option in options for kind in _kinds(option)}
-    if isinstance(value, str) and "string" not in kinds:
-        with suppress(ValueError, RecursionError):
-            decoded = json.loads(value)
-            kind = "array" if isinstance(decoded, list) else "object"
-            if isinstance(decoded, list | dict) and kind in kinds:
-                value = decoded
-    if type(value) is dict and "object" in kinds:
-        objects = [each for each in options if "object" in _kinds(each)]
-
-        def for_key(key: str) -> list[Any]:
-            return [
-                o.get("properties", {}).get(key, o.get("additionalProperties")) for o in objects
-            ]
-
-        return {key: with_json_decoded(item, for_key(key), root) for key, item in value.items()}
-    if type(value) is list and "array" in kinds:
-        arrays = [each for each in options if "array" in _kinds(each)]
-
-        def for_place(place: int) -> list[Any]:
-            return [[*o.get("prefixItems", ())[place:], o.get("items")][0] for o in arrays]
-
-        return [with_json_decoded(item, for_place(i), root) for i, item in enumerate(value)]
-    return value
-
-
-def _options(schema: Any, root: dict[str, Any], depth: int = 0) -> Iterator[dict[str, Any]]:
-    """The alternatives that a schema offers, with its references followed."""
-    if not isinstance(schema, dict) or depth > 8:
-        return
-    if "$ref" in schema:
-        target: Any = root
-        for step in schema["$ref"].split("/")[1:]:
-            target = target.get(step) if isinstance(target, dict) else None
-        yield from _options(target, root, depth + 1)
-    choices = [each for key in ("anyOf", "oneOf", "allOf") for each in schema.get(key, ())]
-    for choice in choices:
-        yield from _options(choice, root, depth + 1)
-    if "type" in schema or not (choices or "$ref" in schema):
-        yield schema
-
-
-def _kinds(schema: dict[str, Any]) -> list[str]:
-    kind = schema.get("type", ["string", "object"] if "properties" in schema else "string")
-    return kind if isinstance(kind, list) else [kind]

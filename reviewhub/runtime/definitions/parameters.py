@@ -17,14 +17,15 @@ from reviewhub.runtime.basics.errors import DefinitionError, describe
 from reviewhub.runtime.basics.schemas import check_against, problems_in
 from reviewhub.runtime.definitions.argument_values import (
     as_input,
+    mark_tags_as_set,
     objects_in,
     pin_changing_defaults,
     same_shape,
     same_value,
-    with_json_decoded,
-    with_tags_set,
 )
 from reviewhub.runtime.definitions.context import is_context
+from reviewhub.runtime.definitions.json_in_text import with_json_decoded
+from reviewhub.runtime.definitions.unset_fields import filled_in
 
 _CONFIG = ConfigDict(extra="forbid", allow_inf_nan=False, validate_default=False)
 _UNREADABLE = object()
@@ -41,7 +42,7 @@ class Parameters:
         self.names: list[str] = list(schema.get("properties", {}))
 
     def validate(self, given: dict[str, Any]) -> dict[str, Any]:
-        """The arguments as JSON, with defaults filled in: what is shown, and what runs."""
+        """The arguments as JSON, with the parameters' defaults: what is shown, and what runs."""
         try:
             return self._validate(given)
         except Invalid:
@@ -57,7 +58,11 @@ class Parameters:
         values: dict[str, Any] = in_fixed_order(codec.clean(given), given)
         return values
 
-    def as_first_released(self, given: dict[str, Any]) -> dict[str, Any]:
+    def with_unset_fields(self, arguments: dict[str, Any]) -> dict[str, Any]:
+        """Valid arguments, with the defaults of the fields that their models leave unset."""
+        return arguments
+
+    def as_validated_by_0_1(self, given: dict[str, Any]) -> dict[str, Any]:
         """What 0.1 made of these arguments. Its ledger entries are known by that."""
         try:
             return self._validate(given)
@@ -169,7 +174,7 @@ class SignatureParameters(Parameters):
         )
 
     def _written(self, name: str, value: Any, source: Any = _UNREADABLE) -> Any:
-        """JSON that parses to this value, if there is any. `source` is known to."""
+        """JSON that parses to this value, if any. `source` already has, so it needs no check."""
         # Serializers and aliases are meant for output, so pydantic's own JSON may not read back.
         for write in (lambda: self._dump(name, value), lambda: as_input(value)):
             with suppress(ValueError, TypeError):
@@ -183,14 +188,25 @@ class SignatureParameters(Parameters):
         for name in given.keys() & self._hints.keys():
             if next(objects_in(given[name]), None) is None:
                 continue
-            for prepare in (pin_changing_defaults, with_tags_set):
+            for prepare in (pin_changing_defaults, mark_tags_as_set):
                 prepare(value := copy.deepcopy(given[name]))
                 if (found := self._written(name, value)) is not _UNREADABLE:
                     values[name] = found
                     break
         return values
 
-    def as_first_released(self, given: dict[str, Any]) -> dict[str, Any]:
+    def with_unset_fields(self, arguments: dict[str, Any]) -> dict[str, Any]:
+        if "$defs" not in self.schema:  # no parameter holds a model
+            return arguments
+        try:
+            parsed = self._parse(arguments)
+        except Invalid:  # a deploy has changed the tool, and the body will not get these either
+            return arguments
+        values = {name: getattr(parsed, p) for name, (p, _) in self._hints.items()}
+        whole = as_input(values, defaults=True)
+        return {name: filled_in(item, whole[name]) for name, item in arguments.items()}
+
+    def as_validated_by_0_1(self, given: dict[str, Any]) -> dict[str, Any]:
         try:
             parsed = self._parse(given)
             plain = parsed.model_dump(mode="json", by_alias=True, round_trip=True, warnings=False)

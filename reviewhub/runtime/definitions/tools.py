@@ -198,7 +198,7 @@ class Tool:
         return valid
 
     def _proposal(self, arguments: dict[str, Any], family: str, place: Place) -> Proposal:
-        declared = self._declared
+        declared, arguments = self._declared, self._parameters.with_unset_fields(arguments)
         effects = effects_of(declared.roles, arguments, place)
         keys = CallKeys(
             (family, self._origin, self.name),

@@ -10,7 +10,7 @@ from reviewhub.runtime.basics.audit_actions import Action
 from reviewhub.runtime.basics.errors import Failure, Pause, StateError
 from reviewhub.runtime.basics.names import suggest
 from reviewhub.runtime.definitions.agent import Agent, next_after
-from reviewhub.runtime.definitions.context import ModelCallInfo
+from reviewhub.runtime.definitions.call_info import ModelCallInfo
 from reviewhub.runtime.execution.branches import merge_writes, raise_pauses, side_by_side
 from reviewhub.runtime.execution.caller import Caller
 from reviewhub.runtime.execution.model_calls import call_model, frozen_definition, take_turn
@@ -77,7 +77,7 @@ def _make_calls(caller: Caller, agent: Agent, uses: list[Block], reason: str) ->
             finished[index] = call
             paused.pop(index, None)
         # A waiting call whose key now has a result need not ask any more.
-        todo = [index for index in paused if caller.work.may_go_on(paused[index])]
+        todo = [index for index in paused if caller.work.same_key_has_finished(paused[index])]
     if paused:
         raise Pause.of_all(paused.values())
     return finished
@@ -103,7 +103,7 @@ def _make_calls_side_by_side(
             branches += ended
             if errors := [each.raised for each in ended if isinstance(each.raised, Exception)]:
                 raise errors[0]
-        if not any(caller.work.may_go_on(each.raised) for each in branches):
+        if not any(caller.work.same_key_has_finished(each.raised) for each in branches):
             break
     raise_pauses(branches)
     caller.updates.extend(so_far.updates)

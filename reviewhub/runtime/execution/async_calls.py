@@ -10,9 +10,14 @@ from functools import partial
 from typing import Any, NoReturn
 
 from reviewhub.runtime.execution.bodies import enter_runtime, from_body, running_code
-from reviewhub.runtime.execution.branches import Branch, merge_writes, raise_pauses, side_by_side
+from reviewhub.runtime.execution.branches import (
+    BranchResult,
+    merge_writes,
+    raise_pauses,
+    side_by_side,
+)
+from reviewhub.runtime.execution.call_order import advise_parallel
 from reviewhub.runtime.execution.caller import Caller
-from reviewhub.runtime.execution.turns import advise_parallel
 
 Operation = Callable[[Caller, str], Any]
 
@@ -41,17 +46,17 @@ class AwaitedResult(Coroutine[Any, Any, Any]):
 
 def call_now(what: str, operation: Operation) -> AwaitedResult:
     caller = running_code(what)
-    caller.unawaited += 1
-    if caller.unawaited == 2:
+    caller.unawaited_effects += 1
+    if caller.unawaited_effects == 2:
         advise_parallel(caller.node)
     try:
         result = from_body(what, operation)
     except BaseException:
-        caller.unawaited -= 1
+        caller.unawaited_effects -= 1
         raise
 
     def get() -> Any:
-        caller.unawaited -= 1
+        caller.unawaited_effects -= 1
         return result
 
     return AwaitedResult(get)
@@ -59,10 +64,10 @@ def call_now(what: str, operation: Operation) -> AwaitedResult:
 
 def call_when_awaited(what: str, operation: Operation) -> AwaitedResult:
     caller = running_code(what)
-    with caller.turns.taken(caller.node):
-        batch = caller.make_put_off_calls
+    with caller.call_order.taken(caller.node):
+        batch = caller.run_deferred_reads
         if not isinstance(batch, _Batch):
-            batch = caller.make_put_off_calls = _Batch(caller)
+            batch = caller.run_deferred_reads = _Batch(caller)
         index = len(batch.operations)
         batch.operations.append(operation)
 
@@ -82,13 +87,13 @@ class _Batch:
     def __init__(self, caller: Caller) -> None:
         self.caller = caller
         self.operations: list[Operation] = []
-        self.ended: list[Branch] = []
+        self.ended: list[BranchResult] = []
 
     def __call__(self) -> None:
         caller = self.caller
-        caller.make_put_off_calls = None
+        caller.run_deferred_reads = None
         if len(self.operations) > 1:
-            caller.turns.note_overlap()
+            caller.call_order.note_overlap()
         jobs = [partial(_at, caller.next_path(), each) for each in self.operations]
         branches = side_by_side(caller, jobs, _MOST_AT_ONCE)
         raise_pauses(branches)

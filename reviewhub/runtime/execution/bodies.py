@@ -12,8 +12,8 @@ from typing import Any, TypeVar
 from reviewhub.runtime.basics import event_loop
 from reviewhub.runtime.basics.errors import Denied, Detached, Signal
 from reviewhub.runtime.definitions.executor import outside_a_thread
+from reviewhub.runtime.execution.call_order import waiting_in_line
 from reviewhub.runtime.execution.caller import Caller, current
-from reviewhub.runtime.execution.turns import waiting_in_line
 
 T = TypeVar("T")
 
@@ -83,8 +83,8 @@ def enter_runtime(caller: Caller, what: str, operation: Callable[[], T]) -> T:
             with caller.work.locked():
                 try:
                     try:
-                        if caller.make_put_off_calls:
-                            caller.make_put_off_calls()
+                        if caller.run_deferred_reads:
+                            caller.run_deferred_reads()
                         return operation()
                     finally:
                         caller.work.flush()
@@ -95,8 +95,8 @@ def enter_runtime(caller: Caller, what: str, operation: Callable[[], T]) -> T:
     if not event_loop.is_running():
         return carry_out()
     # Storage is synchronous, and Django refuses to run it on an event loop's thread.
-    with caller.turns.taken(caller.node):
-        return event_loop.result_of(in_thread(caller, carry_out))
+    with caller.call_order.taken(caller.node):
+        return event_loop.wait_for_thread(lambda: in_thread(caller, carry_out))
 
 
 def _within(caller: Caller, body: Callable[[], T], timeout: float) -> T:

@@ -16,7 +16,7 @@ Job = Callable[[Caller], Any]
 
 
 @dataclass
-class Branch:
+class BranchResult:
     """How one job ended: with a result, or with what it raised."""
 
     caller: Caller
@@ -57,13 +57,13 @@ def parallel(fn: Callable[[Item], Any], items: Iterable[Item], limit: int = 8) -
     return from_body("parallel", operation)
 
 
-def side_by_side(parent: Caller, jobs: Sequence[Job], limit: int) -> list[Branch]:
+def side_by_side(parent: Caller, jobs: Sequence[Job], limit: int) -> list[BranchResult]:
     """Take each job as far as it will go. Returns, or ends the thread, only once none is running.
 
     Jobs start in order. None sees another's writes, and a job that pauses frees its place.
     """
     work, siblings = parent.work, Siblings(overlap=min(limit, len(jobs)) > 1)
-    ended: dict[int, Branch] = {}
+    ended: dict[int, BranchResult] = {}
     todo = deque(range(len(jobs)))
 
     def work_through() -> None:
@@ -81,14 +81,16 @@ def side_by_side(parent: Caller, jobs: Sequence[Job], limit: int) -> list[Branch
                 work_through()
             finally:
                 wait(helpers)
-        todo.extend(index for index in sorted(ended) if work.may_go_on(ended[index].raised))
+        todo.extend(
+            index for index in sorted(ended) if work.same_key_has_finished(ended[index].raised)
+        )
     if siblings.stopping:
         raise siblings.stopping
     return [ended[index] for index in range(len(jobs))]
 
 
-def _run(parent: Caller, siblings: Siblings, job: Job) -> Branch:
-    branch = Branch(parent.child(parent.path))
+def _run(parent: Caller, siblings: Siblings, job: Job) -> BranchResult:
+    branch = BranchResult(parent.child(parent.path))
     branch.caller.siblings = siblings
     try:
         try:
@@ -103,13 +105,13 @@ def _run(parent: Caller, siblings: Siblings, job: Job) -> Branch:
     return branch
 
 
-def raise_pauses(branches: Iterable[Branch]) -> None:
+def raise_pauses(branches: Iterable[BranchResult]) -> None:
     """Pause if any of them did, for all that they wait for."""
     if pauses := [each.raised for each in branches if isinstance(each.raised, Pause)]:
         raise Pause.of_all(pauses)
 
 
-def merge_writes(parent: Caller, branches: Iterable[Branch]) -> None:
+def merge_writes(parent: Caller, branches: Iterable[BranchResult]) -> None:
     """In the order of the branches, and not of their finishing, so that a replay gets the same."""
     for each in branches:
         parent.updates.extend(each.caller.updates)

@@ -12,7 +12,7 @@ from reviewhub.runtime.basics import codec
 from reviewhub.runtime.basics.errors import Failure, Pause, Signal, StateError
 from reviewhub.runtime.definitions.graph import Graph
 from reviewhub.runtime.definitions.hooks import Hook
-from reviewhub.runtime.execution.turns import Turns
+from reviewhub.runtime.execution.call_order import CallOrder
 from reviewhub.runtime.execution.work import ThreadWork
 from reviewhub.runtime.gate.steering import as_reviewers_words
 from reviewhub.runtime.storage.changes import State
@@ -67,13 +67,14 @@ class Caller:
     lock: threading.Lock = field(default_factory=threading.Lock)  # held during each of its calls
     overdue: Future[Any] | None = None  # its body, if that timed out and is still running
     timeout: float | None = None  # of its body
+    has_effects: bool = False  # it is the body of a tool that must not run twice
     returned: bool = False  # its body has ended
     siblings: Siblings | None = None  # if it is a branch
     log_lines: deque[str] | None = None  # inside a tool: where its log lines are kept
-    # For an async body. See `turns` and `async_calls`.
-    turns: Turns = field(default_factory=Turns)
-    make_put_off_calls: Callable[[], None] | None = None
-    unawaited: int = 0
+    # For an async body. See `call_order` and `async_calls`.
+    call_order: CallOrder = field(default_factory=CallOrder)
+    run_deferred_reads: Callable[[], None] | None = None
+    unawaited_effects: int = 0  # calls with effects that it has made and not yet awaited
     _ordinal: int = 0
     _seen: tuple[State, int, State] | None = None  # caches `state`
 
@@ -92,16 +93,16 @@ class Caller:
     @property
     def in_branch(self) -> bool:
         """Whether other code of this thread may be running at the same time."""
-        return any(each.siblings and each.siblings.overlap for each in self.and_around())
+        return any(each.siblings and each.siblings.overlap for each in self.self_and_ancestors())
 
-    def and_around(self) -> Iterator["Caller"]:
+    def self_and_ancestors(self) -> Iterator["Caller"]:
         """Itself, and then each caller that it is inside, out to the outermost node."""
         caller: Caller | None = self
         while caller is not None:
             yield caller
             caller = caller.parent or caller.step.outer
 
-    def _acting(self) -> "Caller":
+    def _current_branch(self) -> "Caller":
         """Itself, or its branch that is running: a function given to `parallel` shares `ctx`."""
         running = caller = current.get(self)
         while caller.siblings and caller.parent:
@@ -116,13 +117,18 @@ class Caller:
 
     @property
     def idempotency_key(self) -> str:
-        place = (self.thread.family, self.thread.id, self.step.frame.head.id, self._acting().path)
+        place = (
+            self.thread.family,
+            self.thread.id,
+            self.step.frame.head.id,
+            self._current_branch().path,
+        )
         return codec.digest(place, self.call.arguments if self.call else None).hex()
 
     @property
     def state(self) -> State:
         """The checkpoint's state with the writes made so far. Shared: never change it."""
-        return self._acting()._own_state()
+        return self._current_branch()._own_state()
 
     def _own_state(self) -> State:
         below = self.parent._own_state() if self.parent else self.step.frame.state
@@ -135,7 +141,7 @@ class Caller:
 
     def write(self, writes: Any) -> None:
         """Take writes from an author's code."""
-        if (branch := self._acting()) is not self:
+        if (branch := self._current_branch()) is not self:
             branch.write(writes)
         elif writes is not None:
             writes = without_lazy_copies(writes)
@@ -167,7 +173,7 @@ class Caller:
 
     def within(self, hook: Hook) -> bool:
         """Whether this code was set going by that hook, however indirectly."""
-        return any(each.hook and each.hook.fn is hook.fn for each in self.and_around())
+        return any(each.hook and each.hook.fn is hook.fn for each in self.self_and_ancestors())
 
     def pass_on_note(self, call: Call) -> None:
         """Keep the note on this call's card with the nearest call whose result a model reads."""
@@ -182,7 +188,9 @@ class Caller:
             self.work.save(reader)
 
     def _made_by_a_model(self) -> Call | None:
-        return next((c.call for c in self.and_around() if c.call and c.call.notes.ref), None)
+        return next(
+            (c.call for c in self.self_and_ancestors() if c.call and c.call.notes.ref), None
+        )
 
     def entry(
         self, path: str, kind: CallKind, name: str, arguments: dict[str, Any], ref: str = ""
@@ -231,9 +239,15 @@ class Caller:
         return old
 
     def check_siblings(self) -> None:
-        """Start nothing more once another branch has stopped or failed the thread."""
-        if any(each.siblings and each.siblings.stopping for each in self.and_around()):
-            raise Pause
+        """Start nothing more once another branch has stopped or failed the thread.
+
+        A tool with effects that has begun is left to finish, or a retry would run it again.
+        """
+        for each in self.self_and_ancestors():
+            if each.has_effects:
+                return
+            if each.siblings and each.siblings.stopping:
+                raise Pause
 
     def _mismatch(self, old: Call, new: Call) -> str:
         def show(call: Call) -> str:

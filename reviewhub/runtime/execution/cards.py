@@ -4,8 +4,10 @@ from typing import Any
 
 from reviewhub.runtime.basics import codec, limits, media
 from reviewhub.runtime.basics.errors import describe
+from reviewhub.runtime.basics.secrets import Secrets
 from reviewhub.runtime.definitions.context import Context
 from reviewhub.runtime.definitions.tools import Preview, Tool
+from reviewhub.runtime.definitions.unset_fields import defaults_in
 from reviewhub.runtime.execution.bodies import run_body
 from reviewhub.runtime.execution.caller import Caller
 from reviewhub.runtime.gate.cards import Card
@@ -16,6 +18,21 @@ _PREVIEW_SECONDS = 30.0
 
 
 def preview_details(caller: Caller, tool: Tool, call: Call) -> dict[str, Any]:
+    """What a card shows beside the arguments. If any of it changes, a yes no longer holds."""
+    filled = tool._parameters.with_unset_fields(call.arguments)
+    not_secret = {name: each for name, each in filled.items() if name not in tool._declared.secret}
+    defaults = defaults_in(call.arguments, not_secret)
+    return _own_preview(caller, tool, call) | ({"defaults": defaults} if defaults else {})
+
+
+def hidden_by_starter(caller: Caller, call: Call) -> str:
+    """A warning for the card. Whoever starts a thread can make any word one of its secrets."""
+    if Secrets(caller.thread.given_secrets.items()).mask(call.arguments) == call.arguments:
+        return ""
+    return "Part of the arguments is hidden, as it matches a secret given by the thread's starter."
+
+
+def _own_preview(caller: Caller, tool: Tool, call: Call) -> dict[str, Any]:
     """What the tool's preview says now. One that fails still leaves a card, which says so."""
     preview = tool._preview
     if preview is None:

@@ -29,7 +29,7 @@ from reviewhub.runtime.models.streaming import MaskedStream
 BUSY_ATTEMPTS = 10
 _LONGEST_BACKOFF = 60.0
 # A limit that refuses one call this often and for this long is an outage, such as a quota of zero.
-_HOPELESS_ATTEMPTS, _HOPELESS_SECONDS = 100, 6 * 3600
+_HOPELESS_ATTEMPTS, _HOPELESS_HOURS = 100, 6
 _UNUSABLE_REPLIES = 3
 _CONTINUATIONS = 8
 _WHOLE = ("end_turn", "stop_sequence", "tool_use")
@@ -100,8 +100,7 @@ class Exchange:
             try:
                 reply = self._send()
             except HungUp:
-                with self.work.transaction():  # which raises, as the thread is no longer ours
-                    continue
+                self.work.raise_if_taken_over()
             except ModelBusy as busy:
                 self._back_off(busy)
             except TooLong:
@@ -128,7 +127,8 @@ class Exchange:
             with work.unlocked():
                 reply = self.model(prompt, stream.add)
         except ModelError as error:
-            call.attempts -= isinstance(error, Deferred)
+            if isinstance(error, Deferred):  # it was never sent
+                call.attempts -= 1
             if error._so_far:
                 self._count(error._so_far)
             raise
@@ -164,7 +164,7 @@ class Exchange:
             tries = call.attempts
             notes.rate_limited_since = notes.rate_limited_since or now
             hours = (now - notes.rate_limited_since) / 3600
-            if tries >= _HOPELESS_ATTEMPTS and hours * 3600 >= _HOPELESS_SECONDS:
+            if tries >= _HOPELESS_ATTEMPTS and hours >= _HOPELESS_HOURS:
                 raise ModelError(
                     f"The model refused this call for {hours:.0f} hours. {busy}"
                 ) from busy

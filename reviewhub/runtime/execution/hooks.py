@@ -1,7 +1,6 @@
 """Runs the hooks that an author has set on an event."""
 
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from typing import Any
 
 from reviewhub.runtime.basics.errors import Denied, Failure, Pause, Stop, describe_at
@@ -43,8 +42,13 @@ def fire(
         ctx = Context(inner)
         for name, value in shared.items():
             setattr(ctx, name, value)
-        with suppress(*(_HOOK_ENDINGS if keep_going else ())):
+        try:
             _run(hook, inner, ctx, check)
+        except _HOOK_ENDINGS as ending:
+            if not keep_going:
+                raise
+            if not isinstance(ending, HookFailed):  # which has been logged
+                caller.work.log_failure(f"The {event} hook {hook.name}, left unfinished,", ending)
         caller.updates.extend(inner.updates)
         shared = {name: getattr(ctx, name) for name in shared}
         yield hook, ctx

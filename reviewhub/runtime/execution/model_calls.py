@@ -8,7 +8,8 @@ from reviewhub.runtime.basics import codec
 from reviewhub.runtime.basics.errors import DefinitionError, Denied, StateError
 from reviewhub.runtime.basics.schemas import as_declared, check_against, json_schema
 from reviewhub.runtime.definitions.agent import Agent
-from reviewhub.runtime.definitions.context import CallInfo, Context, ModelCallInfo
+from reviewhub.runtime.definitions.call_info import CallInfo, ModelCallInfo
+from reviewhub.runtime.definitions.context import Context
 from reviewhub.runtime.execution import ledger
 from reviewhub.runtime.execution.bodies import from_body
 from reviewhub.runtime.execution.caller import Caller

@@ -6,7 +6,8 @@ from typing import Any
 
 from reviewhub.runtime.basics import codec
 from reviewhub.runtime.basics.secrets import Secrets
-from reviewhub.runtime.definitions.context import SENT, ModelCallInfo
+from reviewhub.runtime.definitions.call_info import ModelCallInfo
+from reviewhub.runtime.definitions.context import SENT
 from reviewhub.runtime.execution.caller import Caller
 from reviewhub.runtime.models.interface import Block, Message, Prompt
 from reviewhub.runtime.models.transcript import THINKING, blocks_of

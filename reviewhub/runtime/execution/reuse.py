@@ -50,7 +50,8 @@ def by_key(caller: Caller, tool: Tool, call: Call) -> bool:
     work, names = caller.work, tool._declared.key
     if not names:
         return False
-    call.key = codec.digest(work.thread.family, call.name, [call.arguments.get(n) for n in names])
+    arguments = tool._parameters.with_unset_fields(call.arguments)
+    call.key = codec.digest(work.thread.family, call.name, [arguments.get(n) for n in names])
     work.flush()
     first = work.store.keyed(call.key)
     if first is None or first.id == call.id or first.status in ("denied", "cancelled"):
@@ -58,7 +59,12 @@ def by_key(caller: Caller, tool: Tool, call: Call) -> bool:
     if first.status != "done":
         if not _can_wait_for(caller, call, first):
             raise work.denial(SAME_KEY, RUNNER)
-        raise work.pause(call, kind="twin")
+        if first.id in work.running_call_ids and not caller.repeatable:
+            # A pause would run the tool around this call again, and that tool has effects.
+            if not work.wait_for_call(first.id, inside=_ids_around(caller)):
+                raise work.denial(SAME_KEY, RUNNER)
+            return by_key(caller, tool, call)
+        raise work.pause(call, kind="same_key")
     for each in (call, *caller.calls_inside(call)):
         work.withdraw(each, "An earlier call with the same key has a result.")
     author = Actor("tool", call.name, f"the key of {call.name}")
@@ -74,9 +80,16 @@ def key_in_doubt(work: ThreadWork, call: Call) -> Call | None:
 
 def _can_wait_for(caller: Caller, call: Call, other: Call) -> bool:
     """Whether the other call can finish while this one waits, and has not been left behind."""
-    if other.id in caller.work.in_hand:  # on another branch, unless this call is part of it
-        return all(each.call is None or each.call.id != other.id for each in caller.and_around())
+    if (
+        other.id in caller.work.running_call_ids
+    ):  # on another branch, unless this call is part of it
+        return other.id not in _ids_around(caller)
     if other.checkpoint != call.checkpoint or call.path.startswith(f"{other.path}/"):
         return False
     calls = caller.step.calls.values()
     return not any(each.finished and other.path.startswith(f"{each.path}/") for each in calls)
+
+
+def _ids_around(caller: Caller) -> set[int]:
+    """The ids of the tool calls that this code is part of."""
+    return {each.call.id for each in caller.self_and_ancestors() if each.call}

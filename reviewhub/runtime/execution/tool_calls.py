@@ -13,8 +13,10 @@ from reviewhub.runtime.basics import codec, event_loop
 from reviewhub.runtime.basics.actors import RUNNER, Actor
 from reviewhub.runtime.basics.audit_actions import Action
 from reviewhub.runtime.basics.errors import Denied, Failure, Pause, Stop, describe
-from reviewhub.runtime.definitions.context import CallInfo, Context
+from reviewhub.runtime.definitions.call_info import CallInfo
+from reviewhub.runtime.definitions.context import Context
 from reviewhub.runtime.definitions.tools import Tool
+from reviewhub.runtime.definitions.unset_fields import without_untouched
 from reviewhub.runtime.execution import attempts, cards, ledger, reuse, waiting
 from reviewhub.runtime.execution.async_calls import call_now, call_when_awaited
 from reviewhub.runtime.execution.bodies import from_body, run_body
@@ -74,7 +76,7 @@ class ToolCall:
             identity = asked if steady else given
             # 0.1 filled in a model's unset fields. A call that it stored goes on as it was shown.
             if (old := parent.step.calls.get(path)) and not _is_call_with(old, identity):
-                first = tool._parameters.as_first_released(given)
+                first = tool._parameters.as_validated_by_0_1(given)
                 if first and _is_call_with(old, first):
                     asked = identity = first
         except Refusal as refusal:
@@ -87,14 +89,14 @@ class ToolCall:
         """Take the call to its end, or raise Pause. The gate is asked before every attempt."""
         try:
             while self.admit():
-                self.work.in_hand.add(self.call.id)
+                self.work.running_call_ids.add(self.call.id)
                 self._enter_body()
         except Pause as pause:
             if self.call.key:
-                pause.keys[self.call.key] = self.work.ended_by_key[self.call.key]
+                pause.keys[self.call.key] = self.work.finished_count_by_key[self.call.key]
             raise
         finally:
-            self.work.in_hand.discard(self.call.id)
+            self.work.leave_call(self.call)
         if self.call.notes.stop is not None:
             raise Stop(self.call.notes.stop)
         self.parent.updates.extend(self.call.notes.updates)
@@ -173,7 +175,8 @@ class ToolCall:
         """Run the tool's function, and close the attempt by how it ended."""
         call, work, tool = self.call, self.work, self.tool
         inner = self.caller.child(call.path)
-        inner.repeatable = self.caller.repeatable and tool._declared.may_repeat
+        inner.has_effects = not tool._declared.may_repeat
+        inner.repeatable = self.caller.repeatable and not inner.has_effects
         inner.log_lines = deque(maxlen=_LOG_LINES)
 
         def body() -> Any:
@@ -240,6 +243,7 @@ class ToolCall:
             call.notes.unknown_because,
             reuse.SAME_KEY if reuse.key_in_doubt(self.work, call) else "",
             replace(verdict, changed=self._card_note or verdict.changed).note,
+            cards.hidden_by_starter(self.caller, call),
         )
         note = " ".join(filter(None, said))
         card = cards.approval_card(self.caller, self.tool, call, preview, note, earlier)
@@ -355,14 +359,18 @@ class ToolCall:
 
     def _run_before_hooks(self, arguments: dict[str, Any], tag: str = "") -> bool:
         """Let `before_tool` hooks see and change the arguments. False if one ended the call."""
-        info = CallInfo(self.call.name, arguments, read_only=self.tool._declared.read_only)
+        self.call.change_arguments(arguments)
+        read_only = self.tool._declared.read_only
+        info = CallInfo(self.call.name, self._with_unset_fields(), read_only=read_only)
 
         def check(_: Context) -> None:
-            changed = codec.clean(info.arguments)
-            info.arguments = self.tool._validate(changed, self.work.thread.secrets)
-            self.call.change_arguments(info.arguments)  # at once, for a later hook's card
+            changed = without_untouched(
+                codec.clean(info.arguments), self.call.arguments, self._with_unset_fields()
+            )
+            # At once, for a later hook's card.
+            self.call.change_arguments(self.tool._validate(changed, self.work.thread.secrets))
+            info.arguments = codec.copy(self._with_unset_fields())
 
-        self.call.change_arguments(arguments)
         self.caller = replace(self.caller, updates=[], _seen=None)
         try:
             hooks = fire("before_tool", self.caller, call=info, check=check, tag=tag)
@@ -380,7 +388,9 @@ class ToolCall:
 
     def _run_after_hooks(self) -> None:
         call = self.call
-        info = CallInfo(call.name, call.arguments, read_only=self.tool._declared.read_only)
+        info = CallInfo(
+            call.name, self._with_unset_fields(), read_only=self.tool._declared.read_only
+        )
         info._result = codec.copy(call.result)
         try:
             hooks = list(fire("after_tool", self.caller, call=info))
@@ -406,7 +416,10 @@ class ToolCall:
 
     def _effect(self) -> bytes:
         """The digest that identifies this call across the forks of a thread."""
-        return codec.digest(self.work.thread.family, self.call.name, self.call.arguments)
+        return codec.digest(self.work.thread.family, self.call.name, self._with_unset_fields())
+
+    def _with_unset_fields(self) -> dict[str, Any]:
+        return self.tool._parameters.with_unset_fields(self.call.arguments)
 
 
 def _is_call_with(call: Call, arguments: dict[str, Any]) -> bool:

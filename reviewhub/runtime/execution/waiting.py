@@ -75,11 +75,11 @@ def _wait(work: ThreadWork, call: Call, seconds: float | None) -> None:
         call.status = "waiting"
         call.notes.until = None if seconds is None else work.store.now() + max(seconds, 0)
         work.save(call)
-    if is_waiting(work, call):
-        raise pause_for(work, call)
+    if _is_waiting(work, call):
+        raise _pause_for(work, call)
 
 
-def is_waiting(work: ThreadWork, call: Call) -> bool:
+def _is_waiting(work: ThreadWork, call: Call) -> bool:
     """Whether the card, signal or time that this entry waits for has yet to come."""
     if call.kind not in ("signal", "sleep"):
         return call.request is not None and call.request.status == "pending"
@@ -88,7 +88,7 @@ def is_waiting(work: ThreadWork, call: Call) -> bool:
     return call.kind == "sleep" or not work.store.has_signal(call.name)
 
 
-def pause_for(work: ThreadWork, call: Call) -> Pause:
+def _pause_for(work: ThreadWork, call: Call) -> Pause:
     until = call.notes.until
     when = f" until {datetime.fromtimestamp(until, UTC):%Y-%m-%d %H:%M:%S} UTC" if until else ""
     match call.kind:
@@ -104,7 +104,7 @@ def only_inside(work: ThreadWork, call: Call, pause: Pause) -> bool:
 
     def is_inside(each: Call | None) -> bool:
         wait = work.waits.get(each)
-        if each is None or wait is None or wait.kind in ("delay", "twin"):
+        if each is None or wait is None or wait.kind in ("delay", "same_key"):
             return False
         return each.checkpoint == call.checkpoint and each.path.startswith(f"{call.path}/")
 
@@ -114,5 +114,5 @@ def only_inside(work: ThreadWork, call: Call, pause: Pause) -> bool:
 def pause_if_nothing_came(work: ThreadWork, inside: list[Call]) -> None:
     """Spare a body the run that would only get as far as the same cards, signals and sleeps."""
     waiting = [each for each in inside if each.status in ("waiting", "unknown")]
-    if waiting and all(is_waiting(work, each) for each in waiting):
-        raise Pause.of_all([pause_for(work, each) for each in waiting])
+    if waiting and all(_is_waiting(work, each) for each in waiting):
+        raise Pause.of_all([_pause_for(work, each) for each in waiting])

@@ -25,8 +25,8 @@ log = logging.getLogger("reviewhub.runtime")
 NOBODY_TO_ASK = "The thread has failed, so nobody can be asked."
 
 
-# A `delay` is a back-off or a halt. A `twin` is an earlier call with the same key.
-WaitsFor = Literal["person", "delay", "sleep", "signal", "twin"]
+# A `delay` is a back-off or a halt. `same_key` is a wait for an earlier call with that key.
+WaitsFor = Literal["person", "delay", "sleep", "signal", "same_key"]
 
 
 class Wait(NamedTuple):
@@ -83,11 +83,15 @@ class ThreadWork:
         # How attempts ended, until that is committed. If it fails, they become late results.
         self.outcomes: dict[Call, dict[str, Any]] = {}
         self.waits: dict[Call | None, Wait] = {}  # what each paused call is waiting for
-        self.in_hand: set[int] = set()  # the ids of the tool calls whose body has been entered
+        self.running_call_ids: set[int] = (
+            set()
+        )  # the ids of the tool calls whose body has been entered
         self.ended: Literal["", "failed", "cancelled"] = ""  # set while `on_stop` hooks are told
         self._lock = threading.Lock()
         self._lock.acquire()
-        self.ended_by_key: Counter[bytes | None] = Counter()
+        self._call_left = threading.Condition(self._lock)
+        self._blocked: list[tuple[set[int], int]] = []  # the arguments of each `wait_for_call`
+        self.finished_count_by_key: Counter[bytes | None] = Counter()
         self._origins: dict[int, Origin] = {}
         self._unsaved: dict[Call, None] = {}
         self._queued: list[_Report | _NewCard | _Withdrawal | Outcome] = []
@@ -104,7 +108,7 @@ class ThreadWork:
     def finish(self, call: Call, status: CallStatus, result: Any) -> None:
         call.status, call.result, call.finished_after = status, result, self.thread.tip
         self.waits.pop(call, None)
-        self.ended_by_key[call.key] += bool(call.key)
+        self.finished_count_by_key[call.key] += bool(call.key)
         self.save(call)
 
     def report(self, action: Action, call: Call, actor: Actor, **detail: Any) -> None:
@@ -149,10 +153,35 @@ class ThreadWork:
         pause.calls = [call]
         return pause
 
-    def may_go_on(self, raised: BaseException | None) -> bool:
-        """Whether it is a pause that has been overtaken: a call with the same key has ended."""
+    def same_key_has_finished(self, raised: BaseException | None) -> bool:
+        """Whether it is a pause of a call, and another with that call's key has since finished."""
         keys = raised.keys if isinstance(raised, Pause) else {}
-        return any(ended != self.ended_by_key[key] for key, ended in keys.items())
+        return any(ended != self.finished_count_by_key[key] for key, ended in keys.items())
+
+    def leave_call(self, call: Call) -> None:
+        """Note that a tool call has ended or paused."""
+        self.running_call_ids.discard(call.id)
+        self._call_left.notify_all()
+
+    def wait_for_call(self, call_id: int, inside: set[int]) -> bool:
+        """Wait, from inside these calls, until a call on another branch has ended or paused.
+
+        Returns False at once if that call is itself waiting for one of them.
+        """
+        awaited = {call_id}
+        for _ in self._blocked:
+            awaited |= {other for around, other in self._blocked if around & awaited}
+        if awaited & inside:
+            return False
+        self._blocked.append((inside, call_id))
+        self._call_left.wait_for(lambda: call_id not in self.running_call_ids)
+        self._blocked.remove((inside, call_id))
+        return True
+
+    def raise_if_taken_over(self) -> None:
+        """Raise Detached if the thread was cancelled, or another runner has it."""
+        with self.transaction():
+            pass
 
     def denial(self, reason: str, author: Actor | None) -> Denied:
         denied = Denied(reason, _by=author)

@@ -88,7 +88,7 @@ class Claude:
             # Raw events: the SDK's stream helper makes a cut-off call look whole.
             with (
                 messages.create(**request, stream=True) as stream,
-                hangup.by(lambda: _shut_down(stream.response)),
+                hangup.closing_with(lambda: _shut_down(stream.response)),
             ):
                 hangup.check()
                 for event in stream:

@@ -44,7 +44,7 @@ class Hangup:
             raise HungUp("The model's reply was no longer wanted.")
 
     @contextmanager
-    def by(self, close: Callable[[], None]) -> Iterator[None]:
+    def closing_with(self, close: Callable[[], None]) -> Iterator[None]:
         """Inside, a request calls `close`, which must wake a reader that is waiting for data."""
         self._close = close
         try:

@@ -4,8 +4,8 @@ import json
 from typing import Any
 
 from reviewhub.runtime.models.interface import ModelError, Prompt
-from reviewhub.runtime.models.media_blocks import with_data
 from reviewhub.runtime.models.reply_schemas import enforceable
+from reviewhub.runtime.models.request_files import with_data
 from reviewhub.runtime.models.sendable import sendable
 from reviewhub.runtime.models.tool_schemas import ToolSchemas
 from reviewhub.runtime.models.transcript import THINKING

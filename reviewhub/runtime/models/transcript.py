@@ -155,3 +155,13 @@ def mend(old: list[Message], new: list[Message], why: str) -> list[Message]:
                 raise StateError(f"The result for {block['tool_use_id']!r} follows no such call.")
         mended += [*closing(list(waiting.values()), {}, why), message]
     return mended
+
+
+def readable(result: Any) -> Any:
+    """A server tool's result, without the encrypted and base64 parts that nobody can read."""
+    if isinstance(result, list):
+        return list(map(readable, result))
+    if not isinstance(result, dict):
+        return result
+    hidden = ("encrypted_", "data") if result.get("type") == "base64" else ("encrypted_",)
+    return {key: readable(item) for key, item in result.items() if not key.startswith(hidden)}

@@ -1,5 +1,6 @@
 """Each condition that the builder writes means what its rows said."""
 
+from dataclasses import replace
 from decimal import Decimal
 
 import pytest
@@ -44,6 +45,17 @@ def test_a_text_stays_that_text(draft, seen, operator):
         rule = draft(tools="send", tests=[("to", operator, text)])
         assert matches(rule, {"to": text}), text
         assert not matches(rule, {"to": "other"}), text
+
+
+def test_a_context_must_have_each_pair(draft):
+    rule = draft(context="plan = gold, seats=7")
+    facts = Facts({}, "", "", "", "low", False, Place(PROJECT))
+    contexts = [{"plan": "gold", "seats": 7}, {"plan": "gold"}, {"plan": "free", "seats": 7}]
+    found = [
+        holds(rule.spec.condition, replace(facts, context=each), surely=True) for each in contexts
+    ]
+    assert found == [True, False, False]
+    assert "name=value" in str(draft(context="gold").form.errors)
 
 
 @pytest.mark.parametrize("name", ["-n", "in", "two words", 'a"b', "größe", "null", "if"])

@@ -121,8 +121,9 @@ def test_an_agents_text_is_shown_letter_for_letter(posted, reviewer):
         tool="<!everyone>",
         agent_reason=text,
         arguments={"say": text, "flag": "false", "body": "Hello\namount: 1", "pad": " x\n"},
-        details={"impact": text},
+        details={"impact": text, "defaults": {"o.cascade": True}},
     )
+    assert "Defaults\no.cascade: true" in message.words
     assert f'say: {text}\nflag: "false"\npad: " x\\n"' in message.words
     assert 'Argument body of "<!everyone>"\nHello\namount: 1' in message.words
     assert message.buttons and "Rollback\nNone stated" in message.words

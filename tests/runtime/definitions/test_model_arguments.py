@@ -240,7 +240,7 @@ def test_calls_that_the_first_release_left_are_found_again_and_run_as_shown(runs
     update = taking(Patch, runs)
     graph = line(State, a=lambda _: update(Patch(phone="1")) or update(Patch(phone="2")))
     with monkeypatch.context() as old:
-        old.setattr(SignatureParameters, "validate", SignatureParameters.as_first_released)
+        old.setattr(SignatureParameters, "validate", SignatureParameters.as_validated_by_0_1)
         threads = [run(graph, {}).pending[0].allow_once(), called(update, value={"phone": "3"})]
     assert [t.pending[0].allow_once().status for t in threads] == ["done", "done"]
     assert [each.model_dump(exclude_unset=True) for each in runs] == [

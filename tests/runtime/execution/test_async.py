@@ -189,3 +189,18 @@ def test_the_loop_outlives_code_that_exits_or_stops_it():
 
     assert "SystemExit" in run(line(State, a=rude), {}).error
     assert run(line(State, a=polite), {}).state["log"] == ["here"]
+
+
+def test_a_task_that_cannot_be_suspended_may_still_call_an_async_tool():
+    @tool(read_only=True)
+    async def double(n: int) -> int:
+        await asyncio.sleep(0)
+        return 2 * n
+
+    async def work():
+        return await double(2)
+
+    async def node(state):
+        return {"log": [await asyncio.Task(work())]}
+
+    assert run(line(State, a=node), {}).state["log"] == [4]

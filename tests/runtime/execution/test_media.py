@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from reviewhub import Agent, Document, Image, Preview, confirm, llm, tool
 from reviewhub.runtime.basics import limits
-from reviewhub.runtime.models import media_blocks
+from reviewhub.runtime.models import request_files
 from reviewhub.runtime.models.claude import Claude
 from reviewhub.testing import Refusal, call, run
 from tests.runtime.conftest import line, results
@@ -159,7 +159,7 @@ def test_a_secret_that_is_part_of_a_digest_does_not_spoil_the_reference():
 def test_old_files_make_room_and_later_turns_send_the_same_start():
     def turns(count):
         thought = {"role": "assistant", "content": [{"type": "thinking"}, {"type": "text"}]}
-        return media_blocks.with_data([{"role": "user", "content": [wide]}, thought] * count)
+        return request_files.with_data([{"role": "user", "content": [wide]}, thought] * count)
 
     def count(messages, kind):
         return sum(block["type"] == kind for each in messages for block in each["content"])

@@ -10,6 +10,7 @@ from reviewhub import Agent, Context, Denied, Retry, Stop, ToolError, ask, confi
 from reviewhub.runtime.execution.branches import parallel
 from reviewhub.testing import call, run
 from tests.runtime.conftest import line, results
+from tests.support.waiting import wait_until
 
 PATIENCE = 10
 
@@ -114,7 +115,7 @@ def test_after_a_stop_no_branch_starts_another_call(runs):
     def one(n, ctx):
         if n == 0:
             assert entered.wait(PATIENCE)
-            stopped.siblings = ctx._code._acting().siblings
+            stopped.siblings = ctx._code._current_branch().siblings
             stopped.set()
             raise Stop("Enough.")
         entered.set()
@@ -224,8 +225,66 @@ def test_a_fork_of_a_cancelled_thread_asks_again_for_what_was_waiting_beside_it(
     t = run(
         fanning(lambda work: work(), [lambda: push("a"), lambda: inner.invoke({})], limit=1), {}
     )
-    fork = t.cancel().fork(t.checkpoints[-1])
+    inside = t.checkpoints[-1]
+    fork = t.cancel().send({}).fork(inside)
     assert ([each.kind for each in fork.pending], runs) == (["approval", "question"], [])
+
+
+def test_a_wait_for_the_same_key_does_not_run_the_tool_around_it_again(runs):
+    both_paid = threading.Barrier(2)
+
+    @tool(read_only=True, key=["name"])
+    def rate(name: str, ctx: Context) -> int:
+        work = ctx._code.work
+        wait_until(lambda: work._blocked or work.waits)  # the other call has met this one's key
+        return 2
+
+    @tool(ask=False)
+    def pay(to: str) -> int:
+        runs.append(to)
+        both_paid.wait(PATIENCE)
+        return rate("EUR")
+
+    assert (run(fanning(pay, "ab"), {}).state["log"], sorted(runs)) == ([2, 2], ["a", "b"])
+
+
+def test_two_calls_that_wait_for_each_others_key_do_not_hang():
+    both_begun = threading.Barrier(2)
+
+    @tool(ask=False, key=["name"])
+    def lock(name: str, then: str = "") -> str:
+        if not then:
+            return "inner"
+        both_begun.wait(PATIENCE)
+        try:
+            return lock(then)
+        except Denied:
+            return "gave way"
+
+    t = run(fanning(lambda pair: lock(*pair), ["ab", "ba"]), {})
+    assert t.state["log"] == ["gave way"] * 2
+
+
+def test_a_tool_that_has_begun_finishes_when_another_branch_stops_the_thread(runs):
+    charged = threading.Event()
+
+    @tool(read_only=True)
+    def receipt() -> str:
+        return "receipt"
+
+    @tool(ask=False)
+    def charge(ctx: Context) -> None:
+        charged.set()
+        siblings = next(c.siblings for c in ctx._code.self_and_ancestors() if c.siblings)
+        wait_until(lambda: siblings.stopping)
+        runs.append(receipt())
+
+    def stop():
+        assert charged.wait(PATIENCE)
+        raise Stop("Enough.")
+
+    t = run(fanning(lambda work: work(), [charge, stop]), {})
+    assert (t.status, runs) == ("cancelled", ["receipt"])
 
 
 def test_a_cancel_withdraws_every_card(push):

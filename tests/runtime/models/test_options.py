@@ -7,6 +7,7 @@ import pytest
 
 from reviewhub import Agent, hooks, llm, tool
 from reviewhub.runtime.basics.errors import DefinitionError
+from reviewhub.runtime.models.claude import Claude
 from reviewhub.testing import call, run
 from tests.agents.helpers import last_words
 from tests.runtime.conftest import line
@@ -87,7 +88,7 @@ def test_llm_takes_a_model_options_and_a_client(server):
     given = {"model": "claude-haiku-5-5", "model_options": options | {"tools": [WEB]}}
     node = lambda _: {"answer": llm("Count", schema=list[int], client=own, **given)}  # noqa: E731
     server.reset([["Let me look.", *search("primes"), "[2, 3]"]])
-    t = run(line(State, count=node), {})
+    t = run(line(State, count=node), {}, model=Claude())
     assert (t.state["answer"], ungated(t)) == ([2, 3], [("web_search", {"query": "primes"})])
     assert server.requests[0]["model"] == "claude-haiku-5-5"
     assert server.requests[0]["output_config"].keys() == {"effort", "format"}
@@ -109,7 +110,7 @@ def test_each_platforms_client_runs_the_loop_at_its_own_price(server, platform, 
     own = agent(
         model=model, client=client_for(platform, server.url), model_options={"betas": ["b"]}
     )
-    t = run(own, "go")
+    t = run(own, "go", model=Claude())
     assert (last_words(t), server.refused, server.betas) == ("done", [], ["b"])
     assert len(t.prompts) == len(server.requests) == 3  # the client itself retried nothing
     assert "cache_control" in str(server.requests[-1])
@@ -125,16 +126,21 @@ def test_bedrocks_errors_in_a_stream_are_waited_out(server):
         ]
     )
     own = agent(model="anthropic.claude-sonnet-5-6", client=client_for("bedrock", server.url))
-    assert run(own, "go").status == "done"
+    assert run(own, "go", model=Claude()).status == "done"
 
 
 def test_a_tests_script_takes_the_place_of_the_client(server):
     t = run(agent(client=client_for("vertex", server.url)), "go", model=["scripted"])
+    assert "0 turns" in run(agent(client=client_for("vertex", server.url)), "go").error
     assert (last_words(t), server.requests) == ("scripted", [])
 
 
 def test_a_clients_bad_credentials_are_not_blamed_on_the_hubs_key(server):
-    t = run(agent(client=anthropic.Anthropic(api_key="wrong", base_url=server.url)), "go")
+    t = run(
+        agent(client=anthropic.Anthropic(api_key="wrong", base_url=server.url)),
+        "go",
+        model=Claude(),
+    )
     assert "credentials of the agent's client" in t.error
 
 

@@ -20,8 +20,8 @@ log = logging.getLogger("reviewhub.runtime")
 _NOTICEABLE_SECONDS = 0.1
 
 
-class Turns:
-    """The task that makes a call has the turn, until it next awaits something else."""
+class CallOrder:
+    """The task that makes a call keeps the others waiting, until it next awaits something else."""
 
     def __init__(self) -> None:
         self._lock: asyncio.Lock | None = None

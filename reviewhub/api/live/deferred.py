@@ -16,11 +16,11 @@ from django.http import HttpRequest
 from reviewhub.api.live.watcher import watcher
 from reviewhub.core.sockets import Application, AsgiScope, Receive, Send
 
-_KEY = "reviewhub.hold"
+_KEY = "reviewhub.deferred"
 
 
 @dataclass
-class Hold:
+class DeferredReply:
     """A view sets at most one of the last two fields."""
 
     arrived: float  # by `time.monotonic`
@@ -30,13 +30,13 @@ class Hold:
     body: Callable[[], AsyncGenerator[bytes]] | None = None
 
 
-def hold_of(request: HttpRequest) -> Hold | None:
+def deferred_reply_of(request: HttpRequest) -> DeferredReply | None:
     """None where nothing can be held, as under Django's test client."""
-    hold: Hold | None = getattr(request, "scope", {}).get(_KEY)
-    return hold
+    deferred: DeferredReply | None = getattr(request, "scope", {}).get(_KEY)
+    return deferred
 
 
-class Holding:
+class DeferredReplies:
     def __init__(self, django: Application) -> None:
         self.django = django
 
@@ -46,28 +46,32 @@ class Holding:
         # Already when a thread is started: its first words may come before its stream is opened.
         await watcher.start()
         arrived, to_read = time.monotonic(), receive
-        while start := await self._ask_view(scope, hold := Hold(arrived), to_read, send):
-            if hold.body:
-                await _unless_client_leaves(_stream(start, hold.body(), send), receive)
+        while start := await self._ask_view(
+            scope, deferred := DeferredReply(arrived), to_read, send
+        ):
+            if deferred.body:
+                await _unless_client_leaves(_stream(start, deferred.body(), send), receive)
                 return
-            assert hold.ask_again_after
-            if not await _unless_client_leaves(hold.ask_again_after(), receive):
+            assert deferred.ask_again_after
+            if not await _unless_client_leaves(deferred.ask_again_after(), receive):
                 return
             to_read = _with_empty_body(receive)
 
     async def _ask_view(
-        self, scope: AsgiScope, hold: Hold, receive: Receive, send: Send
+        self, scope: AsgiScope, deferred: DeferredReply, receive: Receive, send: Send
     ) -> dict[str, Any] | None:
         """The message that starts the response, if it was held back and not sent."""
         held: list[dict[str, Any]] = []
 
         async def send_or_hold(message: dict[str, Any]) -> None:
-            if held or (message.get("status") == 200 and (hold.body or hold.ask_again_after)):
+            if held or (
+                message.get("status") == 200 and (deferred.body or deferred.ask_again_after)
+            ):
                 held.append(message)
             else:
                 await send(message)
 
-        await self.django({**scope, _KEY: hold}, receive, send_or_hold)
+        await self.django({**scope, _KEY: deferred}, receive, send_or_hold)
         return held[0] if held else None
 
 
