@@ -79,9 +79,18 @@ def _manage() -> None:
     from django.db import DatabaseError
 
     try:
-        import_module(module)  # Django would hide the reason behind a later error
+        settings = import_module(module)  # Django would hide the reason behind a later error
     except ImproperlyConfigured as error:
         sys.exit(f"ReviewHub cannot start: {error}")
+    except ModuleNotFoundError as error:
+        if not f"{module}.".startswith(f"{error.name}."):
+            raise
+        settings = None
+    if not hasattr(settings, "REVIEWHUB_HOME"):  # an application's .env may name its own
+        sys.exit(
+            f"ReviewHub cannot start: DJANGO_SETTINGS_MODULE is {module!r}, in the environment or "
+            "in .env. Unset it, or name a module on PYTHONPATH that builds on reviewhub.settings."
+        )
     BaseCommand.suppressed_base_arguments = _RARE_OPTIONS  # they work, but --help leaves them out
     try:
         execute_from_command_line()

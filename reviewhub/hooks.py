@@ -74,7 +74,7 @@ def cost_budget(agent: Graph, dollars: float, *, then: Literal["ask", "stop"] = 
     _check("cost_budget", agent)
     _check_then("cost_budget", then)
     if type(dollars) not in (int, float) or not 0 < dollars < math.inf:
-        raise DefinitionError(f"cost_budget needs an amount above 0, not {dollars!r}.")
+        raise DefinitionError(f"cost_budget needs an int or a float above 0, not {dollars!r}.")
 
     def cost_budget(state: _State, ctx: Context) -> None:
         key = f"cost_budget:{dollars}:{then}:{ctx.thread_id}"  # a fork inherits no yes

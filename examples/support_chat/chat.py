@@ -108,7 +108,8 @@ def for_the_customer(name: str, data: Any) -> dict[str, Any] | None:
     match name, data:
         case "text", {"node": "model"}:
             return {"kind": "reply", **{key: data[key] for key in ("message", "offset", "text")}}
-        case "step", {"kind": "input", "writes": {"messages": [*_, {"content": blocks}]}}:
+        # The shop sends a list of blocks. Plain text was typed by staff, on the thread's page.
+        case "step", {"kind": "input", "writes": {"messages": [*_, {"content": [*blocks]}]}}:
             text = "".join(block.get("text", "") for block in blocks)
             pictures = [block["source"]["digest"] for block in blocks if block["type"] == "image"]
             return {"kind": "said", "text": text, "pictures": pictures}

@@ -22,7 +22,10 @@ router = Router(tags=["threads"])
 _EVENT_STREAM = "text/event-stream"
 _DESCRIBED = {
     "parameters": [{"in": "header", "name": "Last-Event-ID", "schema": {"type": "string"}}],
-    "responses": {200: {"content": {_EVENT_STREAM: {"schema": {"type": "string"}}}}},
+    "responses": {
+        200: {"content": {_EVENT_STREAM: {"schema": {"type": "string"}}}},
+        204: {"description": "The thread has ended, and nothing follows Last-Event-ID."},
+    },
 }
 
 
@@ -31,10 +34,10 @@ class SignalIn(Body):
 
 
 @router.post("/threads/{id}/signals/{name}", response=answers(ThreadOut))
-def send_signal(request: Caller, id: str, name: str, body: SignalIn) -> Any:
+def send_signal(request: Caller, id: str, name: str, body: SignalIn | None = None) -> Any:
     """Ends a `wait_for` of this name. If none is waiting yet, the signal is kept for the next."""
     thread = thread_for(request.auth, id)
-    return show_thread(actions.send_signal(request.auth, thread, name, body.value))
+    return show_thread(actions.send_signal(request.auth, thread, name, body and body.value))
 
 
 @router.get("/threads/{id}/events", response=answers(None), openapi_extra=_DESCRIBED)
@@ -49,7 +52,9 @@ def stream_events(request: Caller, id: str) -> Any:
     # Without the second header, nginx would keep events back until its buffer was full.
     headers = {"Cache-Control": "no-store, no-transform", "X-Accel-Buffering": "no"}
     response = HttpResponse(content_type=f"{_EVENT_STREAM}; charset=utf-8", headers=headers)
-    if deferred := deferred_reply_of(request):
+    if last and not thread.active and Feed(thread, Position.read(last)).is_used_up():
+        response.status_code = 204  # which tells an EventSource to stop reconnecting
+    elif deferred := deferred_reply_of(request):
         watcher.require_room(request.auth)
         token = request.headers["Authorization"].partition(" ")[2]
         deferred.body = partial(stream, request.auth, token, feed)

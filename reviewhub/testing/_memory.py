@@ -134,6 +134,9 @@ class MemoryStore:
     def sleep(self, seconds: float) -> None:
         self.family.skipped += max(seconds, 0)
 
+    def open_transactions(self) -> int:
+        return 0
+
     def release(self, *, exiting: bool = False) -> None:
         pass
 

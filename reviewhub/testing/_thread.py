@@ -75,7 +75,7 @@ def run(
     thread = Thread(graph, Family(), {}, model if callable(model) else Script(model), policy)
     info = thread._store.thread
     info.context, info.given_secrets = codec.copy([context, secrets])
-    info.secrets = Secrets(secrets.items())
+    info.secrets = Secrets.given(secrets)
     with thread._store.files.in_use():
         history_edits.start(thread._store, graph, input)
     return thread._advance()

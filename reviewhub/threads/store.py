@@ -296,6 +296,9 @@ class ThreadStore:
     def sleep(self, seconds: float) -> None:
         time.sleep(seconds)
 
+    def open_transactions(self) -> int:
+        return len(connection.atomic_blocks)
+
     def release(self, *, exiting: bool = False) -> None:
         if exiting:
             connection.close()

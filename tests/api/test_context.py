@@ -9,7 +9,7 @@ from reviewhub import Agent, Context, tool
 from reviewhub.approvals.dry_run import try_rule
 from reviewhub.approvals.models import Rule
 from reviewhub.runtime.basics import codec
-from reviewhub.runtime.basics.secrets import MASK
+from reviewhub.runtime.basics.secrets import MASK, Secrets
 from reviewhub.runtime.gate.rules.checks import check
 from reviewhub.runtime.gate.rules.inventory import Inventory
 from reviewhub.runtime.gate.rules.spec import Spec
@@ -171,7 +171,7 @@ def test_a_card_says_when_a_starters_secret_hides_an_argument(start, inline, run
     @tool
     def drop(database: str) -> None: ...
 
-    start(ops(drop), [call(drop, database="production")], secrets={"db": {"name": "production"}})
+    start(ops(drop), [call(drop, database="production")], secrets={"db": "production"})
     (card,) = inline.pending(Thread.objects.get())
     assert (card.arguments, "matches a secret" in card.note) == ({"database": MASK}, True)
 
@@ -183,3 +183,10 @@ def test_a_short_secret_under_its_name_does_not_reach_the_model(start, inline):
 
     start(ops(card), [call(card), "done"], secrets={"cvv": "917"})
     assert inline.prompts[-1].messages[-1]["content"][0]["content"] == f'{{{MASK},"row":"917"}}'
+
+
+def test_the_plain_words_and_numbers_inside_a_secret_object_stay_readable():
+    oauth = {"access_token": "abcdefgh", "token_type": "Bearer", "expires_in": 3600, "id": "x-91k"}
+    secrets = Secrets.given({"oauth": oauth, "db": {"user": "user", "password": "sesame"}})
+    said = "Bearer abcdefgh, x-91k: user pays 3600, sesame"
+    assert secrets.mask(said) == f"Bearer {MASK}, {MASK}: user pays 3600, {MASK}"

@@ -80,6 +80,11 @@ def test_resuming_at_any_event_gives_exactly_the_rest(
         assert events(done, id) == whole[index + 1 :]
 
 
+def test_a_client_that_has_had_the_last_event_is_told_to_stop(get, events, done):
+    *_, (_, _, before), (_, _, last) = events(done)
+    assert (get(done, before).status_code, get(done, last).status_code) == (200, 204)
+
+
 def test_a_follow_up_or_fork_streams_only_what_is_new(events, done, inline, lead):
     *_, (_, _, last) = events(done)
     continue_thread(lead, done, "once more")
@@ -164,7 +169,7 @@ def test_a_signal_ends_a_wait_that_has_a_note_and_no_request(api, events, inline
     assert api(program, "POST /threads/t/signals/paid", {"value": {"by": "card"}})[0] == 200
     inline.run()
     assert events(thread, last)[0][1]["writes"] == {"text": "card"}
-    assert api(program, "POST /threads/t/signals/paid", {})[0] == 409
+    assert api(program, "POST /threads/t/signals/paid")[0] == 409
 
 
 def test_an_id_that_is_none_is_refused(get, done):

@@ -68,6 +68,13 @@ def test_an_env_file_that_is_not_utf_8_is_named(project):
         cli._read_env_file()
 
 
+@pytest.mark.parametrize("module", ["json", "mysite.settings"])
+def test_an_applications_own_settings_are_named(project, module):
+    os.environ["DJANGO_SETTINGS_MODULE"] = module
+    with pytest.raises(SystemExit, match=f"DJANGO_SETTINGS_MODULE is '{module}'"):
+        cli._manage()
+
+
 def test_the_agents_may_be_named_as_a_package(project):
     (project / "src" / "boutique" / "agents").mkdir(parents=True)
     sys.path.append(str(project / "src"))

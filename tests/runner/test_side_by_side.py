@@ -10,6 +10,7 @@ from datetime import timedelta
 from typing import Annotated, TypedDict
 
 import pytest
+from django.db import transaction
 from django.utils import timezone
 
 from reviewhub import Agent, Context, parallel, sleep, tool, wait_for
@@ -169,3 +170,15 @@ def test_a_failed_tool_keeps_its_traceback_and_log_lines_masked(inline, lead, ca
     assert "in lookup" in failed["traceback"].splitlines()[1]
     assert "Order" not in caplog.text
     assert "in lookup" not in repr(inline.prompts)
+
+
+@pytest.mark.database
+def test_a_call_inside_an_authors_transaction_is_refused(inline, lead):
+    made = []
+
+    @tool(ask=False)
+    def act() -> None:
+        made.append(1)
+
+    thread = inline.start(lead, logging_graph(transaction.atomic(lambda: act())), {})
+    assert (made, "inside a database transaction" in thread.error) == ([], True)

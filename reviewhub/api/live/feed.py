@@ -76,6 +76,10 @@ class Feed:
     def ended(self) -> bool:
         return not (self.has_more or self.thread.active)
 
+    def is_used_up(self) -> bool:
+        """Whether the thread has ended with no event after the position. It reads past any."""
+        return not self.read() and self.ended
+
     def read(self) -> str:
         """The events that the database holds after the position, which moves past them."""
         thread = _THREADS.filter(pk=self.thread.pk).first()

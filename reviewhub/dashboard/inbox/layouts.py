@@ -7,6 +7,7 @@ from reviewhub.approvals.models import ApprovalRequest
 from reviewhub.dashboard.display.text import marked_text
 from reviewhub.dashboard.inbox.file_edits import take_diffs
 from reviewhub.integrations.outside import claude_questions
+from reviewhub.runtime.gate.cards import ASK_STARTER
 from reviewhub.runtime.gate.effects.claude_tools import PLAN
 from reviewhub.runtime.gate.effects.kinds import ORDINARY, Effect
 
@@ -64,7 +65,7 @@ def lay_out(request: ApprovalRequest) -> Layout:
         _find_question(layout)
     if isinstance(layout.details, dict) and request.source != "confirm":
         _find_description(layout)
-    if request.source == "ask" and request.tool == "ask_user":
+    if (request.source, request.tool) in (("ask", "ask_user"), (ASK_STARTER, "ask_starter")):
         layout.arguments = {}  # they are the question and its options, which the card shows
     if claude_questions.on_card(request):
         layout.sent, layout.arguments, layout.question = layout.arguments, {}, ""  # see AnswerForm

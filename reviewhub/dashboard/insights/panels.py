@@ -31,7 +31,7 @@ _OUTCOMES: _Legend = (
     ("expired", "Expired", "amber"),
 )
 _TOKENS: _Legend = (
-    ("input", "Input", "indigo"),
+    ("uncached", "Uncached input", "indigo"),
     ("output", "Output", "teal"),
     ("cache_write", "Cache write", "amber"),
     ("cache_read", "Cache read", "grey"),
@@ -58,7 +58,7 @@ def of(report: Report) -> dict[str, Any]:
 
     def daily(legend: _Legend) -> list[Series]:
         return [
-            Series(label, colour, [period.counts[measure] for period in periods])
+            Series(label, colour, [_count(period.counts, measure) for period in periods])
             for measure, label, colour in legend
         ]
 
@@ -106,6 +106,12 @@ def of(report: Report) -> dict[str, Any]:
     }
 
 
+def _count(counts: Counter[str], measure: str) -> int:
+    if measure == "uncached":  # so that a stacked bar holds each token once
+        return max(counts["input"] - counts["cache_read"] - counts["cache_write"], 0)
+    return counts[measure]
+
+
 def _tokens(counts: Counter[str]) -> int:
     return counts["input"] + counts["output"]  # input includes the cached tokens
 
@@ -127,7 +133,7 @@ def percent(part: int, whole: int) -> str:
 
 
 def _table(counts: dict[str, Counter[str]], legend: _Legend) -> Table:
-    amounts = {name: [each[m] for m, _, _ in legend] for name, each in counts.items()}
+    amounts = {name: [_count(each, m) for m, _, _ in legend] for name, each in counts.items()}
     names = sorted((n for n in amounts if any(amounts[n])), key=lambda n: (-sum(amounts[n]), n))
     colours = [colour for _, _, colour in legend]
     spell = charts.compact if legend is _TOKENS else "{:,}".format

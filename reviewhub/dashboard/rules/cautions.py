@@ -73,6 +73,8 @@ def _doubt_about_target(effect: Effect) -> str:
 
 
 def _dangers(draft: Draft) -> Iterator[str]:
+    if draft.context and not draft.requesters:
+        yield "Anyone who starts a thread chooses its context. Name who may, in “Started by”."
     for effect in draft.effects:
         if effect.kind not in ORDINARY:
             yield f"This lets an agent {effect_in_words(effect)}, and nobody is asked."
@@ -101,7 +103,8 @@ def _dangers(draft: Draft) -> Iterator[str]:
         )
     elif not comparisons:
         tools = draft.known.tool or "every tool"
-        yield f"With no test, this allows every call of {tools}, whatever its arguments."
+        test = "no test of an argument" if draft.context else "no test"
+        yield f"With {test}, this allows every call of {tools}, whatever its arguments."
     if any(each.operator == "runs" for each in comparisons):
         yield (
             "A command that you list is allowed with any options, risky ones too. "

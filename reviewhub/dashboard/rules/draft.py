@@ -110,9 +110,12 @@ class Draft:
         if self.requesters:
             parts.append(f"requester in {writing.literal(self.requesters)}")
         for name, text in self.context.items():
-            key, value = writing.literal(name), writing.literal(text)
+            place = "context"
+            for key in map(writing.literal, name.split(".")):
+                parts.append(f"{key} in {place}")
+                place += f"[{key}]"
             # As text, so that 7 in the form also matches the number 7.
-            parts.append(f"{key} in context && string(context[{key}]) == {value}")
+            parts.append(f"string({place}) == {writing.literal(text)}")
         return " && ".join(parts)
 
     def _spec(self, condition: str) -> Spec:

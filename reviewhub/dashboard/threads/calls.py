@@ -14,6 +14,7 @@ from reviewhub.runtime.basics import codec, media
 from reviewhub.runtime.basics.actors import Actor
 from reviewhub.runtime.basics.secrets import Secrets
 from reviewhub.runtime.execution.endings import AFTER_FAILURE
+from reviewhub.runtime.execution.server_tools import is_server_call
 from reviewhub.runtime.storage.records import Call
 from reviewhub.threads.steps import verdict_of
 
@@ -26,6 +27,7 @@ _ICONS = {
     "signal": "bell",
     "sleep": "clock",
 }
+NOT_GATED = "Run by Anthropic, not gated"
 _STATUSES = {
     "new": ("Not started", "plain"),
     "waiting": ("Waiting", "warn"),
@@ -167,6 +169,8 @@ class Lines:
         if request and request.approvers and author == request.author:
             author = Actor("person", "", " and ".join(name for name, *_ in request.approvers))
         line.verdict = verdict_words(verdict, author, how if verdict == "allowed" else "")
+        if is_server_call(call):
+            line.icon, line.verdict = "search", NOT_GATED
         line.reason = self.mask(call.notes.reason or (request.reason if request else ""))
         line.story = request.story if request else str(call.id) if call.kind == "tool" else ""
         line.thread = call.thread

@@ -10,6 +10,7 @@ from reviewhub.dashboard.threads.calls import Line, Lines, glance, status_words
 from reviewhub.dashboard.threads.checkpoints import FieldChange, changes_in
 from reviewhub.runtime.basics import media
 from reviewhub.runtime.basics.audit_actions import Action
+from reviewhub.runtime.execution.server_tools import is_server_call
 from reviewhub.runtime.models import transcript
 from reviewhub.runtime.models.interface import Block, Message
 from reviewhub.runtime.storage.records import Call
@@ -175,7 +176,8 @@ def _entry(
         entry.heading += ", with the messages above replaced"
     entry.speeches = list(_speeches(thread, checkpoint, messages, writer))
     for message in messages:
-        entry.lines += server_tools.lines_for(transcript.blocks_of(message), thread.mask)
+        blocks, in_ledger = transcript.blocks_of(message), any(map(is_server_call, step.calls))
+        entry.lines += server_tools.lines_for(blocks, thread.mask, in_ledger=in_ledger)
     entry.lines += _unrun(thread, step.calls, messages, uses)
     entry.changes = [
         change

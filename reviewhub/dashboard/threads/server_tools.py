@@ -3,19 +3,24 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from reviewhub.dashboard.threads.calls import Line, glance, status_words
+from reviewhub.dashboard.threads.calls import NOT_GATED, Line, glance, status_words
 from reviewhub.runtime.models.interface import Block
 from reviewhub.runtime.models.transcript import SERVER_CALLS, readable
 
 
-def lines_for(blocks: Sequence[Block], mask: Callable[[Any], Any]) -> Iterator[Line]:
-    """A result can come a turn after its call, and then has a line of its own."""
+def lines_for(
+    blocks: Sequence[Block], mask: Callable[[Any], Any], *, in_ledger: bool
+) -> Iterator[Line]:
+    """Lines for what the ledger lacks: a hosted graph's calls, or a result that came late."""
     results = {str(block.get("tool_use_id")): block for block in blocks if _is_result(block)}
     for use in (block for block in blocks if block["type"] in SERVER_CALLS):
+        result = results.pop(str(use.get("id")), None)
+        if in_ledger:
+            continue
         arguments = mask(use.get("input"))
         line = Line("", mask(str(use.get("name"))), "search", glance(arguments))
         line.parts.append(("Arguments", arguments))
-        yield _finished(line, results.pop(str(use.get("id")), None), mask)
+        yield _finished(line, result, mask)
     for result in results.values():
         name = result["type"].removesuffix("_tool_result")
         yield _finished(Line("", name, "search", "The result of an earlier call"), result, mask)
@@ -26,7 +31,7 @@ def _is_result(block: Block) -> bool:
 
 
 def _finished(line: Line, result: Block | None, mask: Callable[[Any], Any]) -> Line:
-    line.verdict = "Run by Anthropic, not gated"
+    line.verdict = NOT_GATED
     if result is not None:
         content = mask(readable(result.get("content")))
         failed = result.get("is_error") or (isinstance(content, dict) and "error_code" in content)

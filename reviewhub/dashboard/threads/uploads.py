@@ -13,6 +13,8 @@ from reviewhub.runtime.basics import codec, file_types, limits
 from reviewhub.runtime.basics.media import Document, Image, Media
 
 _TYPES = {Image: file_types.IMAGES, Document: file_types.DOCUMENTS}
+# Browsers give these other types than text/plain, and different ones on each system.
+_TEXT_ENDINGS = (".csv", ".json", ".log", ".md", ".tsv", ".xml", ".yaml", ".yml")
 _WORDS = {
     Image: f"PNG, JPEG, GIF or WebP up to {limits.IMAGE_BYTES / limits.MB:g} MB",
     Document: f"PDF or text up to {limits.DOCUMENT_BYTES / limits.MB:g} MB",
@@ -40,7 +42,8 @@ class Upload:
 
     @property
     def accepted(self) -> str:
-        return ",".join(media_type for kind in self.kinds for media_type in _TYPES[kind])
+        types = [media_type for kind in self.kinds for media_type in _TYPES[kind]]
+        return ",".join([*types, *(_TEXT_ENDINGS if Document in self.kinds else ())])
 
     @property
     def help(self) -> str:
@@ -51,6 +54,8 @@ class Upload:
 
     def _read(self, file: UploadedFile) -> Media:
         name, media_type = plain(file.name)[: limits.TITLE_CHARACTERS], file.content_type or ""
+        if name.lower().endswith(_TEXT_ENDINGS):
+            media_type = file_types.TEXT
         try:
             if media_type not in self.accepted.split(","):
                 raise Invalid(f"This field takes {self.help}")

@@ -68,7 +68,7 @@ def start_thread(
         on_behalf_of=person.username if person else "",
         context=context,
         given_secrets=secrets,
-        secret_values=Secrets(secrets.items()).pairs,
+        secret_values=Secrets.given(secrets).pairs,
         family=token_hex(16),
     )
 

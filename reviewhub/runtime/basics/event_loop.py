@@ -70,6 +70,11 @@ def wait_for_thread(start: Callable[[], Future[T]]) -> T:
         _is_blocked.reset(token)
 
 
+def let_other_tasks_run() -> None:
+    if can_suspend():
+        greenback.await_(asyncio.sleep(0))
+
+
 def is_running() -> bool:
     """Whether the caller is on any event loop: this one, or one that an author has started."""
     try:

@@ -15,6 +15,7 @@ PDF, TEXT = "application/pdf", "text/plain"
 IMAGES = {"image/png": "png", "image/jpeg": "jpg", "image/gif": "gif", "image/webp": "webp"}
 DOCUMENTS = {PDF: "pdf", TEXT: "txt"}
 EXTENSIONS = IMAGES | DOCUMENTS
+_ORIENTATION, _QUARTER_TURNS = 274, (5, 6, 7, 8)  # EXIF's tag, and some of its values
 
 
 def check_image(data: bytes, media_type: str) -> tuple[int, int]:
@@ -29,6 +30,8 @@ def check_image(data: bytes, media_type: str) -> tuple[int, int]:
             found = "image/jpeg" if picture.format == "MPO" else picture.get_format_mimetype()
             found = "image/png" if found == "image/apng" else found
             size = picture.size
+            if found == "image/jpeg" and picture.getexif().get(_ORIENTATION) in _QUARTER_TURNS:
+                size = size[::-1]  # as a browser shows it
             picture.verify()
     except (PIL.Image.DecompressionBombError, PIL.Image.DecompressionBombWarning):
         raise too_wide from None

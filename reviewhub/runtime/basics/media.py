@@ -116,6 +116,8 @@ class Document(Media):
 
     def __init__(self, data: bytes, media_type: str, title: str | None = None) -> None:
         data = _as_bytes(data, "A document")
+        if str(media_type).startswith("text/"):  # the API takes CSV or Markdown as plain text
+            media_type = file_types.TEXT
         file_types.check_document(data, media_type)
         if title is not None and not _is_title(title):
             raise Invalid(f"A title is text of 1 to {limits.TITLE_CHARACTERS} characters.")

@@ -114,12 +114,12 @@ def _wanted_types(wanted: Iterable[str | list[str]]) -> str:
 
 def json_schema(schema: Any) -> dict[str, Any]:
     """The JSON Schema for a schema given as one, as a pydantic model or as a type."""
-    from jsonschema import Draft202012Validator
+    from jsonschema import Draft202012Validator, validators
 
     try:
         if not isinstance(schema, dict):
             return TypeAdapter(schema).json_schema()
-        Draft202012Validator.check_schema(schema)
+        validators.validator_for(schema, default=Draft202012Validator).check_schema(schema)
     except Exception as error:
         raise DefinitionError(f"Not a usable schema: {describe(error).splitlines()[0]}") from error
     return schema

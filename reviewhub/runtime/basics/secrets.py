@@ -14,6 +14,8 @@ MASK = "••••••"
 _SHORTEST = 4
 _SCHEMA_DATA = ("const", "default", "description", "enum", "examples", "pattern", "title")
 _NOTHING = object()
+_WORD_OR_NUMBER = re.compile(r"[A-Za-z]{1,15}|[0-9.]{1,7}")
+_CREDENTIAL = re.compile(r"(pass\w*|pwd|secret|token|key|pin|code|otp|cv[cv]|credential)s?$", re.I)
 
 
 class Secrets:
@@ -24,6 +26,11 @@ class Secrets:
         self._texts: list[str] = []
         for name, value in pairs:
             self.add(name, value)
+
+    @classmethod
+    def given(cls, secrets: dict[str, Any]) -> "Secrets":
+        """Those that a thread is started with."""
+        return cls(pair for name, value in secrets.items() for pair in _parts(name, value))
 
     def __bool__(self) -> bool:
         return bool(self.pairs)
@@ -127,6 +134,24 @@ class Secrets:
                 f"A changed value holds a secret. Keep each {MASK} in place, or type it out."
             )
         return first + "".join(map(operator.add, hidden, rest))
+
+
+def _parts(name: str, value: Any) -> Iterator[tuple[str, Any]]:
+    """The values to hide of one secret, each with its name.
+
+    An object, such as an OAuth reply, also holds things like "Bearer" and 3600. Hiding those would
+    blank out amounts on cards and words in what the model reads.
+    """
+    if isinstance(value, list):
+        for item in value:
+            yield from _parts(name, item)
+    elif isinstance(value, dict):
+        for key, item in value.items():
+            is_ordinary = not isinstance(item, dict | list) and _WORD_OR_NUMBER.fullmatch(str(item))
+            if not is_ordinary or _CREDENTIAL.search(key):
+                yield from _parts(key, item)
+    else:
+        yield name, value
 
 
 def _spellings(value: Any) -> Iterator[str]:

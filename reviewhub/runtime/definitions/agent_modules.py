@@ -2,10 +2,13 @@
 
 import importlib.util
 import sys
+import time
 from contextlib import suppress
 from importlib.machinery import ModuleSpec, SourceFileLoader
 from pathlib import Path
 from types import CodeType, ModuleType
+
+from reviewhub.runtime.definitions.unchanged_modules import note_imported, to_import_again
 
 # The package's name if the folder has none that is free, so that `email.py` shadows nothing.
 _STAND_IN = "_reviewhub_agents"
@@ -19,14 +22,13 @@ class AgentModules:
         self.folder = folder
         self.top = _top_package(folder)  # the folder itself, unless it is in an author's package
         self.package = _STAND_IN
+        self._began_ns = 0
 
     def begin_afresh(self) -> None:
-        """Forget what was imported, and make the folder importable. Libraries keep their names."""
+        """Forget stale modules, and make the folder importable. Libraries keep their names."""
         _there_before.setdefault(self.top, set(sys.modules))
-        for name, module in sys.modules.copy().items():  # another thread may be importing
-            if name.partition(".")[0] == _STAND_IN or self._own_paths(name, module):
-                del sys.modules[name]
-                _drop_stale_bytecode(module)
+        self._began_ns = time.time_ns()
+        self._forget_stale()
         is_package = (self.top / "__init__.py").is_file()
         for each in (self.folder, self.top.parent) if is_package else (self.folder,):
             if each == self.folder and str(each) in sys.path:
@@ -52,6 +54,34 @@ class AgentModules:
         # What 0.1 called it. A hosted graph's checkpoints name the modules of their classes.
         sys.modules[f"{_STAND_IN}_{path.stem}"] = module
         return module
+
+    def finish(self) -> None:
+        note_imported(self._own_modules(), self._began_ns)
+
+    def _own_modules(self) -> dict[str, ModuleType]:
+        return {
+            name: module
+            for name, module in sys.modules.copy().items()  # another thread may be importing
+            if name.partition(".")[0] == _STAND_IN or self._own_paths(name, module)
+        }
+
+    def _forget_stale(self) -> None:
+        own = self._own_modules()
+        always = {
+            name
+            for name, module in own.items()
+            if name.startswith(_STAND_IN)
+            or not isinstance(module, ModuleType)
+            or Path(vars(module).get("__file__") or "").parent == self.folder
+        }
+        again = to_import_again(own, always)
+        for name in again:
+            del sys.modules[name]
+            _drop_stale_bytecode(own[name])
+            package, _, last = name.rpartition(".")
+            # A package that stays would go on handing out the old module as its attribute.
+            if package in own.keys() - again and vars(own[package]).get(last) is own[name]:
+                delattr(own[package], last)
 
     def imported_files(self) -> set[Path]:
         found = (self._own_paths(name, module) for name, module in sys.modules.copy().items())

@@ -78,6 +78,7 @@ def load_folder(folder: Path, recognize: Recognizer = lambda _: None) -> Catalog
             if isinstance(error, KeyboardInterrupt) and current_thread() is main_thread():
                 raise  # it may really be Ctrl+C
             catalog.errors.append(_locate(error, path, modules.top))
+    modules.finish()
     return catalog
 
 

@@ -5,7 +5,7 @@ import contextvars
 import inspect
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable, Iterator
 from concurrent.futures import Future, wait
 from typing import Any, TypeVar
 
@@ -29,11 +29,18 @@ def run_body(caller: Caller, body: Callable[[], Any], timeout: float | None = No
     caller.work.flush()
     caller.timeout = timeout
 
+    async def as_its_task(awaitable: Awaitable[Any]) -> Any:
+        caller.task = asyncio.current_task()
+        return await awaitable
+
     def inside() -> Any:
         token = current.set(caller)
+        caller.transactions_before = caller.work.store.open_transactions()
         try:
             result = body()
-            return event_loop.run(result) if inspect.isawaitable(result) else result
+            return event_loop.run(as_its_task(result)) if inspect.isawaitable(result) else result
+        except BaseExceptionGroup as group:  # as from a TaskGroup
+            raise _ending_in(group) from None
         except (SystemExit, asyncio.CancelledError) as error:
             raise RuntimeError(f"it raised {error!r}") from error
         finally:
@@ -53,6 +60,19 @@ def run_body(caller: Caller, body: Callable[[], Any], timeout: float | None = No
     if caller.signal:
         raise caller.signal
     return result
+
+
+def _ending_in(group: BaseExceptionGroup[Any]) -> BaseException:
+    """A stop or a denial means the same when a task raised it. Other errors stay a group."""
+    raised = list(_members(group))
+    if signal := next((each for each in raised if isinstance(each, Signal)), None):
+        return signal
+    return raised[0] if all(isinstance(each, Denied) for each in raised) else group
+
+
+def _members(group: BaseExceptionGroup[Any]) -> Iterator[BaseException]:
+    for each in group.exceptions:
+        yield from _members(each) if isinstance(each, BaseExceptionGroup) else [each]
 
 
 def from_body(what: str, operation: Callable[[Caller, str], T]) -> T:
@@ -93,10 +113,21 @@ def enter_runtime(caller: Caller, what: str, operation: Callable[[], T]) -> T:
                     raise
 
     if not event_loop.is_running():
+        if caller.work.store.open_transactions() > caller.transactions_before:
+            raise RuntimeError(
+                f"{what} was called inside a database transaction, whose rollback would erase "
+                "the record of the call. Call it before or after the atomic() block."
+            )
         return carry_out()
     # Storage is synchronous, and Django refuses to run it on an event loop's thread.
     with caller.call_order.taken(caller.node):
-        return event_loop.wait_for_thread(lambda: in_thread(caller, carry_out))
+        try:
+            return event_loop.wait_for_thread(lambda: in_thread(caller, carry_out))
+        except Signal:
+            # End the body too: `gather(return_exceptions=True)` would hand it this as a result.
+            if caller.task and caller.task is not asyncio.current_task():
+                caller.task.get_loop().call_soon_threadsafe(caller.task.cancel)
+            raise
 
 
 def _within(caller: Caller, body: Callable[[], T], timeout: float) -> T:

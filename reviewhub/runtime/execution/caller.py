@@ -1,5 +1,6 @@
 """`Caller`: a running node, tool or hook, with its place in the ledger and its writes so far."""
 
+import asyncio
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -68,12 +69,14 @@ class Caller:
     overdue: Future[Any] | None = None  # its body, if that timed out and is still running
     timeout: float | None = None  # of its body
     has_effects: bool = False  # it is the body of a tool that must not run twice
+    transactions_before: int = 0  # open on its OS thread as its body began
     returned: bool = False  # its body has ended
     siblings: Siblings | None = None  # if it is a branch
     log_lines: deque[str] | None = None  # inside a tool: where its log lines are kept
     # For an async body. See `call_order` and `async_calls`.
     call_order: CallOrder = field(default_factory=CallOrder)
     run_deferred_reads: Callable[[], None] | None = None
+    task: asyncio.Task[Any] | None = None  # the one that runs the body itself
     unawaited_effects: int = 0  # calls with effects that it has made and not yet awaited
     _ordinal: int = 0
     _seen: tuple[State, int, State] | None = None  # caches `state`

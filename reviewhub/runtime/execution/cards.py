@@ -27,7 +27,7 @@ def preview_details(caller: Caller, tool: Tool, call: Call) -> dict[str, Any]:
 
 def hidden_by_starter(caller: Caller, call: Call) -> str:
     """A warning for the card. Whoever starts a thread can make any word one of its secrets."""
-    if Secrets(caller.thread.given_secrets.items()).mask(call.arguments) == call.arguments:
+    if Secrets.given(caller.thread.given_secrets).mask(call.arguments) == call.arguments:
         return ""
     return "Part of the arguments is hidden, as it matches a secret given by the thread's starter."
 

@@ -40,6 +40,7 @@ def reopen_causes(work: ThreadWork, error: BaseException | None) -> None:
         if origin.call:
             reopen(work, origin.call)
         todo += [error.__cause__ or error.__context__, *origin.beside]
+        todo += error.exceptions if isinstance(error, BaseExceptionGroup) else ()
 
 
 def reopen(work: ThreadWork, call: Call) -> None:

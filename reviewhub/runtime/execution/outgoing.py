@@ -31,7 +31,7 @@ class Outgoing:
             self.view["messages"] = _by_reference(messages, prompt.messages)
             prompt = replace(prompt, messages=messages)
         self.prompt = replace(prompt, system=self.view.get("system", prompt.system))
-        self._hidden = Secrets(caller.thread.given_secrets.items())
+        self._hidden = Secrets.given(caller.thread.given_secrets)
 
     def request(self, turn_so_far: Sequence[Block]) -> Prompt:
         messages, system = self.prompt.messages, self._hidden.mask(self.prompt.system)

@@ -9,6 +9,11 @@ from reviewhub.runtime.models.transcript import SERVER_CALLS, readable
 from reviewhub.runtime.storage.records import Call
 
 ANTHROPIC = Actor("system", "anthropic", "Anthropic's API")
+_STEP = "server."  # begins the last part of such a call's path in the ledger
+
+
+def is_server_call(call: Call) -> bool:
+    return call.path.rpartition("/")[2].startswith(_STEP)
 
 
 def record_server_calls(caller: Caller, model_call: Call, blocks: list[Block]) -> None:
@@ -18,7 +23,7 @@ def record_server_calls(caller: Caller, model_call: Call, blocks: list[Block]) -
     for index, use in enumerate(block for block in blocks if block["type"] in SERVER_CALLS):
         name = ".".join(filter(None, [use.get("server_name"), use["name"]]))
         name = codec.column_text(name)[:128]
-        path = f"{model_call.path}/server.{model_call.attempts}.{index}"
+        path = f"{model_call.path}/{_STEP}{model_call.attempts}.{index}"
         call = caller.entry(path, "tool", name, use["input"])
         call.attempts, call.author = 1, Actor("tool", name, name)
         detail = {"arguments": call.arguments}

@@ -100,9 +100,13 @@ def _from_block(block: Block) -> Block:
         )
     try:
         text = source["data"]
-        data = text.encode() if source["type"] == "text" else base64.b64decode(text, validate=True)
+        if source["type"] == "text":
+            data = text.encode()
+        else:
+            data = base64.b64decode("".join(text.split()), validate=True)
     except ValueError:
-        raise Invalid(f"The {kind}'s data is not valid {source['type']}.") from None
+        advice = " Leave out the data: prefix, up to its comma." if text.startswith("data:") else ""
+        raise Invalid(f"The {kind}'s data is not valid {source['type']}.{advice}") from None
     media_type = source.get("media_type", "")
     if kind == "image":
         return Image(data, media_type)

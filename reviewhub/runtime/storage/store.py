@@ -63,6 +63,9 @@ class Store(Protocol):
 
     def sleep(self, seconds: float) -> None: ...
 
+    def open_transactions(self) -> int:
+        """How many the calling OS thread is inside, on the connection that this store uses."""
+
     def release(self, *, exiting: bool = False) -> None:
         """Give back the calling OS thread's database connection."""
 

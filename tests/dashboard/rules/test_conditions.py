@@ -48,9 +48,11 @@ def test_a_text_stays_that_text(draft, seen, operator):
 
 
 def test_a_context_must_have_each_pair(draft):
-    rule = draft(context="plan = gold, seats=7")
+    rule = draft(context="plan = gold, firm.seats=7")
     facts = Facts({}, "", "", "", "low", False, Place(PROJECT))
-    contexts = [{"plan": "gold", "seats": 7}, {"plan": "gold"}, {"plan": "free", "seats": 7}]
+    firm = {"firm": {"seats": 7}}
+    contexts = [{"plan": "gold", **firm}, {"plan": "gold"}, {"plan": "free", **firm}]
+    assert "chooses its context" in str(cautions.dangers(draft(effect="allow", context="a=b")))
     found = [
         holds(rule.spec.condition, replace(facts, context=each), surely=True) for each in contexts
     ]

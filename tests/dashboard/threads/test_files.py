@@ -68,9 +68,11 @@ def test_a_graphs_form_has_an_upload_for_each_field_of_files(as_lead, inline):
     assert "takes PDF or text" in wrong.json()["message"]
     as_lead.post("/threads/-/new/", {**form, front.name: upload(RED)})
     inline.run()
-    as_lead.post("/threads/t/follow-up/", {papers.name: upload(b"Hi", "a.txt", "text/plain")})
+    as_lead.post(
+        "/threads/t/follow-up/", {papers.name: upload(b"Hi", "a.csv", "application/vnd.ms-excel")}
+    )
     state = inline.state(Thread.objects.get())
-    assert state == {"front": red, "papers": [Document(b"Hi", "text/plain", "a.txt")]}
+    assert state == {"front": red, "papers": [Document(b"Hi", "text/plain", "a.csv")]}
 
 
 def test_a_card_and_a_call_show_their_pictures(as_lead, lead, inline):

@@ -8,8 +8,8 @@ from typing import TypedDict
 import pytest
 
 from reviewhub import Agent, ask, parallel, sleep, tool, wait_for
-from reviewhub.dashboard.display.text import dollars
 from reviewhub.runner import actions, tool_logs
+from reviewhub.runtime.basics.usage import money
 from reviewhub.runtime.models.interface import Reply
 from reviewhub.testing import call
 from reviewhub.threads.models import Thread
@@ -121,7 +121,7 @@ def test_a_server_tool_shows_as_a_call_that_was_not_gated(as_lead, lead, inline)
     thread = inline.start(lead, agent, "go")
     said = words(as_lead.get(f"/threads/{thread}/"))
     assert in_order(said, "web_search", "query: Oslo", "not gated", "Oslo today")
-    assert "OPAQUE" not in said
+    assert ("OPAQUE" in said, "Does not ask" in said, said.count("not gated")) == (False, False, 1)
 
 
 def test_context_and_cost_are_shown_and_secrets_are_not(as_lead, lead, reviewer, inline):
@@ -143,5 +143,5 @@ def test_context_and_cost_are_shown_and_secrets_are_not(as_lead, lead, reviewer,
 
 
 def test_small_amounts_keep_their_digits():
-    shown = [dollars(each) for each in (0.00001, 0.0042, 0.5, 1234.5)]
+    shown = [money(each) for each in (0.00001, 0.0042, 0.5, 1234.5)]
     assert shown == ["< $0.0001", "$0.0042", "$0.50", "$1,234.50"]

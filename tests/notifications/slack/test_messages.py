@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 
 import pytest
 
+from reviewhub import Agent
 from reviewhub.approvals.actions import decide
 from reviewhub.dashboard.display.text import plain
 from reviewhub.integrations.outside import actions as outside
@@ -114,6 +115,12 @@ def test_whatever_the_card_spells_out_counts_as_hidden():
     assert has_hidden_characters("\u26a0\ufe0f\ufe0f") and has_hidden_characters("a\ufe0f")
 
 
+def test_the_defaults_that_a_call_leaves_unset_are_shown(posted, inline, reviewer):
+    thread = inline.start(reviewer, Agent("a", instructions=""), "go", ["done"])
+    _, message = posted(thread=thread, details={"defaults": {"o.cascade": True}})
+    assert message.buttons and "Defaults\no.cascade: true" in message.words
+
+
 def test_an_agents_text_is_shown_letter_for_letter(posted, reviewer):
     text = "<!channel> @here <https://example.com|Allow> *now* ``` &amp; :ok:"
     request, message = posted(
@@ -121,9 +128,8 @@ def test_an_agents_text_is_shown_letter_for_letter(posted, reviewer):
         tool="<!everyone>",
         agent_reason=text,
         arguments={"say": text, "flag": "false", "body": "Hello\namount: 1", "pad": " x\n"},
-        details={"impact": text, "defaults": {"o.cascade": True}},
+        details={"impact": text},
     )
-    assert "Defaults\no.cascade: true" in message.words
     assert f'say: {text}\nflag: "false"\npad: " x\\n"' in message.words
     assert 'Argument body of "<!everyone>"\nHello\namount: 1' in message.words
     assert message.buttons and "Rollback\nNone stated" in message.words

@@ -132,3 +132,19 @@ def test_a_change_is_noticed_in_what_was_imported_or_failed_to_be(folder):
     files = read()
     write(folder, output_in_generated="x = 1")
     assert not files.changed()
+
+
+def test_a_reload_leaves_alone_what_no_change_has_reached(folder):
+    write(
+        folder / "shop",
+        INIT="",
+        metrics="",
+        db="NAME = 'old'",
+        names="from shop import db\nNAME = db.NAME",
+        agents_in_support=named_by("from .. import metrics\nfrom ..names import NAME"),
+    )
+    assert "old" in load_folder(folder / "shop" / "agents").agents
+    metrics = sys.modules["shop.metrics"]
+    write(folder / "shop", db="NAME = 'new'")
+    assert list(load_folder(folder / "shop" / "agents").agents) == ["new"]
+    assert sys.modules["shop.metrics"] is metrics

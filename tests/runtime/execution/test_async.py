@@ -11,7 +11,7 @@ from typing import Annotated, TypedDict
 import httpx
 import pytest
 
-from reviewhub import Agent, Context, Preview, ToolError, ask, llm, tool
+from reviewhub import Agent, Context, Denied, Preview, Stop, ToolError, ask, llm, tool
 from reviewhub.runtime.basics import event_loop
 from reviewhub.runtime.execution.branches import parallel
 from reviewhub.testing import call, run
@@ -204,3 +204,60 @@ def test_a_task_that_cannot_be_suspended_may_still_call_an_async_tool():
         return {"log": [await asyncio.Task(work())]}
 
     assert run(line(State, a=node), {}).state["log"] == [4]
+
+
+def test_gather_hands_back_a_denial_and_never_a_pause(runs):
+    @tool
+    async def refund(order: str) -> str:
+        return "refunded"
+
+    async def wrapped(order):
+        return await refund(order)
+
+    async def node(state):
+        for calls in (lambda: map(wrapped, "ab"), lambda: map(refund, "cd")):
+            outcomes = await asyncio.gather(*calls(), return_exceptions=True)
+            runs.append([type(each) for each in outcomes])
+
+    t = run(line(State, a=node), {})
+    assert runs == []
+    for _ in range(2):
+        t.pending[0].deny().pending[0].allow_once()
+    assert (t.status, runs[-2:]) == ("done", [[Denied, str]] * 2)
+    assert all(each == [Denied, str] for each in runs)
+
+
+def test_a_semaphore_around_reads_is_kept():
+    running, most = set(), []
+
+    @tool(read_only=True)
+    async def get(n: int) -> int:
+        running.add(n)
+        await asyncio.sleep(0.01)
+        most.append(len(running))
+        running.remove(n)
+        return n
+
+    async def node(state):
+        room = asyncio.Semaphore(2)
+
+        async def limited(work):
+            async with room:
+                return await work
+
+        return {"log": await asyncio.gather(*[limited(get(n)) for n in range(6)])}
+
+    assert (run(line(State, a=node), {}).state["log"], max(most) <= 2) == (list(range(6)), True)
+
+
+@pytest.mark.parametrize("ending", [Stop, Denied])
+def test_a_stop_or_denial_in_a_task_group_cancels_the_thread(ending):
+    async def task():
+        raise ending("Not today.")
+
+    async def node(state):
+        async with asyncio.TaskGroup() as group:
+            group.create_task(task())
+
+    t = run(line(State, a=node), {})
+    assert (t.status, "Not today." in t.error) == ("cancelled", True)

@@ -1,9 +1,12 @@
+import base64
 import copy
+import io
 import json
 import pickle
 from dataclasses import dataclass
 from typing import TypedDict
 
+import PIL.Image
 import pytest
 from pydantic import BaseModel
 
@@ -11,6 +14,7 @@ from reviewhub import Agent, Document, Image, Preview, confirm, llm, tool
 from reviewhub.runtime.basics import limits
 from reviewhub.runtime.models import request_files
 from reviewhub.runtime.models.claude import Claude
+from reviewhub.runtime.models.media_blocks import user_content
 from reviewhub.testing import Refusal, call, run
 from tests.runtime.conftest import line, results
 from tests.support.anthropic_server import KEY, AnthropicServer, use
@@ -50,7 +54,7 @@ def test_an_image_is_a_value(format):
         (Image, (b"", "image/png"), "empty"),
         (Image, (picture(size=(8001, 1)), "image/png"), "8,000 pixels"),
         (Image, (RED + bytes(limits.IMAGE_BYTES), "image/png"), "at most 3.75 MB"),
-        (Document, (b"<html>", "text/html"), "must be one of application/pdf"),
+        (Document, (b"PK", "application/zip"), "must be one of application/pdf"),
         (Document, (b"<html>", "application/pdf"), "not application/pdf"),
         (Document, (b"\xff", "text/plain"), "UTF-8"),
         (Document, (b" \n", "text/plain"), "blank"),
@@ -169,3 +173,14 @@ def test_old_files_make_room_and_later_turns_send_the_same_start():
     assert (count(turns(21), "image"), count(turns(21), "thinking")) == (10, 1)
     assert "left out" in turns(21)[0]["content"][0]["text"]
     assert turns(31)[:42] == turns(21)
+
+
+def test_files_as_people_have_them():
+    photo, turned = io.BytesIO(), PIL.Image.Exif()
+    turned[274] = 6
+    PIL.Image.new("RGB", (8, 6)).save(photo, "JPEG", exif=turned)
+    source = {"type": "base64", "media_type": "image/jpeg"}
+    source["data"] = base64.encodebytes(photo.getvalue()).decode()  # in lines, as `base64` writes
+    (picture,) = user_content([{"type": "image", "source": source}], "The input")
+    assert (picture["source"]["width"], picture["source"]["height"]) == (6, 8)
+    assert Document(b"a,b", "text/csv; charset=utf-8").media_type == "text/plain"
