@@ -64,6 +64,8 @@ def _read_env_file() -> None:
     before = set(os.environ)
     try:
         load_dotenv(".env", encoding="utf-8-sig")
+    except UnicodeEncodeError:
+        sys.exit("ReviewHub cannot start: a value in .env needs a UTF-8 locale, such as C.UTF-8.")
     except (OSError, ValueError) as error:
         sys.exit(f"ReviewHub cannot start: .env must be readable UTF-8 text. {error}")
     # The file may be an application's too, so a DATABASE_URL from it must not go unnoticed.
