@@ -10,6 +10,7 @@ from django.utils import timezone
 
 from reviewhub import Agent, tool
 from reviewhub.audit import trail
+from reviewhub.dashboard.insights import panels
 from reviewhub.insights import rollups, waits
 from reviewhub.insights.models import Position
 from reviewhub.insights.report import report
@@ -86,6 +87,14 @@ def test_a_threads_tokens_are_counted_as_they_grow(inline, reviewer):
     assert found.agents["ops"]["cache_read"] == thread.cache_read_tokens
     thread.delete()
     assert figures().total == found.total
+
+
+def test_a_bar_of_tokens_holds_the_cached_ones_once(inline, reviewer):
+    inline.start(reviewer, ops, "go", model=["done"])
+    counts = {"input": 900, "output": 10, "cache_read": 500, "cache_write": 300}
+    Thread.objects.update(**{f"{kind}_tokens": count for kind, count in counts.items()})
+    (row,) = panels._table(figures().agents, panels._TOKENS).rows
+    assert row.figures[:4] == ["100", "10", "300", "500"]
 
 
 def test_percentiles_are_within_five_percent():

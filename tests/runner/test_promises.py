@@ -62,10 +62,12 @@ class World:
     def __init__(self, rng, inline, side_by_side):
         self.rng, self.inline, self.side_by_side = rng, inline, side_by_side
         self.effects = []
+        self.attempts = []  # each effect's call, attempt and argument
         self.numbers = itertools.count()
 
         def effect(ctx, n):
             self.effects.append((ctx._code.call.id, ctx.thread_id, ctx._code.call.name, n))
+            self.attempts.append((ctx._code.call, ctx._code.call.attempts, n))
             return f"did {n}"
 
         @tool
@@ -233,9 +235,12 @@ def play_and_check(inline, lead, monkeypatch, seed, side_by_side):
         crashes.chance *= turn < 25
 
     requests = list(ApprovalRequest.objects.order_by("pk"))
-    for call_id, _, name, n in world.effects:
+    for made, attempt, n in world.attempts:
+        call_id, name = made.id, made.name
         own = [r for r in requests if r.story == str(call_id) and r.status == "allowed"]
-        started = AuditEvent.objects.filter(action="call.started", call=call_id).latest("seq")
+        starts = AuditEvent.objects.filter(action="call.started", call=call_id).order_by("seq")
+        # The attempt's own, since a later one may have been edited.
+        started = [each for each in starts if each.data["attempt"] <= attempt][-1]
         # 1. Nothing gated ran without a yes.
         if name == "gated":
             assert started.actor_kind in ("person", "grant")
