@@ -175,8 +175,9 @@ def _entry(
     if kind in ("fork", "edit") and "messages" in step.change.get("set", ()):
         entry.heading += ", with the messages above replaced"
     entry.speeches = list(_speeches(thread, checkpoint, messages, writer))
+    in_ledger = any(map(is_server_call, step.calls))
     for message in messages:
-        blocks, in_ledger = transcript.blocks_of(message), any(map(is_server_call, step.calls))
+        blocks = transcript.blocks_of(message)
         entry.lines += server_tools.lines_for(blocks, thread.mask, in_ledger=in_ledger)
     entry.lines += _unrun(thread, step.calls, messages, uses)
     entry.changes = [

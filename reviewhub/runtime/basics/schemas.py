@@ -57,12 +57,19 @@ def plain_problems(schema: dict[str, Any], value: Any) -> list[tuple[Path, str]]
     return list(dict.fromkeys(each for error in errors for each in _in_plain_words(error)))
 
 
+def _validator_for(schema: dict[str, Any]) -> Any:
+    """The class for the draft that the schema names, or else for the newest."""
+    from jsonschema import Draft202012Validator, validators  # slow to import
+
+    return validators.validator_for(schema, default=Draft202012Validator)
+
+
 def _errors(schema: dict[str, Any], value: Any, what: str) -> list[Any]:
-    from jsonschema import Draft202012Validator, exceptions, validators  # slow to import
+    from jsonschema import exceptions
     from referencing import Registry
     from referencing.exceptions import Unresolvable
 
-    kind = validators.validator_for(schema, default=Draft202012Validator)
+    kind = _validator_for(schema)
     # An empty registry, so that a $ref never reaches for the network.
     validator = kind(schema, registry=Registry(), format_checker=kind.FORMAT_CHECKER)
     try:
@@ -114,12 +121,10 @@ def _wanted_types(wanted: Iterable[str | list[str]]) -> str:
 
 def json_schema(schema: Any) -> dict[str, Any]:
     """The JSON Schema for a schema given as one, as a pydantic model or as a type."""
-    from jsonschema import Draft202012Validator, validators
-
     try:
         if not isinstance(schema, dict):
             return TypeAdapter(schema).json_schema()
-        validators.validator_for(schema, default=Draft202012Validator).check_schema(schema)
+        _validator_for(schema).check_schema(schema)
     except Exception as error:
         raise DefinitionError(f"Not a usable schema: {describe(error).splitlines()[0]}") from error
     return schema

@@ -75,12 +75,13 @@ class AgentModules:
             or Path(vars(module).get("__file__") or "").parent == self.folder
         }
         again = to_import_again(own, always)
+        kept = own.keys() - again
         for name in again:
             del sys.modules[name]
             _drop_stale_bytecode(own[name])
             package, _, last = name.rpartition(".")
             # A package that stays would go on handing out the old module as its attribute.
-            if package in own.keys() - again and vars(own[package]).get(last) is own[name]:
+            if package in kept and vars(own[package]).get(last) is own[name]:
                 delattr(own[package], last)
 
     def imported_files(self) -> set[Path]:

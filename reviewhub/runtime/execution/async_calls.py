@@ -102,7 +102,7 @@ class _Batch:
         caller.run_deferred_reads = None
         jobs = [partial(_at, caller.next_path(), each) for each in self.operations]
         # One that nobody awaits yet may be held back on purpose, as by a semaphore.
-        awaited = sorted(self.awaited.copy())
+        awaited = sorted(self.awaited)
         others = [index for index in range(len(jobs)) if index not in awaited]
         if len(others) > 1:
             advise_parallel(caller.node)

@@ -80,10 +80,8 @@ def key_in_doubt(work: ThreadWork, call: Call) -> Call | None:
 
 def _can_wait_for(caller: Caller, call: Call, other: Call) -> bool:
     """Whether the other call can finish while this one waits, and has not been left behind."""
-    if (
-        other.id in caller.work.running_call_ids
-    ):  # on another branch, unless this call is part of it
-        return other.id not in _ids_around(caller)
+    if other.id in caller.work.running_call_ids:
+        return other.id not in _ids_around(caller)  # then it is on another branch
     if other.checkpoint != call.checkpoint or call.path.startswith(f"{other.path}/"):
         return False
     calls = caller.step.calls.values()

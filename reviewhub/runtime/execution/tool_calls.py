@@ -144,6 +144,7 @@ class ToolCall:
         if preview and reuse.by_key(self.caller, self.tool, call):
             return False  # another branch took its key while the preview ran
         self.caller.check_siblings()
+        effect = None if self.tool._declared.read_only else self._effect()
         repeats: list[Call] = []
         while True:
             policy, proposal = work.policy, self._proposal(preview, repeats)
@@ -156,7 +157,7 @@ class ToolCall:
             with work.transaction():
                 work.policy = work.desk.policy()
                 judged = {each.id for each in repeats}
-                repeats = [] if proposal.read_only else work.store.repeats(self._effect())
+                repeats = work.store.repeats(effect) if effect else []
                 if work.policy != policy or {each.id for each in repeats} != judged:
                     continue  # something changed while the gate was judging, so it judges again
                 match verdict:
@@ -165,7 +166,7 @@ class ToolCall:
                     case Ask():
                         self._ask(verdict, proposal, preview or {}, repeats)
                     case Start() if begin:
-                        call.effect = None if proposal.read_only else self._effect()
+                        call.effect = effect
                         attempts.begin(work, self.tool, call, verdict.author, preview or {})
             if isinstance(verdict, Hold):
                 self.caller.wait_out_halt(call, verdict.reason)
@@ -360,8 +361,7 @@ class ToolCall:
     def _run_before_hooks(self, arguments: dict[str, Any], tag: str = "") -> bool:
         """Let `before_tool` hooks see and change the arguments. False if one ended the call."""
         self.call.change_arguments(arguments)
-        read_only = self.tool._declared.read_only
-        info = CallInfo(self.call.name, self._with_unset_fields(), read_only=read_only)
+        info = self._info_for_hooks()
 
         def check(_: Context) -> None:
             changed = without_untouched(
@@ -388,9 +388,7 @@ class ToolCall:
 
     def _run_after_hooks(self) -> None:
         call = self.call
-        info = CallInfo(
-            call.name, self._with_unset_fields(), read_only=self.tool._declared.read_only
-        )
+        info = self._info_for_hooks()
         info._result = codec.copy(call.result)
         try:
             hooks = list(fire("after_tool", self.caller, call=info))
@@ -402,6 +400,10 @@ class ToolCall:
             raise self.work.denial(reason, self.work.origin(denial).author) from None
         call.notes.updates = list(self.caller.updates)
         self.work.finish(call, "done", attempts.storable(info.result) if hooks else call.result)
+
+    def _info_for_hooks(self) -> CallInfo:
+        read_only = self.tool._declared.read_only
+        return CallInfo(self.call.name, self._with_unset_fields(), read_only=read_only)
 
     def _deny(self, denial: Denied) -> None:
         call = self.call

@@ -83,9 +83,7 @@ class ThreadWork:
         # How attempts ended, until that is committed. If it fails, they become late results.
         self.outcomes: dict[Call, dict[str, Any]] = {}
         self.waits: dict[Call | None, Wait] = {}  # what each paused call is waiting for
-        self.running_call_ids: set[int] = (
-            set()
-        )  # the ids of the tool calls whose body has been entered
+        self.running_call_ids: set[int] = set()  # tool calls whose body has been entered
         self.ended: Literal["", "failed", "cancelled"] = ""  # set while `on_stop` hooks are told
         self._lock = threading.Lock()
         self._lock.acquire()

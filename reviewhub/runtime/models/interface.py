@@ -85,3 +85,7 @@ class Models(Protocol):
 
     def on_text(self, text: str, offset: int, node: str, call: str) -> None:
         """`call` is the place of the call in the ledger, or empty if the text is not for people."""
+
+
+def text_block(text: str) -> Block:
+    return {"type": "text", "text": text}

@@ -9,7 +9,7 @@ from typing_extensions import is_typeddict
 from reviewhub.refusals import Invalid
 from reviewhub.runtime.basics import codec, limits, media
 from reviewhub.runtime.basics.media import Document, Image
-from reviewhub.runtime.models.interface import Block
+from reviewhub.runtime.models.interface import Block, text_block
 
 
 def as_content(value: Any) -> str | list[Block]:
@@ -20,13 +20,13 @@ def as_content(value: Any) -> str | list[Block]:
         return text
     items = value if type(value) is list else [value]
     if all(isinstance(each, str) or _is_text(each) or media.is_reference(each) for each in items):
-        blocks = [_text(each) if isinstance(each, str) else each for each in items]
+        blocks = [text_block(each) if isinstance(each, str) else each for each in items]
         return [block for block in blocks if block["type"] != "text" or block["text"].strip()]
     names = [f"[{each['type']} {number}]" for number, each in enumerate(found, 1)]
     next_name = iter(names).__next__
-    blocks = [_text(codec.encode(media.replace_references(value, lambda _: next_name())))]
+    blocks = [text_block(codec.encode(media.replace_references(value, lambda _: next_name())))]
     for name, each in zip(names, found, strict=True):
-        blocks += [_text(name), each]
+        blocks += [text_block(name), each]
     return blocks
 
 
@@ -46,9 +46,9 @@ def user_content(given: Any, what: str) -> str | list[Block]:
 
 def _user_block(given: Any, what: str) -> Block:
     if isinstance(given, str):
-        return _text(given)
+        return text_block(given)
     if _is_text(given):
-        return _text(given["text"])
+        return text_block(given["text"])
     if isinstance(given, dict) and given.get("type") in ("image", "document"):
         return _from_block(given)
     raise Invalid(f"{what} must be text, or a list of text, pictures and documents.")
@@ -120,7 +120,3 @@ def _is_text(block: Any) -> bool:
         and isinstance(block.get("text"), str)
         and block.keys() <= {"type", "text", "cache_control"}
     )
-
-
-def _text(text: str) -> Block:
-    return {"type": "text", "text": text}

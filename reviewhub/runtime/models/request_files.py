@@ -6,8 +6,8 @@ from typing import Any
 
 from reviewhub.runtime.basics import codec, file_types, limits, media
 from reviewhub.runtime.basics.media import Media
-from reviewhub.runtime.models.interface import Block, Message
-from reviewhub.runtime.models.transcript import THINKING, text_block
+from reviewhub.runtime.models.interface import Block, Message, text_block
+from reviewhub.runtime.models.transcript import THINKING
 
 NOT_HELD = "[A file that this thread does not hold.]"
 LEFT_OUT = "[An earlier {type} is left out here, to keep the request within its size limit.]"

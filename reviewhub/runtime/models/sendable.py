@@ -8,12 +8,11 @@ import re
 from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
 
-from reviewhub.runtime.models.interface import Block, Message
+from reviewhub.runtime.models.interface import Block, Message, text_block
 from reviewhub.runtime.models.transcript import (
     SERVER_CALLS,
     THINKING,
     is_summary,
-    text_block,
     unused_id,
 )
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from reviewhub.runtime.basics import codec
 from reviewhub.runtime.basics.errors import StateError
-from reviewhub.runtime.models.interface import Block, Message
+from reviewhub.runtime.models.interface import Block, Message, text_block
 from reviewhub.runtime.models.media_blocks import as_content
 from reviewhub.runtime.storage.notes import Writes
 from reviewhub.runtime.storage.records import Call
@@ -19,10 +19,6 @@ _NEEDS: dict[str, dict[str, type]] = {
     "tool_use": {"id": str, "name": str, "input": dict},
     "tool_result": {"tool_use_id": str},
 }
-
-
-def text_block(text: str) -> Block:
-    return {"type": "text", "text": text}
 
 
 def blocks_of(message: Message) -> list[Block]:

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from reviewhub.runtime.basics import codec, media
-from reviewhub.runtime.models.interface import Block, Message
-from reviewhub.runtime.models.transcript import THINKING, blocks_of, is_summary, text_block
+from reviewhub.runtime.models.interface import Block, Message, text_block
+from reviewhub.runtime.models.transcript import THINKING, blocks_of, is_summary
 
 RESULT_CHARACTERS = 200_000  # about 80,000 tokens, which the smallest context window can take
 CUT = "\n[Cut here: {:,} characters are left out, because the whole is too long to send you.]\n"
