@@ -1,7 +1,7 @@
 """Reads the rules, grants and halts in force from the database, for any kind of agent."""
 
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from functools import lru_cache
 from typing import Any
 
@@ -24,8 +24,8 @@ _POLICY = f"""
     SELECT 'rule', id, version, {sql.listed(SPEC_COLUMNS)}
     FROM approvals_rule WHERE enabled AND (team_id IS NULL OR team_id = %s)
     UNION ALL
-    SELECT 'halt', id, 0, reason{", NULL" * (len(SPEC_COLUMNS) - 1)}
-    FROM approvals_halt WHERE agent IN ('', %s) AND (team_id IS NULL OR team_id = %s)
+    SELECT 'halt', id, 0, reason, agent{", NULL" * (len(SPEC_COLUMNS) - 2)}
+    FROM approvals_halt WHERE team_id IS NULL OR team_id = %s
     UNION ALL
     SELECT 'grants', 0, 0{", NULL" * len(SPEC_COLUMNS)}
     WHERE EXISTS (SELECT 1 FROM approvals_grant WHERE session = %s AND revoked_at IS NULL)
@@ -41,15 +41,21 @@ def policy_for(
     place: Place,
     requester: str = "",
     context: dict[str, Any] | None = None,
+    other_names: Mapping[str, bool] | None = None,
 ) -> Policy:
-    """`authors` are the ids of the people whose own work the session is."""
-    rules, halt = [], ""
+    """`authors` are the ids of the people whose own work the session is.
+
+    Rules and halts on the agent's `other_names` hold too. Each says whether it is this agent's
+    alone.
+    """
+    rules, halt, other_names = [], "", other_names or {}
     grants: tuple[GateGrant, ...] = ()
-    for kind, *row in sql.fetch(_POLICY, [team.pk, agent, team.pk, session]):
+    for kind, *row in sql.fetch(_POLICY, [team.pk, team.pk, session]):
         if kind == "rule":
-            rules.append(_rule(*row))
+            rules.append(_rule(*row).about_agent(agent, other_names))
         elif kind == "halt":
-            halt = halt or f"An admin has halted calls with effects. {row[2]}".strip()
+            if not halt and row[3] in ("", agent, *other_names):
+                halt = f"An admin has halted calls with effects. {row[2]}".strip()
         else:
             grants = _grants(team, session, authors)
     return Policy(agent, team.slug, place, tuple(rules), grants, halt, requester, context or {})

@@ -60,6 +60,8 @@ def path(name: str, default: Path) -> Path:
 def agents_folder() -> Path:
     """REVIEWHUB_AGENTS is a folder, or else the dotted name of a package."""
     folder = path("REVIEWHUB_AGENTS", ASSETS / "agents")
+    if folder.name == "langgraph.json":
+        return folder.parent
     top, *inside = names = text("REVIEWHUB_AGENTS").split(".")
     if folder.exists() or not inside or not all(name.isidentifier() for name in names):
         return folder

@@ -111,7 +111,7 @@ def _form(schema: dict[str, Any]) -> Any:
     if not fields:
         if schema:
             show("  schema", schema)
-        text = _line("Answer, as JSON or text: ")
+        text = _line("Answer, as true, false, other JSON or text: ")
         if not text:
             raise Invalid("An answer is needed.")
         return text if schema.get("type") == "string" else _loosely(text)

@@ -26,7 +26,10 @@ class KeepsCrashing(Exception):
 
 
 class Child:
-    def __init__(self, lifeline: int, role: str, *arguments: str) -> None:
+    def __init__(
+        self, environment: dict[str, str], lifeline: int, role: str, *arguments: str
+    ) -> None:
+        self._environment = environment
         self.role = role
         self._lifeline = lifeline
         self._arguments = arguments
@@ -34,7 +37,7 @@ class Child:
         self.process = self._start()
 
     def _start(self) -> subprocess.Popen[bytes]:
-        env = dict(os.environ)
+        env = dict(self._environment)
         if not INSTALLED:
             paths = [str(PACKAGE.parent), env.get("PYTHONPATH")]
             env["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
@@ -67,8 +70,8 @@ class Child:
 class Supervisor:
     """The children run from entering this until leaving it."""
 
-    def __init__(self, port: int) -> None:
-        self._port = port
+    def __init__(self, port: int, environment: dict[str, str]) -> None:
+        self._port, self._environment = port, environment
         self._stops = 0
 
     def __enter__(self) -> Self:
@@ -76,7 +79,10 @@ class Supervisor:
             if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup
                 signal.signal(number, self._count_stop)
         lifeline, self._held = os.pipe()
-        self._children = [Child(lifeline, "web", str(self._port)), Child(lifeline, "runner")]
+        self._children = [
+            Child(self._environment, lifeline, *role)
+            for role in (("web", str(self._port)), ("runner",))
+        ]
         return self
 
     def watch(self, until: Callable[[], bool] = lambda: False) -> bool:

@@ -11,7 +11,7 @@ from reviewhub.approvals.desk import ThreadDesk
 from reviewhub.core import bus, db, logs
 from reviewhub.refusals import Refusal
 from reviewhub.runner import breakpoint_cards
-from reviewhub.runner.catalog import agent_of
+from reviewhub.runner.catalog import agent_of, catalog
 from reviewhub.runner.clients import ThreadModels
 from reviewhub.runner.engines import engine_for
 from reviewhub.runner.interruptions import record_interrupted
@@ -43,11 +43,12 @@ def run_claimed(thread: Thread | None, draining: threading.Event) -> None:
     given_up = ""
     while thread is not None and thread.status == Status.RUNNING:
         lease = Lease(thread, draining)
-        work = ThreadWork(lease, ThreadDesk(lease), ThreadModels(thread), draining)
+        desk = ThreadDesk(lease)
+        work = ThreadWork(lease, desk, ThreadModels(thread), draining)
         with logs.about(thread=thread.public_id, agent=thread.agent, mask=work.thread.secrets.mask):
             try:
                 bus.hint(thread.public_id, "moved")
-                outcome = Outcome("failed", given_up) if given_up else _run(thread, work)
+                outcome = Outcome("failed", given_up) if given_up else _run(thread, work, desk)
                 if thread.status == Status.RUNNING:
                     breakpoint_cards.park(work, lease, outcome)
             except Detached as lost:
@@ -67,10 +68,10 @@ def run_claimed(thread: Thread | None, draining: threading.Event) -> None:
                 )
 
 
-def _run(thread: Thread, work: ThreadWork) -> Outcome:
+def _run(thread: Thread, work: ThreadWork, desk: ThreadDesk) -> Outcome:
     try:
         agent = agent_of(thread)
-        thread.agent_version = agent.version
+        thread.agent_version, desk.other_names = agent.version, catalog().other_names(agent)
         return engine_for(agent).run(agent.target, work)
     except Refusal as refusal:
         return Outcome("failed", refusal.message)

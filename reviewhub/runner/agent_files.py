@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 
 from reviewhub.runtime.definitions.agent_modules import AgentModules
@@ -21,10 +22,10 @@ class AgentFiles:
         self._module_count = 0
         self._watch_all = False
 
-    def note_reading(self, *, failed: bool) -> None:
+    def note_reading(self, settings_files: Iterable[Path] = (), *, failed: bool) -> None:
         """A file that could not be imported left no trace, so after a failure all are watched."""
         self._watch_all = failed
-        for path in self._all() if failed else ():
+        for path in (*settings_files, *(self._all() if failed else ())):
             self._seen.setdefault(path, _stamp(path))
         self._note_imports()
 

@@ -38,8 +38,8 @@ class _Cache:
 
     def _read(self, folder: Path) -> None:
         files = AgentFiles(folder, self._files)
-        self._catalog, self._files = load_folder(folder, engines.recognize), files
-        files.note_reading(failed=bool(self._catalog.errors))
+        self._catalog, self._files = load_folder(folder, engines.make_finder), files
+        files.note_reading(self._catalog.settings_files, failed=bool(self._catalog.errors))
         for error in self._catalog.errors:
             log.error("An agent did not load: %s", error)
         for warning in self._catalog.warnings:
@@ -53,12 +53,12 @@ def catalog() -> Catalog:
     return _cache.get(fresh=False)
 
 
-def agent_named(name: object) -> Offered:
+def agent_named(name: object, version: str = "") -> Offered:
     # Another process may have seen a new file a moment before this one does.
     for fresh in (False, True):
         found = _cache.get(fresh=fresh)
-        if isinstance(name, str) and name in found.agents:
-            return found.agents[name]
+        if isinstance(name, str) and (agent := found.find(name, version)):
+            return agent
     problems = "".join(f" A file did not load: {error}" for error in found.errors[:3])
     name = str(name)[:128]
     problems += "".join(f" {each}" for each in found.warnings if repr(name) in each.message)
@@ -67,7 +67,7 @@ def agent_named(name: object) -> Offered:
 
 def agent_of(thread: Thread) -> Offered:
     try:
-        agent = agent_named(thread.agent)
+        agent = agent_named(thread.agent, thread.agent_version)
     except Invalid as refusal:
         raise Conflict(refusal.message) from None
     if agent.engine != thread.engine:

@@ -5,7 +5,7 @@ from typing import Any, Protocol
 
 from reviewhub.runtime.definitions import structure
 from reviewhub.runtime.definitions.agent import Agent
-from reviewhub.runtime.definitions.loader import NATIVE, Offered
+from reviewhub.runtime.definitions.loader import NATIVE, MakeFinder, Offered
 from reviewhub.runtime.execution import history_edits
 from reviewhub.runtime.execution.engine import run_thread
 from reviewhub.runtime.execution.work import ThreadWork
@@ -28,7 +28,7 @@ class Engine(Protocol):
     def start(self, agent: Offered, store: ThreadStore, input: Any) -> None:
         """Take a thread's first or next input, as a checkpoint."""
 
-    def run(self, graph: Any, work: ThreadWork, /) -> Outcome: ...
+    def run(self, target: Any, work: ThreadWork, /) -> Outcome: ...
 
     def abandon(self, store: ThreadStore, graph: Any, why: str, /) -> None:
         """Give the calls that are still open their results."""
@@ -69,17 +69,15 @@ class Native:
     edit = staticmethod(history_edits.edit)
 
 
-_engines: dict[str, tuple[Callable[[], Engine], Callable[[Any], bool]]] = {}
+_engines: dict[str, Callable[[], Engine]] = {NATIVE: Native}
+# Finds hosted graphs. Their integration, a layer above this, fills it in.
+make_finder: MakeFinder | None = None
 
 
-def register(name: str, load: Callable[[], Engine], recognizes: Callable[[Any], bool]) -> None:
+def register(name: str, load: Callable[[], Engine]) -> None:
     """Add an engine. `load` is called only once an agent needs it, since it may import a lot."""
-    _engines[name] = (load, recognizes)
-
-
-def recognize(value: Any) -> str | None:
-    return next((name for name, (_, test) in _engines.items() if test(value)), None)
+    _engines[name] = load
 
 
 def engine_for(agent: Offered) -> Engine:
-    return Native() if agent.engine == NATIVE else _engines[agent.engine][0]()
+    return _engines[agent.engine]()

@@ -24,7 +24,7 @@ from reviewhub.runtime.gate.rules.inventory import Inventory, KnownTool
 def add_agents(inventory: Inventory) -> None:
     found = catalog()
     inventory.problems += map(str, found.errors)
-    for name, offered in found.agents.items():
+    for name, offered in found.by_any_name().items():
         inventory.agents[name] = [_known(tool) for tool in tools_of(offered)]
 
 

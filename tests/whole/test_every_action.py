@@ -19,11 +19,14 @@ from reviewhub.approvals.models import ApprovalRequest
 from reviewhub.audit import trail
 from reviewhub.integrations.aap import actions as aap
 from reviewhub.integrations.aap.protocol import Setup
+from reviewhub.integrations.langgraph.models import ResumeValues
 from reviewhub.integrations.outside import actions as outside
 from reviewhub.notifications import actions as notifications
 from reviewhub.notifications.models import AllowedNetwork, Delivery
+from reviewhub.runner.catalog import catalog
 from reviewhub.runtime.basics.actors import COMMAND_LINE
 from reviewhub.runtime.basics.secrets import Secrets
+from reviewhub.runtime.definitions.loader import Offered
 from reviewhub.runtime.gate.cards import Card
 from reviewhub.runtime.gate.rules.spec import Spec
 from tests.notifications.action_arguments import for_devices_and_slack
@@ -32,7 +35,7 @@ from tests.whole.conftest import undone
 # Parts of actions, which run inside one that records the event.
 PARTS = {
     *("locked", "require_pending", "summary", "settle", "give_grant", "leave_groups"),
-    "edited_arguments",
+    *("edited_arguments", "check_resume_values"),
     *("create", "end_thread", "abandon_calls", "requeue", "stop_after_denial"),
 }
 # These replace or copy a whole database, and have their events checked in tests/operations.
@@ -56,6 +59,10 @@ def arguments(w, root, rf):
     browser.session, browser.user = SessionStore(), AnonymousUser()
     owner, requests = w.owner, ApprovalRequest.objects.filter(pk=w.request.pk)
     past = timezone.now() - timedelta(seconds=1)
+
+    def resume_values():
+        catalog().agents["hosted"] = Offered("hosted", "langgraph", None, "", "", "")
+        return ResumeValues(team=w.request.team, agent="hosted", allow=True, deny=False)
 
     def identity(**fields):
         return SocialAccount(provider="oidc", uid="1", **fields)
@@ -137,6 +144,8 @@ def arguments(w, root, rf):
         "preview_edit": lambda: {"arguments": w.request.arguments | {"service": "other"}},
         "release": lambda: after(approvals.claim(owner, w.request)),
         "release_claims_of": lambda: after(approvals.claim(owner, w.request)),
+        "save_resume_values": lambda: {"user": root, "row": resume_values()},
+        "delete_resume_values": lambda: after((row := resume_values()).save(), user=root, row=row),
         "halt": lambda: {"user": root},
         "lift_halt": lambda: {"user": root},
         "save_rule": lambda: {"spec": Spec("new", effect="ask")},

@@ -25,7 +25,7 @@ from reviewhub.core import bus
 from reviewhub.refusals import NotFound
 from reviewhub.runtime.basics.audit_actions import REQUEST_ENDINGS, THREAD_ENDINGS, Action
 from reviewhub.runtime.models import transcript
-from reviewhub.runtime.storage.records import FINISHED
+from reviewhub.runtime.storage.records import FINISHED, HOSTED_REPLY
 from reviewhub.threads import history
 from reviewhub.threads.models import Call, Checkpoint, Status, Thread
 
@@ -159,7 +159,7 @@ class Feed:
         for call in history.read_calls(self.thread, wanted):
             if call.name == "turn":
                 text = transcript.text_of(call.result)
-            elif call.name == "llm" and not call.arguments.get("schema"):
+            elif call.name in ("llm", HOSTED_REPLY) and not call.arguments.get("schema"):
                 text = call.result
             else:
                 continue

@@ -51,6 +51,8 @@ _SENTENCES: dict[str, tuple[str, str, str]] = {
     Action.RULE_DELETED: ("settings", "plain", "{who} deleted the rule {name}"),
     Action.HALT_SET: ("stop", "danger", "{who} halted calls with effects for {agents}"),
     Action.HALT_LIFTED: ("play", "ok", "{who} lifted the halt for {agents}"),
+    Action.RESUME_VALUES_SET: ("settings", "plain", "{who} set the resume values of {agent}"),
+    Action.RESUME_VALUES_DELETED: ("settings", "plain", "{who} deleted resume values of {agent}"),
     Action.THREAD_STARTED: ("play", "plain", "{who} started a thread of {agent}"),
     Action.THREAD_CONTINUED: ("comment", "plain", "{who} followed up with {agent}"),
     Action.THREAD_PAUSED: ("pause", "plain", "{who} paused a thread of {agent}"),

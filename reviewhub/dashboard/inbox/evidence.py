@@ -94,7 +94,7 @@ def _why(request: ApprovalRequest) -> str:
 
 def _description(thread: Thread, tool: str) -> str:
     """As the agent's file has it now. Empty if two of its tools share the name and differ."""
-    agent = catalog().agents.get(thread.agent) if tool else None
+    agent = catalog().find(thread.agent, thread.agent_version) if tool else None
     tools = tools_of(agent) if agent else ()
     found = {each._parameters.description for each in tools if each.name == tool}
     return _cut(thread.mask(found.pop())) if len(found) == 1 else ""

@@ -252,3 +252,31 @@ class Asked(forms.Field):
             raise forms.ValidationError("Write your own answer.")
         chosen = list(dict.fromkeys(labels[each] for each in ticked))
         return chosen if self.question.multiple else chosen[0]
+
+
+class AnyValue(forms.Field):
+    """A value of a type that the person chooses. To `if approved:`, the text "no" means yes."""
+
+    widget = OptionsOrOther
+    kinds = {"true": "Yes (true)", "false": "No (false)", "text": "Text", "json": "JSON"}
+
+    def __init__(self) -> None:
+        warning = "Code that only tests for yes or no takes any text as yes, even “no”."
+        super().__init__(required=False, help_text=warning)
+
+    def clean(self, value: tuple[list[str], str]) -> Any:
+        chosen, written = value[0], value[1].replace("\r\n", "\n").strip()
+        match chosen:
+            case ["true" | "false"] if written:
+                problem = "Yes and No send no text. Empty the box, or choose Text."
+            case ["true" | "false" as word]:
+                return word == "true"
+            case ["text" | "json"] if not written:
+                problem = "Write it in the box."
+            case ["text"]:
+                return written
+            case ["json"]:
+                return Json().parse(written)
+            case _:
+                problem = "Choose what to send: Yes, No, Text or JSON."
+        raise forms.ValidationError(problem)

@@ -12,6 +12,7 @@ from reviewhub.approvals.models import ApprovalRequest, Kind
 from reviewhub.dashboard.display.text import plain
 from reviewhub.dashboard.inbox.fields import (
     BLANK,
+    AnyValue,
     Asked,
     JsonOrText,
     Schema,
@@ -116,7 +117,7 @@ def _damages_a_mask(shown: Any, typed: Any) -> bool:
 
 
 class AnswerForm(ValueForm):
-    """The form of an interrupt, made from its schema; with none, one field for any value."""
+    """The form of an interrupt, made from its schema. With none, the person says the type."""
 
     def __init__(
         self, request: ApprovalRequest, data: QueryDict | None = None, label: str = "Answer"
@@ -128,6 +129,8 @@ class AnswerForm(ValueForm):
             self.add((question.text,), Asked(question), question.text)
         if self.schema:
             self._add_fields(resolve(self.schema, self.schema), (), label)
+        elif request.source == "interrupt":
+            self.add((), AnyValue(), label)
         elif not questions:
             self.add((), JsonOrText(), label)
 

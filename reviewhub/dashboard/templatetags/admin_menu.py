@@ -17,6 +17,7 @@ _MANAGED = {
     "accounts.token": "Issue a program's token, or revoke one.",
     "approvals.rule": "Allow, ask about or deny calls, whatever the tool declares.",
     "approvals.halt": "Hold every call with effects.",
+    "langgraph.resumevalues": "What Allow and Deny send to a hosted graph's bare interrupts.",
     "notifications.endpoint": "A team's Slack channels and webhooks.",
     "notifications.delivery": "What was sent to whom, and what failed.",
     "notifications.allowednetwork": "Private addresses that webhooks may be sent to.",

@@ -137,8 +137,7 @@ class _StateFields(forms.Form):
         return BLANK if codec.same(value, self.state[key]) else value
 
     def _problems_in(self, key: str, value: Any, reduced: bool) -> Iterator[str]:
-        # A reducer of the author's own may take another type than it keeps.
-        if reduced and self.schema.reducers.get(key, operator.add) is not operator.add:
+        if not self.schema.has_fixed_type(key, reduced=reduced):
             return
         # A transcript may be given in forms that its declared type does not describe.
         if key == "messages":
@@ -152,7 +151,7 @@ class _StateFields(forms.Form):
         if not isinstance(whole, dict):
             yield 'This must be an object, such as {"field": "value"}.'
             return
-        known = self.schema.types
+        known = self.schema.types if self.schema.checks_types else {}
         for key, value in whole.items():
             if known and key not in known:
                 yield f"The state has no field {key!r}. {suggest(key, known)}"

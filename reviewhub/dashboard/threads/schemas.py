@@ -17,9 +17,11 @@ def state_schema(agent: Offered | None, at: Checkpoint | None = None) -> StateSc
         return StateSchema()
     if agent.engine != NATIVE:
         # Imported here, since LangGraph is slow to load and need not be installed.
+        from reviewhub.integrations.langgraph.factories import sample_of
         from reviewhub.integrations.langgraph.history_edits import schema_at
 
-        return schema_at(agent.target, at)
+        sample = sample_of(agent.target)
+        return schema_at(sample, at) if sample else StateSchema()
     graph = graph_at(agent.target, at) if at else agent.target
     return graph._schema if graph else StateSchema()
 

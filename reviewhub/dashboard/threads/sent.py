@@ -9,7 +9,7 @@ from reviewhub.runtime.execution.outgoing import as_sent
 from reviewhub.runtime.models.interface import Message
 from reviewhub.runtime.storage.changes import REPLACE
 from reviewhub.runtime.storage.frames import state_at
-from reviewhub.runtime.storage.records import Call
+from reviewhub.runtime.storage.records import HOSTED_REPLY, Call
 from reviewhub.threads.models import Checkpoint, Definition, Thread
 from reviewhub.threads.steps import Step, as_messages
 from reviewhub.threads.store import ThreadStore
@@ -53,7 +53,7 @@ def unanswered(thread: Thread, calls: list[Call], *, whole: bool = False) -> lis
 
 
 def _reached_the_model(call: Call) -> bool:
-    return call.kind == "model" and call.attempts > 0
+    return call.kind == "model" and call.attempts > 0 and call.name != HOSTED_REPLY
 
 
 def _is_answered(call: Call) -> bool:

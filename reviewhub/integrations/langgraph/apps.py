@@ -1,4 +1,3 @@
-import sys
 from typing import Any
 
 from django.apps import AppConfig
@@ -9,17 +8,14 @@ class LangGraphConfig(AppConfig):
     verbose_name = "LangGraph"
 
     def ready(self) -> None:
+        from reviewhub.integrations.langgraph.finding import ENGINE, Finder
         from reviewhub.runner import engines
 
-        engines.register("langgraph", _load_engine, _is_graph)
+        engines.register(ENGINE, _load_engine)
+        engines.make_finder = Finder
 
 
 def _load_engine() -> Any:
     from reviewhub.integrations.langgraph.engine import LangGraph
 
     return LangGraph()
-
-
-def _is_graph(value: object) -> bool:
-    # A file that holds a graph has imported the package, so there is no need to do it here.
-    return isinstance(value, getattr(sys.modules.get("langgraph.pregel"), "Pregel", ()))

@@ -5,7 +5,8 @@ cards have to see those converted values.
 """
 
 from collections.abc import Iterable
-from functools import lru_cache
+from contextlib import suppress
+from functools import lru_cache, partial
 from typing import Any
 
 from langchain_core.tools import BaseTool
@@ -14,6 +15,7 @@ from pydantic import BaseModel, PydanticUserError, RootModel, create_model, v1
 from pydantic_core import to_jsonable_python
 
 from reviewhub.runtime.basics import codec
+from reviewhub.runtime.definitions.json_in_text import with_json_decoded
 
 
 def schema_of(source: BaseTool | None) -> dict[str, Any]:
@@ -27,8 +29,26 @@ def schema_of(source: BaseTool | None) -> dict[str, Any]:
     return {"type": "object", **schema}
 
 
-def as_received(source: BaseTool | None, given: dict[str, Any]) -> dict[str, Any]:
-    """As JSON, under the body's own names, with the defaults that are not None filled in."""
+def decoded(source: BaseTool | None, given: dict[str, Any]) -> dict[str, Any]:
+    """With each list or object that the model wrote as text decoded. If there is none, `given`."""
+    if "[" not in (text := codec.encode(given)[1:]) and "{" not in text:
+        return given
+    with suppress(Exception):  # a validator of the tool's own may take that text
+        if _parse(source, codec.copy(given)) is not None:
+            return given
+    schema = schema_of(source)
+    found: dict[str, Any] = with_json_decoded(given, [schema], schema)
+    return given if found == given else found
+
+
+def as_received(
+    source: BaseTool | None, given: dict[str, Any], *, with_unset: bool = False
+) -> dict[str, Any]:
+    """As JSON, under the body's own names, with the defaults that are not None filled in.
+
+    Inside a pydantic model, a field that the call leaves out stays out, unless `with_unset`.
+    """
+    given = decoded(source, given)
     try:
         parsed = _parse(source, codec.copy(given))
     except Exception:  # LangChain will refuse them too, and tell the model why
@@ -42,7 +62,7 @@ def as_received(source: BaseTool | None, given: dict[str, Any]) -> dict[str, Any
         key = name if name in given else _alias(type(parsed), name)
         if name not in _injected(source) and (key in given or value is not None):
             try:
-                values[name] = codec.clean(to_jsonable_python(_plain(value)))
+                values[name] = codec.clean(to_jsonable_python(_plain(value, with_unset)))
             except ValueError:  # JSON has nothing like it, so what it was made from is shown
                 values[name] = given.get(key)
     return values
@@ -76,6 +96,7 @@ def to_send(
     The model's own arguments are best: a tool can tell which fields they leave unset. They will not
     do after an edit, or where a default differs each time that it is made.
     """
+    given = decoded(source, given)
     for each in (given, by_alias(source, approved) | given, by_alias(source, approved)):
         if codec.digest(as_received(source, each)) == codec.digest(approved):
             return each
@@ -110,16 +131,29 @@ def _alias(model: Any, name: str) -> str:
     return taken if isinstance(taken, str) else (field and field.alias) or name
 
 
-def _plain(value: Any) -> Any:
+def _plain(value: Any, with_unset: bool) -> Any:
     """Read field by field, because a model's own serializers may hide or change a value."""
+    plain = partial(_plain, with_unset=with_unset)
     if hasattr(value, "get_secret_value"):
-        return _plain(value.get_secret_value())
+        return plain(value.get_secret_value())
     if isinstance(value, RootModel):
-        return _plain(value.root)
+        return plain(value.root)
     if isinstance(value, BaseModel | v1.BaseModel):
-        return {_alias(type(value), name): _plain(item) for name, item in value}
+        kept = (pair for pair in value if with_unset or not _is_left_at_default(value, *pair))
+        return {_alias(type(value), name): plain(item) for name, item in kept}
     if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
+        return {key: plain(item) for key, item in value.items()}
     if isinstance(value, set | frozenset):
-        return sorted(map(_plain, value), key=repr)  # their order differs from process to process
-    return [_plain(item) for item in value] if isinstance(value, list | tuple) else value
+        return sorted(map(plain, value), key=repr)  # their order differs from process to process
+    return [plain(item) for item in value] if isinstance(value, list | tuple) else value
+
+
+def _is_left_at_default(model: Any, name: str, value: Any) -> bool:
+    """A default that a function makes, such as a new id, counts as set: it must be shown."""
+    is_set = name in (
+        model.model_fields_set if isinstance(model, BaseModel) else model.__fields_set__
+    )
+    if is_set:
+        return False
+    field = get_fields(type(model))[name]
+    return bool(field.default_factory in (list, dict, set) or value == field.default)

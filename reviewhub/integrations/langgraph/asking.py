@@ -8,8 +8,9 @@ from typing import Any, cast
 
 from langgraph.types import Interrupt
 
-from reviewhub.integrations.langgraph import graphs, interrupts, messages
-from reviewhub.integrations.langgraph.calls import HostedCall, entry_for, path_for
+from reviewhub.approvals.desk import ThreadDesk
+from reviewhub.integrations.langgraph import graphs, interrupts, messages, resume_values
+from reviewhub.integrations.langgraph.calls import HostedCall, entry_for, path_for, path_of_use
 from reviewhub.integrations.langgraph.checkpoint_copies import CheckpointCopier, RunningGraph
 from reviewhub.runtime.basics import codec
 from reviewhub.runtime.basics.actors import RUNNER
@@ -58,6 +59,9 @@ class InterruptDesk:
         """Enter an interrupt in the ledger, one entry for each call that it asks about."""
         value, schema = codec.clean(interrupt.value), codec.clean(interrupt.response_schema)
         shape, actions = interrupts.read(value, schema)
+        values = self._resume_values(level, node, value) if shape == "general" else []
+        if values:
+            shape, actions = interrupts.YES_OR_NO, [interrupts.yes_or_no(value, node)]
         place = InterruptPlace(id=interrupt.id, task=task, shape=shape)
         caller = level.caller(self.work, node)
         if shape == "general":
@@ -74,17 +78,30 @@ class InterruptDesk:
             if not action.ref and (use := next(same, None)):
                 action.ref = use["id"]
                 uses.remove(use)
-            path = path_for(action.ref or f"{interrupt.id}.{position}")
+            path = path_for(f"{interrupt.id}.{position}")
+            if action.ref:
+                path = path_of_use(level.frame.state, action.ref, action.name, action.arguments)
             source = self.tools.get(action.name)
             call = entry_for(caller, path, action.name, action.arguments, source, action.ref)
             notes = call.notes
             notes.allowed_decisions, notes.schema, notes.node = action.allows, action.schema, node
             notes.interrupt, notes.description = {**place, "position": position}, action.description
-            notes.is_resume = not action.ref
+            notes.is_resume, notes.resume_values = not action.ref, values
             # If the interrupt takes neither approve nor edit, an allow rule must not pass it.
             notes.needs_person |= not {"approve", "edit"} & set(action.allows)
             HostedCall(caller, call, source)  # which learns its secrets before it is stored
             self.work.save(call)
+
+    def _resume_values(self, level: RunningGraph, node: str, value: Any) -> list[Any]:
+        root, store = self.copier.graph, cast(ThreadStore, self.work.store)
+        own = graphs.graph_in(root, level.namespace)
+        candidates = [own] if own else graphs.graphs_in(root)
+        holder = next((each for each in candidates if node in each.nodes), root)
+        if values := resume_values.set_by_graph(value, node, holder, root):
+            return values
+        names = [store.row.agent, *cast(ThreadDesk, self.work.desk).other_names]
+        with store.guard():
+            return resume_values.set_by_admin(store.row, names, node)
 
     def collect_answers(self) -> None:
         """Raise the cards that are due, and collect the answers that are complete.

@@ -5,9 +5,11 @@ from typing import Any, cast
 
 from langchain_core.tools import BaseTool
 
+from reviewhub.integrations.langgraph import messages
 from reviewhub.integrations.langgraph.arguments import (
     as_received,
     by_alias,
+    decoded,
     first_dropped,
     schema_of,
 )
@@ -18,6 +20,7 @@ from reviewhub.runtime.basics.errors import DefinitionError
 from reviewhub.runtime.basics.names import suggest
 from reviewhub.runtime.definitions.parameters import Parameters
 from reviewhub.runtime.definitions.tools import Tool, ToolOptions
+from reviewhub.runtime.definitions.unset_fields import filled_in
 from reviewhub.runtime.execution import attempts
 from reviewhub.runtime.execution.caller import Caller
 from reviewhub.runtime.execution.tool_calls import ToolCall
@@ -43,6 +46,12 @@ _OPTIONS = {
 
 def path_for(ref: str) -> str:
     return f"tool.{codec.digest(ref).hex()}"
+
+
+def path_of_use(state: dict[str, Any], ref: str, name: str, given: dict[str, Any]) -> str:
+    """A node that writes its own messages can give two calls one id."""
+    is_shared = sum(use["id"] == ref for use in messages.open_uses(state)) > 1
+    return path_for(ref + codec.digest(name, given).hex() if is_shared else ref)
 
 
 def entry_for(
@@ -74,11 +83,17 @@ class _HostedParameters(Parameters):
 
     def validate(self, given: dict[str, Any]) -> dict[str, Any]:
         values = as_received(self._source, by_alias(self._source, given))
-        if name := first_dropped(given, values):
+        if name := first_dropped(decoded(self._source, given), values):
             raise Invalid(f"Invalid arguments. {name}: there is no such argument.")
         if values != as_received(self._source, by_alias(self._source, values)):
             raise Invalid(UNSTEADY)
         return values
+
+    def with_unset_fields(self, arguments: dict[str, Any]) -> dict[str, Any]:
+        if "$defs" not in self.schema:  # no parameter holds a model
+            return arguments
+        whole = as_received(self._source, by_alias(self._source, arguments), with_unset=True)
+        return {name: filled_in(item, whole.get(name)) for name, item in arguments.items()}
 
 
 def declare(name: str, source: BaseTool | None, notes: Notes) -> Tool:
@@ -196,6 +211,10 @@ def _fitted(card: Card, call: Call) -> Card:
             return replace(card, offers=tuple(offers), note=note)
         if not notes.interrupt:
             allows = ["approve", "reject"]  # the graph has its answer, and can only be stopped
+        elif notes.resume_values:
+            allow, deny = map(codec.encode, notes.resume_values)
+            note = f"{card.note} Allow resumes the graph with {allow}, and Deny with {deny}."
+            card = replace(card, note=note.strip())
     if card.kind != "approval":
         return card
     needs = {"allow_once": {"approve", "edit"}, "allow_session": {"approve"}, "deny": {"reject"}}

@@ -12,7 +12,9 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
+from langgraph.channels import DeltaChannel
 from langgraph.checkpoint.base import CheckpointTuple
+from langgraph.checkpoint.serde.types import _DeltaSnapshot
 from langgraph.constants import START
 
 from reviewhub.integrations.langgraph import graphs, messages
@@ -113,11 +115,27 @@ class CheckpointCopier:
         values = saved.checkpoint["channel_values"]
         graph = graphs.graph_in(self.graph, namespace)
         if graph is None:
-            return graphs.view(values), list(dict.fromkeys(graphs.next_in(values)))
+            state = graphs.view(values | self._delta_transcript(saved))
+            return state, list(dict.fromkeys(graphs.next_in(values)))
         # Asked of the graph, since a delta channel's value is not in the checkpoint.
         found = self.graph.get_state(saved.config)
         state = graphs.view(found.values, chat=graphs.is_chat(graph))
         return state, list(dict.fromkeys(task.name for task in found.tasks))
+
+    def _delta_transcript(self, saved: CheckpointTuple) -> dict[str, Any]:
+        """The messages of a graph that is not known, if it keeps them in a delta channel."""
+        stored = saved.checkpoint["channel_values"].get("messages")
+        if isinstance(stored, _DeltaSnapshot):
+            return {"messages": stored.value}
+        if stored is not None or "messages" not in saved.checkpoint["channel_versions"]:
+            return {}
+        saver: Any = self.graph.checkpointer
+        history = saver.get_delta_channel_history(config=saved.config, channels=["messages"])
+        channel: Any = DeltaChannel(messages.merged).from_checkpoint(
+            history["messages"].get("seed")
+        )
+        channel.replay_writes(history["messages"]["writes"])
+        return {"messages": channel.get()}
 
     def _enter(
         self, namespace: str, state: changes.State, following: list[str], link: dict[str, Any]
@@ -126,13 +144,14 @@ class CheckpointCopier:
         anchor = outer.frame.head.id
         # A mounted graph starts from its parent's state, which need not be stored again.
         mounted = graphs.graph_in(self.graph, namespace) is not None
-        change = change_to(outer.frame.state if mounted else {}, state, link)
+        builds_on_outer = mounted or _continues_transcript(outer.frame.state, state)
+        change = change_to(outer.frame.state if builds_on_outer else {}, state, link)
         checkpoint = Checkpoint(
             "enter",
             "/".join([*names, START]),
             following,
             codec.encode(change),
-            base=anchor if mounted else None,
+            base=anchor if builds_on_outer else None,
             anchor=anchor,
             slot=f"graph.{codec.digest(namespace).hex()}",
             graph=names[-1],
@@ -174,3 +193,9 @@ class CheckpointCopier:
         elif not call.finished and call.status not in ("running", "unknown"):
             work.withdraw(call, "Its node went on without it.")
             work.finish(call, "cancelled", call.result)
+
+
+def _continues_transcript(outer: changes.State, inner: changes.State) -> bool:
+    """Whether a node has handed its messages to a graph that it invokes."""
+    ours, theirs = outer.get("messages"), inner.get("messages")
+    return type(ours) is type(theirs) is list and codec.shared_start(ours, theirs) > 1

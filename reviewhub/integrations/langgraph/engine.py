@@ -1,34 +1,43 @@
-"""The hub's engine for compiled LangGraph graphs. See `runner.engines.Engine`."""
+"""The hub's engine for LangGraph graphs. See `runner.engines.Engine`."""
 
 import re
 from typing import Any, cast
 
-from reviewhub.integrations.langgraph import graphs, history_edits
-from reviewhub.integrations.langgraph.host import Host
+from reviewhub.integrations.langgraph import factories, graphs, history_edits
+from reviewhub.integrations.langgraph.context import as_context
+from reviewhub.integrations.langgraph.factories import Target
+from reviewhub.integrations.langgraph.host import hosting
 from reviewhub.runtime.basics.errors import Denied, Stop
 from reviewhub.runtime.definitions.loader import Offered
 from reviewhub.runtime.execution.endings import ENDINGS, outcome_of
 from reviewhub.runtime.execution.work import ThreadWork
-from reviewhub.runtime.storage.records import Outcome
+from reviewhub.runtime.storage.records import Call, Checkpoint, Outcome
 from reviewhub.threads.store import ThreadStore
 
 
 class LangGraph:
     def takes_text(self, agent: Offered) -> bool:
-        return graphs.is_chat(agent.target) and [*self.input_fields(agent)] == ["messages"]
+        sample = factories.sample_of(agent.target)
+        return sample is not None and graphs.takes_text(sample)
 
     def input_fields(self, agent: Offered) -> dict[str, Any]:
-        return graphs.schema_of(agent.target, input_only=True).types
+        sample = factories.sample_of(agent.target)
+        return graphs.schema_of(sample, input_only=True).types if sample else {}
 
     def outline(self, agent: Offered) -> dict[str, Any]:
-        return graphs.outline(agent.target, agent.name)
+        sample = factories.sample_of(agent.target)
+        unknown = {"name": agent.name, "nodes": [], "edges": []}
+        return graphs.outline(sample, agent.name) if sample else unknown
 
     def start(self, agent: Offered, store: ThreadStore, input: Any) -> None:
-        history_edits.start(store, agent.target, input)
+        graph = factories.graph_for(agent.target, store.thread.context)
+        as_context(graph, store.thread.context)  # so that one that does not fit is refused now
+        history_edits.start(store, graph, input)
 
-    def run(self, graph: graphs.Graph, work: ThreadWork) -> Outcome:
+    def run(self, target: Target, work: ThreadWork) -> Outcome:
         try:
-            Host(graph, work).to_end()
+            with hosting(target, work) as host:
+                host.to_end()
         except ENDINGS as ending:
             if isinstance(ending, Stop | Denied):
                 work.flush()
@@ -38,11 +47,26 @@ class LangGraph:
             return outcome_of(work, ending)
         return Outcome("done")
 
-    def abandon(self, store: ThreadStore, graph: graphs.Graph, why: str) -> None:
+    def abandon(self, store: ThreadStore, target: Target, why: str) -> None:
         history_edits.abandon(store, why)
 
-    fork = staticmethod(history_edits.fork)
-    edit = staticmethod(history_edits.edit)
+    def fork(
+        self,
+        store: ThreadStore,
+        source: ThreadStore,
+        target: Target,
+        at: Checkpoint,
+        update: Any,
+        replace: Any,
+    ) -> None:
+        graph = factories.graph_for(target, store.thread.context)
+        history_edits.fork(store, source, graph, at, update, replace)
+
+    def edit(
+        self, store: ThreadStore, target: Target, breakpoint_call: Call, update: Any, replace: Any
+    ) -> bool:
+        graph = factories.graph_for(target, store.thread.context)
+        return history_edits.edit(store, graph, breakpoint_call, update, replace)
 
 
 def _failed_node(error: BaseException) -> str:

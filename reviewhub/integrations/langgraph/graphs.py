@@ -2,12 +2,14 @@
 
 import inspect
 import operator
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from functools import partial
+from typing import Any, get_type_hints
 
-from langchain_core.messages import BaseMessage, convert_to_messages
+from langchain_core.messages import BaseMessage
 from langchain_core.tools import BaseTool
-from langgraph.channels import BinaryOperatorAggregate
+from langgraph.channels import BinaryOperatorAggregate, DeltaChannel
 from langgraph.constants import END, START
 from langgraph.graph.message import add_messages
 from langgraph.prebuilt import ToolNode
@@ -28,8 +30,23 @@ _PLUMBING = ("__", "branch:", "join:", "jump_to", "hitl_edited_tool_calls")
 def is_chat(graph: Graph) -> bool:
     """Whether its `messages` is a transcript."""
     channel = graph.channels.get("messages")
+    if isinstance(channel, DeltaChannel):  # whose type may say no more than `list`
+        return "message" in f"{channel.reducer} {_hints(graph).get('messages')}".lower()
     reducer = getattr(channel, "operator", None)
     return reducer is add_messages or "Message" in str(getattr(channel, "ValueType", ""))
+
+
+def takes_text(graph: Graph) -> bool:
+    """Whether a message is all the input that it needs."""
+    fields = schema_of(graph, input_only=True).types
+    needed = {key for key, hint in _hints(graph).items() if "NotRequired[" not in str(hint)}
+    return "messages" in fields and is_chat(graph) and fields.keys() & needed <= {"messages"}
+
+
+def _hints(graph: Graph) -> dict[str, Any]:
+    with suppress(AttributeError, NameError, TypeError):
+        return get_type_hints(graph.builder.state_schema, include_extras=True)  # type: ignore[attr-defined]
+    return {}
 
 
 def has_fields(graph: Graph) -> bool:
@@ -39,7 +56,7 @@ def has_fields(graph: Graph) -> bool:
 
 def schema_of(graph: Graph, *, input_only: bool = False) -> StateSchema:
     """Its keys and reducers, for checking a person's change and showing it before it is made."""
-    schema = StateSchema()
+    schema = StateSchema(checks_types=False)
     if not has_fields(graph):
         return schema
     builder = graph.builder  # type: ignore[attr-defined]
@@ -54,7 +71,13 @@ def schema_of(graph: Graph, *, input_only: bool = False) -> StateSchema:
             schema.reducers[key] = channel.operator
             if channel.is_available():
                 schema.initial[key] = codec.clean(channel.get())
+        elif isinstance(channel, DeltaChannel):
+            schema.reducers[key] = partial(_one_write, channel.reducer)
     return schema
+
+
+def _one_write(reducer: Callable[[Any, list[Any]], Any], value: Any, write: Any) -> Any:
+    return reducer(value, [write])
 
 
 def view(values: Any, *, chat: bool = False) -> State:
@@ -65,7 +88,7 @@ def view(values: Any, *, chat: bool = False) -> State:
     for key, value in values.items():
         listed = key == "messages" and isinstance(value, list)
         if listed and (chat or any(isinstance(each, BaseMessage) for each in value)):
-            state[key] = [messages.shown(each) for each in convert_to_messages(value)]
+            state[key] = [messages.shown(messages.as_message(each)) for each in value]
         elif not str(key).startswith(_PLUMBING):
             state[str(key)] = codec.clean(value)
     return state
@@ -99,20 +122,29 @@ def graph_in(root: Graph, namespace: str) -> Graph | None:
     return graph
 
 
-def tools_in(root: Graph) -> dict[str, BaseTool]:
-    """The tools of its ToolNodes and its subgraphs, and of any graph that such a tool uses."""
-    tools: dict[str, BaseTool] = {}
+def graphs_in(root: Graph) -> list[Graph]:
+    """Itself, and then its subgraphs and any graph that one of their tools uses."""
     found: list[Any] = [root]
     for graph in found:
         inner = [each for _, each in graph.get_subgraphs()]
-        for node in graph.nodes.values():
-            for tool in (
-                node.bound.tools_by_name.values() if isinstance(node.bound, ToolNode) else ()
-            ):
-                tools.setdefault(tool.name, tool)
-                inner += _named_by(tool)
-        found += [each for each in inner if isinstance(each, Pregel) and each not in found]
+        inner += [each for tool in _own_tools(graph) for each in _named_by(tool)]
+        for each in inner:
+            if isinstance(each, Pregel) and each not in found:
+                found.append(each)
+    return found
+
+
+def tools_in(root: Graph) -> dict[str, BaseTool]:
+    """The tools of the ToolNodes in all its graphs. The outermost of a name is the one given."""
+    tools: dict[str, BaseTool] = {}
+    for graph in graphs_in(root):
+        tools = {tool.name: tool for tool in _own_tools(graph)} | tools
     return tools
+
+
+def _own_tools(graph: Graph) -> list[BaseTool]:
+    nodes = (node.bound for node in graph.nodes.values() if isinstance(node.bound, ToolNode))
+    return [tool for node in nodes for tool in node.tools_by_name.values()]
 
 
 def reviewed_in(graph: Graph) -> set[str]:

@@ -13,7 +13,7 @@ from langgraph.constants import START
 from langgraph.types import Command, Overwrite, StateUpdate
 from pydantic import PydanticUserError, TypeAdapter, ValidationError
 
-from reviewhub.integrations.langgraph import graphs, messages
+from reviewhub.integrations.langgraph import graphs, inputs, messages
 from reviewhub.integrations.langgraph.asking import open_resumes
 from reviewhub.integrations.langgraph.calls import path_for
 from reviewhub.integrations.langgraph.checkpoint_copies import UNAPPLIED, change_to, link_of
@@ -38,7 +38,7 @@ def saved_after(thread: str, last: str) -> QuerySet[SavedCheckpoint]:
 
 
 def start(store: ThreadStore, graph: Graph, input: Any) -> None:
-    input = _checked_input(graph, input)
+    input = inputs.checked_input(graph, input)
     if not store.thread.head:
         state = _with_input(graph, graphs.schema_of(graph).initial, input)
         link = {"namespace": "", "last": "", "ran": [START], UNAPPLIED: [{"input": input}]}
@@ -55,20 +55,6 @@ def start(store: ThreadStore, graph: Graph, input: Any) -> None:
     link |= {"ran": [START], UNAPPLIED: [*link.get(UNAPPLIED, ()), unapplied]}
     change = change_to(frame.state, state, link)
     frame.append(frame.draft("input", change, state, node=START, next=[START], step=0))
-
-
-def _checked_input(graph: Graph, input: Any) -> Any:
-    codec.check_input(input, "The input")
-    if not graphs.has_fields(graph):
-        if input is None:
-            raise Invalid("The input cannot be null.")
-        return input
-    if isinstance(input, str) and graphs.is_chat(graph):
-        if not input.strip():
-            raise Invalid("The input must not be blank.")
-        input = {"messages": [{"role": "user", "content": input}]}
-    graphs.schema_of(graph, input_only=True).check_input(_as_shown(graph, input), "The input")
-    return input
 
 
 def _as_shown(graph: Graph, values: Any) -> Any:
@@ -217,6 +203,7 @@ def _changed(
     update, new = (_as_shown(graph, {} if each is None else each) for each in (update, new))
     schema.check_input(update, "The update")
     schema.check_input(new, "The replacement", reduced=False)
+    inputs.check_model(graph, schema, new | update)
     update, new = secrets.restore(update, old), secrets.restore(new, old)
     for values in (update, new):
         secrets.learn(values, old)

@@ -1,21 +1,20 @@
 """Runs a hosted graph until it ends or must wait."""
 
 import asyncio
+import re
 from collections import Counter
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from typing import Any, TypeVar, cast
 from weakref import WeakSet
 
-from langchain_core.callbacks import BaseCallbackHandler
-from langchain_core.outputs import LLMResult
 from langgraph.checkpoint.base import CheckpointTuple
 from langgraph.errors import GraphDrained
-from langgraph.runtime import RunControl
+from langgraph.runtime import RunControl, Runtime
 from langgraph.types import Command, Interrupt
 
-from reviewhub.integrations.langgraph import graphs, history_edits
+from reviewhub.integrations.langgraph import factories, graphs, history_edits
 from reviewhub.integrations.langgraph.asking import InterruptDesk
 from reviewhub.integrations.langgraph.checkpoint_copies import (
     UNAPPLIED,
@@ -23,29 +22,29 @@ from reviewhub.integrations.langgraph.checkpoint_copies import (
     RunningGraph,
     link_of,
 )
+from reviewhub.integrations.langgraph.context import as_configurable, as_context
+from reviewhub.integrations.langgraph.long_results import cut_for_models
+from reviewhub.integrations.langgraph.model_calls import ModelWatcher
 from reviewhub.integrations.langgraph.node_calls import HELD, GatedNodeCall
 from reviewhub.integrations.langgraph.runner_thread import RunnerThread
-from reviewhub.integrations.langgraph.saver import DjangoSaver, address, forget
+from reviewhub.integrations.langgraph.saved_rows import forget
+from reviewhub.integrations.langgraph.saver import DjangoSaver, address
+from reviewhub.integrations.langgraph.store import TeamStore
 from reviewhub.integrations.langgraph.tool_node import intercepted, prove_wrapped
-from reviewhub.runtime.basics import event_loop
+from reviewhub.runner.interruptions import watched
+from reviewhub.runtime.basics import codec, event_loop
 from reviewhub.runtime.basics.errors import Failure, describe
-from reviewhub.runtime.basics.usage import Usage
 from reviewhub.runtime.execution import attempts
 from reviewhub.runtime.execution.breakpoints import BREAKPOINT, stop_at_breakpoint
 from reviewhub.runtime.execution.work import ThreadWork
-from reviewhub.runtime.models.prices import priced
 from reviewhub.threads.store import ThreadStore
 
 T = TypeVar("T")
 
 _INTERRUPT, _RESUME, _ERROR = "__interrupt__", "__resume__", "__error__"
-# LangChain's names for providers, where the price list has another.
-_PROVIDERS: dict[str | None, str] = {
-    "bedrock": "aws",
-    "bedrock_converse": "aws",
-    "google_genai": "google",
-    "google_vertexai": "google",
-}
+_OWN_METADATA = {"source", "step", "parents", "counters_since_delta_snapshot"}
+_RUNTIME = "__pregel_runtime"  # where in a config LangGraph looks for the context and the store
+_TAKES_AN_ANSWER = re.compile("[0-9a-f]{32}")  # the ids that LangGraph can be resumed by
 _MOST_OFFERS = 3  # of the same answers at the same checkpoint
 _only_sync: WeakSet[graphs.Graph] = WeakSet()
 
@@ -65,14 +64,16 @@ class HostedSaver(DjangoSaver):
         return self.host.runner_thread.call(job)
 
     def _write(self, work: Callable[[], T]) -> T:
-        def job() -> T:
-            with self.host.work.transaction():
-                return work()
-
-        return self.host.runner_thread.call(job)
+        return self.host.runner_thread.call(partial(_committed, self.host.work, work))
 
     async def _soon(self, method: Callable[..., T], *args: Any, **kwargs: Any) -> T:
         return await asyncio.to_thread(method, *args, **kwargs)
+
+    def _metadata_to_store(self, config: Any, metadata: Any) -> Any:
+        """Without the context, which LangGraph adds: its defaults may be long, or be keys."""
+        left_out = self.host.configurable.keys() - _OWN_METADATA
+        stored = super()._metadata_to_store(config, metadata)
+        return {name: value for name, value in stored.items() if name not in left_out}
 
     def _stored(self, saved: CheckpointTuple) -> None:
         host, work = self.host, self.host.work
@@ -88,38 +89,38 @@ class HostedSaver(DjangoSaver):
             self.host.asking.forget_answers(task_id)
 
 
-class Meter(BaseCallbackHandler):
-    """Counts the tokens of every chat model that the graph calls."""
+@contextmanager
+def hosting(target: factories.Target, work: ThreadWork) -> Iterator["Host"]:
+    runner_thread, given = RunnerThread(), work.thread.context
 
-    def __init__(self, host: "Host") -> None:
-        self.host = host
+    def in_transaction(job: Callable[[], T]) -> T:
+        return runner_thread.call(partial(_committed, work, job))
 
-    def on_llm_end(self, response: LLMResult, **_: Any) -> None:
-        for choices in filter(None, response.generations):
-            message = getattr(choices[0], "message", None)
-            if message and (used := getattr(message, "usage_metadata", None)):
-                cache = used.get("input_token_details", {})
-                cached = (cache.get(name) or 0 for name in ("cache_read", "cache_creation"))
-                usage = Usage(used["input_tokens"], used["output_tokens"], *cached)
-                about = message.response_metadata
-                if model := about.get("model_name") or about.get("model"):
-                    provider = about.get("model_provider")
-                    usage = priced(usage, str(model), _PROVIDERS.get(provider, provider))
-                self._count(usage)
-
-    def _count(self, usage: Usage) -> None:
-        def add() -> None:
-            self.host.work.thread.usage += usage
-
-        self.host.runner_thread.call(add)
+    memory = TeamStore(cast(ThreadStore, work.store).row.team_id, in_transaction)
+    if not isinstance(target, factories.Factory):
+        yield Host(target, work, runner_thread, memory)
+        return
+    context = as_context(target.sample_for(given), given)
+    configurable = {**as_configurable(given, context), "thread_id": work.thread.id}
+    with ExitStack() as stack:
+        made = target.for_run(configurable, context, memory)
+        # Served, because an async factory that reads the store needs this thread to be free.
+        graph = runner_thread.serve(lambda: stack.enter_context(made))
+        yield Host(graph, work, runner_thread, memory)
 
 
 class Host:
-    def __init__(self, source: graphs.Graph, work: ThreadWork) -> None:
+    def __init__(
+        self, source: graphs.Graph, work: ThreadWork, runner_thread: RunnerThread, memory: TeamStore
+    ) -> None:
         self.source, self.work, self.store = source, work, cast(ThreadStore, work.store)
-        self.runner_thread, self.control = RunnerThread(), RunControl()
+        self.runner_thread, self.control = runner_thread, RunControl()
+        self.context = as_context(source, work.thread.context)
+        self.configurable = as_configurable(work.thread.context, self.context)
         self.saver = HostedSaver(self)
-        self.graph = source.copy({"checkpointer": self.saver})
+        store = memory if source.store is None else source.store
+        copy = source.copy({"checkpointer": self.saver, "store": store})
+        self.graph = copy.with_config(configurable=self.configurable)
         self.copier = CheckpointCopier(work, self.graph)
         self.asking = InterruptDesk(self.copier)
 
@@ -155,8 +156,11 @@ class Host:
             return None
         with self.work.transaction():  # whatever an earlier try at this had stored
             forget(history_edits.saved_after(self.work.thread.id, link["last"]))
+        # A change runs the graph's routers, and LangGraph has no other way to give them a context.
+        runtime = Runtime(context=self.context, store=self.graph.store)
+        graph = self.graph.with_config(configurable={_RUNTIME: runtime})
         input = self.runner_thread.serve(
-            lambda: history_edits.apply(self.graph, self.work.thread.id, link)
+            lambda: history_edits.apply(graph, self.work.thread.id, link)
         )
         if input is None:
             self._copy_latest_checkpoint(link["namespace"])
@@ -214,11 +218,14 @@ class Host:
                 self._at_breakpoint()
 
     def _invoke(self, input: Any) -> list[Interrupt[Any]]:
-        config = {**address(self.work.thread.id), "callbacks": [Meter(self)]}
-        options: Any = {"stream_mode": "updates", "durability": "sync", "control": self.control}
+        watcher = ModelWatcher(self.copier, self.runner_thread)
+        config = {**address(self.work.thread.id), "callbacks": [watcher]}
+        options: Any = {"durability": "sync", "control": self.control, "context": self.context}
+        options["stream_mode"] = ["updates", "messages"]  # the second makes its models stream
         raised: list[Interrupt[Any]] = []
 
-        def see(update: Any) -> None:
+        def see(event: Any) -> None:
+            _, update = event
             raised.extend(update.get(_INTERRUPT, ()) if isinstance(update, dict) else ())
 
         async def stream() -> None:
@@ -227,7 +234,12 @@ class Host:
 
         gated = partial(GatedNodeCall, self.asking, self.runner_thread, self.saver.serde)
         try:
-            with intercepted(gated, config), suppress(GraphDrained):
+            with (
+                intercepted(gated, config),
+                cut_for_models(),
+                watched(self.store.row),
+                suppress(GraphDrained),
+            ):
                 if self.source in _only_sync:
                     for update in self.graph.stream(input, config, **options):  # type: ignore[call-overload]
                         see(update)
@@ -244,16 +256,29 @@ class Host:
             raise Failure("The graph was given an answer and raised the same interrupt again.")
         thread = self.work.thread.id
         names = {task.id: task.name for task in self.graph.get_state(address(thread)).tasks}
+        stops = []
         # Innermost first: each enclosing task stores a subgraph's interrupt as its own too.
         for level in reversed(list(self.copier.levels.values())):
             saved = self.saver.get_tuple(address(thread, level.namespace))
             for task, channel, value in (saved.pending_writes or ()) if saved else ():
                 for each in value if channel == _INTERRUPT else ():
-                    if interrupt := asked.pop(each.id, None):
+                    interrupt = asked.pop(each.id, None)
+                    if interrupt and _TAKES_AN_ANSWER.fullmatch(interrupt.id):
                         node = names.get(task) or ", ".join(level.frame.head.next)
                         self.asking.enter_interrupt(level, task, node, interrupt)
+                    elif interrupt:
+                        stops.append((level, codec.as_text(codec.clean(interrupt.value))))
         if asked:
             raise Failure("An interrupt was raised in a graph that keeps no checkpoints here.")
+        for level, said in stops[:1]:
+            self._stop_for_node(level, said)
+
+    def _stop_for_node(self, level: RunningGraph, said: str) -> None:
+        """A `NodeInterrupt` takes no answer. A lead may edit the state, and its node runs again."""
+        why = f"A node stopped the graph: {said}"
+        if held := level.calls.get(BREAKPOINT):  # it was allowed, and the node has stopped again
+            held.status, held.arguments, held.finished_after = "new", {"why": why}, None
+        self._stop_at_breakpoint(level, why)
 
     def _at_breakpoint(self) -> None:
         """It stopped with no interrupt: at a breakpoint in a graph that a node's code invoked."""
@@ -265,6 +290,11 @@ class Host:
             if BREAKPOINT in level.calls:
                 raise Failure("The graph stopped without an interrupt, and does not go on.")
             self._stop_at_breakpoint(level, f"Stopped after {level.frame.head.node}.")
+
+
+def _committed(work: ThreadWork, job: Callable[[], T]) -> T:
+    with work.transaction():
+        return job()
 
 
 def _among(names: list[str], marked: Any) -> bool:

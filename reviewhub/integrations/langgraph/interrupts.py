@@ -4,11 +4,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from reviewhub.integrations.langgraph import resume_values
 from reviewhub.runtime.basics import codec
 from reviewhub.runtime.execution import ledger
 from reviewhub.runtime.execution.work import ThreadWork
 from reviewhub.runtime.storage.records import Call
 
+YES_OR_NO = "yes_or_no"  # the shape of a bare interrupt that has values for Allow and Deny
 _INBOX = {"approve": "accept", "edit": "edit", "respond": "respond", "reject": "ignore"}
 
 
@@ -47,6 +49,17 @@ def read(value: Any, schema: Any) -> tuple[str, list[Action]]:
     return "general", []
 
 
+def yes_or_no(value: Any, node: str) -> Action:
+    """A bare interrupt as a call, which is named for its node."""
+    shown = (
+        value
+        if isinstance(value, dict)
+        else {"question" if isinstance(value, str) else "value": value}
+    )
+    arguments = {key: item for key, item in shown.items() if key != resume_values.KEY}
+    return Action(node, arguments, ["approve", "reject"])
+
+
 def _batched(value: Any, _: Any) -> Iterator[Action]:
     configs = {config["action_name"]: config for config in value["review_configs"]}
     for asked in value["action_requests"]:
@@ -72,9 +85,15 @@ def _inbox(value: Any, _: Any) -> Iterator[Action]:
 
 def answer(work: ThreadWork, shape: str, calls: list[Call]) -> Any:
     """The value to resume with. Raises Denied for a refusal that the interrupt cannot carry."""
+    if shape == YES_OR_NO:
+        (call,) = calls
+        allow, deny = call.notes.resume_values
+        if call.finished and call.status != "done":
+            return resume_values.with_reason(deny, call.notes.reason)
+        return resume_values.with_reason(allow, call.request.reason if call.request else "")
     decisions = [_decision(work, call) for call in calls]
     if shape == "inbox":
-        return [_for_inbox(decision) for decision in decisions]
+        return list(map(_for_inbox, decisions, calls))
     return {"decisions": decisions} if shape == "batched" else decisions[0]
 
 
@@ -94,10 +113,13 @@ def _decision(work: ThreadWork, call: Call) -> dict[str, Any]:
     return {"type": "approve"}  # it has an earlier result, which it gets in place of running
 
 
-def _for_inbox(decision: dict[str, Any]) -> dict[str, Any]:
+def _for_inbox(decision: dict[str, Any], call: Call) -> dict[str, Any]:
     match decision:
+        case {"type": "approve"}:
+            request = {"action": call.name, "args": codec.copy(call.arguments)}
+            return {"type": "accept", "args": request}
         case {"type": "edit", "edited_action": action}:
             return {"type": "edit", "args": {"action": action["name"], "args": action["args"]}}
         case {"type": "respond", "message": message}:
             return {"type": "response", "args": message}
-    return {"type": _INBOX[decision["type"]], "args": None}
+    return {"type": "ignore", "args": None}

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from reviewhub.approvals.known_tools import source
+from reviewhub.integrations.langgraph.finding import ENGINE
 from reviewhub.runner.catalog import catalog
 from reviewhub.runner.inventory import _known
 from reviewhub.runtime.basics.errors import DefinitionError
@@ -12,14 +13,16 @@ from reviewhub.runtime.storage.notes import Notes
 
 @source
 def add_graphs(inventory: Inventory) -> None:
-    for name, offered in catalog().agents.items():
-        if offered.engine == "langgraph":
-            from reviewhub.integrations.langgraph import calls, graphs
+    for name, offered in catalog().by_any_name().items():
+        if offered.engine == ENGINE:
+            from reviewhub.integrations.langgraph import calls, factories, graphs
 
-            reviewed = graphs.reviewed_in(offered.target)
+            if (graph := factories.sample_of(offered.target)) is None:
+                continue
+            reviewed = graphs.reviewed_in(graph)
             known = inventory.agents[name] = []
             try:
-                for tool in graphs.tools_in(offered.target).values():
+                for tool in graphs.tools_in(graph).values():
                     declared = _known(calls.declare(tool.name, tool, Notes()))
                     known.append(replace(declared, asks=tool.name in reviewed))
             except DefinitionError as error:

@@ -1,5 +1,6 @@
 """LangChain's messages in Anthropic's format, which the hub's pages read, and back."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from langchain_core.messages import (
@@ -9,12 +10,35 @@ from langchain_core.messages import (
     ToolMessage,
     convert_to_messages,
 )
+from langgraph.graph.message import REMOVE_ALL_MESSAGES
 
 from reviewhub.refusals import Invalid
 from reviewhub.runtime.basics import codec
 from reviewhub.runtime.basics.errors import StateError, describe
 from reviewhub.runtime.models import transcript
 from reviewhub.runtime.models.interface import Block, Message
+
+
+def as_message(value: Any) -> BaseMessage:
+    """A graph with a reducer of its own can keep anything in its transcript."""
+    try:
+        return convert_to_messages([value])[0]
+    except (KeyError, NotImplementedError, TypeError, ValueError):
+        return HumanMessage(codec.as_text(codec.clean(value)))
+
+
+def merged(messages: Any, writes: Sequence[Any]) -> list[BaseMessage]:
+    """What the usual reducer of a delta channel makes of its writes, for showing them."""
+    by_id: dict[Any, BaseMessage] = {}
+    for write in (messages, *writes):
+        for each in map(as_message, write if isinstance(write, list) else [write]):
+            if each.id == REMOVE_ALL_MESSAGES:
+                by_id.clear()
+            elif each.type == "remove":
+                by_id.pop(each.id, None)
+            else:
+                by_id[each.id or object()] = each
+    return list(by_id.values())
 
 
 def shown(message: BaseMessage) -> Message:

@@ -1,7 +1,9 @@
-"""LangGraph's own checkpoints, as its serializer writes them. Pages read the hub's copies."""
+"""LangGraph's own checkpoints and memory, as its serializer writes them. Pages read neither."""
 
 from django.db import models
+from django.utils import timezone
 
+from reviewhub.accounts.models import Team
 from reviewhub.threads.fields import JSONText
 from reviewhub.threads.models import Thread
 
@@ -17,10 +19,6 @@ class Saved(models.Model):
 
     class Meta:
         abstract = True
-
-    @property
-    def typed(self) -> tuple[str, bytes]:
-        return self.encoding, bytes(self.data)
 
 
 class SavedCheckpoint(Saved):
@@ -78,3 +76,61 @@ class SavedWrite(Saved):
 
     def __str__(self) -> str:
         return f"{self.channel} by {self.task_id}"
+
+
+class SavedPiece(models.Model):
+    """A message, or another item of a list, that the thread's values and writes refer to."""
+
+    owner = models.ForeignKey(
+        Thread, models.CASCADE, null=True, related_name="+", help_text="If the hub ran the graph."
+    )
+    thread_id = models.TextField()
+    number = models.IntegerField()
+    digest = models.CharField(max_length=32)
+    data = models.BinaryField()
+
+    class Meta:
+        constraints = (
+            models.UniqueConstraint(fields=["thread_id", "number"], name="langgraph_piece"),
+        )
+
+    def __str__(self) -> str:
+        return f"piece {self.number}"
+
+
+class StoreItem(models.Model):
+    """What a team's graphs keep in LangGraph's store. It outlasts their threads."""
+
+    team = models.ForeignKey(Team, models.CASCADE, db_index=False, related_name="+")
+    place = models.CharField(max_length=32, help_text="Digest of the namespace and the key.")
+    namespace = models.TextField(help_text="Each label as JSON, with a comma after it.")
+    key = JSONText()
+    encoding = models.CharField(max_length=32)
+    data = models.BinaryField()
+    created_at = models.DateTimeField(default=timezone.now)
+    updated_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        constraints = (models.UniqueConstraint(fields=["team", "place"], name="langgraph_item"),)
+
+    def __str__(self) -> str:
+        return f"{self.namespace} {self.key}"
+
+
+class ResumeValues(models.Model):
+    """Gives the card of a bare `interrupt(...)` the buttons Allow and Deny."""
+
+    team = models.ForeignKey(Team, models.CASCADE, related_name="+")
+    agent = models.CharField(max_length=128)
+    node = models.CharField(max_length=128, blank=True, help_text="Empty for all of its nodes.")
+    allow = JSONText(null=True, editable=False)
+    deny = JSONText(null=True, editable=False)
+
+    class Meta:
+        verbose_name = verbose_name_plural = "resume values"
+        constraints = (
+            models.UniqueConstraint(fields=["team", "agent", "node"], name="langgraph_resume"),
+        )
+
+    def __str__(self) -> str:
+        return f"{self.agent}, in {self.node or 'any node'}"

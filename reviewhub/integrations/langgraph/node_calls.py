@@ -11,7 +11,7 @@ from langgraph.types import Interrupt
 from reviewhub.integrations.langgraph import messages, notes
 from reviewhub.integrations.langgraph.arguments import as_received, to_send
 from reviewhub.integrations.langgraph.asking import InterruptDesk
-from reviewhub.integrations.langgraph.calls import UNSTEADY, HostedCall, entry_for, path_for
+from reviewhub.integrations.langgraph.calls import UNSTEADY, HostedCall, entry_for, path_of_use
 from reviewhub.integrations.langgraph.runner_thread import RunnerThread
 from reviewhub.integrations.langgraph.tool_node import NodeCall
 from reviewhub.runtime.basics import codec
@@ -55,7 +55,7 @@ class GatedNodeCall(NodeCall):
         level = self.asking.copier.around(self.namespace)
         name, given = asked["name"], codec.clean(asked["args"])
         ref = codec.clean(asked["id"]) or codec.digest(name, given).hex()
-        path = path_for(ref)
+        path = path_of_use(level.frame.state, ref, name, given)
         adopted = path not in level.calls and self.asking.adopt_resume(
             level, path, name, as_received(source, given)
         )

@@ -2,7 +2,7 @@
 
 import builtins
 import secrets
-from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any, TypeVar
 
@@ -17,15 +17,34 @@ from langgraph.checkpoint.base import (
     Checkpoint,
     CheckpointMetadata,
     CheckpointTuple,
+    DeltaChannelHistory,
+    PendingWrite,
     get_checkpoint_id,
     get_checkpoint_metadata,
 )
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 
-from reviewhub.integrations.langgraph.models import Saved, SavedCheckpoint, SavedValue, SavedWrite
+from reviewhub.integrations.langgraph import pieces
+from reviewhub.integrations.langgraph.models import (
+    Saved,
+    SavedCheckpoint,
+    SavedPiece,
+    SavedValue,
+    SavedWrite,
+)
+from reviewhub.integrations.langgraph.saved_rows import (
+    ancestors_of,
+    copy,
+    forget,
+    since_last_value,
+    upsert,
+    values_of,
+    writes_of,
+)
 
 T = TypeVar("T")
 
+_Unsaved = tuple[Any, list[pieces.Part]]  # a row, and the parts of its data
 _TABLES = (SavedCheckpoint, SavedValue, SavedWrite)
 
 
@@ -76,26 +95,52 @@ class DjangoSaver(BaseCheckpointSaver[str]):
         rows = SavedCheckpoint.objects.filter(**{k: v for k, v in wanted.items() if v is not None})
 
         def matches(row: SavedCheckpoint) -> bool:
-            _, metadata = self.serde.loads_typed(row.typed)
+            _, metadata = self._value_in(row)
             return all(metadata.get(key) == value for key, value in (filter or {}).items())
 
         found = (self._load(row) for row in _lazily(rows.order_by("-pk")) if matches(row))
         return iter(self._read(lambda: [*islice(found, limit)]))
 
     def _load(self, row: SavedCheckpoint) -> CheckpointTuple:
-        load = self.serde.loads_typed
-        checkpoint, metadata = load(row.typed)
-        checkpoint["channel_values"] = {v.channel: load(v.typed) for v in _values_of(row)}
-        writes = _writes_of(row)
-        # Sorted here, since a database's collation is not the order that LangGraph applies.
-        in_order = sorted(writes, key=lambda w: (w.task_path, w.task_id, w.position))
+        checkpoint, metadata = self._value_in(row)
+        checkpoint["channel_values"] = {v.channel: self._value_in(v) for v in values_of(row)}
         return CheckpointTuple(
             address(row.thread_id, row.namespace, row.checkpoint_id),
             checkpoint,
             metadata,
             address(row.thread_id, row.namespace, row.parent_id) if row.parent_id else None,
-            [(write.task_id, write.channel, load(write.typed)) for write in in_order],
+            self._pending(writes_of(row)),
         )
+
+    def _value_in(self, row: Saved) -> Any:
+        return self.serde.loads_typed(pieces.whole(row))
+
+    def _pending(self, writes: Iterable[SavedWrite]) -> builtins.list[PendingWrite]:
+        # Sorted here, since a database's collation is not the order that LangGraph applies.
+        in_order = sorted(writes, key=lambda w: (w.task_path, w.task_id, w.position))
+        return [(write.task_id, write.channel, self._value_in(write)) for write in in_order]
+
+    def get_delta_channel_history(
+        self, *, config: RunnableConfig, channels: Sequence[str]
+    ) -> Mapping[str, DeltaChannelHistory]:
+        """As the base class's, which would load every ancestor whole, at every step."""
+
+        def read() -> dict[str, DeltaChannelHistory]:
+            earlier = ancestors_of(_place(config), get_checkpoint_id(config))
+            return {name: self._history_of(_place(config), earlier, name) for name in channels}
+
+        return self._read(read)
+
+    def _history_of(
+        self, place: dict[str, Any], ancestors: Sequence[SavedCheckpoint], channel: str
+    ) -> DeltaChannelHistory:
+        seed, steps = since_last_value(place, ancestors, channel)
+        history: DeltaChannelHistory = {
+            "writes": [w for each in steps for w in self._pending(each)]
+        }
+        if seed:
+            history["seed"] = self._value_in(seed)
+        return history
 
     def put(
         self,
@@ -105,7 +150,7 @@ class DjangoSaver(BaseCheckpointSaver[str]):
         new_versions: ChannelVersions,
     ) -> RunnableConfig:
         place, values = _place(config), checkpoint["channel_values"]
-        metadata = get_checkpoint_metadata(config, metadata)
+        metadata = self._metadata_to_store(config, metadata)
         row = SavedCheckpoint(
             **self._row(place, [{**checkpoint, "channel_values": {}}, metadata]),
             checkpoint_id=checkpoint["id"],
@@ -114,19 +159,24 @@ class DjangoSaver(BaseCheckpointSaver[str]):
             versions={name: str(each) for name, each in checkpoint["channel_versions"].items()},
         )
         changed = [
-            SavedValue(**self._row(place, values[name]), channel=name, version=str(version))
+            self._in_parts(SavedValue, place, values[name], channel=name, version=str(version))
             for name, version in new_versions.items()
             if name in values
         ]
         saved = address(row.thread_id, row.namespace, row.checkpoint_id)
 
         def store() -> None:
-            _upsert(SavedValue, changed, ["version", "channel"])
-            _upsert(SavedCheckpoint, [row], ["checkpoint_id"], "versions", "run_id")
+            upsert(SavedValue, _with_pieces_stored(changed), ["version", "channel"])
+            upsert(SavedCheckpoint, [row], ["checkpoint_id"], "versions", "run_id")
             self._stored(CheckpointTuple(saved, checkpoint, metadata))
 
         self._write(store)
         return saved
+
+    def _metadata_to_store(
+        self, config: RunnableConfig, metadata: CheckpointMetadata
+    ) -> CheckpointMetadata:
+        return get_checkpoint_metadata(config, metadata)
 
     def _stored(self, saved: CheckpointTuple) -> None:
         """Called inside the transaction that stores a checkpoint."""
@@ -141,17 +191,18 @@ class DjangoSaver(BaseCheckpointSaver[str]):
         place = {**_place(config), "checkpoint_id": get_checkpoint_id(config)}
         place |= {"task_id": task_id, "task_path": task_path}
         positions = (WRITES_IDX_MAP.get(name, index) for index, (name, _) in enumerate(writes))
-        rows = [
-            SavedWrite(**self._row(place, value), channel=channel, position=position)
+        written = [
+            self._in_parts(SavedWrite, place, value, channel=channel, position=position)
             for position, (channel, value) in dict(zip(positions, writes, strict=True)).items()
         ]
 
         def store() -> None:
+            rows = _with_pieces_stored(written)
             # A task's output is kept from its first try; its error or interrupt from its last.
             output = [row for row in rows if row.position >= 0]
             SavedWrite.objects.bulk_create(output, ignore_conflicts=True)
             signals = [row for row in rows if row.position < 0]
-            _upsert(SavedWrite, signals, ["checkpoint_id", "task_id", "position"])
+            upsert(SavedWrite, signals, ["checkpoint_id", "task_id", "position"])
             self._written(task_id, [channel for channel, _ in writes])
 
         self._write(store)
@@ -162,6 +213,10 @@ class DjangoSaver(BaseCheckpointSaver[str]):
     def _row(self, place: dict[str, Any], value: Any) -> dict[str, Any]:
         encoding, data = self.serde.dumps_typed(value)
         return {**place, "owner_id": self.owner_id, "encoding": encoding, "data": data}
+
+    def _in_parts(self, table: Any, place: dict[str, Any], value: Any, **columns: Any) -> _Unsaved:
+        row = table(**self._row(place, value), **columns)
+        return row, pieces.cut(self.serde, value, row.data)
 
     def delete_thread(self, thread_id: str) -> None:
         self.prune([thread_id], strategy="delete")
@@ -186,7 +241,7 @@ class DjangoSaver(BaseCheckpointSaver[str]):
             for thread_id in thread_ids:
                 rows = SavedCheckpoint.objects.filter(thread_id=thread_id)
                 if strategy == "delete":
-                    for table in _TABLES:
+                    for table in (*_TABLES, SavedPiece):
                         table.objects.filter(thread_id=thread_id).delete()
                 else:
                     forget(rows.exclude(pk__in=[row.pk for row in self._needed(rows)]))
@@ -201,7 +256,7 @@ class DjangoSaver(BaseCheckpointSaver[str]):
             row: SavedCheckpoint | None = head
             while row is not None:
                 needed.append(row)
-                if not self.serde.loads_typed(row.typed)[1].get("counters_since_delta_snapshot"):
+                if not self._value_in(row)[1].get("counters_since_delta_snapshot"):
                     break
                 row = rows.filter(namespace=row.namespace, checkpoint_id=row.parent_id).first()
         return sorted(needed, key=lambda row: row.pk)
@@ -211,13 +266,16 @@ class DjangoSaver(BaseCheckpointSaver[str]):
         needed = self._needed(rows)
         parents = {row.parent_id for row in needed}
         for row in needed:
-            copy(_values_of(row), thread_id, self.owner_id)
+            copy(values_of(row), thread_id, self.owner_id)
             if row.checkpoint_id in parents:
-                copy(_writes_of(row), thread_id, self.owner_id)
+                copy(writes_of(row), thread_id, self.owner_id)
         copy(needed, thread_id, self.owner_id)
 
     async def aget_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
         return await self._soon(self.get_tuple, config)
+
+    async def aget_delta_channel_history(self, **options: Any) -> Mapping[str, DeltaChannelHistory]:
+        return await self._soon(self.get_delta_channel_history, **options)
 
     async def alist(
         self, config: RunnableConfig | None, **options: Any
@@ -261,50 +319,10 @@ def _place(config: RunnableConfig) -> dict[str, Any]:
     return {"thread_id": str(given["thread_id"]), "namespace": given.get("checkpoint_ns", "")}
 
 
+def _with_pieces_stored(unsaved: Iterable[_Unsaved]) -> list[Any]:
+    return [pieces.store(row, parts) for row, parts in unsaved]
+
+
 def _lazily(rows: Iterable[T]) -> Iterator[T]:
     """A generator expression would run its query at once, on the caller's thread."""
     yield from rows
-
-
-def _values_of(row: SavedCheckpoint) -> list[SavedValue]:
-    found = SavedValue.objects.filter(
-        thread_id=row.thread_id, namespace=row.namespace, version__in=set(row.versions.values())
-    )
-    return [value for value in found if row.versions.get(value.channel) == value.version]
-
-
-def _writes_of(row: SavedCheckpoint) -> QuerySet[SavedWrite]:
-    return SavedWrite.objects.filter(
-        thread_id=row.thread_id, namespace=row.namespace, checkpoint_id=row.checkpoint_id
-    )
-
-
-def _upsert(table: Any, rows: Sequence[Saved], key: list[str], *more: str) -> None:
-    table.objects.bulk_create(
-        rows,
-        update_conflicts=True,
-        unique_fields=["thread_id", "namespace", *key],
-        update_fields=["encoding", "data", *more],
-    )
-
-
-def copy(rows: Iterable[Any], thread_id: str, owner_id: int | None) -> None:
-    for row in rows:
-        row.pk, row.thread_id, row.owner_id = None, thread_id, owner_id
-        type(row).objects.bulk_create([row], ignore_conflicts=True)
-
-
-def forget(rows: QuerySet[SavedCheckpoint]) -> None:
-    """Delete checkpoints with their writes, and the values that no other checkpoint holds."""
-    places = set()
-    for row in rows.defer("data"):
-        places.add((row.thread_id, row.namespace))
-        _writes_of(row).delete()
-        row.delete()
-    for thread_id, namespace in places:
-        here = {"thread_id": thread_id, "namespace": namespace}
-        left = SavedCheckpoint.objects.filter(**here).values_list("versions", flat=True)
-        held = {pair for versions in left for pair in versions.items()}
-        for value in SavedValue.objects.filter(**here).defer("data"):
-            if (value.channel, value.version) not in held:
-                value.delete()

@@ -36,6 +36,8 @@ class Action(StrEnum):
     RULE_DELETED = "rule.deleted"
     HALT_SET = "halt.set"
     HALT_LIFTED = "halt.lifted"
+    RESUME_VALUES_SET = "resume_values.set"
+    RESUME_VALUES_DELETED = "resume_values.deleted"
     THREAD_STARTED = "thread.started"
     THREAD_CONTINUED = "thread.continued"
     THREAD_PAUSED = "thread.paused"

@@ -1,6 +1,7 @@
 """Imports the files of an agents folder, afresh each time, with the modules that they use."""
 
 import importlib.util
+import os
 import sys
 import time
 from contextlib import suppress
@@ -20,7 +21,7 @@ _there_before: dict[Path, set[str]] = {}
 class AgentModules:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self.top = _top_package(folder)  # the folder itself, unless it is in an author's package
+        self.top = top_package(folder)  # the folder itself, unless it is in an author's package
         self.package = _STAND_IN
         self._began_ns = 0
 
@@ -47,12 +48,14 @@ class AgentModules:
             importlib.import_module(self.package)
 
     def load(self, path: Path) -> ModuleType:
-        name = f"{self.package}.{path.stem.replace('.', '_')}"
+        inside = os.path.relpath(path.with_suffix(""), self.folder)
+        name = f"{self.package}.{inside.replace('.', '_').replace(os.sep, '__')}"
         module = sys.modules.get(name)  # a neighbour may have imported it
         if module is None or vars(module).get("__file__") != str(path):
             module = _execute(name, path)
         # What 0.1 called it. A hosted graph's checkpoints name the modules of their classes.
-        sys.modules[f"{_STAND_IN}_{path.stem}"] = module
+        if path.parent == self.folder:
+            sys.modules[f"{_STAND_IN}_{path.stem}"] = module
         return module
 
     def finish(self) -> None:
@@ -118,7 +121,7 @@ def _folders_of(attributes: dict[str, object]) -> list[str]:
     return list(getattr(attributes.get("__path__"), "_path", ()))
 
 
-def _top_package(folder: Path) -> Path:
+def top_package(folder: Path) -> Path:
     top = folder
     while (top.parent / "__init__.py").is_file() and top.name.isidentifier():
         top = top.parent

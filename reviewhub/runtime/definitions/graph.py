@@ -58,7 +58,7 @@ class Graph:
         interrupt_before: Sequence[str] = (),
         interrupt_after: Sequence[str] = (),
     ) -> None:
-        self.name = _checked_name(name)
+        self.name = checked_name(name)
         if type(max_steps) is not int or max_steps < 1:
             raise DefinitionError(f"In {name}: the limit must be 1 or more, not {max_steps!r}.")
         if isinstance(interrupt_before, str) or isinstance(interrupt_after, str):
@@ -84,7 +84,7 @@ class Graph:
         self, name: str, fn: "Callable[..., Any] | Graph", retry: Retry | None = None
     ) -> Self:
         """Add a function of `(state)` or `(state, ctx)`, or mount an agent or graph."""
-        if _checked_name(name) in (START, END, *self._nodes):
+        if checked_name(name) in (START, END, *self._nodes):
             raise DefinitionError(f"In {self.name}: the node name {name!r} is taken.")
         check_retry(retry)
         if isinstance(fn, Graph):
@@ -167,7 +167,7 @@ def _author_place() -> tuple[str, int]:
     return frame.f_code.co_filename, frame.f_lineno
 
 
-def _checked_name(name: object) -> str:
+def checked_name(name: object) -> str:
     if not isinstance(name, str) or not _NAME.fullmatch(name):
         raise DefinitionError(f"A name is 1 to 128 characters without a slash, not {name!r}.")
     return name

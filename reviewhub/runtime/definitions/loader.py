@@ -3,13 +3,13 @@
 import hashlib
 import os
 import traceback
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from threading import current_thread, main_thread
 from types import ModuleType
-from typing import Any
+from typing import Any, Protocol
 
 from reviewhub.runtime.basics import codec
 from reviewhub.runtime.basics.errors import DefinitionError, describe
@@ -52,73 +52,128 @@ class Catalog:
     errors: list[LoadError] = field(default_factory=list)
     # Likely mistakes in files that did load. A file may have meant it, so nothing fails on these.
     warnings: list[LoadError] = field(default_factory=list)
+    # Names that work and are not listed: those by which version 0.1 offered hosted graphs. Where
+    # several files use one, it meant the first.
+    former: dict[str, list[Offered]] = field(default_factory=dict)
+    # Looks for such a name in the files that were not read.
+    search_unread: Callable[[str], None] = lambda _: None
+    settings_files: list[Path] = field(default_factory=list)  # read, though not imported
+
+    def find(self, name: str, version: str = "") -> Offered | None:
+        """`version` is that of a thread's agent. It tells apart the files that share a name."""
+        if name in self.agents:
+            return self.agents[name]
+        if name not in self.former:
+            self.search_unread(name)
+        shared = self.former.get(name, [])
+        return next((each for each in shared if each.version == version), next(iter(shared), None))
+
+    def by_any_name(self) -> dict[str, Offered]:
+        unlisted = self.former.keys() - self.agents.keys()
+        return self.agents | {name: self.former[name][0] for name in sorted(unlisted)}
+
+    def other_names(self, agent: Offered) -> dict[str, bool]:
+        """Each other name that leads to this agent, and whether it leads to no other."""
+        holders = {**self.former, **{name: [each] for name, each in self.agents.items()}}
+        return {
+            name: len(found) == 1
+            for name, found in holders.items()
+            if name != agent.name and any(each.target is agent.target for each in found)
+        }
 
 
-# Names the engine for a top-level value that is not a Graph, or returns None.
-Recognizer = Callable[[Any], str | None]
+class GraphFinder(Protocol):
+    """Finds the graphs of another library in the agents folder. One is made for each reading."""
+
+    def choose_files(self, files: list[Path]) -> list[Path]:
+        """Those of the folder's files that are to be imported."""
+
+    def recognizes(self, value: Any) -> bool: ...
+
+    def offer(self, imported: Mapping[Path, ModuleType]) -> None:
+        """Add its graphs to the catalog, which has the hub's own agents by now."""
 
 
-def load_folder(folder: Path, recognize: Recognizer = lambda _: None) -> Catalog:
+MakeFinder = Callable[[Catalog, AgentModules], GraphFinder]
+
+
+def load_folder(folder: Path, make_finder: MakeFinder | None = None) -> Catalog:
     """Offer every agent and graph at the top level of the files not named `_*`."""
     catalog = Catalog()
     if not folder.is_dir():
         catalog.errors.append(LoadError(str(folder), None, "The agents folder does not exist."))
         return catalog
-    folder = folder.resolve()
-    modules = AgentModules(folder)
+    modules = AgentModules(folder.resolve())
     modules.begin_afresh()
-    for path in sorted(folder.glob("[!_.]*.py")):
-        try:
+    files = sorted(modules.folder.glob("[!_.]*.py"))
+    finder = make_finder(catalog, modules) if make_finder else None
+    imported: dict[Path, ModuleType] = {}
+    for path in finder.choose_files(files) if finder else files:
+        with reporting_errors(catalog, path, modules):
             with watching_graphs() as made:
-                module = modules.load(path)
-            offers_some = _offer(catalog, path, module, recognize)
+                module = imported[path] = modules.load(path)
+            offers_some = _offer(catalog, path, module)
+            offers_some |= bool(finder and any(map(finder.recognizes, public(module).values())))
             lost = (LoadError(*each) for each in lost_graphs(path, module, made, offers_some))
             catalog.warnings += [each for each in lost if each not in catalog.warnings]
-        except BaseException as error:  # a file can raise anything, such as CancelledError
-            if isinstance(error, KeyboardInterrupt) and current_thread() is main_thread():
-                raise  # it may really be Ctrl+C
-            catalog.errors.append(_locate(error, path, modules.top))
+    if finder:
+        finder.offer(imported)
     modules.finish()
     return catalog
 
 
-def _offer(catalog: Catalog, path: Path, module: ModuleType, recognize: Recognizer) -> bool:
-    """False if the file has nothing that is meant to be offered."""
-    found = False
+@contextmanager
+def reporting_errors(catalog: Catalog, path: Path, modules: AgentModules) -> Iterator[None]:
+    """Whatever the author's code raises inside becomes one of the catalog's errors."""
+    try:
+        yield
+    except BaseException as error:  # a file can raise anything, such as CancelledError
+        if isinstance(error, KeyboardInterrupt) and current_thread() is main_thread():
+            raise  # it may really be Ctrl+C
+        catalog.errors.append(_locate(error, path, modules))
+
+
+def public(module: ModuleType) -> dict[str, Any]:
+    return {name: value for name, value in list(vars(module).items()) if not name.startswith("_")}
+
+
+def offered_from(path: Path, module: ModuleType, name: str, engine: str, target: Any) -> Offered:
     version = hashlib.sha256(path.read_bytes()).hexdigest()[:12]
     description = codec.clean_text(str(module.__doc__ or "")).strip().partition("\n")[0]
-    for variable, value in list(vars(module).items()):
-        native = isinstance(value, Graph)
-        engine = NATIVE if native else recognize(value)
-        if engine is None or variable.startswith("_"):
-            continue
-        found, name = True, value.name if native else variable
-        home = Path(value._source[0]) if native else path
+    return Offered(name, engine, target, path.name, version, description)
+
+
+def _offer(catalog: Catalog, path: Path, module: ModuleType) -> bool:
+    """False if the file has nothing that is meant to be offered."""
+    graphs = [value for value in public(module).values() if isinstance(value, Graph)]
+    for graph in graphs:
+        home = Path(graph._source[0])
         if home != path and home.parent == path.parent and not home.name.startswith("_"):
             continue  # imported from a neighbour, which offers it
         try:
-            if native:
-                validate(value)
-            earlier = catalog.agents.get(name)
-            if earlier and earlier.target is not value:
-                raise DefinitionError(f"The name {name!r} is already taken in {earlier.file}.")
+            validate(graph)
+            earlier = catalog.agents.get(graph.name)
+            if earlier and earlier.target is not graph:
+                raise DefinitionError(
+                    f"The name {graph.name!r} is already taken in {earlier.file}."
+                )
         except DefinitionError as error:
-            file, line = error.source or (value._source if native else (str(path), None))
+            file, line = error.source or graph._source
             catalog.errors.append(LoadError(Path(file).name, line, str(error)))
             continue
-        offered = Offered(name, engine, value, path.name, version, description)
-        catalog.agents.setdefault(name, offered)
-    return found
+        catalog.agents.setdefault(graph.name, offered_from(path, module, graph.name, NATIVE, graph))
+    return bool(graphs)
 
 
-def _locate(error: BaseException, path: Path, top: Path) -> LoadError:
-    """The innermost line in the author's own files, which are those under `top`."""
+def _locate(error: BaseException, path: Path, modules: AgentModules) -> LoadError:
+    """The innermost line in the author's own files."""
+    top = modules.top
 
     def is_own(file: str) -> bool:
         return Path(file).is_relative_to(top) and is_own_code(Path(file).relative_to(top))
 
     def name(file: str) -> str:
-        return os.path.relpath(file, path.parent) if is_own(file) else Path(file).name
+        return os.path.relpath(file, modules.folder) if is_own(file) else Path(file).name
 
     if isinstance(error, SyntaxError) and error.filename:
         return LoadError(name(error.filename), error.lineno, f"SyntaxError: {error.msg}")
@@ -128,4 +183,4 @@ def _locate(error: BaseException, path: Path, top: Path) -> LoadError:
     for frame in reversed(traceback.extract_tb(error.__traceback__)):
         if is_own(frame.filename):
             return LoadError(name(frame.filename), frame.lineno, message)
-    return LoadError(path.name, None, message)
+    return LoadError(name(str(path)), None, message)

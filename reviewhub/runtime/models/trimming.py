@@ -44,11 +44,11 @@ class Trim:
 
     def _content(self, content: Any, longest_text: float, largest_file: float) -> Any:
         if isinstance(content, str):
-            return _cut(content, longest_text)
+            return cut_text(content, longest_text)
         blocks = []
         for block in content:
             if block["type"] == "text":
-                block = {**block, "text": _cut(block["text"], longest_text)}
+                block = {**block, "text": cut_text(block["text"], longest_text)}
             elif block["type"] == "tool_result" and block.get("content"):
                 most = min(longest_text, self.longest_result)
                 block = {**block, "content": self._content(block["content"], most, largest_file)}
@@ -106,7 +106,7 @@ def with_texts(messages: Sequence[Message], change: Callable[[str], str]) -> lis
     return [{**message, "content": changed(message["content"])} for message in messages]
 
 
-def _cut(text: str, most: float) -> str:
+def cut_text(text: str, most: float) -> str:
     """The end is kept too: it holds a log's last lines, and what reviewers said of the call."""
     if len(text) <= most + len(CUT):
         return text

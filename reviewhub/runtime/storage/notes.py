@@ -80,6 +80,7 @@ class Notes:
     description: Any = ""  # the interrupt's own words
     schema: dict[str, Any] | None = None  # for edits, if the interrupt gave one
     question_and_schema: Sequence[Any] = ()  # the interrupt's value, and the schema of its answer
+    resume_values: Sequence[Any] = ()  # what its interrupt gets for Allow and for Deny
     answered_by: Sequence[Any] = ()  # who answered the question that this call follows
     is_resume: bool = False  # its body is whatever the graph does once it is resumed
     held: bool = False  # it had to wait when its ToolNode was about to run it

@@ -13,6 +13,8 @@ from reviewhub.runtime.gate.decisions import is_blank
 from reviewhub.runtime.gate.steering import DO_NOT_REPEAT
 from reviewhub.runtime.storage.notes import Notes
 
+HOSTED_REPLY = "reply"  # the name of a hosted graph's model call, of which only the text is known
+
 CheckpointKind = Literal["input", "node", "enter", "fork", "edit", "route", "close"]
 CallKind = Literal[
     "tool", "model", "confirm", "question", "graph", "breakpoint", "retry", "signal", "sleep"

@@ -32,11 +32,17 @@ def visible(state: State) -> State:
     return {key: value for key, value in state.items() if key != MEMORY}
 
 
+def problem_in_field(place: Sequence[str | int], problem: str) -> str:
+    inside = f", at {'.'.join(map(str, place[1:]))}" if place[1:] else ""
+    return f"The state field {place[0]!r}{inside}: {problem}."
+
+
 @dataclass(frozen=True)
 class StateSchema:
     types: dict[str, Any] = field(default_factory=dict)
     reducers: dict[str, Reducer] = field(default_factory=lambda: {MEMORY: operator.or_})
     initial: State = field(default_factory=dict)
+    checks_types: bool = True  # False for a hosted graph, whose types are only hints
 
     @classmethod
     def read(cls, declared: type | None, defaults: Mapping[str, Any] | None) -> "StateSchema":
@@ -89,16 +95,21 @@ class StateSchema:
         for key, value in values.items():
             if key not in self.types:
                 raise Invalid(f"The state has no field {key!r}. {suggest(key, self.types)}")
-            # A reducer of the author's own may take another type than it keeps.
-            if reduced and self.reducers.get(key, operator.add) is not operator.add:
+            if not self.has_fixed_type(key, reduced=reduced):
                 continue
             try:
                 with contextlib.suppress(PydanticUserError):  # a type that cannot be checked
                     TypeAdapter(self.types[key]).validate_json(codec.encode(value), strict=True)
             except ValidationError as error:
-                raise Invalid(f"The state field {key!r}: {error.errors()[0]['msg']}.") from None
+                first = error.errors()[0]
+                raise Invalid(problem_in_field((key, *first["loc"]), first["msg"])) from None
             except Exception as error:  # pydantic lets a validator's other errors through
                 raise Invalid(f"The state field {key!r}: {describe(error)}") from None
+
+    def has_fixed_type(self, key: str, *, reduced: bool) -> bool:
+        """A reducer of the author's own may take another type than it keeps."""
+        has_own_reducer = self.reducers.get(key, operator.add) is not operator.add
+        return self.checks_types and not (reduced and has_own_reducer)
 
     def reduce(self, state: State, writes: Iterable[Writes]) -> State:
         """A new state. The old one and its values are left as they were."""

@@ -50,9 +50,9 @@ def chain(*nodes, **options):
     return builder.compile(**options)
 
 
-def host(inline, user, graph, input, name="hosted"):
+def host(inline, user, graph, input, name="hosted", **options):
     """As `inline.start`, for a compiled graph."""
     inline.catalog.agents[name] = Offered(name, "langgraph", graph, "test.py", "v1", "")
-    thread = start_thread(user, name, input)
+    thread = start_thread(user, name, input, **options)
     inline.run()
     return Thread.objects.get(pk=thread.pk)

@@ -74,7 +74,8 @@ def test_the_card_shows_the_converted_value_and_the_body_gets_it(inline, start, 
     got = []
     thread = start(agent(taking(Options, got), {"value": {"cascade": "yes"}}, asks=True), "go")
     (card,) = inline.pending(thread)
-    assert card.arguments == {"value": {"cascade": True, "from": "me"}}
+    assert card.arguments == {"value": {"cascade": True}}
+    assert card.details == {"defaults": {"value.from": "me"}}
     inline.decide(reviewer, card)
     assert [each.model_dump(exclude_unset=True) for each in got] == [{"cascade": True}]
 

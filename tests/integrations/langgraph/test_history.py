@@ -35,7 +35,7 @@ def fork(inline, user, thread, node, **change):
     return Thread.objects.get(pk=forked.pk)
 
 
-@pytest.mark.parametrize("input", ["text", {"topics": "x"}, {"topic": 3}, {"log": "x"}])
+@pytest.mark.parametrize("input", ["text", {"topics": "x"}, {"log": "x"}])
 def test_input_that_does_not_fit_the_state_is_refused(start, input):
     with pytest.raises(Invalid):
         start(chain(step("a")), input)

@@ -38,7 +38,7 @@ def test_agent_inbox_requests_get_a_card_each(inline, start, reviewer):
     inline.decide(reviewer, cards[1], arguments={"to": "z"})
     inline.decide(reviewer, cards[0])
     assert inline.state(thread)["log"][0] == [
-        {"type": "accept", "args": None},
+        {"type": "accept", "args": {"action": "Send mail", "args": {"to": "a"}}},
         {"type": "edit", "args": {"action": "Send mail", "args": {"to": "z"}}},
         {"type": "response", "args": "Phone them."},
         {"type": "ignore", "args": None},

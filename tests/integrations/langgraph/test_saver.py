@@ -4,10 +4,18 @@ import sys
 
 import pytest
 from asgiref.sync import async_to_sync
+from langchain_core.messages import AIMessage
 from langgraph.checkpoint.conformance import checkpointer_test, validate
+from langgraph.graph import START, MessagesState, StateGraph
 
-from reviewhub.integrations.langgraph.models import SavedCheckpoint, SavedValue
+from reviewhub.integrations.langgraph.models import (
+    SavedCheckpoint,
+    SavedPiece,
+    SavedValue,
+    SavedWrite,
+)
 from reviewhub.integrations.langgraph.saver import DjangoSaver, address
+from reviewhub.runner.actions import continue_thread, fork_thread
 from tests.integrations.langgraph.graphs import chain
 from tests.support.processes import ROOT, clean_environment
 
@@ -54,3 +62,42 @@ def test_a_hub_with_no_such_graph_never_imports_langgraph(tmp_path):
     command = [sys.executable, "-c", code]
     output = subprocess.check_output(command, cwd=ROOT, env=clean_environment() | env, text=True)
     assert output.strip() == "[]"
+
+
+def chat(how):
+    def reply(state):
+        return {"messages": [AIMessage(f"Reply number {len(state['messages'])}. {'x' * 500}")]}
+
+    def one_node(node):
+        return StateGraph(MessagesState).add_node("node", node).add_edge(START, "node").compile()
+
+    inner = one_node(reply)
+    return {"plain": inner, "mounted": one_node(inner)}.get(how) or one_node(
+        lambda state: inner.invoke(state)
+    )
+
+
+@pytest.mark.parametrize("how", ["plain", "mounted", "invoked"])
+def test_each_message_is_stored_once(inline, start, lead, how):
+    thread = start(chat(how), "Hello.")
+    for _ in range(3):
+        continue_thread(lead, thread, "More.")
+        inline.run()
+    tables = (SavedCheckpoint, SavedValue, SavedWrite, SavedPiece)
+    stored = b"".join(bytes(row.data) for table in tables for row in table.objects.all())
+    shown = "".join(thread.checkpoints.values_list("change", flat=True))
+    assert stored.count(b"Reply number 3.") == 1
+    assert shown.count("Reply number 3.") == (1 if how == "plain" else 2)
+
+    thread.refresh_from_db()
+    fork = fork_thread(lead, thread, thread.head)
+    DjangoSaver().delete_thread(thread.public_id)
+    messages = DjangoSaver().get(address(fork.public_id))["channel_values"]["messages"]
+    assert [each.text[:15] for each in messages[-2:]] == ["More.", "Reply number 7."]
+
+
+def test_pruning_drops_the_pieces_that_nothing_uses(start):
+    old, new = "old " * 20, "new " * 20
+    thread = start(chain(("a", lambda s: {"topic": [old]}), ("b", lambda s: {"topic": [new]})), {})
+    DjangoSaver().prune([thread.public_id])
+    assert [new.encode() in bytes(each.data) for each in SavedPiece.objects.all()] == [True]

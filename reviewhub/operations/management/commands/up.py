@@ -5,6 +5,7 @@ import socket
 from argparse import ArgumentParser
 from contextlib import closing, suppress
 from http.client import HTTPConnection, HTTPException
+from pathlib import Path
 from typing import Any
 
 from django.conf import settings
@@ -53,6 +54,8 @@ class Command(OperatorCommand):
             raise CommandError(error) from None
 
     def _run(self, port: int) -> None:
+        # Before any agent is loaded: a DATABASE_URL in a project's .env is not meant for the hub.
+        variables = dict(os.environ)
         if not is_migrated():
             with self.progress("Setting up the database"):
                 call_command("migrate", verbosity=0, skip_checks=True)
@@ -63,7 +66,7 @@ class Command(OperatorCommand):
             db.release()
             if self.stderr.isatty():  # a line and no bar, since the children log here too
                 self.stderr.write("Starting the web process and a runner...", style_func=str)
-            with Supervisor(port) as supervisor:
+            with Supervisor(port, variables) as supervisor:
                 if supervisor.watch(until=lambda: _is_ready(port)):
                     self._greet(password)
                     password = None
@@ -82,7 +85,7 @@ class Command(OperatorCommand):
             lines += [f"Lost the password? Run: {program()} changepassword {FIRST_ADMIN}"]
         if settings.REVIEWHUB_DEMO:
             lines += ["Demo mode: the model is scripted; the tools and the gate are real."]
-        elif not environment.text("ANTHROPIC_API_KEY"):
+        elif not (environment.text("ANTHROPIC_API_KEY") or _serves_a_project()):
             self.stderr.write(
                 "ANTHROPIC_API_KEY is not set, so any thread that calls the model will fail. "
                 "Set it, or add --demo for a scripted model."
@@ -135,3 +138,8 @@ def _seed() -> None:
     admins = User.objects.filter(Q(is_superuser=True) | Q(memberships__role=Role.ADMIN))
     if admin := admins.filter(is_active=True).order_by("pk").first():
         seed(admin)
+
+
+def _serves_a_project() -> bool:
+    """A LangGraph project has models and a .env of its own."""
+    return Path(settings.REVIEWHUB_AGENTS, "langgraph.json").is_file()

@@ -1,6 +1,6 @@
 """What the rules together say of a call: deny beats ask, and ask beats allow."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
@@ -38,6 +38,20 @@ class ActiveRule:
     id: int
     version: int
     spec: Spec
+    calls_agent: str = ""  # the name by which it knows the agent, if that has several
+
+    def about_agent(self, agent: str, other_names: Mapping[str, bool]) -> "ActiveRule":
+        """The rule, set to use whichever of the agent's names it was written with.
+
+        An allow rule takes no name that another agent shares.
+        """
+        spec = self.spec
+        usable = (name for name, is_own in other_names.items() if is_own or spec.effect != "allow")
+        for name in (agent, *usable) if other_names else ():
+            quoted = f'"{name}"' in spec.condition or f"'{name}'" in spec.condition
+            if spec.covers_agent(name) and (spec.agent or quoted):
+                return replace(self, calls_agent=name)
+        return self
 
     @property
     def actor(self) -> Actor:
@@ -48,7 +62,7 @@ class ActiveRule:
         return f"The rule “{self.spec.name}” (version {self.version}) {what}"
 
 
-def rule_on(rules: Iterable[ActiveRule], facts: Facts) -> Ruling | None:
+def rule_on(rules: Iterable[ActiveRule], given: Facts) -> Ruling | None:
     allowing = None
     watching = None  # a deny or ask rule on effects, which found none of its own
     allowed: dict[Effect, ActiveRule] = {}
@@ -57,6 +71,7 @@ def rule_on(rules: Iterable[ActiveRule], facts: Facts) -> Ruling | None:
     matched: list[Spec] = []  # those in `asking` whose condition surely holds
     for rule in rules:
         spec = rule.spec
+        facts = replace(given, agent=rule.calls_agent) if rule.calls_agent else given
         condition = condition_for(spec, facts.agent, facts.tool)
         if condition is None:
             continue
@@ -81,13 +96,13 @@ def rule_on(rules: Iterable[ActiveRule], facts: Facts) -> Ruling | None:
         else:
             matched.append(spec)
             asking.append((rule, f"{rule.says('asks.')} {spec.message}".strip()))
-    if allowing and watching and any(each.suspect for each in facts.effects):
+    if allowing and watching and any(each.suspect for each in given.effects):
         # Otherwise a broad allow rule would pass a push that stands in an unreadable part.
         why = f"{UNCHECKED}, so it asks: part of the call could not be read."
         asking.append((watching, watching.says(why)))
     if asking:
         unsure = [rule.spec for rule, _ in asking if rule.spec not in matched]
-        routing = combine(matched, unsure, facts)
+        routing = combine(matched, unsure, given)
         return replace(_strictest(asking), effects=tuple(asked_about), routing=routing)
     if allowing:
         return Ruling("allow", allowing.actor, allowing.spec.message)
