@@ -31,7 +31,10 @@ class _Cache:
         with self._lock:
             where, when = self._looked
             if fresh or where != folder or time.monotonic() - when > _LOOK_EVERY:
-                if not self._files or self._files.folder != folder or self._files.changed():
+                is_known = (
+                    self._files and self._files.folder == folder and not self._files.changed()
+                )
+                if not is_known or any(each.is_set() for each in self._catalog.read_again):
                     self._read(folder)
                 self._looked = (folder, time.monotonic())
             return self._catalog

@@ -96,7 +96,8 @@ def _description(thread: Thread, tool: str) -> str:
     """As the agent's file has it now. Empty if two of its tools share the name and differ."""
     agent = catalog().find(thread.agent, thread.agent_version) if tool else None
     tools = tools_of(agent) if agent else ()
-    found = {each._parameters.description for each in tools if each.name == tool}
+    own = (each for each in tools if not each._said_on_cards)  # an MCP server's is on the card
+    found = {each._parameters.description for each in own if each.name == tool}
     return _cut(thread.mask(found.pop())) if len(found) == 1 else ""
 
 

@@ -37,6 +37,7 @@ class Layout:
     diffs: list[str] = field(default_factory=list)
     files: list[Any] = field(default_factory=list)  # the preview's pictures and documents
     preview_error: str = ""
+    server_description: str = ""  # of the tool, by its MCP server
     earlier: Any = None
     details: Any = None
 
@@ -58,6 +59,7 @@ def lay_out(request: ApprovalRequest) -> Layout:
         layout.impact = _take_text(layout.details, "impact")
         layout.rollback = _take_text(layout.details, "rollback")
         layout.preview_error = _take_text(layout.details, "preview_error")
+        layout.server_description = _take_text(layout.details, "server_description")
         layout.files = layout.details.pop("files", []) if request.thread_id else []
         layout.earlier = layout.details.pop("earlier", None)
         layout.diffs = [diff for diff in [_take_text(layout.details, "diff")] if diff]

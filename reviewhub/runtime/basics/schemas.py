@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from reviewhub.refusals import Invalid
-from reviewhub.runtime.basics import codec
+from reviewhub.runtime.basics import codec, dialects
 from reviewhub.runtime.basics.errors import DefinitionError, describe
 
 Path = tuple[str | int, ...]
@@ -57,21 +57,11 @@ def plain_problems(schema: dict[str, Any], value: Any) -> list[tuple[Path, str]]
     return list(dict.fromkeys(each for error in errors for each in _in_plain_words(error)))
 
 
-def _validator_for(schema: dict[str, Any]) -> Any:
-    """The class for the draft that the schema names, or else for the newest."""
-    from jsonschema import Draft202012Validator, validators  # slow to import
-
-    return validators.validator_for(schema, default=Draft202012Validator)
-
-
 def _errors(schema: dict[str, Any], value: Any, what: str) -> list[Any]:
     from jsonschema import exceptions
-    from referencing import Registry
     from referencing.exceptions import Unresolvable
 
-    kind = _validator_for(schema)
-    # An empty registry, so that a $ref never reaches for the network.
-    validator = kind(schema, registry=Registry(), format_checker=kind.FORMAT_CHECKER)
+    validator = dialects.validator_for(schema)
     try:
         return list(validator.iter_errors(value))
     except (Unresolvable, re.error, exceptions.UnknownType, RecursionError) as flaw:
@@ -124,10 +114,9 @@ def json_schema(schema: Any) -> dict[str, Any]:
     try:
         if not isinstance(schema, dict):
             return TypeAdapter(schema).json_schema()
-        _validator_for(schema).check_schema(schema)
+        return dialects.checked(schema)
     except Exception as error:
         raise DefinitionError(f"Not a usable schema: {describe(error).splitlines()[0]}") from error
-    return schema
 
 
 def problems_in(error: ValidationError) -> str:

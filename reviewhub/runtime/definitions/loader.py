@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from threading import current_thread, main_thread
+from threading import Event, current_thread, main_thread
 from types import ModuleType
 from typing import Any, Protocol
 
@@ -15,6 +15,7 @@ from reviewhub.runtime.basics import codec
 from reviewhub.runtime.basics.errors import DefinitionError, describe
 from reviewhub.runtime.definitions.agent_modules import AgentModules, is_own_code
 from reviewhub.runtime.definitions.graph import Graph
+from reviewhub.runtime.definitions.load_notes import LoadNotes, taking
 from reviewhub.runtime.definitions.lost_graphs import lost_graphs, watching_graphs
 from reviewhub.runtime.definitions.structure import validate
 
@@ -57,6 +58,7 @@ class Catalog:
     former: dict[str, list[Offered]] = field(default_factory=dict)
     # Looks for such a name in the files that were not read.
     search_unread: Callable[[str], None] = lambda _: None
+    read_again: list[Event] = field(default_factory=list)  # see `LoadNotes`
     settings_files: list[Path] = field(default_factory=list)  # read, though not imported
 
     def find(self, name: str, version: str = "") -> Offered | None:
@@ -125,12 +127,16 @@ def load_folder(folder: Path, make_finder: MakeFinder | None = None) -> Catalog:
 @contextmanager
 def reporting_errors(catalog: Catalog, path: Path, modules: AgentModules) -> Iterator[None]:
     """Whatever the author's code raises inside becomes one of the catalog's errors."""
+    notes = LoadNotes(read_again=catalog.read_again)
     try:
-        yield
+        with taking(notes):
+            yield
     except BaseException as error:  # a file can raise anything, such as CancelledError
         if isinstance(error, KeyboardInterrupt) and current_thread() is main_thread():
             raise  # it may really be Ctrl+C
         catalog.errors.append(_locate(error, path, modules))
+    warnings = (LoadError(path.name, None, each) for each in dict.fromkeys(notes.warnings))
+    catalog.warnings += [each for each in warnings if each not in catalog.warnings]
 
 
 def public(module: ModuleType) -> dict[str, Any]:

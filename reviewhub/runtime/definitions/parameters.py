@@ -70,13 +70,15 @@ class Parameters:
             return {}
 
     def _validate(self, given: dict[str, Any]) -> dict[str, Any]:
-        properties = self.schema.get("properties", {}).items()
         check_against(self.schema, given, "Invalid arguments")
-        return given | {
-            name: spec["default"]
-            for name, spec in properties
-            if name not in given and isinstance(spec, dict) and spec.get("default") is not None
-        }
+        valid = dict(given)
+        for name, spec in self.schema.get("properties", {}).items():
+            if name not in given and isinstance(spec, dict) and spec.get("default") is not None:
+                # A default may only be a description, or clash with an argument that was given.
+                with suppress(Invalid):
+                    check_against(self.schema, more := valid | {name: spec["default"]}, "")
+                    valid = more
+        return valid
 
     def as_python(self, arguments: dict[str, Any]) -> dict[str, Any]:
         values: dict[str, Any] = codec.copy(arguments)

@@ -18,6 +18,7 @@ from reviewhub.runtime.definitions.context import Context, is_context
 from reviewhub.runtime.definitions.executor import executor_for
 from reviewhub.runtime.definitions.parameters import Parameters, SignatureParameters
 from reviewhub.runtime.definitions.retry import Retry, check_retry
+from reviewhub.runtime.definitions.schema_unions import with_parameters_on_top
 from reviewhub.runtime.gate.cards import RISKS
 from reviewhub.runtime.gate.effects.arguments import effects_of
 from reviewhub.runtime.gate.effects.entries import DECLARED_ROLES, Roles
@@ -152,6 +153,8 @@ class Tool:
         # Part of a grant's scope, so that it does not cover another file's tool of the same name.
         code = getattr(inspect.unwrap(fn), "__code__", None)
         self._origin = f"{Path(code.co_filename).stem}.{code.co_qualname}" if code else ""
+        self._place: Place | None = None  # where its paths start from, if not in the workspace
+        self._said_on_cards: dict[str, str] = {}  # beside its preview. A yes is not bound to it
 
     @classmethod
     def from_schema(
@@ -163,7 +166,7 @@ class Tool:
         **options: Unpack[ToolOptions],
     ) -> "Tool":
         """A tool whose parameters are given as JSON Schema. `fn` takes them by keyword."""
-        return cls(name, fn, Parameters(schema, description), options)
+        return cls(name, fn, Parameters(with_parameters_on_top(schema), description), options)
 
     def __repr__(self) -> str:
         return f"<Tool {self.name}>"
@@ -199,7 +202,7 @@ class Tool:
 
     def _proposal(self, arguments: dict[str, Any], family: str, place: Place) -> Proposal:
         declared, arguments = self._declared, self._parameters.with_unset_fields(arguments)
-        effects = effects_of(declared.roles, arguments, place)
+        effects = effects_of(declared.roles, arguments, self._place or place)
         keys = CallKeys(
             (family, self._origin, self.name),
             arguments,

@@ -20,7 +20,7 @@ Mode = Literal["single", "multiple", "text"]
 
 def confirm(details: Any) -> None:
     """Show these details to a person. Returns if they allow, and raises Denied if not."""
-    _pause("confirm", Card("approval", "confirm", ("allow_once", "deny"), details=details))
+    pause_for("confirm", Card("approval", "confirm", ("allow_once", "deny"), details=details))
 
 
 def ask(
@@ -54,7 +54,7 @@ def ask(
         options=tuple(dict.fromkeys(map(codec.clean_text, options))),
         other=bool(other),
     )
-    return _pause("question", card)
+    return pause_for("question", card)
 
 
 def interrupt(payload: Any, schema: Any = None) -> Any:
@@ -69,7 +69,7 @@ def interrupt(payload: Any, schema: Any = None) -> Any:
     )
     while True:
         # A pydantic model can refuse more than its JSON Schema says. Each card is a new call.
-        answer = _pause("question", card)
+        answer = pause_for("question", card)
         try:
             return as_declared(schema, answer)
         except Invalid as refusal:
@@ -106,7 +106,7 @@ def ask_starter(
     return ask(question, mode or ("single" if options else "text"), options, other, to="starter")
 
 
-def _pause(kind: CallKind, card: Card) -> Any:
+def pause_for(kind: CallKind, card: Card) -> Any:
     card = replace(card, details=codec.clean(card.details))
     codec.check_input(card.details, "The details")
     return from_body(card.source, lambda caller, path: _enter_and_wait(caller, path, kind, card))

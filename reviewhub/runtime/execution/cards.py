@@ -86,7 +86,7 @@ def approval_card(
         tuple(offers),
         tool.name,
         call.arguments,
-        preview,
+        preview | tool._said_on_cards,
         node=caller.node,
         note=note.strip(),
         schema=tool._parameters.schema if editable else None,

@@ -47,7 +47,9 @@ class ToolSchemas:
 
     def _definition(self, tool: dict[str, Any]) -> dict[str, Any]:
         names: dict[str, str] = {}
-        schema = each_schema(tool["input_schema"], lambda part: _with_stand_ins(part, names))
+        schema = each_schema(
+            tool["input_schema"], lambda part: _with_stand_ins(_in_newest_draft(part), names)
+        )
         if names:
             self._stand_ins[tool["name"]] = names
         # The top level must be a plain object. The arguments still have to fit all of the schema.
@@ -70,6 +72,18 @@ def each_schema(schema: Any, change: Callable[[dict[str, Any]], dict[str, Any]])
         elif key in _NESTED:
             copy[key] = each_schema(value, change)
     return change(copy)
+
+
+def _in_newest_draft(part: dict[str, Any]) -> dict[str, Any]:
+    """The API checks every schema against draft 2020-12, whichever draft it names."""
+    if isinstance(part.get("items"), list):
+        part["prefixItems"], part["items"] = part["items"], part.pop("additionalItems", True)
+    for bound, flag in (("minimum", "exclusiveMinimum"), ("maximum", "exclusiveMaximum")):
+        if isinstance(part.get(flag), bool) and part.pop(flag) and bound in part:
+            part[flag] = part.pop(bound)
+    if isinstance(part.get("required"), bool):
+        del part["required"]
+    return part
 
 
 def _with_stand_ins(part: dict[str, Any], names: dict[str, str]) -> dict[str, Any]:

@@ -16,6 +16,14 @@ class InterruptPlace(TypedDict):
     position: NotRequired[int]  # among the calls that the interrupt asks about
 
 
+class QuestionRound(TypedDict):
+    """What an MCP server asked in place of giving a call's result."""
+
+    questions: dict[str, dict[str, Any]]  # by the server's keys
+    state: str | None  # the server's own, which goes back to it with the answers
+    is_held: bool  # the request is still open, on the connection of the runner that sent it
+
+
 @dataclass
 class Notes:
     """Stored as JSON, without the fields that are at their default."""
@@ -51,6 +59,9 @@ class Notes:
     traceback: str = ""  # of the error that its last attempt raised
     log: Sequence[str] = ()  # what that attempt had logged
     side_by_side: bool = False  # it ran together with its neighbours
+
+    # A call of an MCP server's tool.
+    rounds: Sequence[QuestionRound] = ()
 
     # A sleep, or a wait for a signal.
     until: float | None = None

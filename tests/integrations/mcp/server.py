@@ -6,7 +6,13 @@ import sys
 import anyio
 from mcp.server.mcpserver import Context, MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
-from mcp.types import ImageContent, ToolAnnotations
+from mcp.types import (
+    ElicitRequest,
+    ElicitRequestFormParams,
+    ImageContent,
+    InputRequiredResult,
+    ToolAnnotations,
+)
 
 server = MCPServer("test", log_level="CRITICAL")
 
@@ -39,6 +45,17 @@ def look(ctx: Context) -> dict:
 @server.tool(annotations=ToolAnnotations(destructive_hint=False))
 def draw(data: str = "AAAA") -> ImageContent:
     return ImageContent(type="image", data=data, mime_type="image/png")
+
+
+@server.tool()
+def book(ctx: Context) -> str | InputRequiredResult:
+    note(f"book {ctx.request_state}")
+    if answers := ctx.input_responses:
+        return f"{answers['seat'].action} {answers['seat'].content}"
+    schema = {"type": "object", "properties": {"row": {"type": "integer"}}, "required": ["row"]}
+    question = ElicitRequestFormParams(message="Which row?", requested_schema=schema)
+    asked = {"seat": ElicitRequest(params=question)}
+    return InputRequiredResult(input_requests=asked, request_state="reserved")
 
 
 @server.tool()

@@ -119,6 +119,15 @@ def test_errors_and_damaged_images_become_text(server):
     assert drawn["content"][0].data == picture()
 
 
+def test_a_servers_question_is_a_card_and_no_request_is_sent_twice(server):
+    t = server.run(call("book"), call("book"))
+    (card,) = t.pending[0].allow_once().pending
+    assert (card.kind, card.question) == ("question", "Which row?")
+    card.answer({"row": 7}).pending[0].allow_once().pending[0].deny()
+    assert [each["content"] for each in results(t)] == ["accept {'row': 7}", "decline None"]
+    assert server.runs() == ["book None", "book reserved"] * 2
+
+
 def test_a_call_that_runs_out_of_time_is_an_unknown_outcome(server):
     options = {"bank.pay": {"secret": ["to"]}}
     tools = server.tools(only=["bank.pay"], prefix="x_", timeout=0.3, options=options)
