@@ -12,6 +12,7 @@ django = get_asgi_application()  # sets Django up, which the imports below need
 from channels.routing import ProtocolTypeRouter  # noqa: E402
 
 from reviewhub.api.live.deferred import DeferredReplies  # noqa: E402
+from reviewhub.api.mcp.door import Toolboxes  # noqa: E402
 from reviewhub.core import webserver  # noqa: E402
 from reviewhub.core.sockets import SameOrigin  # noqa: E402
 from reviewhub.dashboard.routing import sockets  # noqa: E402
@@ -24,5 +25,5 @@ webserver.install()
 webserver.TOO_LARGE[hook.PATH.encode()] = hook.denial
 gc.freeze()  # or each full collection would walk all that is imported, and stall every socket
 
-http = webserver.Paced(DeferredReplies(partial(serve_long_polls, django)))
+http = webserver.Paced(Toolboxes(DeferredReplies(partial(serve_long_polls, django))))
 application = ProtocolTypeRouter({"http": http, "websocket": SameOrigin(sockets)})

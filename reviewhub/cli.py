@@ -21,6 +21,7 @@ Agents
   chat              run a thread and decide its calls in the terminal
   rules             import, export, suggest or simulate rules
   hook claude-code  ask a hub before each of Claude Code's tool calls
+  mcp               serve a hub's toolbox to an MCP client over stdio
 
 People
   adduser           add a person, or set their role in a team
@@ -53,8 +54,19 @@ def main() -> None:
     elif sys.argv[1:2] == ["hook"]:
         print("Usage: reviewhub hook claude-code [--url URL] [--timeout SECONDS]", file=sys.stderr)
         sys.exit(2)  # the one status that blocks the tool
+    elif sys.argv[1:2] == ["mcp"]:
+        _bridge()
     else:
         _manage()
+
+
+def _bridge() -> None:
+    """It runs on the client's machine, where there is no hub and so no use for Django."""
+    try:
+        from reviewhub.integrations.mcp import bridge
+    except ModuleNotFoundError as error:
+        sys.exit(str(error))
+    bridge.main(sys.argv[2:])
 
 
 def _read_env_file() -> None:

@@ -43,6 +43,7 @@ INSTALLED_APPS = [
     "reviewhub.integrations.langgraph",
     "reviewhub.integrations.outside",
     "reviewhub.integrations.aap",
+    "reviewhub.integrations.toolboxes",
     "reviewhub.demo",
     "reviewhub.operations",
     "reviewhub.rulebook",

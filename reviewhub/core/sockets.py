@@ -26,11 +26,11 @@ class SameOrigin:
 
     async def __call__(self, asgi_scope: AsgiScope, receive: Receive, send: Send) -> None:
         headers = {name: value.decode("latin-1").lower() for name, value in asgi_scope["headers"]}
-        ours = _is_ours(headers.get(b"origin", ""), headers.get(b"host", ""))
+        ours = is_ours(headers.get(b"origin", ""), headers.get(b"host", ""))
         await (self.inner if ours else refuse)(asgi_scope, receive, send)
 
 
-def _is_ours(origin: str, host: str) -> bool:
+def is_ours(origin: str, host: str) -> bool:
     if origin == settings.REVIEWHUB_URL:
         return True
     scheme = settings.REVIEWHUB_URL.partition(":")[0]

@@ -70,9 +70,10 @@ def agents() -> str:
         raise Fault("\n".join(map(str, found.errors)))
     if found.warnings:
         raise Doubt("\n".join(map(str, found.warnings)))
-    if not found.agents:
+    names = [*found.agents, *(f"the toolbox {name}" for name in found.toolboxes)]
+    if not names:
         raise Doubt(f"There are none in {settings.REVIEWHUB_AGENTS}.")
-    return ", ".join(found.agents)
+    return ", ".join(names)
 
 
 def model() -> str:

@@ -3,6 +3,7 @@
 import logging
 import threading
 import time
+from collections.abc import Callable, Collection
 from pathlib import Path
 
 from django.conf import settings
@@ -11,7 +12,7 @@ from reviewhub.refusals import Conflict, Invalid
 from reviewhub.runner import engines
 from reviewhub.runner.agent_files import AgentFiles
 from reviewhub.runtime.basics.names import suggest
-from reviewhub.runtime.definitions.loader import Catalog, Offered, load_folder
+from reviewhub.runtime.definitions.loader import TOOLBOX, Catalog, Offered, load_folder
 from reviewhub.threads.models import Thread
 
 log = logging.getLogger(__name__)
@@ -57,19 +58,38 @@ def catalog() -> Catalog:
 
 
 def agent_named(name: object, version: str = "") -> Offered:
+    if agent := _look_for(name, lambda found, name: found.find(name, version)):
+        return agent
+    if str(name) in catalog().toolboxes:
+        raise Invalid(f"{name} is a toolbox. An MCP client calls its tools at /mcp/{name}.")
+    raise _missing("agent", name, catalog().agents)
+
+
+def toolbox_named(name: str) -> Offered:
+    if toolbox := _look_for(name, lambda found, name: found.toolboxes.get(name)):
+        return toolbox
+    raise _missing("toolbox", name, catalog().toolboxes)
+
+
+def _look_for(name: object, find: Callable[[Catalog, str], Offered | None]) -> Offered | None:
     # Another process may have seen a new file a moment before this one does.
-    for fresh in (False, True):
-        found = _cache.get(fresh=fresh)
-        if isinstance(name, str) and (agent := found.find(name, version)):
-            return agent
+    tries = (
+        find(_cache.get(fresh=fresh), name) for fresh in (False, True) if isinstance(name, str)
+    )
+    return next(filter(None, tries), None)
+
+
+def _missing(kind: str, wanted: object, known: Collection[str]) -> Invalid:
+    found, name = catalog(), str(wanted)[:128]
     problems = "".join(f" A file did not load: {error}" for error in found.errors[:3])
-    name = str(name)[:128]
     problems += "".join(f" {each}" for each in found.warnings if repr(name) in each.message)
-    raise Invalid(f"There is no agent {name!r}. {suggest(name, found.agents)}{problems}")
+    return Invalid(f"There is no {kind} {name!r}. {suggest(name, known)}{problems}")
 
 
 def agent_of(thread: Thread) -> Offered:
     try:
+        if thread.engine == TOOLBOX:
+            return toolbox_named(thread.agent)
         agent = agent_named(thread.agent, thread.agent_version)
     except Invalid as refusal:
         raise Conflict(refusal.message) from None

@@ -5,7 +5,7 @@ from typing import Any, Protocol
 
 from reviewhub.runtime.definitions import structure
 from reviewhub.runtime.definitions.agent import Agent
-from reviewhub.runtime.definitions.loader import NATIVE, MakeFinder, Offered
+from reviewhub.runtime.definitions.loader import OWN_ENGINES, MakeFinder, Offered
 from reviewhub.runtime.execution import history_edits
 from reviewhub.runtime.execution.engine import run_thread
 from reviewhub.runtime.execution.work import ThreadWork
@@ -69,7 +69,7 @@ class Native:
     edit = staticmethod(history_edits.edit)
 
 
-_engines: dict[str, Callable[[], Engine]] = {NATIVE: Native}
+_engines: dict[str, Callable[[], Engine]] = dict.fromkeys(OWN_ENGINES, Native)
 # Finds hosted graphs. Their integration, a layer above this, fills it in.
 make_finder: MakeFinder | None = None
 

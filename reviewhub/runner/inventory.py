@@ -15,7 +15,7 @@ from reviewhub.approvals.known_tools import source
 from reviewhub.runner.catalog import catalog
 from reviewhub.runtime.definitions.graph import Graph, Node
 from reviewhub.runtime.definitions.hooks import Hook
-from reviewhub.runtime.definitions.loader import NATIVE, Offered
+from reviewhub.runtime.definitions.loader import OWN_ENGINES, Offered
 from reviewhub.runtime.definitions.tools import Tool
 from reviewhub.runtime.gate.rules.inventory import Inventory, KnownTool
 
@@ -26,11 +26,13 @@ def add_agents(inventory: Inventory) -> None:
     inventory.problems += map(str, found.errors)
     for name, offered in found.by_any_name().items():
         inventory.agents[name] = [_known(tool) for tool in tools_of(offered)]
+    for name, offered in found.toolboxes.items():  # to a rule, a toolbox is an agent
+        inventory.agents.setdefault(name, []).extend(map(_known, tools_of(offered)))
 
 
 def tools_of(offered: Offered) -> Iterator[Tool]:
     roots = [offered.target]
-    if offered.engine != NATIVE:  # we cannot look inside its graph, so search its file
+    if offered.engine not in OWN_ENGINES:  # we cannot look inside its graph, so search its file
         path = str(Path(settings.REVIEWHUB_AGENTS, offered.file).resolve())
         modules = [m for m in list(sys.modules.values()) if isinstance(m, ModuleType)]
         roots += [vars(m) for m in modules if vars(m).get("__file__") == path]

@@ -7,6 +7,7 @@ from reviewhub.runtime.definitions.agent import Agent
 from reviewhub.runtime.definitions.context import Context
 from reviewhub.runtime.definitions.graph import END, START, Graph
 from reviewhub.runtime.definitions.retry import Retry
+from reviewhub.runtime.definitions.toolbox import Toolbox
 from reviewhub.runtime.definitions.tools import Preview, Tool, tool
 from reviewhub.runtime.execution.asking import ask, ask_starter, ask_user, confirm, interrupt
 from reviewhub.runtime.execution.branches import parallel

@@ -61,6 +61,9 @@ class Thread(models.Model):
     )
     context = JSONText(default=dict, help_text="Given at its start. The model does not see it.")
     given_secrets = JSONText(default=dict, editable=False)
+    shared_session = models.CharField(
+        max_length=64, blank=True, help_text="For a toolbox's call: its client's session."
+    )
     origin = models.CharField(max_length=32, help_text="Digest of the request that made it.")
     created_at = models.DateTimeField(default=timezone.now)
     updated_at = models.DateTimeField(default=timezone.now)
@@ -145,13 +148,13 @@ class Thread(models.Model):
     @property
     def session(self) -> str:
         """The key that its requests and grants share."""
-        return f"thread:{self.public_id}"
+        return self.shared_session or f"thread:{self.public_id}"
 
     @property
     def about(self) -> dict[str, Any]:
         """The columns that tie an audit event to this thread."""
         names = {"team": self.team.slug, "thread": self.public_id, "agent": self.agent}
-        return {**names, "subject": self.session}
+        return {**names, "subject": f"thread:{self.public_id}"}
 
     def lineage(self) -> Iterator[tuple["Thread", int]]:
         """Itself and then each ancestor, with the last checkpoint of theirs in its history."""

@@ -92,6 +92,7 @@ class ThreadStore:
             row.pause_requested,
             row.context,
             row.given_secrets,
+            row.shared_session,
         )
         self.files: ThreadFiles = ThreadFiles(row, self.guard)
         self._definitions: dict[str, dict[str, Any]] = {}

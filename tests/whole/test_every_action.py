@@ -13,6 +13,7 @@ from django.db.models import Model
 from django.utils import timezone
 
 import reviewhub
+from reviewhub import Toolbox, ask_user
 from reviewhub.accounts import actions as accounts
 from reviewhub.approvals import actions as approvals
 from reviewhub.approvals.models import ApprovalRequest
@@ -37,6 +38,7 @@ PARTS = {
     *("locked", "require_pending", "summary", "settle", "give_grant", "leave_groups"),
     *("edited_arguments", "check_resume_values"),
     *("create", "end_thread", "abandon_calls", "requeue", "stop_after_denial"),
+    *("withdraw_unbegun", "refuse_for_a_toolbox"),
 }
 # These replace or copy a whole database, and have their events checked in tests/operations.
 WHOLE_HUB = {"back_up", "restore", "move_to_postgres"}
@@ -153,6 +155,14 @@ def arguments(w, root, rf):
         "retry_delivery": lambda: {"delivery": delivery()},
         "bar_network": lambda: {"row": AllowedNetwork.objects.create(network="10.2.0.0/16")},
         "start_thread": lambda: {"agent": "ops", "input": "hi"},
+        "start_call": lambda: {
+            "program": bot(),
+            "toolbox": Offered("box", "toolbox", Toolbox("box", tools=[ask_user]), "", "", ""),
+            "call": {"tool": "ask_user", "arguments": {}},
+            "session": "toolbox:1",
+            "context": {},
+            "in_same_commit": lambda thread: None,
+        },
         "continue_thread": lambda: {"thread": w.failed, "input": {}},
         "retry_thread": lambda: {"thread": w.failed},
         "fork_thread": lambda: {"user": root, "source": w.thread, "checkpoint": w.thread.head},

@@ -2,6 +2,7 @@
 
 from datetime import timedelta
 
+from django.db.models import Q
 from django.utils import timezone
 
 from reviewhub.accounts import access
@@ -13,7 +14,8 @@ from reviewhub.runtime.basics import codec
 from reviewhub.runtime.basics.actors import Actor
 from reviewhub.runtime.basics.audit_actions import Action
 from reviewhub.runtime.gate.scopes import Scope
-from reviewhub.threads.models import Thread
+from reviewhub.threads.models import ACTIVE, Thread
+from reviewhub.threads.waking import wake
 
 
 def give_grant(user: User, request: ApprovalRequest, scope: Scope) -> Grant:
@@ -52,10 +54,16 @@ def give_grant(user: User, request: ApprovalRequest, scope: Scope) -> Grant:
         if settles(keys or [tool_key], effects)
     ]
     # One that is locked is being decided this instant, and waiting for it could deadlock.
-    others = waiting.filter(pk__in=covered).select_for_update(no_key=True, skip_locked=True)
-    for other in others.order_by("pk"):
+    others = waiting.filter(pk__in=covered)
+    if request.thread and request.thread.shared_session:  # each is of a thread of its own
+        threads = Thread.objects.filter(pk__in=others.values("thread"))
+        free = threads.select_for_update(no_key=True, skip_locked=True).values_list("pk", flat=True)
+        others = others.filter(thread__in=list(free))
+    for other in others.select_for_update(no_key=True, skip_locked=True).order_by("pk"):
         if not other.overdue:
             settle(other, RequestStatus.ALLOWED, grant.actor)
+            if other.thread_id and other.thread_id != request.thread_id:
+                wake(other.thread_id)
     return grant
 
 
@@ -76,7 +84,9 @@ def revoke_grants_of(user: User, actor: Actor) -> None:
 def _revoke(actor: Actor, grant: Grant) -> None:
     # A call starts under its thread's lock, so none starts on this grant once we have committed.
     if grant.thread_id:
-        list(Thread.objects.select_for_update(no_key=True).filter(pk=grant.thread_id).values("pk"))
+        its_threads = Q(pk=grant.thread_id) | Q(shared_session=grant.session, status__in=ACTIVE)
+        rows = Thread.objects.select_for_update(no_key=True).filter(its_threads)
+        list(rows.order_by("pk").values("pk"))
     now = timezone.now()
     if Grant.objects.filter(pk=grant.pk, revoked_at=None).update(revoked_at=now):
         grant.revoked_at = now

@@ -1,4 +1,4 @@
-"""What to paste into Claude Code, or into an agent that runs elsewhere."""
+"""What to paste into Claude Code, an MCP client, or an agent that runs elsewhere."""
 
 import json
 
@@ -16,7 +16,9 @@ from reviewhub.approvals.actions import import_rules
 from reviewhub.audit import trail
 from reviewhub.dashboard.pages import PageRequest, page
 from reviewhub.integrations.claude_code import setup
+from reviewhub.integrations.toolboxes.setup import snippets
 from reviewhub.refusals import Conflict, Forbidden, Invalid
+from reviewhub.runner.catalog import catalog
 from reviewhub.runtime.basics import codec
 
 
@@ -69,6 +71,14 @@ def _show(request: PageRequest, status: int = 200, **more: object) -> HttpRespon
         "teams": list(access.teams_of(request.user, Role.ADMIN)),
         "command_settings": json.dumps(setup.command_settings(url), indent=2),
         "http_settings": json.dumps(setup.http_settings(url), indent=2),
+        "toolboxes": [
+            {
+                "name": name,
+                "address": (address := f"{url}/mcp/{name}"),
+                "snippets": snippets(name, address),
+            }
+            for name in catalog().toolboxes
+        ],
         "rules": setup.starter_rules().decode(),
     }
     return render(request, "connect/connect.html", context | more, status=status)

@@ -46,7 +46,7 @@ def switch(user: User) -> dict[str, Any]:
         "halts": halts,
         "may_halt": True,
         "managed": teams_of(user, Role.ADMIN),
-        "agents": sorted({*catalog().agents, *asked}),
+        "agents": sorted({*catalog().agents, *catalog().toolboxes, *asked}),
     }
 
 

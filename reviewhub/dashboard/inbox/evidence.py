@@ -12,7 +12,8 @@ from reviewhub.dashboard.inbox import precedents
 from reviewhub.dashboard.inbox.headlines import call_gist
 from reviewhub.dashboard.threads.calls import glance, status_words
 from reviewhub.dashboard.threads.sessions.timeline import Session
-from reviewhub.runner.catalog import catalog
+from reviewhub.refusals import Conflict
+from reviewhub.runner.catalog import agent_of
 from reviewhub.runner.inventory import tools_of
 from reviewhub.runtime.basics import codec, media
 from reviewhub.runtime.gate.effects.kinds import Effect
@@ -94,8 +95,10 @@ def _why(request: ApprovalRequest) -> str:
 
 def _description(thread: Thread, tool: str) -> str:
     """As the agent's file has it now. Empty if two of its tools share the name and differ."""
-    agent = catalog().find(thread.agent, thread.agent_version) if tool else None
-    tools = tools_of(agent) if agent else ()
+    try:
+        tools = list(tools_of(agent_of(thread))) if tool else []
+    except Conflict:
+        return ""
     own = (each for each in tools if not each._said_on_cards)  # an MCP server's is on the card
     found = {each._parameters.description for each in own if each.name == tool}
     return _cut(thread.mask(found.pop())) if len(found) == 1 else ""

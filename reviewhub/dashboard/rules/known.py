@@ -179,7 +179,7 @@ class Known:
 
 def _schemas(agent: str) -> dict[str, dict[str, Any]]:
     """Of one of the hub's own agents, by tool. The inventory has arguments' names but no types."""
-    offered = catalog().agents.get(agent)
+    offered = catalog().by_any_name().get(agent) or catalog().toolboxes.get(agent)
     return {t.name: t._parameters.schema for t in tools_of(offered)} if offered else {}
 
 

@@ -10,7 +10,7 @@ from django.db.models import Count
 from reviewhub.runner.engines import engine_for
 from reviewhub.runtime.definitions import structure
 from reviewhub.runtime.definitions.graph import END, START
-from reviewhub.runtime.definitions.loader import NATIVE, Offered
+from reviewhub.runtime.definitions.loader import OWN_ENGINES, Offered
 from reviewhub.runtime.execution import history_edits
 from reviewhub.threads import history
 from reviewhub.threads.models import Checkpoint, Thread
@@ -83,7 +83,7 @@ def drawings(thread: Thread, agent: Offered | None, at: Checkpoint) -> list[Draw
     if not at.prefix:
         return [draw(outline, "", moves_made, current)]
     found = [draw(outline, "", moves_made, at.prefix.partition("/")[0])]
-    graph = history_edits.graph_at(agent.target, at) if agent.engine == NATIVE else None  # type: ignore[arg-type]
+    graph = history_edits.graph_at(agent.target, at) if agent.engine in OWN_ENGINES else None  # type: ignore[arg-type]
     if graph:
         found.append(draw(structure.outline(graph), at.prefix, moves_made, current))
     return found

@@ -36,7 +36,10 @@ def threads(request: PageRequest) -> HttpResponse:
         "wanted": wanted,
         "search": search,
         "filtered": search.in_use or any(wanted.values()),
-        "agents": sorted({*catalog().agents, *(t.agent for t in shown), wanted["agent"]} - {""}),
+        "agents": sorted(
+            {*catalog().agents, *catalog().toolboxes, *(t.agent for t in shown), wanted["agent"]}
+            - {""}
+        ),
         "statuses": Status.choices,
     }
     return render(request, "threads/threads.html", context)

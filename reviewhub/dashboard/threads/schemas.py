@@ -5,7 +5,7 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from reviewhub.dashboard.inbox.fields import Schema
-from reviewhub.runtime.definitions.loader import NATIVE, Offered
+from reviewhub.runtime.definitions.loader import OWN_ENGINES, Offered
 from reviewhub.runtime.execution.history_edits import graph_at
 from reviewhub.runtime.storage.records import Checkpoint
 from reviewhub.runtime.storage.state import StateSchema
@@ -15,7 +15,7 @@ def state_schema(agent: Offered | None, at: Checkpoint | None = None) -> StateSc
     """Of the graph that a checkpoint belongs to, or else of the input. Empty if it is not known."""
     if agent is None:
         return StateSchema()
-    if agent.engine != NATIVE:
+    if agent.engine not in OWN_ENGINES:
         # Imported here, since LangGraph is slow to load and need not be installed.
         from reviewhub.integrations.langgraph.factories import sample_of
         from reviewhub.integrations.langgraph.history_edits import schema_at

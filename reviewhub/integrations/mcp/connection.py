@@ -208,9 +208,12 @@ def _refusal(error: MCPError) -> str:
     return " ".join([str(error), *(f"{each.get('message')} {each.get('url')}" for each in pages)])
 
 
+def innermost(error: BaseException) -> BaseException:
+    return innermost(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error
+
+
 def cause_of(error: BaseException) -> str:
-    while isinstance(error, BaseExceptionGroup):
-        error = error.exceptions[0]
+    error = innermost(error)
     if isinstance(error, TimeoutError):
         return "it did not answer in time"
     return str(error) or type(error).__name__

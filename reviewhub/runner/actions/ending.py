@@ -16,6 +16,7 @@ from reviewhub.runtime.basics.actors import Actor
 from reviewhub.runtime.basics.audit_actions import Action
 from reviewhub.runtime.basics.errors import Denied, StateError
 from reviewhub.runtime.definitions.graph import Graph
+from reviewhub.runtime.definitions.loader import TOOLBOX
 from reviewhub.runtime.gate.steering import stopped_by
 from reviewhub.runtime.storage.records import FINISHED
 from reviewhub.threads.access import require_member
@@ -44,6 +45,23 @@ def cancel_thread(user: User, thread: Thread) -> Thread:
     if thread.status == Status.DONE:
         raise Conflict("The thread has already finished.")
     return _cancel(user, thread, f"Cancelled by {user.username}.", "The thread was cancelled.")
+
+
+def withdraw_unbegun(thread: Thread) -> bool:
+    """Cancel a toolbox's call that its client has given up on, unless its tool has started.
+
+    Part of an action that holds the thread's lock.
+    """
+    if thread.calls.filter(kind="tool", path="0", attempts__gt=0).exists():
+        return False
+    why = "Its client gave up waiting."
+    _cancel(thread.starter, thread, why, why)
+    return True
+
+
+def refuse_for_a_toolbox(thread: Thread) -> None:
+    if thread.engine == TOOLBOX:
+        raise Conflict("This thread is one call to a toolbox. Only its client can make another.")
 
 
 def stop_after_denial(user: User, request: ApprovalRequest) -> None:
@@ -117,6 +135,7 @@ def retry_thread(user: User, thread: Thread) -> Thread:
     thread = locked(user, thread)
     if thread.status != Status.FAILED:
         raise Conflict(f"Only a failed thread can be retried, and this one is {thread.status}.")
+    refuse_for_a_toolbox(thread)
     requeue(thread)
     trail.record(user.actor, Action.THREAD_RETRIED, **thread.about)
     return thread

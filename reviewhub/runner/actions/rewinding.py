@@ -11,7 +11,7 @@ from reviewhub.approvals.models import ApprovalRequest
 from reviewhub.audit import trail
 from reviewhub.refusals import Conflict
 from reviewhub.runner import breakpoint_cards
-from reviewhub.runner.actions.ending import locked
+from reviewhub.runner.actions.ending import locked, refuse_for_a_toolbox
 from reviewhub.runner.actions.starting import create
 from reviewhub.runner.catalog import agent_of
 from reviewhub.runner.engines import engine_for
@@ -38,6 +38,7 @@ def fork_thread(
 ) -> Thread:
     """A new thread from a checkpoint. `update` passes through the reducers; `replace` does not."""
     access.require(user, source.team, Role.LEAD)
+    refuse_for_a_toolbox(source)
     agent = agent_of(source)
     at = checkpoint_of(source, checkpoint)
     codec.check_input([update, replace], "The change")

@@ -9,7 +9,7 @@ from reviewhub.runner.actions.ending import locked
 from reviewhub.runtime.basics import codec, limits
 from reviewhub.runtime.basics.audit_actions import Action
 from reviewhub.runtime.basics.names import check_signal_name
-from reviewhub.runtime.definitions.loader import NATIVE
+from reviewhub.runtime.definitions.loader import OWN_ENGINES
 from reviewhub.threads.files import ThreadFiles
 from reviewhub.threads.models import Status, Thread
 from reviewhub.threads.waking import wake
@@ -24,7 +24,7 @@ def send_signal(user: User, thread: Thread, name: str, value: Any = None) -> Thr
     check_signal_name(name)
     with ThreadFiles(thread).saving():
         codec.check_input(value, "The value")
-    if thread.engine != NATIVE:
+    if thread.engine not in OWN_ENGINES:
         raise Conflict(f"{thread.agent} is a hosted graph, which cannot wait for a signal.")
     if thread.status in (Status.DONE, Status.CANCELLED):
         raise Conflict(f"The thread is {thread.status}, so it takes no signal.")

@@ -14,7 +14,7 @@ from reviewhub.accounts import access
 from reviewhub.accounts.models import Team, User
 from reviewhub.audit import trail
 from reviewhub.refusals import Conflict, Forbidden, Invalid, TooLarge, TooMany
-from reviewhub.runner.actions.ending import abandon_calls, locked, requeue
+from reviewhub.runner.actions.ending import abandon_calls, locked, refuse_for_a_toolbox, requeue
 from reviewhub.runner.catalog import agent_named, agent_of
 from reviewhub.runner.clients import will_be_scripted
 from reviewhub.runner.engines import engine_for
@@ -23,6 +23,7 @@ from reviewhub.runtime.basics.audit_actions import Action
 from reviewhub.runtime.basics.secrets import Secrets
 from reviewhub.runtime.definitions.agent import Agent
 from reviewhub.runtime.definitions.graph import Graph
+from reviewhub.runtime.definitions.loader import Offered
 from reviewhub.runtime.models import media_blocks
 from reviewhub.threads.models import Thread
 from reviewhub.threads.store import ThreadStore
@@ -86,6 +87,40 @@ def start_thread(
     if context or person:  # only then, so that a request first sent to version 0.1 still matches
         asked += [context, person.pk if person else None]
     return create(user, thread, public_id, asked, begin)
+
+
+def start_call(
+    program: User,
+    team: Team,
+    toolbox: Offered,
+    call: dict[str, Any],
+    session: str,
+    context: dict[str, Any],
+    in_same_commit: Callable[[Thread], None],
+) -> Thread:
+    """Start the thread that makes one call to a toolbox."""
+    secrets = Secrets()
+    if tool := toolbox.target._tools.get(call["tool"]):
+        tool._learn_secrets(secrets, call["arguments"])
+    thread = Thread(
+        agent=toolbox.name,
+        agent_version=toolbox.version,
+        engine=toolbox.engine,
+        team=team,
+        authors=[program.pk],
+        context=context,
+        secret_values=secrets.pairs,
+        shared_session=session,
+        family=token_hex(16),
+    )
+
+    def begin(store: ThreadStore) -> None:
+        engine_for(toolbox).start(toolbox, store, call)
+        in_same_commit(thread)
+        detail = {"agent_version": toolbox.version, "session": session}
+        trail.record(program.actor, Action.THREAD_STARTED, **thread.about, detail=detail)
+
+    return create(program, thread, None, toolbox.name, begin)
 
 
 def _object(value: Any, what: str) -> dict[str, Any]:
@@ -174,6 +209,7 @@ def _team(user: User, wanted: Team | str | None) -> Team:
 
 def continue_thread(user: User, thread: Thread, input: Any) -> Thread:
     """Start a thread that has ended again, on its state."""
+    refuse_for_a_toolbox(thread)
     agent = agent_of(thread)
     with trail.action():
         thread = locked(user, thread)

@@ -23,6 +23,8 @@ class _Transcript(TypedDict):
 class Agent(Graph):
     """Calls the model, runs the tools that it asks for, and repeats until it answers."""
 
+    _after_tools: tuple[str, ...] = ("model",)
+
     def __init__(
         self,
         name: str,

@@ -18,15 +18,18 @@ from reviewhub.runtime.definitions.graph import Graph
 from reviewhub.runtime.definitions.load_notes import LoadNotes, taking
 from reviewhub.runtime.definitions.lost_graphs import lost_graphs, watching_graphs
 from reviewhub.runtime.definitions.structure import validate
+from reviewhub.runtime.definitions.toolbox import Toolbox
 
 NATIVE = "native"
+TOOLBOX = "toolbox"  # runs as a native agent does, and has names of its own
+OWN_ENGINES = (NATIVE, TOOLBOX)
 
 
 @dataclass(frozen=True)
 class Offered:
     name: str
     engine: str
-    target: Any  # a Graph, if the engine is the native one
+    target: Any  # a Graph, if the engine is one of the hub's own
     file: str
     version: str
     description: str
@@ -50,6 +53,7 @@ class LoadError:
 @dataclass
 class Catalog:
     agents: dict[str, Offered] = field(default_factory=dict)
+    toolboxes: dict[str, Offered] = field(default_factory=dict)
     errors: list[LoadError] = field(default_factory=list)
     # Likely mistakes in files that did load. A file may have meant it, so nothing fails on these.
     warnings: list[LoadError] = field(default_factory=list)
@@ -100,7 +104,7 @@ MakeFinder = Callable[[Catalog, AgentModules], GraphFinder]
 
 
 def load_folder(folder: Path, make_finder: MakeFinder | None = None) -> Catalog:
-    """Offer every agent and graph at the top level of the files not named `_*`."""
+    """Offer every agent, graph and toolbox at the top level of the files not named `_*`."""
     catalog = Catalog()
     if not folder.is_dir():
         catalog.errors.append(LoadError(str(folder), None, "The agents folder does not exist."))
@@ -156,9 +160,11 @@ def _offer(catalog: Catalog, path: Path, module: ModuleType) -> bool:
         home = Path(graph._source[0])
         if home != path and home.parent == path.parent and not home.name.startswith("_"):
             continue  # imported from a neighbour, which offers it
+        engine = TOOLBOX if isinstance(graph, Toolbox) else NATIVE
+        named = catalog.toolboxes if engine == TOOLBOX else catalog.agents
         try:
             validate(graph)
-            earlier = catalog.agents.get(graph.name)
+            earlier = named.get(graph.name)
             if earlier and earlier.target is not graph:
                 raise DefinitionError(
                     f"The name {graph.name!r} is already taken in {earlier.file}."
@@ -167,7 +173,7 @@ def _offer(catalog: Catalog, path: Path, module: ModuleType) -> bool:
             file, line = error.source or graph._source
             catalog.errors.append(LoadError(Path(file).name, line, str(error)))
             continue
-        catalog.agents.setdefault(graph.name, offered_from(path, module, graph.name, NATIVE, graph))
+        named.setdefault(graph.name, offered_from(path, module, graph.name, engine, graph))
     return bool(graphs)
 
 

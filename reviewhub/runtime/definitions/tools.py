@@ -200,11 +200,11 @@ class Tool:
         self._learn_secrets(secrets, valid)
         return valid
 
-    def _proposal(self, arguments: dict[str, Any], family: str, place: Place) -> Proposal:
+    def _proposal(self, arguments: dict[str, Any], grants_key: str, place: Place) -> Proposal:
         declared, arguments = self._declared, self._parameters.with_unset_fields(arguments)
         effects = effects_of(declared.roles, arguments, self._place or place)
         keys = CallKeys(
-            (family, self._origin, self.name),
+            (grants_key, self._origin, self.name),
             arguments,
             narrowed_to=tuple(declared.session_scope),
             read_from=tuple(name for name, _ in declared.roles),

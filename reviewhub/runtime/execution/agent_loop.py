@@ -49,7 +49,7 @@ def tools_node(caller: Caller, agent: Agent) -> list[str]:
     if results := [transcript.result_with_remarks(use, calls[i]) for i, use in enumerate(uses)]:
         # Ahead of any message that a hook or tool wrote: results must come first.
         caller.updates.insert(0, {"messages": [{"role": "user", "content": results}]})
-    return ["model"]
+    return list(agent._after_tools)
 
 
 def _make_calls(caller: Caller, agent: Agent, uses: list[Block], reason: str) -> dict[int, Call]:

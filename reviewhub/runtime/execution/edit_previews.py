@@ -28,7 +28,7 @@ def _edited_call(caller: Caller, tool: Tool, call: Call, edited: dict[str, Any])
         arguments = tool._validate(edited, thread.secrets)
     except Refusal as refusal:
         return EditedCall(mask(refusal.message))
-    found = try_edit(tool._proposal(arguments, thread.family, policy.place), policy, mask)
+    found = try_edit(tool._proposal(arguments, thread.grants_key, policy.place), policy, mask)
     if found.problem:
         return found  # a preview could show what the rule is there to keep out of reach
     call = replace(call, arguments=arguments)

@@ -24,7 +24,7 @@ def supply(
 ) -> None:
     """Finish the call with this result. A deny rule holds here too, though nothing runs."""
     policy = work.desk.policy()
-    verdict = judge(tool._proposal(call.arguments, work.thread.family, policy.place), policy)
+    verdict = judge(tool._proposal(call.arguments, work.thread.grants_key, policy.place), policy)
     if isinstance(verdict, Deny):
         raise work.denial(verdict.reason, verdict.author)
     call.author, call.effect = author, None

@@ -218,7 +218,9 @@ class ToolCall:
         call = self.call
         earlier = (*repeats, reuse.key_in_doubt(self.work, call))
         return replace(
-            self.tool._proposal(call.arguments, self.work.thread.family, self.work.policy.place),
+            self.tool._proposal(
+                call.arguments, self.work.thread.grants_key, self.work.policy.place
+            ),
             needs_person=call.notes.needs_person,
             fingerprint="" if preview is None else call.fingerprint,
             preview_digest="" if preview is None else codec.digest(preview).hex(),

@@ -47,6 +47,12 @@ class ThreadInfo:
     pause_requested: bool = False
     context: dict[str, Any] = field(default_factory=dict)
     given_secrets: dict[str, Any] = field(default_factory=dict)  # `secrets` hides their values
+    shared_session: str = ""  # if its grants cover the calls of other threads too
+
+    @property
+    def grants_key(self) -> str:
+        """What a grant's keys are made from, so that they fit no call outside its session."""
+        return self.shared_session or self.family
 
 
 @dataclass(frozen=True)

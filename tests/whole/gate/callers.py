@@ -1,4 +1,4 @@
-"""Four kinds of agent behind one interface. Each makes the same call: `pay(amount=5)`.
+"""Five kinds of agent behind one interface. Each makes the same call: `pay(amount=5)`.
 
 A call with the amount 1 may come first. It is there to earn a session grant, and does nothing.
 
@@ -19,13 +19,15 @@ from langchain.agents.middleware import HumanInTheLoopMiddleware, wrap_tool_call
 from langchain_core.tools import tool as langchain_tool
 from langgraph.types import interrupt
 
-from reviewhub import Agent, Preview, Retry, UnknownOutcome, ask, tool
+from reviewhub import Agent, Preview, Retry, Toolbox, UnknownOutcome, ask, tool
 from reviewhub.approvals import actions
 from reviewhub.approvals.models import ApprovalRequest, Grant, Halt, Rule
 from reviewhub.audit.models import AuditEvent
 from reviewhub.integrations.outside import actions as outside
 from reviewhub.integrations.outside.refusals import Clash
+from reviewhub.integrations.toolboxes import calls as toolbox_calls
 from reviewhub.runner.actions import retry_thread
+from reviewhub.runtime.definitions.loader import TOOLBOX, Offered
 from reviewhub.runtime.gate.rules.spec import Spec
 from reviewhub.testing import call, run
 from reviewhub.testing._rules import policy_from
@@ -166,6 +168,25 @@ class Native(OnTheHub):
     def start(self, amounts):
         turns = [*(call("pay", amount=each) for each in amounts), "Done."]
         self.inline.start(self.people["bot"], self.native_agent(), "Pay.", model=turns)
+
+
+class InToolbox(OnTheHub):
+    """Its client sends each call once the last has ended."""
+
+    def start(self, amounts):
+        box = Toolbox("shop", tools=self.native_agent()._tools.values())
+        offered = self.inline.catalog.toolboxes["shop"] = Offered(
+            "shop", TOOLBOX, box, "", "v1", ""
+        )
+        self.client = toolbox_calls.Caller(self.people["bot"], offered, "session")
+        self.to_send = list(amounts)
+        self.go_on()
+
+    def go_on(self):
+        self.inline.run()
+        if self.to_send and not self.pending():
+            toolbox_calls.begin(self.client, "pay", {"amount": self.to_send.pop(0)})
+            self.go_on()
 
 
 class Hosted(OnTheHub):

@@ -7,7 +7,7 @@ import pytest
 from reviewhub.approvals.dry_run import try_rule
 from reviewhub.approvals.models import Rule
 from reviewhub.runtime.gate.rules.spec import Spec
-from tests.whole.gate.callers import Hosted, InMemory, Native, Outside
+from tests.whole.gate.callers import Hosted, InMemory, InToolbox, Native, Outside
 
 
 def rule(effect, **fields):
@@ -109,7 +109,7 @@ def dry_run(caller, rules):
     return try_rule(caller.people["ada"], caller.team, draft, old).summary
 
 
-@pytest.mark.parametrize("kind", [Native, Hosted, Outside, InMemory])
+@pytest.mark.parametrize("kind", [Native, Hosted, Outside, InToolbox, InMemory])
 @pytest.mark.parametrize("name", SCENARIOS)
 def test_every_caller_meets_the_same_gate(inline, team, kind, name):
     scenario = SCENARIOS[name]

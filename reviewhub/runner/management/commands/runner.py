@@ -42,7 +42,8 @@ class Command(BaseCommand):
         signal.signal(signal.SIGINT, stop)
         # A container comes back with the same host name and process id.
         name = f"{socket.gethostname()[:100]}:{os.getpid()}:{secrets.token_hex(3)}"
-        log.info("Runner %s offers: %s", name, ", ".join(catalog().agents) or "no agents")
+        offered = ", ".join([*catalog().agents, *catalog().toolboxes])
+        log.info("Runner %s offers: %s", name, offered or "no agents")
         threading.Thread(target=_warm_up, daemon=True).start()
         db.release()  # an agent's file may have used the database
         chores.start(stopping)

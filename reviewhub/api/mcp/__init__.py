@@ -1,0 +1,1 @@
+"""Serves each toolbox at `/mcp/NAME`."""

@@ -1,0 +1,181 @@
+"""One HTTP request to a toolbox, answered by the official MCP package.
+
+Nothing is kept between requests, so any web process can take any of them. Clients from before
+2026 open a session; they are given an id for it, which names their grants and their requests.
+"""
+
+import asyncio
+import json
+import time
+import uuid
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from django.core.handlers.asgi import ASGIRequest
+from django.db import InterfaceError, OperationalError
+from mcp import types
+from mcp.server.lowlevel import Server
+from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+from mcp.shared.exceptions import MCPError
+
+from reviewhub.accounts.models import User
+from reviewhub.api.live.watcher import in_worker, watcher
+from reviewhub.api.mcp import replies
+from reviewhub.cli import VERSION
+from reviewhub.core.sockets import AsgiScope, Receive, Send
+from reviewhub.integrations.outside import access
+from reviewhub.integrations.toolboxes import calls
+from reviewhub.integrations.toolboxes.models import ToolboxCall
+from reviewhub.refusals import Refusal
+from reviewhub.runtime.basics import codec
+from reviewhub.runtime.basics.names import suggest
+from reviewhub.runtime.definitions.loader import Offered
+
+PROGRESS_SECONDS = 10.0
+_SESSION = "Mcp-Session-Id"
+_OUTAGE = (OperationalError, InterfaceError)
+
+
+class Exchange:
+    def __init__(self, request: ASGIRequest, program: User, toolbox: Offered, wait: float) -> None:
+        self.request, self.deadline = request, time.monotonic() + wait
+        session = request.headers.get("ReviewHub-Session") or request.headers.get(_SESSION, "")
+        self.caller = calls.Caller(program, toolbox, session)
+        self._beginning: asyncio.Task[tuple[ToolboxCall, bool]] | None = None  # until answered
+        self._client_left = asyncio.Event()
+
+    async def serve(self, scope: AsgiScope, receive: Receive, send: Send) -> None:
+        body = await _body_of(receive)
+        match _parsed(body):
+            case {"method": "initialize"}:
+                send = _naming_a_session(send)
+            case {"method": "notifications/cancelled", "params": {"requestId": id}}:
+                await in_worker(calls.cancel, self.caller, self._unique(id))
+        answering = asyncio.ensure_future(self._answer(scope, body, send))
+        leaving = asyncio.ensure_future(receive())  # the only message left is http.disconnect
+        try:
+            await asyncio.wait([answering, leaving], return_when=asyncio.FIRST_COMPLETED)
+            if leaving.done():
+                self._client_left.set()
+            await answering
+        finally:
+            answering.cancel()
+            leaving.cancel()
+        # Not reached if this process is stopping: the client will send its call again.
+        if self._beginning:
+            with suppress(Refusal, *_OUTAGE):
+                row, _ = await self._beginning
+                await in_worker(calls.hang_up, row)
+
+    async def _answer(self, scope: AsgiScope, body: bytes, send: Send) -> None:
+        unread = [{"type": "http.request", "body": body}]
+
+        async def receive() -> dict[str, Any]:
+            if unread:
+                return unread.pop()
+            await self._client_left.wait()
+            return {"type": "http.disconnect"}
+
+        toolbox = self.caller.toolbox
+        server = Server(
+            toolbox.name,
+            version=VERSION,
+            instructions=replies.INSTRUCTIONS,
+            on_list_tools=self._list_tools,
+            on_call_tool=self._call_tool,
+        )
+        # daphne has already limited the size of the body.
+        manager = StreamableHTTPSessionManager(
+            server, stateless=True, max_request_body_size=len(body) + 1
+        )
+        async with manager.run():
+            await manager.handle_request(scope, receive, send)  # type: ignore[arg-type]
+
+    async def _list_tools(self, context: Any, params: Any) -> types.ListToolsResult:
+        return replies.listing(self.caller.toolbox.target)
+
+    async def _call_tool(
+        self, context: Any, params: types.CallToolRequestParams
+    ) -> types.CallToolResult:
+        if params.name not in (tools := self.caller.toolbox.target._tools):
+            message = f"There is no tool {params.name[:128]!r}. {suggest(params.name, tools)}"
+            raise MCPError(types.INVALID_PARAMS, message)
+        caller = replace(self.caller, client=_name_of_client(context))
+        asked = (caller, params.name, params.arguments or {}, self._unique(context.request_id))
+        try:
+            await watcher.start()
+            watcher.require_room(caller.program)
+            # Shielded, so that a client that leaves at once still has its call withdrawn.
+            self._beginning = asyncio.ensure_future(in_worker(calls.begin, *asked))
+            row, is_repeat = await asyncio.shield(self._beginning)
+            return await self._wait_for(row, is_repeat, context)
+        except Refusal as refusal:
+            return replies.error(refusal.message)
+        except _OUTAGE:
+            self._beginning = None
+            return replies.error(replies.OUTAGE)
+
+    async def _wait_for(
+        self, row: ToolboxCall, is_repeat: bool, context: Any
+    ) -> types.CallToolResult:
+        began = last_told = time.monotonic()
+        with watcher.watching(self.caller.program, row.thread.public_id) as watch:
+            status = ""
+            while now := await in_worker(self._look, row):
+                if now != status or time.monotonic() - last_told >= PROGRESS_SECONDS:
+                    status, last_told = now, time.monotonic()
+                    await context.session.report_progress(last_told - began, None, status)
+                if (left := self.deadline - time.monotonic()) <= 0:
+                    self._beginning = None
+                    await in_worker(calls.come_back_later, row)
+                    return replies.not_yet(status)
+                await watch.wait(min(left, last_told + PROGRESS_SECONDS - time.monotonic()))
+        result = await in_worker(replies.result_of, row, is_repeat)
+        if not self._client_left.is_set():
+            # Before it is sent, or the client's next call with these arguments could get it again.
+            self._beginning = None
+            await in_worker(calls.collect, row)
+        return result
+
+    def _look(self, row: ToolboxCall) -> str:
+        """What the call is waiting for. Empty once it has ended."""
+        access.program(self.request)  # its token may have been revoked meanwhile
+        calls.keep_waiting(row)
+        return replies.status_of(row)
+
+    def _unique(self, request_id: Any) -> Any:
+        """Outside a session, two clients with one token would use the same ids."""
+        session = self.request.headers.get(_SESSION)
+        return [session, request_id] if session else None
+
+
+async def _body_of(receive: Receive) -> bytes:
+    body, more = bytearray(), True
+    while more:
+        message = await receive()
+        body += message.get("body", b"")
+        more = message.get("more_body", False)
+    return bytes(body)
+
+
+def _parsed(body: bytes) -> Any:
+    with suppress(ValueError, RecursionError):  # the MCP package will say what is wrong with it
+        return json.loads(body)
+    return None
+
+
+def _naming_a_session(send: Send) -> Send:
+    async def with_header(message: dict[str, Any]) -> None:
+        if message.get("status") == 200:
+            header = (_SESSION.lower().encode(), uuid.uuid4().hex.encode())
+            message = {**message, "headers": [*message["headers"], header]}
+        await send(message)
+
+    return with_header
+
+
+def _name_of_client(context: Any) -> str:
+    """Clients from before 2026 say it only as they open a session."""
+    about = context.session.client_params
+    return codec.column_text(about.client_info.name)[:100] if about else ""

@@ -1,0 +1,93 @@
+"""`reviewhub mcp URL`: a toolbox on standard input and output, for clients that start a command."""
+
+import argparse
+import asyncio
+import os
+import uuid
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from typing import Any
+
+import httpx2
+from mcp import Client, types
+from mcp.server.lowlevel import Server
+from mcp.server.stdio import stdio_server
+from mcp.shared.exceptions import MCPError
+
+from reviewhub.integrations.mcp.connection import cause_of, innermost
+from reviewhub.integrations.mcp.links import over_http
+
+_AGAIN = "If the call had begun, sending it again with the same arguments gets its result."
+
+
+def main(arguments: list[str]) -> None:
+    parser = argparse.ArgumentParser(
+        "reviewhub mcp", description="Serve a hub's toolbox over stdio. Reads REVIEWHUB_TOKEN."
+    )
+    parser.add_argument("url", help="such as https://review.example.com/mcp/shop")
+    url, token = (
+        parser.parse_args(arguments).url.strip(),
+        os.environ.get("REVIEWHUB_TOKEN", "").strip(),
+    )
+    if not url.startswith(("http://", "https://")):
+        parser.error("the URL must begin with https:// or http://")
+    if not (token and token.isascii() and token.isprintable()):
+        parser.error("set REVIEWHUB_TOKEN to a program's token, from the hub's Connect page")
+    with suppress(KeyboardInterrupt):
+        asyncio.run(Bridge(url, token).serve())
+
+
+class Bridge:
+    def __init__(self, url: str, token: str) -> None:
+        self.url = url
+        self.headers = {"Authorization": f"Bearer {token}", "ReviewHub-Session": uuid.uuid4().hex}
+
+    async def serve(self) -> None:
+        server = Server("ReviewHub", on_list_tools=self._list, on_call_tool=self._call)
+        async with stdio_server() as (incoming, outgoing):
+            await server.run(incoming, outgoing, server.create_initialization_options())
+
+    async def _list(self, context: Any, params: Any) -> types.ListToolsResult:
+        async with self._hub(context) as hub:
+            return types.ListToolsResult(tools=(await hub.list_tools()).tools)
+
+    async def _call(
+        self, context: Any, params: types.CallToolRequestParams
+    ) -> types.CallToolResult:
+        try:
+            async with self._hub(context) as hub:
+                progress = context.session.report_progress
+                result = await hub.call_tool(params.name, params.arguments, None, progress)
+        except MCPError as error:
+            text = f"{error} {_AGAIN}" if error.code == types.INTERNAL_ERROR else str(error)
+            return types.CallToolResult(content=[types.TextContent(text=text)], is_error=True)
+        return result.model_copy(update={"meta": None})
+
+    @asynccontextmanager
+    async def _hub(self, context: Any) -> AsyncIterator[Client]:
+        """A connection for each request, so that the bridge outlives a restart of the hub."""
+        refusals: list[str] = []
+
+        async def note_refusal(response: httpx2.Response) -> None:
+            if response.status_code in (401, 403, 404, 501):
+                await response.aread()
+                with suppress(LookupError, TypeError, ValueError):
+                    refusals.append(response.json()["error"]["message"])
+
+        transport = over_http(self.url, self.headers, event_hooks={"response": [note_refusal]})
+        client = context.session.client_params
+        options: Any = {
+            "client_info": client and client.client_info,
+            "validate_tool_results": False,
+        }
+        try:
+            async with Client(transport(), cache=None, **options) as hub:
+                yield hub
+        except Exception as error:
+            cause = innermost(error)
+            if refusals:
+                raise MCPError(types.INVALID_REQUEST, f"The hub refused: {refusals[0]}") from None
+            if isinstance(cause, MCPError) and cause.code == types.INVALID_PARAMS:
+                raise cause from None
+            message = f"The hub gave no answer: {cause_of(error).rstrip('.')}."
+            raise MCPError(types.INTERNAL_ERROR, message) from None

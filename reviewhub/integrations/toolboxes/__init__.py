@@ -1,0 +1,1 @@
+"""The calls that MCP clients make to toolboxes. `api.mcp` speaks the protocol."""

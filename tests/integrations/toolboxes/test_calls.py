@@ -1,0 +1,74 @@
+from datetime import timedelta
+
+import pytest
+from django.urls import reverse
+from django.utils import timezone
+
+from reviewhub import Toolbox, tool
+from reviewhub.integrations.toolboxes import calls
+from reviewhub.integrations.toolboxes.models import ToolboxCall
+from reviewhub.refusals import Conflict
+from reviewhub.runner import actions
+from reviewhub.runtime.basics.errors import DefinitionError
+from reviewhub.runtime.definitions.loader import TOOLBOX, Offered
+from reviewhub.threads.models import Thread
+from tests.support.people import member
+
+
+@tool(secret=["pin"])
+def pay(to: str, pin: str = "") -> str:
+    return "paid"
+
+
+@pytest.fixture
+def begin(inline, team):
+    offered = Offered("shop", TOOLBOX, Toolbox("shop", tools=[pay]), "shop.py", "v1", "")
+    inline.catalog.toolboxes["shop"] = offered
+    bots = {name: member(name, team, "program") for name in ("bot", "other")}
+
+    def begin(program="bot", **arguments):
+        row, _ = calls.begin(calls.Caller(bots[program], offered, ""), "pay", arguments)
+        inline.run()
+        return row
+
+    return begin
+
+
+def test_a_card_stays_while_any_request_waits_for_it(inline, begin):
+    first, second = begin(to="bo"), begin(to="bo")
+    assert first == second != begin("other", to="bo")
+    calls.hang_up(first)
+    assert inline.status(first.thread) == "waiting"
+    calls.hang_up(second)
+    assert inline.status(first.thread) == "cancelled"
+    assert begin(to="bo") != first
+
+
+def test_a_call_that_nobody_comes_back_for_is_withdrawn_unless_it_ran(inline, begin, reviewer):
+    waiting, ran = begin(to="bo"), begin(to="cy")
+    inline.decide(reviewer, inline.pending(ran.thread)[0])
+    calls.give_up_forgotten()
+    assert inline.status(waiting.thread) == "waiting"
+    ToolboxCall.objects.update(wanted_until=timezone.now())
+    calls.give_up_forgotten()
+    assert (inline.status(waiting.thread), begin(to="cy")) == ("cancelled", ran)
+    Thread.objects.update(updated_at=timezone.now() - timedelta(days=2))
+    assert begin(to="cy") != ran
+
+
+def test_its_pages_hide_its_secrets_and_only_its_client_can_repeat_it(inline, begin, lead, client):
+    thread = begin(to="bo", pin="s3cr3t-pin").thread
+    client.force_login(lead)
+    page = client.get(reverse("thread", args=[thread.public_id])).text
+    assert "bot calls pay" in page and "s3cr3t" not in page and "follow-up/" not in page
+    assert "/mcp/shop?wait=50" in client.get(reverse("connect")).text
+    inline.decide(lead, inline.pending(thread)[0])
+    with pytest.raises(Conflict, match="one call to a toolbox"):
+        actions.fork_thread(lead, thread, thread.head)
+    with pytest.raises(Conflict, match="one call to a toolbox"):
+        actions.continue_thread(lead, thread, {"tool": "pay", "arguments": {"to": "bo"}})
+
+
+def test_a_name_must_fit_in_an_address():
+    with pytest.raises(DefinitionError, match="part of its address"):
+        Toolbox("my shop", tools=[pay])
