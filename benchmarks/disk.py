@@ -13,12 +13,16 @@ _SIZE = """
 """
 
 
+def size(url):
+    return float(execute(url, _SIZE)[0][0])
+
+
 def growth(url, work):
     """Of every table and index, with no vacuum. A first turn has made each one's first page."""
     work(1)
-    before = execute(url, _SIZE)[0][0]
+    before = size(url)
     work(TURNS)
-    return float(execute(url, _SIZE)[0][0] - before) / (TURNS * TURN_BYTES)
+    return (size(url) - before) / (TURNS * TURN_BYTES)
 
 
 def measure(server, rounds):

@@ -4,6 +4,7 @@ import logging
 import threading
 import time
 from collections import Counter
+from typing import cast
 
 from django.db import InterfaceError, OperationalError
 
@@ -43,12 +44,11 @@ def run_claimed(thread: Thread | None, draining: threading.Event) -> None:
     given_up = ""
     while thread is not None and thread.status == Status.RUNNING:
         lease = Lease(thread, draining)
-        desk = ThreadDesk(lease)
-        work = ThreadWork(lease, desk, ThreadModels(thread), draining)
+        work = ThreadWork(lease, ThreadDesk(lease), ThreadModels(thread), draining)
         with logs.about(thread=thread.public_id, agent=thread.agent, mask=work.thread.secrets.mask):
             try:
                 bus.hint(thread.public_id, "moved")
-                outcome = Outcome("failed", given_up) if given_up else _run(thread, work, desk)
+                outcome = Outcome("failed", given_up) if given_up else _run(thread, work)
                 if thread.status == Status.RUNNING:
                     breakpoint_cards.park(work, lease, outcome)
             except Detached as lost:
@@ -68,10 +68,11 @@ def run_claimed(thread: Thread | None, draining: threading.Event) -> None:
                 )
 
 
-def _run(thread: Thread, work: ThreadWork, desk: ThreadDesk) -> Outcome:
+def _run(thread: Thread, work: ThreadWork) -> Outcome:
     try:
         agent = agent_of(thread)
-        thread.agent_version, desk.other_names = agent.version, catalog().other_names(agent)
+        thread.agent_version = agent.version
+        cast(ThreadDesk, work.desk).other_names = catalog().other_names(agent)
         return engine_for(agent).run(agent.target, work)
     except Refusal as refusal:
         return Outcome("failed", refusal.message)

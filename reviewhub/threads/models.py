@@ -42,7 +42,8 @@ class ThreadQuerySet(models.QuerySet["Thread"]):
         wanted = Q()
         for word in words:
             in_id = Q(search_text__public_id__startswith=word) if or_id else Q()
-            wanted &= Q(search_text__text__contains=word) | in_id
+            in_more = Q(pk__in=MoreSearchText.objects.filter(text__contains=word).values("thread"))
+            wanted &= Q(search_text__text__contains=word) | in_more | in_id
         return self.filter(wanted)
 
 
@@ -128,14 +129,19 @@ class Thread(models.Model):
         ]
         self.title = titles.title(self.agent, history)
         Thread.objects.filter(pk=self.pk).update(title=self.title)
-        text = SearchText(
-            thread_id=self.pk,
-            public_id=fold(self.public_id),
-            text=titles.searchable(self.title, history, secrets.mask(self.context)),
-        )
+        first, *more = titles.searchable(self.title, history, secrets.mask(self.context))
+        text = SearchText(thread_id=self.pk, public_id=fold(self.public_id), text=first)
         SearchText.objects.bulk_create(
             [text], update_conflicts=True, unique_fields=["thread"], update_fields=["text"]
         )
+        if len(history) > 1:  # one input is always one part
+            stored = dict(self.more_search_text.values_list("pk", "text"))
+            outdated = [pk for pk, part in stored.items() if part not in more]
+            MoreSearchText.objects.filter(pk__in=outdated).delete()
+            new = (part for part in more if part not in stored.values())
+            MoreSearchText.objects.bulk_create(
+                MoreSearchText(thread=self, text=each) for each in new
+            )
 
     @property
     def active(self) -> bool:
@@ -185,6 +191,16 @@ class SearchText(models.Model):
 
     def __str__(self) -> str:
         return self.public_id
+
+
+class MoreSearchText(models.Model):
+    """A later part of a long thread's text, so that a follow-up does not write all of it again."""
+
+    thread = models.ForeignKey(Thread, models.CASCADE, related_name="more_search_text")
+    text = models.TextField()
+
+    def __str__(self) -> str:
+        return self.text[:40]
 
 
 class Definition(models.Model):

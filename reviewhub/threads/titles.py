@@ -19,6 +19,7 @@ from reviewhub.threads.words import fold, texts_in
 COLUMNS = ("kind", "node", "next", "anchor", "change")
 SEARCHED_CHARACTERS = 100_000  # of each input
 
+_PART_CHARACTERS = 2000
 _TITLE_CHARACTERS = 120
 _FORK_NOTE_CHARACTERS = 60
 _DETAIL_CHARACTERS = 40
@@ -84,12 +85,20 @@ def _without_secrets(value: Any) -> Any:
     return list(map(_without_secrets, value)) if isinstance(value, list) else value
 
 
-def searchable(title: str, history: list[Given], context: Any = None) -> str:
-    """The title, every input and the masked context, as `words.fold` spells them."""
-    given = [*([each.values, each.defaults] for each in history), _without_secrets(context)]
-    inputs = filter(None, ("\n".join(texts_in(each)) for each in given))
-    texts = [title, *(text[:SEARCHED_CHARACTERS] for text in inputs)]
-    return fold("\n".join(dict.fromkeys(texts)).replace(MASK, " "))
+def searchable(title: str, history: list[Given], context: Any = None) -> list[str]:
+    """The title, the masked context and every input, as `words.fold` spells them, in parts.
+
+    The first part has the first input. A further input changes only the last part, or adds one.
+    """
+    given = [_without_secrets(context), *([each.values, each.defaults] for each in history)]
+    texts = [title, *("\n".join(texts_in(each))[:SEARCHED_CHARACTERS] for each in given)]
+    parts = ["\n".join(filter(None, dict.fromkeys(texts[:3])))]
+    for text in filter(None, texts[3:]):
+        if len(parts[-1]) + len(text) > _PART_CHARACTERS:
+            parts.append(text)
+        else:
+            parts[-1] += f"\n{text}"
+    return [fold(part.replace(MASK, " ")) for part in dict.fromkeys(parts)]
 
 
 def title(agent: str, history: list[Given]) -> str:

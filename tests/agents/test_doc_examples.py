@@ -10,7 +10,7 @@ from tests.support.processes import ROOT
 
 PAGES = [
     *("../README", "agents", "applications", "langgraph-users", "mcp", "models", "pictures"),
-    *("reference", "side-by-side"),
+    *("reference", "side-by-side", "toolboxes"),
 ]
 
 

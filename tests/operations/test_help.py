@@ -10,4 +10,4 @@ def test_help_lists_our_commands_and_only_one_of_djangos(monkeypatch, capsys):
     cli.main()
     listed = set(re.findall(r"^  (\w+)", capsys.readouterr().out, re.MULTILINE))
     ours = {name for name, app in get_commands().items() if app.startswith("reviewhub.")}
-    assert listed == ours | {"migrate", "hook"}
+    assert listed == ours | {"migrate", "hook", "mcp"}

@@ -55,6 +55,7 @@ class _StateFields(forms.Form):
     """A field for each key of the state, and one more that takes a whole object as JSON."""
 
     data: QueryDict
+    engine_checks = False  # for a hosted graph's input, of which LangGraph takes nearly any
 
     def __init__(
         self, schema: StateSchema, state: dict[str, Any], secrets: Secrets, data: QueryDict | None
@@ -137,7 +138,7 @@ class _StateFields(forms.Form):
         return BLANK if codec.same(value, self.state[key]) else value
 
     def _problems_in(self, key: str, value: Any, reduced: bool) -> Iterator[str]:
-        if not self.schema.has_fixed_type(key, reduced=reduced):
+        if self.engine_checks or (reduced and self.schema.has_own_reducer(key)):
             return
         # A transcript may be given in forms that its declared type does not describe.
         if key == "messages":
@@ -151,7 +152,7 @@ class _StateFields(forms.Form):
         if not isinstance(whole, dict):
             yield 'This must be an object, such as {"field": "value"}.'
             return
-        known = self.schema.types if self.schema.checks_types else {}
+        known = {} if self.engine_checks else self.schema.types
         for key, value in whole.items():
             if known and key not in known:
                 yield f"The state has no field {key!r}. {suggest(key, known)}"
@@ -183,6 +184,7 @@ class InputForm(_StateFields):
         self.takes_text = engine_for(agent).takes_text(agent)
         schema = StateSchema() if self.takes_text else state_schema(agent)
         super().__init__(schema, schema.initial | (state or {}), secrets or Secrets(), data)
+        self.engine_checks = agent.engine != NATIVE
         self.fields["json"].label = "Input as JSON"
         self.fields["json"].help_text = "An object. Its keys outrank the fields above."
         self.uploads = (

@@ -20,11 +20,16 @@ from reviewhub.integrations.mcp.links import over_http
 _AGAIN = "If the call had begun, sending it again with the same arguments gets its result."
 
 
-def main(arguments: list[str]) -> None:
+def make_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         "reviewhub mcp", description="Serve a hub's toolbox over stdio. Reads REVIEWHUB_TOKEN."
     )
     parser.add_argument("url", help="such as https://review.example.com/mcp/shop")
+    return parser
+
+
+def main(arguments: list[str]) -> None:
+    parser = make_parser()
     url, token = (
         parser.parse_args(arguments).url.strip(),
         os.environ.get("REVIEWHUB_TOKEN", "").strip(),

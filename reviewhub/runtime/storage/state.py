@@ -95,7 +95,7 @@ class StateSchema:
         for key, value in values.items():
             if key not in self.types:
                 raise Invalid(f"The state has no field {key!r}. {suggest(key, self.types)}")
-            if not self.has_fixed_type(key, reduced=reduced):
+            if not self.checks_types or (reduced and self.has_own_reducer(key)):
                 continue
             try:
                 with contextlib.suppress(PydanticUserError):  # a type that cannot be checked
@@ -106,10 +106,9 @@ class StateSchema:
             except Exception as error:  # pydantic lets a validator's other errors through
                 raise Invalid(f"The state field {key!r}: {describe(error)}") from None
 
-    def has_fixed_type(self, key: str, *, reduced: bool) -> bool:
+    def has_own_reducer(self, key: str) -> bool:
         """A reducer of the author's own may take another type than it keeps."""
-        has_own_reducer = self.reducers.get(key, operator.add) is not operator.add
-        return self.checks_types and not (reduced and has_own_reducer)
+        return self.reducers.get(key, operator.add) is not operator.add
 
     def reduce(self, state: State, writes: Iterable[Writes]) -> State:
         """A new state. The old one and its values are left as they were."""

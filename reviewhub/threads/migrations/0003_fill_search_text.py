@@ -33,8 +33,8 @@ def fill(apps: Any, schema_editor: Any) -> None:
             secrets = Secrets(thread.secret_values)
             history = [titles.Given.read(secrets, *row) for row in rows]
             # Not the stored title: it was cut from the input before any secret in it was known.
-            text = titles.searchable(titles.title(thread.agent, history), history)
-            made.append(texts.model(thread.pk, fold(thread.public_id), text))
+            parts = titles.searchable(titles.title(thread.agent, history), history)
+            made.append(texts.model(thread.pk, fold(thread.public_id), "\n".join(parts)))
         texts.bulk_create(made)
 
 

@@ -198,3 +198,15 @@ def test_a_long_thread_is_read_and_searched_from_its_start(as_lead, inline, lead
     rest = as_lead.get("/threads/f/search/", {"search": "tick", "after": first["later"]}).context
     matched = [match.checkpoint for match in first["matches"] + rest["matches"]]
     assert (matched, rest["later"]) == ([each for each in past if each.kind == "node"], None)
+
+
+def test_a_long_chat_is_found_by_any_input_and_a_follow_up_rewrites_none_of_them(inline, lead):
+    thread = inline.start(lead, Agent("chat", instructions=""), "first", model=["Hm."] * 4)
+    rows = []
+    for word in ("second", "third", "fourth"):
+        actions.continue_thread(lead, thread, f"{word} {'x' * 3000}")
+        inline.run()
+        rows.append(list(thread.more_search_text.order_by("pk").values_list("pk", flat=True)))
+    assert (len(rows[2]), rows[2][:2]) == (3, rows[1])
+    assert list(Thread.objects.with_words(["first", "third"])) == [thread]
+    assert not Thread.objects.with_words(["first", "fifth"])

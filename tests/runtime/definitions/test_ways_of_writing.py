@@ -178,11 +178,16 @@ def test_a_reply_that_the_models_own_validator_refuses_is_asked_for_again():
     assert run(graph, {}, model=[{"count": 9}, {"count": 2}]).state["text"] == "2"
 
 
-@pytest.mark.parametrize(
-    "schema", [{"$ref": "#/$defs/gone"}, Annotated[str, Field(pattern=r"^\p{L}+$")]]
-)
-def test_a_schema_that_cannot_be_applied_refuses_the_answer_and_says_so(schema):
-    t = run(line(State, a=lambda s: interrupt("Name?", schema)), {})
+def test_a_pattern_that_python_cannot_read_still_checks_the_answer():
+    letters = Annotated[str, Field(pattern=r"^\p{L}+$")]
+    t = run(line(State, a=lambda s: {"text": interrupt("Name?", letters)}), {})
+    with pytest.raises(Refusal, match="does not match"):
+        t.pending[0].answer("R2")
+    assert t.pending[0].answer("Åsa").state["text"] == "Åsa"
+
+
+def test_a_schema_that_cannot_be_applied_refuses_the_answer_and_says_so():
+    t = run(line(State, a=lambda s: interrupt("Name?", {"$ref": "#/$defs/gone"})), {})
     with pytest.raises(Refusal, match="schema cannot be applied"):
         t.pending[0].answer("Ada")
 
