@@ -12,7 +12,7 @@ django = get_asgi_application()  # sets Django up, which the imports below need
 from channels.routing import ProtocolTypeRouter  # noqa: E402
 
 from reviewhub.api.live.deferred import DeferredReplies  # noqa: E402
-from reviewhub.api.mcp.door import Toolboxes  # noqa: E402
+from reviewhub.api.mcp.routing import Toolboxes  # noqa: E402
 from reviewhub.core import webserver  # noqa: E402
 from reviewhub.core.sockets import SameOrigin  # noqa: E402
 from reviewhub.dashboard.routing import sockets  # noqa: E402

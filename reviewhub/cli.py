@@ -63,9 +63,9 @@ def main() -> None:
 def _bridge() -> None:
     """It runs on the client's machine, where there is no hub and so no use for Django."""
     try:
-        from reviewhub.integrations.mcp import bridge
+        from reviewhub.integrations.toolboxes import bridge
     except ModuleNotFoundError as error:
-        sys.exit(str(error))
+        sys.exit(f"The bridge needs the extra: pip install 'reviewhub[mcp]'. {error}")
     bridge.main(sys.argv[2:])
 
 

@@ -25,13 +25,14 @@ class ThreadDesk:
         self.store = store
         self.row = store.row
         self._place = workspace()
-        self.other_names: dict[str, bool] = {}  # of the thread's agent: see `policy_for`
 
     def policy(self) -> Policy:
         row, requester = self.row, self.store.starter.username
         whose = row.team, row.agent, row.session, row.authors
         with self.store.guard():
-            return policy_for(*whose, self._place, requester, row.context, self.other_names)
+            return policy_for(
+                *whose, self._place, requester, row.context, self.store.thread.other_names
+            )
 
     def ask(self, call: Call, card: Card, ruling: Ruling | None, story: Call) -> Request:
         row = self.row

@@ -1,7 +1,7 @@
 """Reads the rules, grants and halts in force from the database, for any kind of agent."""
 
 import os
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -41,18 +41,18 @@ def policy_for(
     place: Place,
     requester: str = "",
     context: dict[str, Any] | None = None,
-    other_names: Mapping[str, bool] | None = None,
+    other_names: Sequence[str] = (),
 ) -> Policy:
     """`authors` are the ids of the people whose own work the session is.
 
-    Rules and halts on the agent's `other_names` hold too. Each says whether it is this agent's
-    alone.
+    Halts, and rules that deny or ask, also hold under the agent's `other_names`.
     """
-    rules, halt, other_names = [], "", other_names or {}
+    rules: list[ActiveRule] = []
+    halt = ""
     grants: tuple[GateGrant, ...] = ()
     for kind, *row in sql.fetch(_POLICY, [team.pk, team.pk, session]):
         if kind == "rule":
-            rules.append(_rule(*row).about_agent(agent, other_names))
+            rules += _rule(*row).for_agent(agent, other_names)
         elif kind == "halt":
             if not halt and row[3] in ("", agent, *other_names):
                 halt = f"An admin has halted calls with effects. {row[2]}".strip()

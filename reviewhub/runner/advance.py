@@ -4,7 +4,6 @@ import logging
 import threading
 import time
 from collections import Counter
-from typing import cast
 
 from django.db import InterfaceError, OperationalError
 
@@ -72,7 +71,7 @@ def _run(thread: Thread, work: ThreadWork) -> Outcome:
     try:
         agent = agent_of(thread)
         thread.agent_version = agent.version
-        cast(ThreadDesk, work.desk).other_names = catalog().other_names(agent)
+        work.thread.other_names = sorted(catalog().names_of(agent) - {thread.agent})
         return engine_for(agent).run(agent.target, work)
     except Refusal as refusal:
         return Outcome("failed", refusal.message)

@@ -12,7 +12,7 @@ from reviewhub.refusals import Conflict, Invalid
 from reviewhub.runner import engines
 from reviewhub.runner.agent_files import AgentFiles
 from reviewhub.runtime.basics.names import suggest
-from reviewhub.runtime.definitions.loader import TOOLBOX, Catalog, Offered, load_folder
+from reviewhub.runtime.definitions.loader import NATIVE, TOOLBOX, Catalog, Offered, load_folder
 from reviewhub.threads.models import Thread
 
 log = logging.getLogger(__name__)
@@ -57,8 +57,8 @@ def catalog() -> Catalog:
     return _cache.get(fresh=False)
 
 
-def agent_named(name: object, version: str = "") -> Offered:
-    if agent := _look_for(name, lambda found, name: found.find(name, version)):
+def agent_named(name: object) -> Offered:
+    if agent := _look_for(name, Catalog.find):
         return agent
     if str(name) in catalog().toolboxes:
         raise Invalid(f"{name} is a toolbox. An MCP client calls its tools at /mcp/{name}.")
@@ -90,9 +90,21 @@ def agent_of(thread: Thread) -> Offered:
     try:
         if thread.engine == TOOLBOX:
             return toolbox_named(thread.agent)
-        agent = agent_named(thread.agent, thread.agent_version)
+        agent = agent_named(thread.agent) if thread.engine == NATIVE else _hosted_graph_of(thread)
     except Invalid as refusal:
         raise Conflict(refusal.message) from None
     if agent.engine != thread.engine:
         raise Conflict(f"{thread.agent} ran on the {thread.engine} engine, and no longer does.")
     return agent
+
+
+def _hosted_graph_of(thread: Thread) -> Offered:
+    source, version = thread.agent_source, thread.agent_version
+    if agent := _look_for(
+        thread.agent, lambda found, name: found.find_again(name, source, version)
+    ):
+        return agent
+    file = source.partition(":")[0]
+    if file and Path(settings.REVIEWHUB_AGENTS, file).exists():
+        raise _missing("graph", source, ())
+    return agent_named(thread.agent)  # its file has been renamed

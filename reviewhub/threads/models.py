@@ -52,6 +52,7 @@ class Thread(models.Model):
     title = models.CharField(max_length=200, blank=True)
     agent = models.CharField(max_length=128)
     agent_version = models.CharField(max_length=64)
+    agent_source = models.TextField(blank=True, help_text="A hosted graph's file and variable.")
     engine = models.CharField(max_length=32, default="native")
     scripted = models.BooleanField(default=False, help_text="Driven by the demo's scripted model.")
     team = models.ForeignKey(Team, models.PROTECT, db_index=False)

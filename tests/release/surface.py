@@ -9,12 +9,12 @@ from pathlib import Path
 from django.core.management import BaseCommand, get_commands, load_command_class
 from django.urls import get_resolver
 
-from reviewhub.api.mcp import door
+from reviewhub.api.mcp.routing import PREFIX as TOOLBOXES
 from reviewhub.api.urls import api
 from reviewhub.dashboard.routing import websocket_urlpatterns
 from reviewhub.integrations.claude_code import hook
 from reviewhub.integrations.claude_code.command import make_parser
-from reviewhub.integrations.mcp import bridge
+from reviewhub.integrations.toolboxes import bridge
 from reviewhub.operations.middleware import PROBES
 from tests.release import python_api
 from tests.support.processes import ROOT
@@ -63,7 +63,7 @@ def routes():
         methods = inspect.getclosurevars(pattern.callback).nonlocals["views"]
         yield from (f"{method} {path}" for method in methods)
     yield f"POST {hook.PATH}"
-    yield f"POST {door.PREFIX}<name>"
+    yield f"POST {TOOLBOXES}<name>"
     yield from (f"GET {path}" for path in sorted(PROBES))
     for path, pattern in _walk(get_resolver()):
         if pattern.name in (*LINKED_PAGES, "openapi-json") and not path.startswith("/admin/"):

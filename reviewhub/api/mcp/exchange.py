@@ -26,7 +26,7 @@ from reviewhub.cli import VERSION
 from reviewhub.core.sockets import AsgiScope, Receive, Send
 from reviewhub.integrations.outside import access
 from reviewhub.integrations.toolboxes import calls
-from reviewhub.integrations.toolboxes.models import ToolboxCall
+from reviewhub.integrations.toolboxes.models import ToolboxRequest
 from reviewhub.refusals import Refusal
 from reviewhub.runtime.basics import codec
 from reviewhub.runtime.basics.names import suggest
@@ -39,10 +39,10 @@ _OUTAGE = (OperationalError, InterfaceError)
 
 class Exchange:
     def __init__(self, request: ASGIRequest, program: User, toolbox: Offered, wait: float) -> None:
-        self.request, self.deadline = request, time.monotonic() + wait
+        self.http, self.deadline = request, time.monotonic() + wait
         session = request.headers.get("ReviewHub-Session") or request.headers.get(_SESSION, "")
-        self.caller = calls.Caller(program, toolbox, session)
-        self._beginning: asyncio.Task[tuple[ToolboxCall, bool]] | None = None  # until answered
+        self.client = calls.Client(program, toolbox, session)
+        self._unanswered: asyncio.Task[tuple[ToolboxRequest, bool]] | None = None
         self._client_left = asyncio.Event()
 
     async def serve(self, scope: AsgiScope, receive: Receive, send: Send) -> None:
@@ -51,7 +51,7 @@ class Exchange:
             case {"method": "initialize"}:
                 send = _naming_a_session(send)
             case {"method": "notifications/cancelled", "params": {"requestId": id}}:
-                await in_worker(calls.cancel, self.caller, self._unique(id))
+                await in_worker(calls.cancel, self.client, self._id_in_session(id))
         answering = asyncio.ensure_future(self._answer(scope, body, send))
         leaving = asyncio.ensure_future(receive())  # the only message left is http.disconnect
         try:
@@ -63,10 +63,10 @@ class Exchange:
             answering.cancel()
             leaving.cancel()
         # Not reached if this process is stopping: the client will send its call again.
-        if self._beginning:
+        if self._unanswered:
             with suppress(Refusal, *_OUTAGE):
-                row, _ = await self._beginning
-                await in_worker(calls.hang_up, row)
+                sent, _ = await self._unanswered
+                await in_worker(calls.hang_up, sent, self.client.program.actor)
 
     async def _answer(self, scope: AsgiScope, body: bytes, send: Send) -> None:
         unread = [{"type": "http.request", "body": body}]
@@ -77,7 +77,7 @@ class Exchange:
             await self._client_left.wait()
             return {"type": "http.disconnect"}
 
-        toolbox = self.caller.toolbox
+        toolbox = self.client.toolbox
         server = Server(
             toolbox.name,
             version=VERSION,
@@ -93,60 +93,65 @@ class Exchange:
             await manager.handle_request(scope, receive, send)  # type: ignore[arg-type]
 
     async def _list_tools(self, context: Any, params: Any) -> types.ListToolsResult:
-        return replies.listing(self.caller.toolbox.target)
+        return replies.listing(self.client.toolbox.target)
 
     async def _call_tool(
         self, context: Any, params: types.CallToolRequestParams
     ) -> types.CallToolResult:
-        if params.name not in (tools := self.caller.toolbox.target._tools):
+        if params.name not in (tools := self.client.toolbox.target._tools):
             message = f"There is no tool {params.name[:128]!r}. {suggest(params.name, tools)}"
             raise MCPError(types.INVALID_PARAMS, message)
-        caller = replace(self.caller, client=_name_of_client(context))
-        asked = (caller, params.name, params.arguments or {}, self._unique(context.request_id))
+        client = replace(self.client, name=_name_of_client(context))
+        asked = (
+            client,
+            params.name,
+            params.arguments or {},
+            self._id_in_session(context.request_id),
+        )
         try:
             await watcher.start()
-            watcher.require_room(caller.program)
+            watcher.require_room(client.program)
             # Shielded, so that a client that leaves at once still has its call withdrawn.
-            self._beginning = asyncio.ensure_future(in_worker(calls.begin, *asked))
-            row, is_repeat = await asyncio.shield(self._beginning)
-            return await self._wait_for(row, is_repeat, context)
+            self._unanswered = asyncio.ensure_future(in_worker(calls.begin, *asked))
+            sent, is_repeat = await asyncio.shield(self._unanswered)
+            return await self._wait_for(sent, is_repeat, context)
         except Refusal as refusal:
             return replies.error(refusal.message)
         except _OUTAGE:
-            self._beginning = None
+            self._unanswered = None
             return replies.error(replies.OUTAGE)
 
     async def _wait_for(
-        self, row: ToolboxCall, is_repeat: bool, context: Any
+        self, sent: ToolboxRequest, is_repeat: bool, context: Any
     ) -> types.CallToolResult:
         began = last_told = time.monotonic()
-        with watcher.watching(self.caller.program, row.thread.public_id) as watch:
+        with watcher.watching(self.client.program, sent.call.thread.public_id) as watch:
             status = ""
-            while now := await in_worker(self._look, row):
+            while now := await in_worker(self._look, sent):
                 if now != status or time.monotonic() - last_told >= PROGRESS_SECONDS:
                     status, last_told = now, time.monotonic()
                     await context.session.report_progress(last_told - began, None, status)
                 if (left := self.deadline - time.monotonic()) <= 0:
-                    self._beginning = None
-                    await in_worker(calls.come_back_later, row)
+                    self._unanswered = None
+                    await in_worker(calls.come_back_later, sent)
                     return replies.not_yet(status)
                 await watch.wait(min(left, last_told + PROGRESS_SECONDS - time.monotonic()))
-        result = await in_worker(replies.result_of, row, is_repeat)
+        result = await in_worker(replies.result_of, sent.call, is_repeat)
         if not self._client_left.is_set():
             # Before it is sent, or the client's next call with these arguments could get it again.
-            self._beginning = None
-            await in_worker(calls.collect, row)
+            self._unanswered = None
+            await in_worker(calls.collect, sent)
         return result
 
-    def _look(self, row: ToolboxCall) -> str:
+    def _look(self, sent: ToolboxRequest) -> str:
         """What the call is waiting for. Empty once it has ended."""
-        access.program(self.request)  # its token may have been revoked meanwhile
-        calls.keep_waiting(row)
-        return replies.status_of(row)
+        access.program(self.http)  # its token may have been revoked meanwhile
+        calls.keep_waiting(sent)
+        return replies.status_of(sent.call)
 
-    def _unique(self, request_id: Any) -> Any:
+    def _id_in_session(self, request_id: Any) -> Any:
         """Outside a session, two clients with one token would use the same ids."""
-        session = self.request.headers.get(_SESSION)
+        session = self.http.headers.get(_SESSION)
         return [session, request_id] if session else None
 
 

@@ -71,22 +71,28 @@ def give_grant(user: User, request: ApprovalRequest, scope: Scope) -> Grant:
 def revoke_grant(user: User, grant: Grant) -> Grant:
     """Any reviewer of the team may: it only makes the next call ask."""
     access.require(user, grant.team, Role.REVIEWER)
+    _lock_threads_of([grant])
     _revoke(user.actor, grant)
     return grant
 
 
 @trail.action()
 def revoke_grants_of(user: User, actor: Actor) -> None:
-    for grant in Grant.objects.active().filter(granted_by=user).order_by("thread", "pk"):
+    grants = list(Grant.objects.active().filter(granted_by=user).order_by("pk"))
+    _lock_threads_of(grants)
+    for grant in grants:
         _revoke(actor, grant)
 
 
-def _revoke(actor: Actor, grant: Grant) -> None:
-    # A call starts under its thread's lock, so none starts on this grant once we have committed.
-    if grant.thread_id:
-        its_threads = Q(pk=grant.thread_id) | Q(shared_session=grant.session, status__in=ACTIVE)
-        rows = Thread.objects.select_for_update(no_key=True).filter(its_threads)
+def _lock_threads_of(grants: list[Grant]) -> None:
+    """A call starts under its thread's lock, so none of theirs starts once we have committed."""
+    if own := [each.thread_id for each in grants if each.thread_id]:
+        shared = Q(shared_session__in=[each.session for each in grants], status__in=ACTIVE)
+        rows = Thread.objects.select_for_update(no_key=True).filter(Q(pk__in=own) | shared)
         list(rows.order_by("pk").values("pk"))
+
+
+def _revoke(actor: Actor, grant: Grant) -> None:
     now = timezone.now()
     if Grant.objects.filter(pk=grant.pk, revoked_at=None).update(revoked_at=now):
         grant.revoked_at = now

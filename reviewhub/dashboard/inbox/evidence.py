@@ -22,6 +22,7 @@ from reviewhub.threads.models import Checkpoint, Thread
 from reviewhub.threads.steps import Step, words_of
 
 _LAST_CALLS = 5
+_THREADS_SEARCHED = 200  # of a program, for those of one session
 _LONGEST_VALUE = 2000  # characters. The thread's own page has the rest
 _NEVER_RAN = [status_words(each)[0] for each in ("denied", "cancelled")]
 _SOURCES = {
@@ -29,7 +30,7 @@ _SOURCES = {
     "confirm": "The agent’s own code asks for a yes before it goes on.",
     "ask": "The agent needs an answer before it goes on.",
     "ask_starter": "The agent needs an answer from whoever started the thread.",
-    "interrupt": "The graph stopped for an answer.",
+    "interrupt": "It has stopped for an answer.",
     "breakpoint": "The thread has stopped between two steps.",
     "attempt": "The call started and never reported how it ended.",
 }
@@ -66,7 +67,8 @@ def about(request: ApprovalRequest) -> Evidence:
     if thread := request.thread:
         evidence.description = _description(thread, request.tool)
         evidence.asked = _inputs(thread, request)
-        evidence.calls = _calls_in_thread(thread, request)
+        before = _calls_to_toolbox if thread.shared_session else _calls_in_thread
+        evidence.calls = before(thread, request)
         origin = thread.forked_from.public_id if thread.forked_from else ""
         facts = [("Thread", thread.public_id), ("Fork of", origin), ("Node", request.node)]
     else:
@@ -150,6 +152,14 @@ def _calls_in_thread(thread: Thread, request: ApprovalRequest) -> list[EarlierCa
         shown = call_gist(arguments), _cut(arguments), _cut(result)
         calls.append(EarlierCall(name, *shown, *status_words(call.status)))
     return calls
+
+
+def _calls_to_toolbox(thread: Thread, request: ApprovalRequest) -> list[EarlierCall]:
+    """Each call of a client's session is a thread of its own."""
+    own = Thread.objects.filter(starter=thread.starter_id, pk__lt=thread.pk).order_by("-pk")
+    recent = own.filter(pk__in=list(own.values_list("pk", flat=True)[:_THREADS_SEARCHED]))
+    earlier = recent.filter(shared_session=thread.shared_session)[:_LAST_CALLS]
+    return [call for each in earlier for call in _calls_in_thread(each, request)][:_LAST_CALLS]
 
 
 def _calls_in_session(request: ApprovalRequest) -> list[EarlierCall]:

@@ -53,6 +53,8 @@ class Row:
     @property
     def session_name(self) -> str:
         thread = self.request.thread
+        if thread and thread.shared_session:
+            return f"Calls to {thread.agent}"
         return thread.mask(thread.title) or thread.public_id if thread else self.request.session
 
 

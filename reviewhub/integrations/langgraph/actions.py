@@ -6,7 +6,7 @@ from reviewhub.audit import trail
 from reviewhub.integrations.langgraph.finding import ENGINE
 from reviewhub.integrations.langgraph.models import ResumeValues
 from reviewhub.refusals import Conflict, Invalid
-from reviewhub.runner.catalog import agent_named
+from reviewhub.runner.catalog import agent_named, catalog
 from reviewhub.runtime.basics import codec
 from reviewhub.runtime.basics.audit_actions import Action
 from reviewhub.runtime.basics.names import suggest
@@ -14,8 +14,8 @@ from reviewhub.runtime.basics.names import suggest
 
 def check_resume_values(row: ResumeValues) -> None:
     agent = agent_named(row.agent)
-    if agent.engine != ENGINE:
-        raise Invalid(f"{row.agent} is not a hosted LangGraph graph.")
+    if agent.engine != ENGINE or row.agent not in catalog().agents:
+        raise Invalid(f"{row.agent} is not the name that a hosted LangGraph graph is listed by.")
     from reviewhub.integrations.langgraph import factories, graphs
 
     if row.node and (sample := factories.sample_of(agent.target)):

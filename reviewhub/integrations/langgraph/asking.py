@@ -8,7 +8,6 @@ from typing import Any, cast
 
 from langgraph.types import Interrupt
 
-from reviewhub.approvals.desk import ThreadDesk
 from reviewhub.integrations.langgraph import graphs, interrupts, messages, resume_values
 from reviewhub.integrations.langgraph.calls import HostedCall, entry_for, path_for, path_of_use
 from reviewhub.integrations.langgraph.checkpoint_copies import CheckpointCopier, RunningGraph
@@ -59,7 +58,7 @@ class InterruptDesk:
         """Enter an interrupt in the ledger, one entry for each call that it asks about."""
         value, schema = codec.clean(interrupt.value), codec.clean(interrupt.response_schema)
         shape, actions = interrupts.read(value, schema)
-        values = self._resume_values(level, node, value) if shape == "general" else []
+        values = self._resume_values(level, node) if shape == "general" else []
         if values:
             shape, actions = interrupts.YES_OR_NO, [interrupts.yes_or_no(value, node)]
         place = InterruptPlace(id=interrupt.id, task=task, shape=shape)
@@ -92,14 +91,14 @@ class InterruptDesk:
             HostedCall(caller, call, source)  # which learns its secrets before it is stored
             self.work.save(call)
 
-    def _resume_values(self, level: RunningGraph, node: str, value: Any) -> list[Any]:
+    def _resume_values(self, level: RunningGraph, node: str) -> list[Any]:
         root, store = self.copier.graph, cast(ThreadStore, self.work.store)
         own = graphs.graph_in(root, level.namespace)
         candidates = [own] if own else graphs.graphs_in(root)
         holder = next((each for each in candidates if node in each.nodes), root)
-        if values := resume_values.set_by_graph(value, node, holder, root):
+        if values := resume_values.set_by_graph(node, holder, root):
             return values
-        names = [store.row.agent, *cast(ThreadDesk, self.work.desk).other_names]
+        names = [store.row.agent, *self.work.thread.other_names]
         with store.guard():
             return resume_values.set_by_admin(store.row, names, node)
 

@@ -6,7 +6,7 @@ from typing import Any, cast
 from reviewhub.integrations.langgraph import factories, graphs, history_edits
 from reviewhub.integrations.langgraph.context import as_context
 from reviewhub.integrations.langgraph.factories import Target
-from reviewhub.integrations.langgraph.host import hosting
+from reviewhub.integrations.langgraph.host import run_graph
 from reviewhub.runtime.basics.errors import Denied, Stop
 from reviewhub.runtime.definitions.loader import Offered
 from reviewhub.runtime.execution.endings import ENDINGS, outcome_of
@@ -36,8 +36,7 @@ class LangGraph:
 
     def run(self, target: Target, work: ThreadWork) -> Outcome:
         try:
-            with hosting(target, work) as host:
-                host.to_end()
+            run_graph(target, work)
         except ENDINGS as ending:
             if isinstance(ending, Stop | Denied):
                 work.flush()

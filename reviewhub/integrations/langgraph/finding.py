@@ -25,6 +25,7 @@ from reviewhub.runtime.definitions.loader import (
     public,
     reporting_errors,
 )
+from reviewhub.threads.models import Thread
 
 ENGINE = "langgraph"
 _NAMELESS = "graph"  # the variable that says nothing of what its graph does
@@ -74,7 +75,7 @@ class Finder:
                     self._unread.remove(path)
                     imported[path] = module
         for path, module in imported.items():
-            self._keep_former_names(self._graphs_in(path, module))
+            self._keep_unlisted(self._graphs_in(path, module))
 
     def _offer_entry(self, entry: project.Entry, path: Path, module: ModuleType) -> None:
         from reviewhub.integrations.langgraph import factories
@@ -85,7 +86,9 @@ class Finder:
         offered = offered_from(path, module, entry.name, ENGINE, target)
         file = self.project.name_of(path) if self.project else path.name
         description = entry.description or offered.description
-        self.catalog.agents[entry.name] = replace(offered, file=file, description=description)
+        self.catalog.agents[entry.name] = replace(
+            offered, file=file, description=description, source=f"{project.FILE}:{entry.name}"
+        )
         if isinstance(target, factories.Factory) and target.failure:
             problem = f"The factory of {entry.name!r} fails with no context, so it needs one."
             warning = LoadError(file, None, f"{problem} {describe(target.failure)}")
@@ -96,33 +99,49 @@ class Finder:
         for path, module in imported.items():
             with reporting_errors(self.catalog, path, self.modules):
                 found = self._graphs_in(path, module)
-                self._keep_former_names(found)
+                self._keep_unlisted(found)
                 listed += _outermost(found, path)
         uses = Counter([_NAMELESS, *self.catalog.agents, *(each.name for each in listed)])
-        # Variables that are names of their own come first, since version 0.1 offered those.
-        for each in sorted(listed, key=lambda each: uses[each.name] > 1):
+        variables = {name: holders[0] for name, holders in self.catalog.unlisted.items()}
+        for each in listed:
             stem = Path(each.file).stem
-            name = stem if uses[each.name] > 1 else each.name
-            holders = self.catalog.former.get(name, [each])
-            if name in self.catalog.agents or holders[0].target is not each.target:
-                name = f"{stem}.{each.name}"
-            self.catalog.agents[name] = replace(each, name=name)
+            holder = variables.get(stem, each)  # as a variable, the name meant its first holder
+            is_free = stem not in self.catalog.agents and holder.target is each.target
+            by_file = stem if is_free else f"{stem}.{each.name}"
+            if uses[each.name] > 1:
+                self.catalog.agents[by_file] = replace(each, name=by_file)
+                continue
+            self.catalog.agents[each.name] = each
+            # It has this name whenever another file uses its variable, so rules may know it by it.
+            if [other.file for other in listed].count(each.file) == 1:
+                self._keep_unlisted([replace(each, name=by_file)])
 
     def _graphs_in(self, path: Path, module: ModuleType) -> list[Offered]:
-        found = ((name, value) for name, value in public(module).items() if self.recognizes(value))
-        return [offered_from(path, module, name, ENGINE, value) for name, value in found]
+        return [
+            replace(offered_from(path, module, name, ENGINE, value), source=f"{path.name}:{name}")
+            for name, value in public(module).items()
+            if self.recognizes(value)
+        ]
 
-    def _keep_former_names(self, found: list[Offered]) -> None:
+    def _keep_unlisted(self, found: list[Offered]) -> None:
         for each in found:
-            self.catalog.former.setdefault(each.name, []).append(each)
+            self.catalog.unlisted.setdefault(each.name, []).append(each)
 
     def _search_unread(self, name: str) -> None:
-        """Version 0.1 read every file of a project's top folder, and its threads may still wait."""
+        """Version 0.1 read every file of a project's top folder, and offered their variables.
+
+        An import runs the file, so this is done only for a name that such a thread has had.
+        """
+        if not (
+            self._unread
+            and Thread.objects.filter(agent=name, engine=ENGINE, agent_source="").exists()
+        ):
+            return
         with self._searching:
             for path in [each for each in self._unread if name in _assigned_in(each)]:
                 self._unread.remove(path)
-                with reporting_errors(Catalog(), path, self.modules):
-                    self._keep_former_names(self._graphs_in(path, self.modules.load(path)))
+                with reporting_errors(self.catalog, path, self.modules):
+                    self._keep_unlisted(self._graphs_in(path, self.modules.load(path)))
 
 
 def _outermost(found: list[Offered], path: Path) -> list[Offered]:
@@ -152,8 +171,10 @@ def _imports_reviewhub(path: Path) -> bool:
 
 
 def _assigned_in(path: Path) -> set[str]:
-    names = (node for node in _nodes_of(path) if isinstance(node, ast.Name))
-    return {node.id for node in names if isinstance(node.ctx, ast.Store)}
+    """The variables that statements at its top level set."""
+    statements = (node for node in _nodes_of(path) if isinstance(node, ast.Assign | ast.AnnAssign))
+    names = (each for node in statements if node.col_offset == 0 for each in ast.walk(node))
+    return {n.id for n in names if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)}
 
 
 def _nodes_of(path: Path) -> list[ast.AST]:

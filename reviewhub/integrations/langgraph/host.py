@@ -1,10 +1,11 @@
 """Runs a hosted graph until it ends or must wait."""
 
 import asyncio
+import contextvars
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, suppress
 from functools import partial
 from typing import Any, TypeVar, cast
 from weakref import WeakSet
@@ -89,8 +90,8 @@ class HostedSaver(DjangoSaver):
             self.host.asking.forget_answers(task_id)
 
 
-@contextmanager
-def hosting(target: factories.Target, work: ThreadWork) -> Iterator["Host"]:
+def run_graph(target: factories.Target, work: ThreadWork) -> None:
+    """Returns if the graph has ended. Otherwise it raises, as `Host.to_end` does."""
     runner_thread, given = RunnerThread(), work.thread.context
 
     def in_transaction(job: Callable[[], T]) -> T:
@@ -98,15 +99,18 @@ def hosting(target: factories.Target, work: ThreadWork) -> Iterator["Host"]:
 
     memory = TeamStore(cast(ThreadStore, work.store).row.team_id, in_transaction)
     if not isinstance(target, factories.Factory):
-        yield Host(target, work, runner_thread, memory)
-        return
+        return Host(target, work, runner_thread, memory).to_end()
     context = as_context(target.sample_for(given), given)
     configurable = {**as_configurable(given, context), "thread_id": work.thread.id}
-    with ExitStack() as stack:
-        made = target.for_run(configurable, context, memory)
-        # Served, because an async factory that reads the store needs this thread to be free.
-        graph = runner_thread.serve(lambda: stack.enter_context(made))
-        yield Host(graph, work, runner_thread, memory)
+    made, stack = target.for_run(configurable, context, memory), ExitStack()
+    # The factory may set context variables for the run, as tracers do, and must reset them there.
+    variables = contextvars.copy_context()
+    # It is served on the way in and out, because it may use the store.
+    graph = runner_thread.serve(partial(variables.run, stack.enter_context, made))
+    try:
+        variables.run(Host(graph, work, runner_thread, memory).to_end)
+    finally:
+        runner_thread.serve(partial(variables.run, stack.close))
 
 
 class Host:

@@ -56,8 +56,7 @@ def yes_or_no(value: Any, node: str) -> Action:
         if isinstance(value, dict)
         else {"question" if isinstance(value, str) else "value": value}
     )
-    arguments = {key: item for key, item in shown.items() if key != resume_values.KEY}
-    return Action(node, arguments, ["approve", "reject"])
+    return Action(node, shown, ["approve", "reject"])
 
 
 def _batched(value: Any, _: Any) -> Iterator[Action]:

@@ -108,7 +108,8 @@ class Project:
         if not isinstance(env, dict):
             raise DefinitionError('"env" must be the name of a file, or an object.')
         for name, value in env.items():
-            if value is not None and (name not in os.environ or name in _variables_set):
+            is_free = name not in os.environ or name in _variables_set
+            if is_free and value is not None and not name.startswith("REVIEWHUB_"):
                 try:
                     os.environ[name] = codec.as_text(value)
                 except (OSError, ValueError) as error:

@@ -8,20 +8,23 @@ from reviewhub.runtime.basics import codec
 from reviewhub.runtime.basics.errors import Failure
 from reviewhub.threads.models import Thread
 
-KEY = "reviewhub"  # in an interrupt's value, or in the metadata of a node or a graph
-REASON = "{reason}"
+_KEY = "reviewhub"  # in the metadata of a node or a graph
+_REASON = "{reason}"
 
 
-def set_by_graph(value: Any, node: str, graph: Graph, root: Graph) -> list[Any]:
-    """The two values, or an empty list. `graph` is the one that has the node."""
+def set_by_graph(node: str, graph: Graph, root: Graph) -> list[Any]:
+    """The two values, or an empty list. `graph` is the one that has the node.
+
+    The interrupt's own value has no say: it may come from a model, which could swap the two.
+    """
     of_node = getattr(graph.nodes.get(node), "metadata", None)
     of_graphs = ((each.config or {}).get("metadata") for each in (graph, root))
-    for holder in (value, of_node, *of_graphs):
-        if isinstance(holder, dict) and KEY in holder:
-            given = holder[KEY]
+    for holder in (of_node, *of_graphs):
+        if isinstance(holder, dict) and _KEY in holder:
+            given = holder[_KEY]
             if not isinstance(given, dict) or given.keys() != {"allow", "deny"}:
                 example = '{"allow": True, "deny": False}'
-                raise Failure(f"In {node}: {KEY!r} takes both values, as in {example}.")
+                raise Failure(f"In {node}: {_KEY!r} takes both values, as in {example}.")
             return [codec.clean(given["allow"]), codec.clean(given["deny"])]
     return []
 
@@ -37,4 +40,4 @@ def with_reason(value: Any, reason: str) -> Any:
         return {key: with_reason(item, reason) for key, item in value.items()}
     if isinstance(value, list):
         return [with_reason(item, reason) for item in value]
-    return value.replace(REASON, reason) if isinstance(value, str) else value
+    return value.replace(_REASON, reason) if isinstance(value, str) else value

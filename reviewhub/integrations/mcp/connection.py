@@ -22,7 +22,7 @@ from reviewhub.runtime.basics.errors import ToolError, UnknownOutcome
 T = TypeVar("T")
 
 # The server turned the request away. After any other error the tool may have begun its work.
-NOT_STARTED = {
+_NOT_STARTED = {
     types.INVALID_PARAMS,
     types.METHOD_NOT_FOUND,
     types.HEADER_MISMATCH,
@@ -116,7 +116,7 @@ class Connection:
         # Listing first tells a server that died while idle from one that dies during the call.
         link, offered = await self._reach()
         now = next((each for each in offered if each.name == tool.name), None)
-        if now is None or _terms(now) != _terms(tool):
+        if now is None or _schema_and_hints(now) != _schema_and_hints(tool):
             raise ToolError(
                 f"The MCP server {self.label} has changed or removed {tool.name} since it was "
                 "loaded, so it was not called. Restart the hub to load it again."
@@ -133,7 +133,10 @@ class Connection:
         if not sent.answer.done():  # the server may have stopped waiting
             sent.answer.set_result(answer)
         sent.answer = None
-        return await self._reply_to(key, sent, seconds)
+        try:
+            return await self._reply_to(key, sent, seconds)
+        except ToolError as refusal:  # it had begun, or it would have asked nothing
+            raise UnknownOutcome(str(refusal)) from refusal
 
     async def _reply_to(self, key: str, sent: SentCall, seconds: float) -> Reply:
         asked = asyncio.create_task(sent.questions.get())
@@ -145,7 +148,7 @@ class Connection:
                 return reply
         except Exception as error:
             sent.reply.cancel()
-            if isinstance(error, MCPError) and error.code in NOT_STARTED:
+            if isinstance(error, MCPError) and error.code in _NOT_STARTED:
                 raise ToolError(f"The MCP server refused the call: {_refusal(error)}") from error
             message = f"The MCP server {self.label} gave no result: {cause_of(error)}"
             raise UnknownOutcome(message) from error
@@ -171,32 +174,27 @@ class Connection:
                 for _ in range(2):
                     with suppress(Exception):
                         return link, await link.tools()
-                self._retire(link)
+                link.retire()
                 link = await self._connect()
                 return link, await link.tools()
         except Exception as error:
             if link and not link.calls:  # a server may be too busy with a call to list
-                self._retire(link)
+                link.retire()
             raise self._unreachable(error) from error
 
     async def _connect(self) -> Link:
         async with self._changing:
-            if self._link is None:
+            if self._link is None or self._link.is_retired:
                 self._links.add(link := Link())
                 await link.open(self._transport)
                 self._link = link
             return self._link
 
-    def _retire(self, link: Link) -> None:
-        link.retire()
-        if self._link is link:
-            self._link = None
-
     def _unreachable(self, error: BaseException) -> ToolError:
         return ToolError(f"The MCP server {self.label} could not be reached: {cause_of(error)}")
 
 
-def _terms(tool: types.Tool) -> object:
+def _schema_and_hints(tool: types.Tool) -> object:
     """What the gate relied on when it let the call through."""
     return tool.input_schema, tool.annotations
 

@@ -64,13 +64,12 @@ def _text_of(path: str, place: Place) -> str | None:
         if not file.exists():
             return ""
         is_small = file.is_file() and file.stat().st_size <= _LARGEST_COMPARED
-        return file.read_text("utf-8") if is_small else None
+        return file.read_bytes().decode() if is_small else None
     except (OSError, ValueError):
         return None
 
 
 def _between(old: str, new: str, old_name: str, new_name: str) -> str | None:
-    lines = difflib.unified_diff(
-        old.splitlines(), new.splitlines(), old_name, new_name, lineterm=""
-    )
-    return "".join(f"{line}\n" for line in lines) or None
+    before, after = old.splitlines(keepends=True), new.splitlines(keepends=True)
+    lines = difflib.unified_diff(before, after, old_name, new_name)
+    return "".join(line.removesuffix("\n") + "\n" for line in lines) or None

@@ -18,7 +18,7 @@ from reviewhub.runtime.basics.schemas import problems_in
 Transport = Callable[[], AbstractAsyncContextManager[Any]]
 
 CONNECT_SECONDS = 30.0
-MAX_PAGES = 100
+_MOST_PAGES = 100
 
 
 def over_stdio(parameters: StdioServerParameters) -> Transport:
@@ -53,7 +53,8 @@ class Link:
     def __init__(self) -> None:
         self.calls: set[SentCall] = set()
         self.malformed: dict[str, str] = {}  # why each such tool is missing from the listing
-        self._retired = False
+        self.is_retired = False
+        self._has_abandoned_call = False  # which the server may still be working on
         self._leave = asyncio.Event()
 
     async def open(self, transport: Transport) -> None:
@@ -83,12 +84,12 @@ class Link:
 
     async def tools(self) -> list[types.Tool]:
         tools, cursor = [], None
-        for _ in range(MAX_PAGES):
+        for _ in range(_MOST_PAGES):
             page = await self.client.list_tools(cursor=cursor)
             tools += page.tools
             if not (cursor := page.next_cursor):
                 return tools
-        raise ValueError(f"its list of tools is longer than {MAX_PAGES} pages")
+        raise ValueError(f"its list of tools is longer than {_MOST_PAGES} pages")
 
     def send(self, name: str, arguments: dict[str, Any], **more: Any) -> SentCall:
         request = self.client.session.call_tool(name, arguments, allow_input_required=True, **more)
@@ -99,7 +100,7 @@ class Link:
 
     def retire(self) -> None:
         """Close it once its calls have ended. They may be other threads', and be going well."""
-        self._retired = True
+        self.is_retired = True
         if not self.calls:
             self._leave.set()
 
@@ -109,15 +110,18 @@ class Link:
 
     def _forget(self, sent: SentCall) -> None:
         self.calls.discard(sent)
+        self._has_abandoned_call |= sent.reply.cancelled()
         if not sent.reply.cancelled():
             sent.reply.exception()  # or asyncio logs it, if its thread never comes back for it
-        if self._retired:
+        if self.is_retired:
             self.retire()
 
     async def _pass_on(self, context: Any, question: Any) -> Any:
         """The question does not say which call it is about, and must not reach another's team."""
         running = [each for each in self.calls if each.answer is None]
-        if len(running) != 1:
+        if self._has_abandoned_call:
+            self.retire()  # so that a later call's question can be answered
+        if self._has_abandoned_call or len(running) != 1:
             message = "The client cannot tell which of its calls this question is about."
             return types.ErrorData(code=types.INVALID_REQUEST, message=message)
         answer = asyncio.get_running_loop().create_future()

@@ -6,6 +6,7 @@ import threading
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -15,14 +16,13 @@ from mcp import StdioServerParameters, types
 from reviewhub.integrations.mcp import file_tools
 from reviewhub.integrations.mcp.connection import Connection, Listing
 from reviewhub.integrations.mcp.links import Transport, over_http, over_stdio
-from reviewhub.integrations.mcp.questions import ServerTool
 from reviewhub.integrations.mcp.results import result_of
+from reviewhub.integrations.mcp.server_calls import ServerTool
 from reviewhub.runtime.basics import codec
 from reviewhub.runtime.basics.errors import DefinitionError, ToolError
 from reviewhub.runtime.basics.names import suggest
 from reviewhub.runtime.basics.schemas import json_schema
 from reviewhub.runtime.definitions import load_notes
-from reviewhub.runtime.definitions.schema_unions import with_parameters_on_top
 from reviewhub.runtime.definitions.tools import Preview, Tool, ToolOptions
 from reviewhub.runtime.gate.effects.entries import DECLARED_ROLES
 from reviewhub.runtime.gate.paths import Place
@@ -72,7 +72,7 @@ def mcp_tools(
     names, tools = _names_for(list(offered), prefix), []
     for name in [each for each in (offered if only is None else only) if each in offered]:
         try:
-            schema = with_parameters_on_top(json_schema(codec.clean(offered[name].input_schema)))
+            schema = json_schema(codec.clean(offered[name].input_schema))
         except DefinitionError as error:
             unusable[name] = str(error)
         else:
@@ -156,10 +156,11 @@ def _locate(
 
 
 def _place_of(server: Any, folder: str | os.PathLike[str] | None) -> Place:
-    """With no `folder`, a command's is the first among its arguments, as with file servers."""
+    """With no `folder`, a command's is the first of the folders that its arguments end with."""
     is_command = not isinstance(server, str)
     if folder is None and is_command:
-        folder = next((each for each in server[1:] if os.path.isdir(each)), None)
+        last = list(takewhile(os.path.isdir, reversed(server[1:])))
+        folder = last[-1] if last else None
     if folder is None:
         return Place()
     if is_command and os.path.isdir(folder):

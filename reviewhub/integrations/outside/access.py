@@ -28,7 +28,7 @@ def team_of(user: User) -> Team:
     if not user.is_program:
         # The agent can read its own token, and a person's would let it decide for itself.
         raise Forbidden(
-            "An outside agent needs a program's token, not a person's. "
+            "An agent needs a program's token, not a person's. "
             "Make one with `reviewhub token --agent NAME`."
         )
     if user.is_active and (team := Team.objects.filter(memberships__user=user).first()):

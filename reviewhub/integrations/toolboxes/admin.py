@@ -9,4 +9,4 @@ class ToolboxCallAdmin(ReadOnlyAdmin):
     team_field = "thread__team"
     list_display = ("thread", "owed", "wanted_until")
     list_select_related = ("thread",)
-    fields = ("thread", "owed", "waiters", "wanted_until")
+    fields = ("thread", "owed", "wanted_until")

@@ -1,7 +1,7 @@
 """The life of a client's call: begun or found again, waited for, and collected or withdrawn.
 
 Only `start_call` and `withdraw_unbegun`, of the runner's actions, change what runs. The rest is
-bookkeeping on `ToolboxCall`.
+bookkeeping of who is still owed a result.
 """
 
 from dataclasses import dataclass
@@ -9,31 +9,33 @@ from datetime import timedelta
 from typing import Any
 
 from django.db import IntegrityError, transaction
-from django.db.models import F, QuerySet
+from django.db.models import QuerySet
 from django.utils import timezone
 from django.utils.crypto import salted_hmac
 
 from reviewhub.accounts.models import User
 from reviewhub.audit import trail
 from reviewhub.integrations.outside.access import team_of
-from reviewhub.integrations.toolboxes.models import ToolboxCall
+from reviewhub.integrations.toolboxes.models import State, ToolboxCall, ToolboxRequest
 from reviewhub.runner.actions.ending import withdraw_unbegun
 from reviewhub.runner.actions.starting import start_call
 from reviewhub.runtime.basics import codec
+from reviewhub.runtime.basics.actors import CLOCK, Actor
 from reviewhub.runtime.definitions.loader import Offered
 from reviewhub.threads.models import Thread
 
-WANTED_FOR = timedelta(minutes=5)  # after a client was last heard of
-RESULT_KEPT_FOR = timedelta(days=1)  # for a client that was not there when it came
+_WANTED_FOR = timedelta(minutes=5)  # after a client was last heard of
+_RESULT_KEPT_FOR = timedelta(days=1)  # for a client that was not there when it came
 _READ_KEPT_FOR = timedelta(minutes=1)  # an old reading is no use, and reading again is safe
+_MOST_TRIES = 5  # at starting a call that other requests keep starting first
 
 
 @dataclass(frozen=True)
-class Caller:
+class Client:
     program: User
     toolbox: Offered
     session: str  # the client's own name for its session. Empty if it has none
-    client: str = ""  # what it calls itself
+    name: str = ""  # what it calls itself
 
     @property
     def shared_session(self) -> str:
@@ -46,104 +48,124 @@ class Caller:
 
 
 def begin(
-    caller: Caller, tool: str, arguments: dict[str, Any], request_id: Any = None
-) -> tuple[ToolboxCall, bool]:
-    """The call, and whether the client may not expect that an earlier request had begun it.
+    client: Client, tool: str, arguments: dict[str, Any], request_id: Any = None
+) -> tuple[ToolboxRequest, bool]:
+    """The request, and whether to tell its client that the result is an earlier request's.
 
     `request_id` is given only where the protocol makes it unique in the session.
     """
     codec.check_input(arguments, "The arguments")
-    asked = codec.digest(caller.program.pk, caller.toolbox.name, tool, arguments)
+    program, toolbox = client.program, client.toolbox
+    asked = codec.digest(program.pk, toolbox.name, tool, arguments)
     # Keyed, or a short secret among the arguments could be guessed from it.
     fingerprint = salted_hmac(__name__, asked, algorithm="sha256").hexdigest()
-    row = ToolboxCall(fingerprint=fingerprint, request_key=caller.key_of(request_id))
-    row.wanted_until = timezone.now() + WANTED_FOR
-    known = caller.toolbox.target._tools.get(tool)
-    kept_for = _READ_KEPT_FOR if known and known._declared.read_only else RESULT_KEPT_FOR
+    request = ToolboxRequest(session=client.shared_session, key=client.key_of(request_id))
+    only_reads = toolbox.target._tools[tool]._declared.read_only
+    call = {"tool": tool, "arguments": arguments, "client": program.username}
+    context = {"client": client.name} if client.name else {}
 
     def tie_to(thread: Thread) -> None:
-        row.thread = thread
-        row.save()
+        request.call = ToolboxCall.objects.create(
+            thread=thread, fingerprint=fingerprint, wanted_until=timezone.now() + _WANTED_FOR
+        )
+        request.save()
 
-    call = {"tool": tool, "arguments": arguments, "client": caller.program.username}
-    context = {"client": caller.client} if caller.client else {}
-    while not (earlier := _join_earlier(row, kept_for)):
+    for tries_left in reversed(range(_MOST_TRIES)):
+        with transaction.atomic():
+            kept_for = _READ_KEPT_FOR if only_reads else _RESULT_KEPT_FOR
+            if earlier := _earlier_call(request, fingerprint, kept_for):
+                return request, _join(request, earlier)
         try:
-            start_call(
-                caller.program,
-                team_of(caller.program),
-                caller.toolbox,
-                call,
-                caller.shared_session,
-                context,
-                tie_to,
-            )
+            start_call(program, team_of(program), toolbox, call, request.session, context, tie_to)
+            break
         except IntegrityError:
-            if not ToolboxCall.objects.filter(fingerprint=fingerprint).exists():
+            if not tries_left:
                 raise
-        else:
-            return row, False
-    return earlier, earlier.waiters > 0 or not earlier.thread.active
+    return request, False
+
+
+def _earlier_call(
+    request: ToolboxRequest, fingerprint: str, kept_for: timedelta
+) -> ToolboxCall | None:
+    """That of the same request, or else one whose result is owed to its session or to anyone."""
+    calls = ToolboxCall.objects.select_for_update(of=["self"]).select_related("thread")
+    same = calls.filter(fingerprint=fingerprint)
+    if request.key and (call := same.filter(requests__key=request.key).first()):
+        return call
+    open_here = ToolboxRequest.objects.filter(session=request.session).exclude(state=State.CLOSED)
+    for owed in (same.filter(pk__in=open_here.values("call")), same.filter(owed=True)):
+        for call in owed.order_by("-pk"):
+            if call.thread.active or call.thread.updated_at > timezone.now() - kept_for:
+                return call
+            _close(call)
+    return None
+
+
+def _join(request: ToolboxRequest, call: ToolboxCall) -> bool:
+    """True if it is not simply a client coming back to a call that is still open."""
+    has_twin = call.requests.filter(state=State.WAITING).exists()
+    replaced = call.requests.filter(session=request.session, state__in=[State.AWAY, State.LEFT])
+    replaced.update(state=State.CLOSED)
+    request.call = call
+    request.save()
+    keep_waiting(request)
+    return has_twin or not call.thread.active
+
+
+def keep_waiting(request: ToolboxRequest) -> None:
+    _call_of(request).update(wanted_until=timezone.now() + _WANTED_FOR)
+
+
+def come_back_later(request: ToolboxRequest) -> None:
+    """The client is about to be told to send the call again."""
+    ToolboxRequest.objects.filter(pk=request.pk, state=State.WAITING).update(state=State.AWAY)
 
 
 @transaction.atomic
-def _join_earlier(new: ToolboxCall, kept_for: timedelta) -> ToolboxCall | None:
-    """The call of the same request, or else the same call if its result is still owed."""
-    same = ToolboxCall.objects.filter(fingerprint=new.fingerprint)
-    rows = same.select_for_update(of=["self"]).select_related("thread")
-    row = rows.filter(request_key=new.request_key).first() if new.request_key else None
-    row = row or rows.filter(owed=True).first()
-    if row is None:
-        return None
-    is_stale = not row.thread.active and row.thread.updated_at < timezone.now() - kept_for
-    if is_stale and not (new.request_key and new.request_key == row.request_key):
-        _only(row).update(owed=False)
-        return None
-    renewed = {"request_key": new.request_key, "wanted_until": new.wanted_until}
-    _only(row).update(waiters=F("waiters") + 1, **renewed)
-    return row
+def collect(request: ToolboxRequest) -> None:
+    """From now on the same arguments are a new call, except from a session that is still owed."""
+    _call_of(request).update(owed=False, wanted_until=None)
+    own = ToolboxRequest.objects.filter(call=request.call_id, session=request.session)
+    own.update(state=State.CLOSED)
 
 
-def keep_waiting(row: ToolboxCall) -> None:
-    _only(row).update(wanted_until=timezone.now() + WANTED_FOR)
+def hang_up(request: ToolboxRequest, by: Actor) -> None:
+    _leave(ToolboxRequest.objects.filter(pk=request.pk), by)
 
 
-def come_back_later(row: ToolboxCall) -> None:
-    """The client has been told to send the call again."""
-    _only(row).update(waiters=F("waiters") - 1, wanted_until=timezone.now() + WANTED_FOR)
+def cancel(client: Client, request_id: Any) -> None:
+    if key := client.key_of(request_id):
+        _leave(ToolboxRequest.objects.filter(key=key), client.program.actor)
 
 
-def collect(row: ToolboxCall) -> None:
-    """From now on the same arguments are a new call."""
-    _only(row).update(owed=False, wanted_until=None, waiters=F("waiters") - 1)
-
-
-def hang_up(row: ToolboxCall) -> None:
-    _only(row).update(waiters=F("waiters") - 1)
-    _give_up(_only(row).filter(waiters__lte=0))
-
-
-def cancel(caller: Caller, request_id: Any) -> None:
-    if key := caller.key_of(request_id):
-        _give_up(ToolboxCall.objects.filter(request_key=key))
+def _leave(requests: QuerySet[ToolboxRequest], by: Actor) -> None:
+    if requests.filter(state=State.WAITING).update(state=State.LEFT):
+        calls = ToolboxCall.objects.filter(pk__in=requests.values("call"))
+        _give_up(calls.exclude(requests__state__in=[State.WAITING, State.AWAY]), by)
 
 
 def give_up_forgotten() -> None:
     """Those whose client never came back, or whose web process ended while it waited."""
-    _give_up(ToolboxCall.objects.filter(wanted_until__lt=timezone.now()))
+    _give_up(ToolboxCall.objects.filter(wanted_until__lt=timezone.now()), CLOCK)
 
 
-def _give_up(rows: QuerySet[ToolboxCall]) -> None:
+def _give_up(calls: QuerySet[ToolboxCall], by: Actor) -> None:
     """A call that has begun goes on, and its result stays owed."""
     threads = Thread.objects.select_for_update(no_key=True, of=["self"]).select_related("team")
-    for row in rows:
+    for call in calls:
         with trail.action():
-            thread = threads.filter(pk=row.thread_id).first()
-            # Read again under the lock, in case its client has just come back.
-            if thread and rows.select_for_update().filter(pk=row.pk).first():
-                withdrawn = thread.active and withdraw_unbegun(thread)
-                _only(row).update(wanted_until=None, **({"owed": False} if withdrawn else {}))
+            thread = threads.filter(pk=call.thread_id).first()
+            # Locked first and checked second, in case its client has just come back.
+            ToolboxCall.objects.select_for_update().filter(pk=call.pk).first()
+            is_unwanted = calls.filter(pk=call.pk).update(wanted_until=None)
+            if is_unwanted and thread and thread.active and withdraw_unbegun(by, thread):
+                _close(call)
 
 
-def _only(row: ToolboxCall) -> QuerySet[ToolboxCall]:
-    return ToolboxCall.objects.filter(pk=row.pk)
+def _close(call: ToolboxCall) -> None:
+    ToolboxCall.objects.filter(pk=call.pk).update(owed=False)
+    call.requests.update(state=State.CLOSED)
+
+
+def _call_of(request: ToolboxRequest) -> QuerySet[ToolboxCall]:
+    return ToolboxCall.objects.filter(pk=request.call_id)

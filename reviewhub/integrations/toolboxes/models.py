@@ -11,11 +11,7 @@ class ToolboxCall(models.Model):
     fingerprint = models.CharField(
         max_length=64, help_text="Digest of the program, toolbox, tool and arguments."
     )
-    request_key = models.CharField(
-        max_length=64, blank=True, db_index=True, help_text="Digest of its newest request's id."
-    )
     owed = models.BooleanField(default=True, help_text="No client has been given its result.")
-    waiters = models.IntegerField(default=1, help_text="The requests that are waiting for it.")
     wanted_until = models.DateTimeField(
         null=True, help_text="It is withdrawn then, unless a client still waits or it has begun."
     )
@@ -36,3 +32,31 @@ class ToolboxCall(models.Model):
 
     def __str__(self) -> str:
         return self.thread.public_id
+
+
+class State(models.TextChoices):
+    WAITING = "waiting"
+    AWAY = "away", "Told to send the call again"
+    LEFT = "left", "Cancelled, or hung up"
+    CLOSED = "closed", "Its session is owed nothing more"
+
+
+class ToolboxRequest(models.Model):
+    """One sending of a call. Several may wait for the same."""
+
+    call = models.ForeignKey(ToolboxCall, models.CASCADE, related_name="requests")
+    session = models.CharField(max_length=64)
+    key = models.CharField(
+        max_length=32, blank=True, db_index=True, help_text="Digest of its id, if that is unique."
+    )
+    state = models.CharField(max_length=8, choices=State, default=State.WAITING)
+
+    class Meta:
+        indexes = (
+            models.Index(
+                fields=["session"], condition=~Q(state="closed"), name="toolbox_request_open"
+            ),
+        )
+
+    def __str__(self) -> str:
+        return f"{self.pk} ({self.state})"

@@ -44,10 +44,12 @@ def cancel_thread(user: User, thread: Thread) -> Thread:
         return thread
     if thread.status == Status.DONE:
         raise Conflict("The thread has already finished.")
-    return _cancel(user, thread, f"Cancelled by {user.username}.", "The thread was cancelled.")
+    return _cancel(
+        user.actor, thread, f"Cancelled by {user.username}.", "The thread was cancelled."
+    )
 
 
-def withdraw_unbegun(thread: Thread) -> bool:
+def withdraw_unbegun(by: Actor, thread: Thread) -> bool:
     """Cancel a toolbox's call that its client has given up on, unless its tool has started.
 
     Part of an action that holds the thread's lock.
@@ -55,7 +57,7 @@ def withdraw_unbegun(thread: Thread) -> bool:
     if thread.calls.filter(kind="tool", path="0", attempts__gt=0).exists():
         return False
     why = "Its client gave up waiting."
-    _cancel(thread.starter, thread, why, why)
+    _cancel(by, thread, why, why)
     return True
 
 
@@ -68,7 +70,7 @@ def stop_after_denial(user: User, request: ApprovalRequest) -> None:
     """The second half of Deny and stop, inside the transaction of the denial."""
     assert request.thread
     message, told_to_model = stopped_by(user.username, request.tool, request.reason)
-    thread = _cancel(user, locked(user, request.thread), message, told_to_model)
+    thread = _cancel(user.actor, locked(user, request.thread), message, told_to_model)
     store = ThreadStore(thread)
     for call in store.find_calls("c.id = %s AND c.status = 'cancelled'", [request.call_id]):
         call.status, call.author, call.notes.reason = "denied", user.actor, request.reason
@@ -76,7 +78,7 @@ def stop_after_denial(user: User, request: ApprovalRequest) -> None:
         store.save_call(call)
 
 
-def _cancel(user: User, thread: Thread, message: str, told_to_model: str) -> Thread:
+def _cancel(by: Actor, thread: Thread, message: str, told_to_model: str) -> Thread:
     store = ThreadStore(thread)
     # A thread can be cancelled even if its agent is gone, or its state takes nothing more.
     with suppress(Conflict, StateError), store.transaction():
@@ -85,7 +87,7 @@ def _cancel(user: User, thread: Thread, message: str, told_to_model: str) -> Thr
     with suppress(Conflict):
         _leave_stop_notice(thread, message)
     thread.epoch += 1
-    end_thread(user.actor, thread, Status.CANCELLED, message)
+    end_thread(by, thread, Status.CANCELLED, message)
     thread.save(update_fields=["epoch", *ENDING_FIELDS])
     return thread
 

@@ -46,6 +46,7 @@ def fork_thread(
         source = locked(user, source)  # with every secret that the checkpoint can hold
     inherited = [
         "agent",
+        "agent_source",
         "engine",
         "scripted",
         "team_id",

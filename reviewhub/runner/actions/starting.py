@@ -62,6 +62,7 @@ def start_thread(
     thread = Thread(
         agent=offered.name,
         agent_version=offered.version,
+        agent_source=offered.source,
         engine=offered.engine,
         scripted=will_be_scripted(offered.name),
         team=team,

@@ -13,7 +13,8 @@ log = logging.getLogger("reviewhub.runtime")
 @dataclass
 class LoadNotes:
     warnings: list[str] = field(default_factory=list)
-    read_again: list[Event] = field(default_factory=list)  # once any is set, the file would differ
+    # Each is set when a server that was down is back, so that the file is loaded again.
+    read_again: list[Event] = field(default_factory=list)
 
 
 _current: ContextVar[LoadNotes | None] = ContextVar("reviewhub_load_notes", default=None)

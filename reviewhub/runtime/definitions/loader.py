@@ -33,6 +33,7 @@ class Offered:
     file: str
     version: str
     description: str
+    source: str = ""  # of a hosted graph, whose name can change: "file.py:variable"
 
 
 @dataclass(frozen=True)
@@ -57,35 +58,38 @@ class Catalog:
     errors: list[LoadError] = field(default_factory=list)
     # Likely mistakes in files that did load. A file may have meant it, so nothing fails on these.
     warnings: list[LoadError] = field(default_factory=list)
-    # Names that work and are not listed: those by which version 0.1 offered hosted graphs. Where
-    # several files use one, it meant the first.
-    former: dict[str, list[Offered]] = field(default_factory=dict)
-    # Looks for such a name in the files that were not read.
+    # Hosted graphs by the names that work beside the listed ones. Several may share one.
+    unlisted: dict[str, list[Offered]] = field(default_factory=dict)
+    # Adds to those, from the files that were not read.
     search_unread: Callable[[str], None] = lambda _: None
     read_again: list[Event] = field(default_factory=list)  # see `LoadNotes`
     settings_files: list[Path] = field(default_factory=list)  # read, though not imported
 
-    def find(self, name: str, version: str = "") -> Offered | None:
-        """`version` is that of a thread's agent. It tells apart the files that share a name."""
-        if name in self.agents:
-            return self.agents[name]
-        if name not in self.former:
+    def find(self, name: str) -> Offered | None:
+        if name not in self.agents and name not in self.unlisted:
             self.search_unread(name)
-        shared = self.former.get(name, [])
-        return next((each for each in shared if each.version == version), next(iter(shared), None))
+        return self.agents.get(name) or next(iter(self.unlisted.get(name, ())), None)
+
+    def find_again(self, name: str, source: str, version: str) -> Offered | None:
+        """The hosted graph that a thread was started on, whichever has its name by now."""
+        self.search_unread(name)
+        if source:
+            return next((each for each in self._all() if each.source == source), None)
+        # Version 0.1 stored no source. Its name was a variable's, in the first file to have one.
+        found = [each for each in self.unlisted.get(name, ()) if each.source.endswith(f":{name}")]
+        same_file = [each for each in found if each.version == version]
+        return next(iter(same_file + found), None) or self.find(name)
 
     def by_any_name(self) -> dict[str, Offered]:
-        unlisted = self.former.keys() - self.agents.keys()
-        return self.agents | {name: self.former[name][0] for name in sorted(unlisted)}
+        others = sorted(self.unlisted.keys() - self.agents.keys())
+        return self.agents | {name: self.unlisted[name][0] for name in others}
 
-    def other_names(self, agent: Offered) -> dict[str, bool]:
-        """Each other name that leads to this agent, and whether it leads to no other."""
-        holders = {**self.former, **{name: [each] for name, each in self.agents.items()}}
-        return {
-            name: len(found) == 1
-            for name, found in holders.items()
-            if name != agent.name and any(each.target is agent.target for each in found)
-        }
+    def names_of(self, agent: Offered) -> set[str]:
+        return {each.name for each in self._all() if each.target is agent.target}
+
+    def _all(self) -> list[Offered]:
+        unlisted = (each for shared in list(self.unlisted.values()) for each in shared)
+        return [*self.agents.values(), *unlisted]
 
 
 class GraphFinder(Protocol):

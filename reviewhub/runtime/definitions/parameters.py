@@ -25,6 +25,7 @@ from reviewhub.runtime.definitions.argument_values import (
 )
 from reviewhub.runtime.definitions.context import is_context
 from reviewhub.runtime.definitions.json_in_text import with_json_decoded
+from reviewhub.runtime.definitions.schema_unions import with_parameters_on_top
 from reviewhub.runtime.definitions.unset_fields import filled_in
 
 _CONFIG = ConfigDict(extra="forbid", allow_inf_nan=False, validate_default=False)
@@ -37,9 +38,9 @@ class Parameters:
     context: str | None = None  # the parameter that takes `ctx`
 
     def __init__(self, schema: dict[str, Any], description: str) -> None:
-        self.schema = schema
+        self.schema, self._as_given = with_parameters_on_top(schema), schema
         self.description = description
-        self.names: list[str] = list(schema.get("properties", {}))
+        self.names: list[str] = list(self.schema.get("properties", {}))
 
     def validate(self, given: dict[str, Any]) -> dict[str, Any]:
         """The arguments as JSON, with the parameters' defaults: what is shown, and what runs."""
@@ -70,13 +71,13 @@ class Parameters:
             return {}
 
     def _validate(self, given: dict[str, Any]) -> dict[str, Any]:
-        check_against(self.schema, given, "Invalid arguments")
+        check_against(self._as_given, given, "Invalid arguments")
         valid = dict(given)
         for name, spec in self.schema.get("properties", {}).items():
             if name not in given and isinstance(spec, dict) and spec.get("default") is not None:
                 # A default may only be a description, or clash with an argument that was given.
                 with suppress(Invalid):
-                    check_against(self.schema, more := valid | {name: spec["default"]}, "")
+                    check_against(self._as_given, more := valid | {name: spec["default"]}, "")
                     valid = more
         return valid
 

@@ -18,7 +18,6 @@ from reviewhub.runtime.definitions.context import Context, is_context
 from reviewhub.runtime.definitions.executor import executor_for
 from reviewhub.runtime.definitions.parameters import Parameters, SignatureParameters
 from reviewhub.runtime.definitions.retry import Retry, check_retry
-from reviewhub.runtime.definitions.schema_unions import with_parameters_on_top
 from reviewhub.runtime.gate.cards import RISKS
 from reviewhub.runtime.gate.effects.arguments import effects_of
 from reviewhub.runtime.gate.effects.entries import DECLARED_ROLES, Roles
@@ -166,7 +165,7 @@ class Tool:
         **options: Unpack[ToolOptions],
     ) -> "Tool":
         """A tool whose parameters are given as JSON Schema. `fn` takes them by keyword."""
-        return cls(name, fn, Parameters(with_parameters_on_top(schema), description), options)
+        return cls(name, fn, Parameters(schema, description), options)
 
     def __repr__(self) -> str:
         return f"<Tool {self.name}>"

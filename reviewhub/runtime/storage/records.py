@@ -1,6 +1,6 @@
 """The plain data that passes between the runtime and whatever stores it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -48,6 +48,7 @@ class ThreadInfo:
     context: dict[str, Any] = field(default_factory=dict)
     given_secrets: dict[str, Any] = field(default_factory=dict)  # `secrets` hides their values
     shared_session: str = ""  # if its grants cover the calls of other threads too
+    other_names: Sequence[str] = ()  # by which rules and halts may know a hosted graph
 
     @property
     def grants_key(self) -> str:

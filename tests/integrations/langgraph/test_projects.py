@@ -8,13 +8,13 @@ import textwrap
 import pytest
 
 from reviewhub.approvals.actions import halt, save_rule
-from reviewhub.approvals.models import Halt
 from reviewhub.integrations.langgraph.finding import Finder
 from reviewhub.refusals import Invalid
 from reviewhub.runner.actions import start_thread
 from reviewhub.runner.agent_files import AgentFiles
 from reviewhub.runtime.definitions.loader import load_folder
 from reviewhub.runtime.gate.rules.spec import Spec
+from reviewhub.threads.models import Thread
 
 BUILD = """
 from typing import TypedDict
@@ -116,6 +116,7 @@ def test_a_change_to_its_code_or_its_settings_is_noticed(load, said, tmp_path):
 
 FACTORIES = """
 from contextlib import asynccontextmanager, contextmanager
+from contextvars import ContextVar
 from langgraph_sdk.runtime import ServerRuntime
 from _parts import build, saying
 
@@ -131,6 +132,13 @@ def needy(config):
 def by_runtime(runtime: ServerRuntime):
     return saying(runtime.execution_runtime and runtime.context["who"])
 
+@contextmanager
+def traced():
+    tracer = ContextVar("tracer")
+    token = tracer.set("on")
+    yield build(lambda state: {"said": tracer.get()})
+    tracer.reset(token)
+
 @asynccontextmanager
 async def held(config):
     is_open = [True]
@@ -141,7 +149,8 @@ async def held(config):
 
 @pytest.mark.parametrize(
     ("name", "expected"),
-    {"plain": "plain", "awaited": "Ada", "needy": "Ada", "by_runtime": "Ada", "held": True}.items(),
+    [("plain", "plain"), ("traced", "on"), ("held", True)]
+    + [(name, "Ada") for name in ("awaited", "needy", "by_runtime")],
 )
 def test_a_factory_makes_each_runs_graph(load, said, reviewer, name, expected):
     settings = {"graphs": {"made": f"./make.py:{name}"}}
@@ -183,16 +192,23 @@ def test_broken_settings_are_named(load, text, problem):
     assert problem in str(*load({"langgraph.json": text}).errors)
 
 
-def test_in_a_project_the_names_of_0_1_still_work(load, said):
-    catalog = load(
+def test_in_a_project_the_names_and_threads_of_0_1_still_work(load, said, inline, reviewer):
+    load({"older.py": BUILD + "older = asking('older')\nother = saying('other')"})
+    waiting = start_thread(reviewer, "older", {})
+    inline.run()
+    Thread.objects.update(agent_source="")  # as version 0.1 left it
+    load(
         {
-            "langgraph.json": {"graphs": {"main": "./main.py:app"}},
+            "langgraph.json": {"graphs": {"older": "./main.py:app"}},
             "main.py": BUILD + "app = saying('main')",
-            "older.py": BUILD + "older = saying('older')",
+            "reset.py": "typo = 1\nraise SystemExit('a script must not be run')",
         }
     )
-    assert (list(catalog.agents), list(catalog.former)) == (["main"], ["app"])
-    assert (said("app"), said("older")) == ("main", "older")
+    with pytest.raises(Invalid, match="no agent 'typo'"):
+        said("typo")
+    inline.decide(reviewer, inline.pending(waiting)[0])
+    assert (inline.state(waiting), inline.catalog.errors) == ({"said": "older"}, [])
+    assert [said(name) for name in ("app", "older", "other")] == ["main", "main", "other"]
 
 
 def test_in_a_plain_folder_a_shared_variable_gives_way_to_its_files_name(load, said):
@@ -218,26 +234,45 @@ def test_in_a_plain_folder_a_shared_variable_gives_way_to_its_files_name(load, s
     assert [said(name) for name in ("graph", "sub", "app")] == ["billing", "mail", 1]
 
 
-def test_a_waiting_thread_keeps_its_graph_when_another_file_takes_its_name(load, inline, reviewer):
-    load({"mail.py": BUILD + "graph = asking('mail')"})
-    thread = start_thread(reviewer, "graph", {})
+@pytest.mark.parametrize(
+    ("name", "change"),
+    [
+        ("app", {"billing.py": BUILD + "app = asking('billing')"}),
+        ("mail", {"zoo.py": "a syntax error"}),
+    ],
+)
+def test_a_waiting_thread_keeps_its_graph_whatever_its_neighbours_do(
+    load, inline, reviewer, name, change
+):
+    load({"mail.py": BUILD + "app = asking('mail')", "zoo.py": BUILD + "app = asking('zoo')"})
+    thread = start_thread(reviewer, name, {})
     inline.run()
-    load({"billing.py": BUILD + "graph = asking('billing')"})
+    load({**change, "mail.py": BUILD + "app = asking('mail')  # edited"})
     inline.decide(reviewer, inline.pending(thread)[0])
     assert inline.state(thread) == {"said": "mail"}
 
 
-@pytest.mark.parametrize("rule", [{"agent": "graph"}, {"condition": 'agent == "graph"'}])
-def test_rules_and_halts_on_the_older_name_still_hold(load, inline, team, team_admin, rule):
+@pytest.mark.parametrize(
+    ("rule", "status"),
+    [
+        ({"effect": "deny", "agent": "graph"}, "cancelled"),
+        ({"effect": "deny", "agent": "*", "condition": 'agent == "graph"'}, "cancelled"),
+        ({"effect": "allow", "tool": "send", "condition": 'agent != "graph"'}, "waiting"),
+        ({"effect": "allow", "tool": "send", "agent": "mail"}, "done"),
+    ],
+)
+def test_rules_on_its_variables_name_still_hold(load, inline, team, team_admin, rule, status):
+    load({"mail.py": BUILD + "graph = asking('sent')"})
+    save_rule(team_admin, Spec(name="rule", team=team.slug, outside=True, **rule))
+    thread = start_thread(team_admin, "mail", {})
+    inline.run()
+    assert inline.status(thread) == status
+
+
+def test_so_does_a_halt(load, inline, team, team_admin):
     load({"mail.py": BUILD + "graph = asking('sent')"})
     halt(team_admin, team, "graph")
-    held = start_thread(team_admin, "mail", {})
+    thread = start_thread(team_admin, "mail", {})
     inline.run()
-    inline.decide(team_admin, inline.pending(held)[0])
-    assert "halted" in (inline.status(held) and held.note)
-    Halt.objects.all().delete()
-
-    save_rule(team_admin, Spec(name="no", team=team.slug, effect="deny", outside=True, **rule))
-    denied = start_thread(team_admin, "mail", {})
-    inline.run()
-    assert (inline.status(denied), inline.pending(denied)) == ("cancelled", [])
+    inline.decide(team_admin, inline.pending(thread)[0])
+    assert "halted" in Thread.objects.get().note

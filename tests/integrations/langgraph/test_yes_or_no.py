@@ -23,7 +23,7 @@ def mailer(value=None, node=None, graph=None):
     return builder.compile().with_config(metadata=graph or {})
 
 
-@pytest.mark.parametrize("where", ["value", "node", "graph"])
+@pytest.mark.parametrize("where", ["node", "graph"])
 @pytest.mark.parametrize(("decision", "got"), [("allow_once", True), ("deny", {"why": "Late."})])
 def test_the_graph_says_what_each_button_resumes_with(inline, start, lead, where, decision, got):
     thread = start(mailer(**{where: VALUES}), {})
@@ -33,6 +33,12 @@ def test_the_graph_says_what_each_button_resumes_with(inline, start, lead, where
     assert card.note == 'Allow resumes the graph with true, and Deny with {"why":"{reason}"}.'
     inline.decide(lead, card, decision, reason="Late.")
     assert (inline.status(thread), inline.state(thread)["log"]) == ("done", [got])
+
+
+def test_the_interrupts_own_value_has_no_say(inline, start, lead):
+    thread = start(mailer(value={"reviewhub": {"allow": False, "deny": True}}, node=VALUES), {})
+    inline.decide(lead, inline.pending(thread)[0], "deny")
+    assert inline.state(thread)["log"] == [{"why": ""}]
 
 
 def test_a_deny_rule_resumes_it_as_a_denial(inline, start, team, team_admin):

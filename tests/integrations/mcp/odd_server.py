@@ -4,6 +4,7 @@ import json
 import os
 import sys
 import threading
+import time
 from pathlib import Path
 
 LOG = Path(sys.argv[1])
@@ -38,9 +39,9 @@ SCHEMAS = {
     "write_file": taking(path=TEXT, content=TEXT),
     "edit_file": taking(path=TEXT, edits={"type": "array"}),
     "read_file": taking(path=TEXT),
-    **dict.fromkeys(["weather", "sign_in", "ask", "hold"], taking()),
+    **dict.fromkeys(["weather", "sign_in", "ask", "hold", "hang"], taking()),
 }
-held, refused = {}, 0
+held = {}
 
 
 def send(**message):
@@ -49,6 +50,12 @@ def send(**message):
 
 def say(id, text, **more):
     send(id=id, result={"content": [{"type": "text", "text": text}], **more})
+
+
+def answer_on_release(id):
+    while not LOG.with_name("release").exists():
+        time.sleep(0.01)
+    say(id, "Held.")
 
 
 def call(id, name, arguments):
@@ -67,7 +74,8 @@ def call(id, name, arguments):
         send(id=f"q{id}", method="elicitation/create", params=question)
     elif name == "hold":
         held["hold"] = id
-    else:
+        threading.Thread(target=answer_on_release, args=[id]).start()
+    elif name != "hang":
         say(id, json.dumps(arguments, ensure_ascii=False))
 
 
@@ -79,8 +87,6 @@ for line in sys.stdin:
         send(id=id, result={"protocolVersion": "2025-11-25", **about})
     elif method == "tools/list" and "hold" in held:
         send(id=id, error={"code": -32603, "message": "Busy."})
-        if (refused := refused + 1) == 2:  # the client now gives up on this process
-            threading.Timer(0.3, say, [held.pop("hold"), "Held."]).start()
     elif method == "tools/list":
         tools = [
             {"name": name, "description": f"<b>Does</b> {name}.", "inputSchema": schema}

@@ -90,7 +90,9 @@ def test_a_failed_listing_leaves_another_threads_call_running(odd):
     with ThreadPoolExecutor() as pool:
         held = pool.submit(odd.told, "hold", {})
         wait_until(odd.runs)
-        assert (odd.told("a_b", {}), held.result()) == ("{}", "Held.")
+        assert odd.told("a_b", {}) == "{}"  # on a second process, since the first cannot list
+        odd.log.with_name("release").touch()
+        assert held.result() == "Held."
 
 
 def test_a_question_on_an_open_call_is_a_card(odd):
@@ -104,6 +106,13 @@ def test_a_question_on_an_open_call_is_a_card(odd):
         {"action": "decline"},
     ]
     assert odd.runs() == ["ask", "ask"]
+
+
+def test_a_question_is_refused_if_it_may_be_about_a_call_that_was_given_up(odd):
+    odd.agent = Agent("odd", instructions="", tools=mcp_tools(odd.command, timeout=0.5))
+    assert odd.run(call("hang"), rules=ALLOW_ALL).pending[0].kind == "unknown_outcome"
+    assert odd.told("ask", {}) == "null"
+    assert odd.run(call("ask"), rules=ALLOW_ALL).pending[0].kind == "question"
 
 
 def test_if_that_call_is_lost_a_person_decides_whether_to_send_it_again(odd):
@@ -140,7 +149,10 @@ def test_a_file_tools_card_has_effects_a_diff_and_the_servers_words(odd, inline,
 
     (odd.files / "a.txt").write_text("changed\ntwo\n")
     inline.decide(lead, edit)
-    assert odd.runs() == []
+    assert (odd.runs(), " changed\n" in inline.pending(edit.thread)[-1].details["diff"]) == (
+        [],
+        True,
+    )
 
 
 def test_bad_tools_are_reported_and_a_server_that_was_down_is_tried_again(tmp_path, settings):

@@ -121,7 +121,7 @@ def test_the_python_client_makes_an_allowed_an_edited_and_a_denied_call(shop, ho
         deciding.result()
     shop.check_three([(each.is_error, each.content[0].text) for each in results])
     assert results[0].structured_content == {"paid": 5}
-    assert progress
+    assert progress[0] in ("It is under way.", "It is waiting for a reviewer.")
 
 
 @pytest.fixture(scope="module")
@@ -206,11 +206,17 @@ def test_a_client_that_cannot_wait_is_told_to_come_back(shop):
             assert not (await client.call_tool(**THREE[0])).is_error
             again = asyncio.create_task(client.call_tool(**THREE[0]))  # a new call, by now
             shop.rae.api.decide(await shop.card())
-            while (await again).is_error:
+            while "no result yet" in (await again).content[0].text:
                 again = client.call_tool(**THREE[0])
 
     asyncio.run(use())
     assert shop.paid() == ["ann 5"] * 2
+
+
+def requests_waiting():
+    from reviewhub.integrations.toolboxes.models import ToolboxRequest
+
+    return ToolboxRequest.objects.filter(state="waiting").count()
 
 
 def test_a_request_that_is_sent_twice_runs_once(shop):
@@ -220,6 +226,7 @@ def test_a_request_that_is_sent_twice_runs_once(shop):
 
     with ThreadPoolExecutor() as pool:
         at_once = [pool.submit(send) for _ in range(2)]
+        wait_until(lambda: shop.hub.call(requests_waiting) == 2)
         shop.rae.api.decide(shop.rae.api.wait_for_request())
         assert all('"paid":5' in each.result() for each in at_once)
     assert ('"paid":5' in send(), shop.paid()) == (True, ["ann 5"])

@@ -178,7 +178,7 @@ class InToolbox(OnTheHub):
         offered = self.inline.catalog.toolboxes["shop"] = Offered(
             "shop", TOOLBOX, box, "", "v1", ""
         )
-        self.client = toolbox_calls.Caller(self.people["bot"], offered, "session")
+        self.client = toolbox_calls.Client(self.people["bot"], offered, "session")
         self.to_send = list(amounts)
         self.go_on()
 

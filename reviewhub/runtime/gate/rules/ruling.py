@@ -1,6 +1,6 @@
 """What the rules together say of a call: deny beats ask, and ask beats allow."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
@@ -38,20 +38,22 @@ class ActiveRule:
     id: int
     version: int
     spec: Spec
-    calls_agent: str = ""  # the name by which it knows the agent, if that has several
+    agent_name: str = ""  # to try it with, in place of the one that the thread was started by
 
-    def about_agent(self, agent: str, other_names: Mapping[str, bool]) -> "ActiveRule":
-        """The rule, set to use whichever of the agent's names it was written with.
+    def for_agent(self, name: str, other_names: Sequence[str]) -> list["ActiveRule"]:
+        """Itself, and a copy for each of the agent's other names that it was written with.
 
-        An allow rule takes no name that another agent shares.
+        An allow rule gets no copy. If its condition has such a name, it may mean to leave the
+        agent out, so it is dropped.
         """
         spec = self.spec
-        usable = (name for name, is_own in other_names.items() if is_own or spec.effect != "allow")
-        for name in (agent, *usable) if other_names else ():
-            quoted = f'"{name}"' in spec.condition or f"'{name}'" in spec.condition
-            if spec.covers_agent(name) and (spec.agent or quoted):
-                return replace(self, calls_agent=name)
-        return self
+        quoted = [
+            n for n in other_names if f'"{n}"' in spec.condition or f"'{n}'" in spec.condition
+        ]
+        if spec.effect == "allow":
+            return [] if quoted and name not in spec.condition else [self]
+        selected = [n for n in other_names if spec.covers_agent(n) and not spec.covers_agent(name)]
+        return [self, *(replace(self, agent_name=n) for n in dict.fromkeys(quoted + selected))]
 
     @property
     def actor(self) -> Actor:
@@ -71,7 +73,7 @@ def rule_on(rules: Iterable[ActiveRule], given: Facts) -> Ruling | None:
     matched: list[Spec] = []  # those in `asking` whose condition surely holds
     for rule in rules:
         spec = rule.spec
-        facts = replace(given, agent=rule.calls_agent) if rule.calls_agent else given
+        facts = replace(given, agent=rule.agent_name) if rule.agent_name else given
         condition = condition_for(spec, facts.agent, facts.tool)
         if condition is None:
             continue
@@ -132,7 +134,7 @@ def _strictest(asking: list[tuple[ActiveRule, str]]) -> Ruling:
         min((spec.deadline for spec in specs if spec.deadline), default=None),
     )
     author = max((rule for rule, _ in asking), key=_demands)
-    return Ruling("ask", author.actor, " ".join(note for _, note in asking), terms)
+    return Ruling("ask", author.actor, " ".join(dict.fromkeys(note for _, note in asking)), terms)
 
 
 def _demands(rule: ActiveRule) -> tuple[int, ...]:

@@ -1,4 +1,4 @@
-"""Carries a call through the questions that its server asks. Each becomes a card.
+"""Makes one call to a server's tool. Each question that the server asks becomes a card.
 
 A tool's body runs again from its top when a card is answered. So each *round* of questions is kept
 in the call's notes, and the request that led to it is never sent twice.
@@ -38,7 +38,7 @@ class ServerTool:
             if isinstance(reply, types.CallToolResult):
                 return reply
             if len(rounds) == _MOST_ROUNDS:
-                raise UnknownOutcome(f"The MCP server still had questions after {len(rounds)}")
+                raise UnknownOutcome(f"The MCP server asked over {len(rounds)} rounds of questions")
             rounds.append(_round_of(reply))
             _store(rounds)
             answers.append(self._answers_to(rounds[-1]))
