@@ -210,7 +210,7 @@ def _as_proposed(call: PastCall, tool: KnownTool | None) -> tuple[Proposal, Poli
     cwd = told.get("cwd") or details.get("cwd")
     asks, read_only = event.actor_kind != "tool", told.get("read_only", False)
     if event.thread:
-        place = workspace()
+        place = (tool.place if tool else None) or workspace()
         tool = tool or KnownTool(event.tool, None, told.get("risk", "medium"), read_only, asks)
         effects = effects_of(tool.roles, call.arguments, place)
         risk, keys = risk_of(effects, at_least=tool.risk), CallKeys((), {})

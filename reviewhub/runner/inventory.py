@@ -44,7 +44,13 @@ def _known(tool: Tool) -> KnownTool:
     closed = names or tool._parameters.schema.get("additionalProperties") is False
     arguments = names if closed else None
     return KnownTool(
-        tool.name, arguments, declared.risk, declared.read_only, declared.ask, declared.roles
+        tool.name,
+        arguments,
+        declared.risk,
+        declared.read_only,
+        declared.ask,
+        declared.roles,
+        tool._place,
     )
 
 

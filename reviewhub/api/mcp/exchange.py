@@ -46,6 +46,10 @@ class Exchange:
         self._client_left = asyncio.Event()
 
     async def serve(self, scope: AsgiScope, receive: Receive, send: Send) -> None:
+        if scope["method"] == "DELETE":
+            await in_worker(calls.end_session, self.client)
+            await send({"type": "http.response.start", "status": 204, "headers": []})
+            return await send({"type": "http.response.body"})
         body = await _body_of(receive)
         match _parsed(body):
             case {"method": "initialize"}:

@@ -22,7 +22,10 @@ INSTRUCTIONS = (
 )
 _AGAIN = "Send the call again with exactly the same arguments to get its result. It runs only once."
 OUTAGE = f"The hub's database cannot be reached. {_AGAIN}"
-_REPEAT = "This is the result of the same call, which was sent earlier. It has not been run again."
+_REPEAT = (
+    "This is the result of the same call, sent earlier. It ended at {:%H:%M:%S %Z on %d %B}. "
+    "It has not been run again. Sending it once more would run it again."
+)
 
 
 def listing(toolbox: Toolbox) -> types.ListToolsResult:
@@ -45,7 +48,7 @@ def error(text: str) -> types.CallToolResult:
 
 
 def not_yet(status: str) -> types.CallToolResult:
-    return error(f"There is no result yet. {status} {_AGAIN}")
+    return error(f"There is no result yet. {status.rstrip('.')}. {_AGAIN}")
 
 
 def status_of(row: ToolboxCall) -> str:
@@ -53,8 +56,10 @@ def status_of(row: ToolboxCall) -> str:
     thread = _thread_of(row)
     if not thread.active:
         return ""
-    is_asking = thread.status == Status.WAITING
-    return thread.note or ("It is waiting for a reviewer." if is_asking else "It is under way.")
+    awaited = {Status.WAITING.value: "a reviewer", Status.QUEUED.value: "a runner"}.get(
+        thread.status
+    )
+    return thread.note or (f"It is waiting for {awaited}." if awaited else "It is under way.")
 
 
 def result_of(row: ToolboxCall, is_repeat: bool) -> types.CallToolResult:
@@ -67,7 +72,7 @@ def result_of(row: ToolboxCall, is_repeat: bool) -> types.CallToolResult:
     told = thread.mask(transcript.result_with_remarks({"id": ""}, call, thread.error))
     blocks = [_as_content(each, thread) for each in transcript.blocks_of(told)]
     if is_repeat:
-        blocks.append(types.TextContent(text=_REPEAT))
+        blocks.append(types.TextContent(text=_REPEAT.format(thread.updated_at)))
     is_data = call and call.status == "done" and type(call.result) is dict
     data = call.result if call and is_data and not any(media.references_in(call.result)) else None
     return types.CallToolResult(

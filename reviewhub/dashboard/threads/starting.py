@@ -1,10 +1,14 @@
 """The New thread page."""
 
-from django.http import HttpResponse
+from typing import Any
+
+from django.forms import ValidationError
+from django.http import HttpResponse, QueryDict
 from django.shortcuts import render
 from django.views.decorators.http import require_http_methods
 
 from reviewhub.accounts import access
+from reviewhub.dashboard.inbox.fields import BLANK, Json
 from reviewhub.dashboard.pages import PageRequest, page
 from reviewhub.dashboard.threads.forms import InputForm, new_id
 from reviewhub.dashboard.threads.thread_page import go_to
@@ -21,7 +25,9 @@ def start(request: PageRequest) -> HttpResponse:
         data = request.POST
         agent = agent_named(data.get("agent"))
         input, team = InputForm(agent, data).input(request.FILES), data.get("team")
-        return go_to(request, start_thread(request.user, agent.name, input, team, new_id(data)))
+        given = _context_in(data)
+        thread = start_thread(request.user, agent.name, input, team, new_id(data), context=given)
+        return go_to(request, thread)
     name = request.GET.get("agent") or next(iter(catalog().agents), "")
     try:
         chosen = agent_named(name)
@@ -40,3 +46,11 @@ def start(request: PageRequest) -> HttpResponse:
         "scripted": chosen and clients.will_be_scripted(chosen.name),
     }
     return render(request, "threads/start.html", context)
+
+
+def _context_in(data: QueryDict) -> Any:
+    try:
+        value = Json().clean(data.get("context"))
+    except ValidationError as error:
+        raise Invalid(f"Context: {error.messages[0]}") from None
+    return None if value is BLANK else value

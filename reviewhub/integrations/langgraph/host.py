@@ -15,7 +15,7 @@ from langgraph.errors import GraphDrained
 from langgraph.runtime import RunControl, Runtime
 from langgraph.types import Command, Interrupt
 
-from reviewhub.integrations.langgraph import factories, graphs, history_edits
+from reviewhub.integrations.langgraph import factories, graphs, history_edits, unsaved_subgraphs
 from reviewhub.integrations.langgraph.asking import InterruptDesk
 from reviewhub.integrations.langgraph.checkpoint_copies import (
     UNAPPLIED,
@@ -122,6 +122,9 @@ class Host:
         self.context = as_context(source, work.thread.context)
         self.configurable = as_configurable(work.thread.context, self.context)
         self.saver = HostedSaver(self)
+        # In strict mode, these are the classes of its own state. A copy of the graph forgets them.
+        if own_classes := getattr(source, "_serde_allowlist", None):
+            self.saver.serde = self.saver.with_allowlist(own_classes).serde
         store = memory if source.store is None else source.store
         copy = source.copy({"checkpointer": self.saver, "store": store})
         self.graph = copy.with_config(configurable=self.configurable)
@@ -130,6 +133,7 @@ class Host:
 
     def to_end(self) -> None:
         prove_wrapped()
+        unsaved_subgraphs.allow()
         offers: Counter[tuple[Any, ...]] = Counter()
         while True:
             self.work.waits.clear()  # whatever still waits says so again below

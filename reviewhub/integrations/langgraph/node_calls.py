@@ -155,3 +155,4 @@ class GatedNodeCall(NodeCall):
         if getattr(output, "content", None) != result or output.artifact is not None:
             encoding, data = self.serde.dumps_typed(output)
             call.notes.output = [encoding, b64encode(data).decode(), self.error is not None]
+            call.notes.result_is_partial = True

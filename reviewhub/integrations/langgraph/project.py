@@ -107,6 +107,9 @@ class Project:
                 raise DefinitionError(f"{env} must be readable UTF-8 text. {error}") from None
         if not isinstance(env, dict):
             raise DefinitionError('"env" must be the name of a file, or an object.')
+        for name in _variables_set - env.keys():
+            os.environ.pop(name, None)
+            _variables_set.discard(name)
         for name, value in env.items():
             is_free = name not in os.environ or name in _variables_set
             if is_free and value is not None and not name.startswith("REVIEWHUB_"):

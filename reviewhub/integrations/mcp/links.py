@@ -19,6 +19,7 @@ Transport = Callable[[], AbstractAsyncContextManager[Any]]
 
 CONNECT_SECONDS = 30.0
 _MOST_PAGES = 100
+_LARGEST_REPLY = 64 * 2**20  # bytes. The client's own limit is less than one picture can take
 
 
 def over_stdio(parameters: StdioServerParameters) -> Transport:
@@ -31,7 +32,12 @@ def over_http(url: str, headers: dict[str, str], **options: Any) -> Transport:
         timeout = httpx2.Timeout(CONNECT_SECONDS, read=None)  # each call has its own limit
         async with (
             httpx2.AsyncClient(headers=headers, timeout=timeout, **options) as http,
-            streamable_http_client(url, http_client=http, keep_open_on_network_error=True) as pair,
+            streamable_http_client(
+                url,
+                http_client=http,
+                max_sse_event_size=_LARGEST_REPLY,
+                keep_open_on_network_error=True,
+            ) as pair,
         ):
             yield pair
 

@@ -18,6 +18,7 @@ from reviewhub.integrations.mcp.connection import cause_of, innermost
 from reviewhub.integrations.mcp.links import over_http
 
 _AGAIN = "If the call had begun, sending it again with the same arguments gets its result."
+_REFUSED = (400, 401, 403, 404, 405, 413, 501)  # after these statuses nothing has run
 
 
 def make_parser() -> argparse.ArgumentParser:
@@ -51,6 +52,10 @@ class Bridge:
         server = Server("ReviewHub", on_list_tools=self._list, on_call_tool=self._call)
         async with stdio_server() as (incoming, outgoing):
             await server.run(incoming, outgoing, server.create_initialization_options())
+        # This withdraws the cards of calls that the client was told to send again.
+        with suppress(httpx2.HTTPError):
+            async with httpx2.AsyncClient(headers=self.headers, timeout=2) as http:
+                await http.delete(self.url)
 
     async def _list(self, context: Any, params: Any) -> types.ListToolsResult:
         async with self._hub(context) as hub:
@@ -74,10 +79,9 @@ class Bridge:
         refusals: list[str] = []
 
         async def note_refusal(response: httpx2.Response) -> None:
-            if response.status_code in (401, 403, 404, 501):
+            if response.status_code in _REFUSED or response.is_redirect:
                 await response.aread()
-                with suppress(LookupError, TypeError, ValueError):
-                    refusals.append(response.json()["error"]["message"])
+                refusals.append(_reason_in(response))
 
         transport = over_http(self.url, self.headers, event_hooks={"response": [note_refusal]})
         client = context.session.client_params
@@ -90,9 +94,17 @@ class Bridge:
                 yield hub
         except Exception as error:
             cause = innermost(error)
-            if refusals:
-                raise MCPError(types.INVALID_REQUEST, f"The hub refused: {refusals[0]}") from None
             if isinstance(cause, MCPError) and cause.code == types.INVALID_PARAMS:
                 raise cause from None
+            if refusals:
+                raise MCPError(types.INVALID_REQUEST, f"The hub refused: {refusals[-1]}") from None
             message = f"The hub gave no answer: {cause_of(error).rstrip('.')}."
             raise MCPError(types.INTERNAL_ERROR, message) from None
+
+
+def _reason_in(response: httpx2.Response) -> str:
+    with suppress(ValueError):
+        match response.json():
+            case {"error": {"message": message}} | {"message": message}:
+                return str(message)
+    return f"HTTP {response.status_code}. A toolbox's address is like https://HUB/mcp/NAME."

@@ -16,7 +16,8 @@ from django.utils.crypto import salted_hmac
 from reviewhub.accounts.models import User
 from reviewhub.audit import trail
 from reviewhub.integrations.outside.access import team_of
-from reviewhub.integrations.toolboxes.models import State, ToolboxCall, ToolboxRequest
+from reviewhub.integrations.toolboxes.models import Cancellation, State, ToolboxCall, ToolboxRequest
+from reviewhub.refusals import Conflict
 from reviewhub.runner.actions.ending import withdraw_unbegun
 from reviewhub.runner.actions.starting import start_call
 from reviewhub.runtime.basics import codec
@@ -26,7 +27,8 @@ from reviewhub.threads.models import Thread
 
 _WANTED_FOR = timedelta(minutes=5)  # after a client was last heard of
 _RESULT_KEPT_FOR = timedelta(days=1)  # for a client that was not there when it came
-_READ_KEPT_FOR = timedelta(minutes=1)  # an old reading is no use, and reading again is safe
+_READ_KEPT_FOR = timedelta(minutes=1)
+_WANTING = (State.WAITING, State.AWAY)
 _MOST_TRIES = 5  # at starting a call that other requests keep starting first
 
 
@@ -55,11 +57,24 @@ def begin(
     `request_id` is given only where the protocol makes it unique in the session.
     """
     codec.check_input(arguments, "The arguments")
+    key = client.key_of(request_id)
+    cancellations = Cancellation.objects.filter(key=key)
+    if key and cancellations.exists():
+        raise Conflict("This request was cancelled.")
+    request = ToolboxRequest(session=client.shared_session, key=key)
+    is_repeat = _join_or_start(request, client, tool, arguments)
+    if key and cancellations.exists():  # it came meanwhile, and may not have found the request
+        hang_up(request, client.program.actor)
+    return request, is_repeat
+
+
+def _join_or_start(
+    request: ToolboxRequest, client: Client, tool: str, arguments: dict[str, Any]
+) -> bool:
     program, toolbox = client.program, client.toolbox
     asked = codec.digest(program.pk, toolbox.name, tool, arguments)
     # Keyed, or a short secret among the arguments could be guessed from it.
     fingerprint = salted_hmac(__name__, asked, algorithm="sha256").hexdigest()
-    request = ToolboxRequest(session=client.shared_session, key=client.key_of(request_id))
     only_reads = toolbox.target._tools[tool]._declared.read_only
     call = {"tool": tool, "arguments": arguments, "client": program.username}
     context = {"client": client.name} if client.name else {}
@@ -72,20 +87,19 @@ def begin(
 
     for tries_left in reversed(range(_MOST_TRIES)):
         with transaction.atomic():
-            kept_for = _READ_KEPT_FOR if only_reads else _RESULT_KEPT_FOR
-            if earlier := _earlier_call(request, fingerprint, kept_for):
-                return request, _join(request, earlier)
+            if earlier := _earlier_call(request, fingerprint, only_reads):
+                return _join(request, earlier)
         try:
             start_call(program, team_of(program), toolbox, call, request.session, context, tie_to)
             break
         except IntegrityError:
             if not tries_left:
                 raise
-    return request, False
+    return False
 
 
 def _earlier_call(
-    request: ToolboxRequest, fingerprint: str, kept_for: timedelta
+    request: ToolboxRequest, fingerprint: str, only_reads: bool
 ) -> ToolboxCall | None:
     """That of the same request, or else one whose result is owed to its session or to anyone."""
     calls = ToolboxCall.objects.select_for_update(of=["self"]).select_related("thread")
@@ -95,10 +109,18 @@ def _earlier_call(
     open_here = ToolboxRequest.objects.filter(session=request.session).exclude(state=State.CLOSED)
     for owed in (same.filter(pk__in=open_here.values("call")), same.filter(owed=True)):
         for call in owed.order_by("-pk"):
-            if call.thread.active or call.thread.updated_at > timezone.now() - kept_for:
+            if call.thread.active or _is_result_kept(call, only_reads):
                 return call
             _close(call)
     return None
+
+
+def _is_result_kept(call: ToolboxCall, only_reads: bool) -> bool:
+    """Reading again is safe, so a reading is kept only for a client that was told to come back."""
+    age = timezone.now() - call.thread.updated_at
+    if only_reads:
+        return age < _READ_KEPT_FOR and call.requests.filter(state=State.AWAY).exists()
+    return age < _RESULT_KEPT_FOR
 
 
 def _join(request: ToolboxRequest, call: ToolboxCall) -> bool:
@@ -135,18 +157,26 @@ def hang_up(request: ToolboxRequest, by: Actor) -> None:
 
 def cancel(client: Client, request_id: Any) -> None:
     if key := client.key_of(request_id):
+        Cancellation.objects.create(key=key)
         _leave(ToolboxRequest.objects.filter(key=key), client.program.actor)
 
 
+def end_session(client: Client) -> None:
+    if client.session:
+        own = ToolboxRequest.objects.filter(session=client.shared_session)
+        _leave(own.exclude(state=State.CLOSED), client.program.actor)
+
+
 def _leave(requests: QuerySet[ToolboxRequest], by: Actor) -> None:
-    if requests.filter(state=State.WAITING).update(state=State.LEFT):
+    if requests.filter(state__in=_WANTING).update(state=State.LEFT):
         calls = ToolboxCall.objects.filter(pk__in=requests.values("call"))
-        _give_up(calls.exclude(requests__state__in=[State.WAITING, State.AWAY]), by)
+        _give_up(calls.exclude(requests__state__in=_WANTING), by)
 
 
 def give_up_forgotten() -> None:
     """Those whose client never came back, or whose web process ended while it waited."""
     _give_up(ToolboxCall.objects.filter(wanted_until__lt=timezone.now()), CLOCK)
+    Cancellation.objects.filter(at__lt=timezone.now() - _WANTED_FOR).delete()
 
 
 def _give_up(calls: QuerySet[ToolboxCall], by: Actor) -> None:

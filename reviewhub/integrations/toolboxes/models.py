@@ -1,5 +1,6 @@
 from django.db import models
 from django.db.models import Q
+from django.utils import timezone
 
 from reviewhub.threads.models import Thread
 
@@ -60,3 +61,13 @@ class ToolboxRequest(models.Model):
 
     def __str__(self) -> str:
         return f"{self.pk} ({self.state})"
+
+
+class Cancellation(models.Model):
+    """A client's cancel is a request of its own, and can overtake the one that it is about."""
+
+    key = models.CharField(max_length=32, db_index=True)
+    at = models.DateTimeField(default=timezone.now)
+
+    def __str__(self) -> str:
+        return self.key

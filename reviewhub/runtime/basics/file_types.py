@@ -15,6 +15,7 @@ PDF, TEXT = "application/pdf", "text/plain"
 IMAGES = {"image/png": "png", "image/jpeg": "jpg", "image/gif": "gif", "image/webp": "webp"}
 DOCUMENTS = {PDF: "pdf", TEXT: "txt"}
 EXTENSIONS = IMAGES | DOCUMENTS
+_PNG = b"\x89PNG\r\n\x1a\n"
 _ORIENTATION, _QUARTER_TURNS = 274, (5, 6, 7, 8)  # EXIF's tag, and some of its values
 
 
@@ -25,10 +26,11 @@ def check_image(data: bytes, media_type: str) -> tuple[int, int]:
     _check(data, media_type, "An image", IMAGES, limits.IMAGE_BYTES)
     too_wide = TooLarge(f"An image may be at most {limits.IMAGE_PIXELS:,} pixels along each edge.")
     try:
-        with PIL.Image.open(io.BytesIO(data), formats=("PNG", "JPEG", "GIF", "WEBP")) as picture:
+        with PIL.Image.open(
+            io.BytesIO(_without_notes(data)), formats=("PNG", "JPEG", "GIF", "WEBP")
+        ) as picture:
             # Many cameras write MPO, which is a JPEG with further pictures after it.
             found = "image/jpeg" if picture.format == "MPO" else picture.get_format_mimetype()
-            found = "image/png" if found == "image/apng" else found
             size = picture.size
             if found == "image/jpeg" and picture.getexif().get(_ORIENTATION) in _QUARTER_TURNS:
                 size = size[::-1]  # as a browser shows it
@@ -42,6 +44,19 @@ def check_image(data: bytes, media_type: str) -> tuple[int, int]:
     if max(size) > limits.IMAGE_PIXELS:
         raise too_wide
     return size
+
+
+def _without_notes(data: bytes) -> bytes:
+    """A PNG without its optional chunks. Viewers skip a damaged one, where Pillow refuses all."""
+    if not data.startswith(_PNG):
+        return data
+    kept, start = [_PNG], len(_PNG)
+    while start < len(data):
+        end = start + 12 + int.from_bytes(data[start : start + 4])
+        if not data[start + 4 : start + 5].islower():
+            kept.append(data[start:end])
+        start = end
+    return b"".join(kept)
 
 
 def check_document(data: bytes, media_type: str) -> None:

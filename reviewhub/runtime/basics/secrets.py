@@ -1,5 +1,6 @@
 """Hides a thread's secrets wherever they turn up."""
 
+import json
 import operator
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -159,7 +160,7 @@ def _spellings(value: Any) -> Iterator[str]:
         for item in value.values() if isinstance(value, dict) else value:
             yield from _spellings(item)
     elif type(value) in (str, int, float) and len(text := str(value)) >= _SHORTEST:
-        yield from (text, codec.encode(text)[1:-1], repr(text)[1:-1])
+        yield from (text, codec.encode(text)[1:-1], json.dumps(text)[1:-1], repr(text)[1:-1])
         # An HTTP client's error quotes the address that it asked for.
         yield from (quote(codec.clean_text(text), safe=""), quote_plus(codec.clean_text(text)))
 

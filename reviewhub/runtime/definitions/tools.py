@@ -218,6 +218,7 @@ class Tool:
             declared.ask,
             effects,
             keys if declared.session else None,
+            place=self._place,
         )
 
 

@@ -76,7 +76,7 @@ def approval_card(
         note += f" The same call was already started on another branch, {earlier.thread}."
         shown = {"thread": earlier.thread, "status": earlier.status, "result": earlier.result}
         preview = {**preview, "earlier": shown}
-        if earlier.status == "done":
+        if earlier.status == "done" and not earlier.notes.result_is_partial:
             offers.insert(1, "answer")
     # A body that has made calls of its own must make the same ones again, so it takes no edit.
     editable = not (call.attempts and caller.calls_inside(call))

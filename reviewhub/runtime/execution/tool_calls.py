@@ -250,7 +250,7 @@ class ToolCall:
         )
         note = " ".join(filter(None, said))
         card = cards.approval_card(self.caller, self.tool, call, preview, note, earlier)
-        project = project_of(self.work.policy.place)
+        project = project_of(self.work.policy.place_of(proposal))
         card = complete_card(card, proposal, verdict, project, self.work.thread.secrets.mask)
         self._raise_card(card, verdict.ruling)
 

@@ -25,7 +25,7 @@ def try_edit(proposal: Proposal, policy: Policy, mask: Mask) -> EditedCall:
     if isinstance(verdict, Deny):
         return EditedCall(mask(f"The edited call would be denied. {verdict.reason}"))
     asking = verdict.effects if isinstance(verdict, Ask) else ()
-    effects = shown_effects(proposal, asking, project_of(policy.place), mask)
+    effects = shown_effects(proposal, asking, project_of(policy.place_of(proposal)), mask)
     ruling = verdict.ruling if isinstance(verdict, Ask) else None
     set_by_rule = ruling.routing.risk if ruling else ""
     return EditedCall(effects=effects, risk=set_by_rule or proposal.risk)

@@ -33,6 +33,7 @@ class Proposal:
     preview_digest: str = ""  # a digest of what its preview says now
     # The ids of calls that may have had its effect already: on other branches, or with its key.
     repeats: frozenset[int] = frozenset()
+    place: Place | None = None  # where its paths start from, if not where the session's do
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,9 @@ class Policy:
     requester: str = ""  # the username of whoever started the thread, or of the outside agent
     context: dict[str, Any] = field(default_factory=dict)  # what the thread was started with
 
+    def place_of(self, call: Proposal) -> Place:
+        return call.place or self.place
+
     def facts(self, call: Proposal) -> Facts:
         return Facts(
             call.arguments,
@@ -56,7 +60,7 @@ class Policy:
             self.team,
             call.risk,
             call.read_only,
-            self.place,
+            self.place_of(call),
             call.effects,
             self.requester,
             self.context,

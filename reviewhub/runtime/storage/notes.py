@@ -95,6 +95,7 @@ class Notes:
     answered_by: Sequence[Any] = ()  # who answered the question that this call follows
     is_resume: bool = False  # its body is whatever the graph does once it is resumed
     held: bool = False  # it had to wait when its ToolNode was about to run it
+    result_is_partial: bool = False  # the tool also returned a Command or an artifact
     output: Sequence[Any] = ()  # what the tool returned, if more than text, until the graph has it
 
     def to_json(self) -> dict[str, Any]:

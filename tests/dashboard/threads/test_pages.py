@@ -71,7 +71,7 @@ def test_the_start_form_shows_load_errors_and_a_missing_key(as_lead, inline):
 def test_an_agent_in_no_variable_is_a_warning_where_it_is_missed(as_lead, inline):
     inline.catalog.warnings.append(LoadError("shop.py", 3, "The Agent 'shop' is in no variable"))
     text = words(as_lead.get("/threads/-/new/"))
-    assert "Made, but not offered shop.py, line 3" in text
+    assert "Left out, or worth a look shop.py, line 3" in text
     assert "problem" not in text
     refused = as_lead.post("/threads/-/new/", {"agent": "shop"}, headers=HTMX)
     assert "shop.py, line 3" in refused.json()["message"]

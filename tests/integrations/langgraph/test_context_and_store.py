@@ -2,6 +2,7 @@ from dataclasses import dataclass
 
 import pytest
 from django.core.management import call_command
+from django.urls import reverse
 from langgraph.graph import START, StateGraph
 from langgraph.runtime import Runtime
 from langgraph.store.memory import InMemoryStore
@@ -12,6 +13,7 @@ from reviewhub.integrations.langgraph.models import SavedCheckpoint
 from reviewhub.integrations.langgraph.store import TeamStore
 from reviewhub.refusals import Invalid
 from reviewhub.runner.actions import fork_thread
+from reviewhub.threads.models import Thread
 from tests.integrations.langgraph.graphs import Notes, chain, host
 from tests.support.people import member
 
@@ -107,3 +109,12 @@ def test_the_store_also_takes_plain_text_as_some_projects_give_it(team):
     store = TeamStore(team.pk, lambda job: job())
     store.put(("notes",), "key", "text")
     assert [each.value for each in store.search(())] == ["text"]
+
+
+def test_the_start_form_takes_a_context(inline, start, lead, client):
+    start(reading(AsModel), {})
+    client.force_login(lead)
+    for id, context in (("bad", "{limit: 3}"), ("good", '{"limit": 3}')):
+        client.post(reverse("thread-start"), {"agent": "hosted", "id": id, "context": context})
+    started = Thread.objects.filter(public_id__in=["bad", "good"])
+    assert list(started.values_list("context", flat=True)) == [{"limit": 3}]

@@ -198,3 +198,24 @@ def test_a_call_that_was_cut_short_is_not_run(start, ops):
     thread = start(create_agent(Replying(turns=[""], first=cut), [ops.look]), "go")
     assert (thread.status, ops.ran) == ("failed", [])
     assert "cut short (max_tokens)" in thread.error
+
+
+@pytest.mark.parametrize("mounted", [True, False])
+def test_a_subgraph_that_keeps_no_checkpoints_runs(inline, start, mounted):
+    inner = chain(("inner", lambda state: {"topic": "done"}), checkpointer=False)
+    thread = start(chain(("outer", inner if mounted else lambda state: inner.invoke(state))), {})
+    assert (thread.status, inline.state(thread)["topic"]) == ("done", "done")
+
+
+def test_a_fork_is_not_offered_a_result_that_would_lose_its_artifact(inline, start, lead):
+    @tool(response_format="content_and_artifact")
+    def search() -> tuple[str, list]:
+        """Search."""
+        return "found", [1, 2]
+
+    thread = start(create_agent(Scripted(turns=[[("search", {})], "Done."]), [search]), "go")
+    fork = fork_thread(lead, thread, thread.checkpoints.filter(node="model").earliest("pk").pk)
+    inline.run()
+    assert [(card.source, card.offers) for card in inline.pending(fork)] == [
+        ("repeat", ["allow_once", "deny"])
+    ]

@@ -9,11 +9,12 @@ import pytest
 from django.urls import reverse
 from jsonschema import Draft202012Validator
 
-from reviewhub import Agent
+from reviewhub import Agent, Image
 from reviewhub.runner import catalog
 from reviewhub.runtime.models.tool_schemas import ToolSchemas
 from reviewhub.testing import call, run
 from tests.agents.helpers import results
+from tests.support.pictures import picture
 from tests.support.waiting import wait_until
 
 pytest.importorskip("mcp")
@@ -155,6 +156,20 @@ def test_a_file_tools_card_has_effects_a_diff_and_the_servers_words(odd, inline,
     )
 
 
+def test_a_rule_on_a_path_starts_from_the_servers_folder(odd):
+    for condition in (
+        f'path_inside(args.path, "{odd.files}/hr")',
+        'path_matches(args.path, "hr/**")',
+    ):
+        rules = [
+            *ALLOW_ALL,
+            {"name": "hr", "effect": "deny", "tool": "read_file", "condition": condition},
+        ]
+        paths = ("hr/pay.txt", f"{odd.files}/hr/pay.txt", "open.txt")
+        t = odd.run([call("read_file", path=path) for path in paths], rules=rules)
+        assert [each.get("is_error") for each in results(t)] == [True, True, None]
+
+
 def test_bad_tools_are_reported_and_a_server_that_was_down_is_tried_again(tmp_path, settings):
     late = tmp_path / "late.txt"
     command = [sys.executable, str(late), str(tmp_path / "runs")]
@@ -169,3 +184,8 @@ def test_bad_tools_are_reported_and_a_server_that_was_down_is_tried_again(tmp_pa
     shapeless, broken = map(str, catalog.catalog().warnings)
     assert "odd.py: The tool 'shapeless' of the MCP server" in shapeless
     assert "'broken'" in broken and "Not a usable schema" in broken
+
+
+def test_a_picture_with_a_damaged_note_in_it_is_still_a_picture():
+    whole, note = picture(), b"\0\0\0\1tEXta" + b"bad!"
+    assert Image(whole[:33] + note + whole[33:], "image/png")["source"]["width"] > 0

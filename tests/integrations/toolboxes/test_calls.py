@@ -27,8 +27,10 @@ def begin(inline, team):
     inline.catalog.toolboxes["shop"] = offered
     bots = {name: member(name, team, "program") for name in ("bot", "other")}
 
-    def begin(program="bot", session="", id=None, **arguments):
+    def begin(program="bot", session="", id=None, cancelled_first=False, **arguments):
         client = calls.Client(bots[program], offered, session)
+        if cancelled_first:
+            calls.cancel(client, id)
         request, _ = calls.begin(client, "pay", arguments, id)
         inline.run()
         request.cancel = lambda: calls.cancel(client, id)
@@ -46,6 +48,12 @@ def test_a_card_stays_while_any_request_waits_for_it(inline, begin):
     calls.hang_up(first, CLOCK)
     assert inline.status(first.call.thread) == "cancelled"
     assert begin(to="bo").call != first.call
+
+
+def test_a_cancel_that_overtakes_its_call_still_counts(begin):
+    with pytest.raises(Conflict, match="was cancelled"):
+        begin(session="a", id=1, cancelled_first=True, to="bo")
+    assert not Thread.objects.exists()
 
 
 def test_a_result_stays_owed_to_each_session_and_each_request(inline, begin, reviewer):

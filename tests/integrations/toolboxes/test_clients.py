@@ -43,8 +43,12 @@ def pay(to: str, amount: int = 5, pin: str = "") -> dict:
 def draw() -> Image:
     return Image({picture()!r}, "image/png")
 
+@tool(read_only=True)
+def long() -> str:
+    return "x" * 1_200_000
+
 ODD = [sys.executable, {str(ROOT / "tests/integrations/mcp/odd_server.py")!r}, FOLDER / "odd"]
-shop = Toolbox("shop", tools=[pay, draw, *mcp_tools(ODD, only=["weather"])])
+shop = Toolbox("shop", tools=[pay, draw, long, *mcp_tools(ODD, only=["weather"])])
 """
 THREE = [{"name": "pay", "arguments": {"to": to}} for to in ("ann", "bo", "cy")]
 NPM = {"@modelcontextprotocol/sdk": "1.32.3", "@modelcontextprotocol/client": "2.6.0"}
@@ -110,9 +114,10 @@ def test_the_python_client_makes_an_allowed_an_edited_and_a_denied_call(shop, ho
     async def use():
         async with Client(bridge) if how == "bridge" else shop.client(mode=how) as client:
             listed = (await client.list_tools()).tools
-            assert [each.name for each in listed] == ["pay", "draw", "weather"]
+            assert [each.name for each in listed] == ["pay", "draw", "long", "weather"]
             drawn = await client.call_tool("draw")
             assert drawn.content[0].mime_type == "image/png"
+            assert len((await client.call_tool("long")).content[0].text) == 1_200_000
             return [await client.call_tool(**each, progress_callback=note) for each in THREE]
 
     with ThreadPoolExecutor() as pool:
@@ -121,7 +126,7 @@ def test_the_python_client_makes_an_allowed_an_edited_and_a_denied_call(shop, ho
         deciding.result()
     shop.check_three([(each.is_error, each.content[0].text) for each in results])
     assert results[0].structured_content == {"paid": 5}
-    assert progress[0] in ("It is under way.", "It is waiting for a reviewer.")
+    assert progress[0].startswith(("It is under way", "It is waiting for a r"))
 
 
 @pytest.fixture(scope="module")
@@ -200,7 +205,7 @@ def test_a_client_that_cannot_wait_is_told_to_come_back(shop):
     async def use():
         async with shop.client("?wait=1") as client:
             early = await client.call_tool(**THREE[0])
-            assert early.is_error and "waiting for a reviewer" in early.content[0].text
+            assert early.is_error and "no result yet" in early.content[0].text
             shop.rae.api.decide(card := await shop.card())
             shop.rae.api.wait_for_status(card["thread"])
             assert not (await client.call_tool(**THREE[0])).is_error
@@ -211,6 +216,15 @@ def test_a_client_that_cannot_wait_is_told_to_come_back(shop):
 
     asyncio.run(use())
     assert shop.paid() == ["ann 5"] * 2
+
+
+def test_ending_a_session_withdraws_what_it_was_told_to_come_back_for(shop):
+    async def use():
+        async with shop.client("?wait=1", mode="legacy") as client:
+            await client.call_tool(**THREE[0])
+            return await shop.card()
+
+    shop.rae.api.wait_for_status(asyncio.run(use())["thread"], "cancelled")
 
 
 def requests_waiting():

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from reviewhub.runtime.gate.paths import Place
+
 
 @dataclass(frozen=True)
 class KnownTool:
@@ -12,6 +14,7 @@ class KnownTool:
     asks: bool
     # Its command, path and URL arguments, each with its role, as in ("path", "reads").
     roles: tuple[tuple[str, str], ...] = ()
+    place: Place | None = None  # where its paths start from, if it has a folder of its own
 
 
 @dataclass
