@@ -6,7 +6,7 @@ from typing import TypedDict
 import pytest
 
 from reviewhub import Agent, UnknownOutcome, tool
-from reviewhub.runtime.basics.secrets import MASK
+from reviewhub.runtime.basics.secrets import MASK, Secrets
 from reviewhub.testing import call
 from tests.runtime.conftest import line
 
@@ -133,3 +133,8 @@ def test_a_keyed_call_asks_after_one_was_given_up(inline, lead, runs):
     thread = inline.start(lead, agent, "go", [call(book, hotel="a")] * 2)
     inline.decide(lead, inline.pending(thread)[0], "deny")
     assert (runs, inline.pending(thread)[0].kind) == (["a"], "approval")
+
+
+def test_a_secret_is_known_as_pythons_json_spells_it():
+    secrets = Secrets([["password", "Pässword-99"]])
+    assert secrets.mask(json.dumps({"p": "Pässword-99"})) == f'{{"p": "{MASK}"}}'

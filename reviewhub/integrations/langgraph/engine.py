@@ -1,12 +1,17 @@
 """The hub's engine for LangGraph graphs. See `runner.engines.Engine`."""
 
+import contextvars
 import re
+from contextlib import ExitStack
+from functools import partial
 from typing import Any, cast
 
 from reviewhub.integrations.langgraph import factories, graphs, history_edits
-from reviewhub.integrations.langgraph.context import as_context
+from reviewhub.integrations.langgraph.context import as_configurable, as_context
 from reviewhub.integrations.langgraph.factories import Target
-from reviewhub.integrations.langgraph.host import run_graph
+from reviewhub.integrations.langgraph.host import Host
+from reviewhub.integrations.langgraph.runner_thread import RunnerThread
+from reviewhub.integrations.langgraph.store import TeamStore
 from reviewhub.runtime.basics.errors import Denied, Stop
 from reviewhub.runtime.definitions.loader import Offered
 from reviewhub.runtime.execution.endings import ENDINGS, outcome_of
@@ -36,7 +41,7 @@ class LangGraph:
 
     def run(self, target: Target, work: ThreadWork) -> Outcome:
         try:
-            run_graph(target, work)
+            _to_end(target, work)
         except ENDINGS as ending:
             if isinstance(ending, Stop | Denied):
                 work.flush()
@@ -66,6 +71,27 @@ class LangGraph:
     ) -> bool:
         graph = factories.graph_for(target, store.thread.context)
         return history_edits.edit(store, graph, breakpoint_call, update, replace)
+
+
+def _to_end(target: Target, work: ThreadWork) -> None:
+    """Returns if the graph has ended. Otherwise it raises, as `Host.to_end` does."""
+    runner_thread, given = RunnerThread(), work.thread.context
+    memory = TeamStore(
+        cast(ThreadStore, work.store).row.team_id, partial(runner_thread.commit, work)
+    )
+    if not isinstance(target, factories.Factory):
+        return Host(target, work, runner_thread, memory).to_end()
+    context = as_context(target.sample_for(given), given)
+    configurable = {**as_configurable(given, context), "thread_id": work.thread.id}
+    made, stack = target.for_run(configurable, context, memory), ExitStack()
+    # The factory may set context variables for the run, as tracers do, and must reset them there.
+    variables = contextvars.copy_context()
+    # It is served on the way in and out, because it may use the store.
+    graph = runner_thread.serve(partial(variables.run, stack.enter_context, made))
+    try:
+        variables.run(Host(graph, work, runner_thread, memory).to_end)
+    finally:
+        runner_thread.serve(partial(variables.run, stack.close))
 
 
 def _failed_node(error: BaseException) -> str:

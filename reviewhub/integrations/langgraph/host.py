@@ -1,11 +1,10 @@
 """Runs a hosted graph until it ends or must wait."""
 
 import asyncio
-import contextvars
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from functools import partial
 from typing import Any, TypeVar, cast
 from weakref import WeakSet
@@ -15,7 +14,7 @@ from langgraph.errors import GraphDrained
 from langgraph.runtime import RunControl, Runtime
 from langgraph.types import Command, Interrupt
 
-from reviewhub.integrations.langgraph import factories, graphs, history_edits, unsaved_subgraphs
+from reviewhub.integrations.langgraph import graphs, history_edits, unsaved_subgraphs
 from reviewhub.integrations.langgraph.asking import InterruptDesk
 from reviewhub.integrations.langgraph.checkpoint_copies import (
     UNAPPLIED,
@@ -65,7 +64,7 @@ class HostedSaver(DjangoSaver):
         return self.host.runner_thread.call(job)
 
     def _write(self, work: Callable[[], T]) -> T:
-        return self.host.runner_thread.call(partial(_committed, self.host.work, work))
+        return self.host.runner_thread.commit(self.host.work, work)
 
     async def _soon(self, method: Callable[..., T], *args: Any, **kwargs: Any) -> T:
         return await asyncio.to_thread(method, *args, **kwargs)
@@ -88,29 +87,6 @@ class HostedSaver(DjangoSaver):
     def _written(self, task_id: str, channels: Sequence[str]) -> None:
         if _RESUME in channels or _ERROR not in channels:
             self.host.asking.forget_answers(task_id)
-
-
-def run_graph(target: factories.Target, work: ThreadWork) -> None:
-    """Returns if the graph has ended. Otherwise it raises, as `Host.to_end` does."""
-    runner_thread, given = RunnerThread(), work.thread.context
-
-    def in_transaction(job: Callable[[], T]) -> T:
-        return runner_thread.call(partial(_committed, work, job))
-
-    memory = TeamStore(cast(ThreadStore, work.store).row.team_id, in_transaction)
-    if not isinstance(target, factories.Factory):
-        return Host(target, work, runner_thread, memory).to_end()
-    context = as_context(target.sample_for(given), given)
-    configurable = {**as_configurable(given, context), "thread_id": work.thread.id}
-    made, stack = target.for_run(configurable, context, memory), ExitStack()
-    # The factory may set context variables for the run, as tracers do, and must reset them there.
-    variables = contextvars.copy_context()
-    # It is served on the way in and out, because it may use the store.
-    graph = runner_thread.serve(partial(variables.run, stack.enter_context, made))
-    try:
-        variables.run(Host(graph, work, runner_thread, memory).to_end)
-    finally:
-        runner_thread.serve(partial(variables.run, stack.close))
 
 
 class Host:
@@ -298,11 +274,6 @@ class Host:
             if BREAKPOINT in level.calls:
                 raise Failure("The graph stopped without an interrupt, and does not go on.")
             self._stop_at_breakpoint(level, f"Stopped after {level.frame.head.node}.")
-
-
-def _committed(work: ThreadWork, job: Callable[[], T]) -> T:
-    with work.transaction():
-        return job()
 
 
 def _among(names: list[str], marked: Any) -> bool:

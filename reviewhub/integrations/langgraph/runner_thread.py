@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 from langgraph.errors import GraphBubbleUp
 
 from reviewhub.runtime.basics.errors import Signal
+from reviewhub.runtime.execution.work import ThreadWork
 
 T = TypeVar("T")
 
@@ -35,6 +36,15 @@ class RunnerThread:
                 raise Unwind("The graph's run is over.")
             self._jobs.put((work, future))
         return future.result()
+
+    def commit(self, work: ThreadWork, job: Callable[[], T]) -> T:
+        """As `call`, inside a transaction that holds only while the thread is this runner's."""
+
+        def in_transaction() -> T:
+            with work.transaction():
+                return job()
+
+        return self.call(in_transaction)
 
     def serve(self, body: Callable[[], T]) -> T:
         """Run `body` on a new thread, and on this one whatever it passes to `call`.
