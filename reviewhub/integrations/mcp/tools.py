@@ -123,9 +123,9 @@ class _Server:
 
         def preview(**arguments: Any) -> Preview:
             if diff := file_tools.diff_of(tool.name, arguments, self.place):
-                return Preview(
-                    f"{calls}. The hub worked the diff out from its arguments.", diff=diff
-                )
+                where = f", in {self.place.cwd}" if self.place.cwd else ""
+                impact = f"{calls}{where}. The hub worked the diff out from its arguments."
+                return Preview(impact, diff=diff)
             return Preview(f"{calls}, which gives no preview of its effects.")
 
         return {
