@@ -16,6 +16,8 @@ from reviewhub.runtime.definitions.loader import load_folder
 from reviewhub.runtime.gate.rules.spec import Spec
 from reviewhub.threads.models import Thread
 
+pytestmark = pytest.mark.sqlite  # finding graphs does not depend on the database
+
 BUILD = """
 from typing import TypedDict
 from langgraph.graph import START, StateGraph

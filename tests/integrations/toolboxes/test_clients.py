@@ -141,6 +141,7 @@ def node_folder(tmp_path_factory):
     return folder
 
 
+@pytest.mark.sqlite  # the client, not the database, is what differs from the test above
 @pytest.mark.parametrize("package", NPM)
 def test_so_does_the_typescript_client(shop, node_folder, package):
     command = ["node", "client.mjs", package, shop.url, shop.bot.token, json.dumps(THREE)]
