@@ -33,6 +33,7 @@ Data
   audit             verify, anchor or export the trail
   export_thread     print one thread as JSON
   prune             delete old threads
+  erase             erase a thread or a text from everywhere
   backup            write the whole hub to a file
   restore           fill an empty hub from that file
   move_to_postgres  copy a SQLite hub into PostgreSQL

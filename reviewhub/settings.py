@@ -47,6 +47,7 @@ INSTALLED_APPS = [
     "reviewhub.demo",
     "reviewhub.operations",
     "reviewhub.rulebook",
+    "reviewhub.erasure",
     "reviewhub.dashboard",
     "reviewhub.api",
     *ACCOUNT_APPS,

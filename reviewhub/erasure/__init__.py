@@ -1,0 +1,1 @@
+"""Erasing threads or a text from everywhere that the hub keeps them."""
