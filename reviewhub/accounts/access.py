@@ -11,11 +11,11 @@ Anyone = User | AnonymousUser
 # Every click runs these. They are built once, because that costs more than running them.
 _ACTIVE = User.objects.filter(is_active=True).order_by()
 _ROLES = _ACTIVE.values_list("is_program", "is_superuser", "memberships__team", "memberships__role")
-_MEMBERSHIPS = Membership.objects.filter(user__is_active=True).select_related("team")
+_WORKING = Membership.objects.working().filter(user__is_active=True).select_related("team")
 
 
-def _at_least(role: Role | str) -> list[str]:
-    return Role.values[Role.values.index(role) :]
+def _at_least(role: Role | str) -> tuple[Role, ...]:
+    return Role(role).held_by
 
 
 def _active(user: Anyone) -> QuerySet[User]:
@@ -53,11 +53,16 @@ def teams_of(user: Anyone, role: Role = Role.REVIEWER) -> QuerySet[Team]:
     )
 
 
+def teams_audited_by(user: Anyone) -> QuerySet[Team]:
+    """The teams whose trail the user may read: as an auditor, a lead, an admin or a superuser."""
+    return teams_of(user, Role.AUDITOR)
+
+
 def teams_open_to(user: User) -> list[Team]:
-    """The teams in which the account has any role, in no order."""
+    """The teams in which the account may start work, in no order."""
     if user.is_superuser:
         return list(teams_of(user, Role.PROGRAM))
-    return [membership.team for membership in _MEMBERSHIPS.filter(user=user.pk)]
+    return [membership.team for membership in _WORKING.filter(user=user.pk)]
 
 
 def members_of(team: Team, role: Role = Role.REVIEWER) -> QuerySet[User]:

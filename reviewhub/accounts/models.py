@@ -14,12 +14,24 @@ from reviewhub.runtime.basics.actors import Actor
 
 
 class Role(models.TextChoices):
-    """In rising order: each role may do what those before it may."""
+    """From program to admin, each role may do what those before it may.
+
+    An auditor stands apart: they read the trail as a lead does, and take no part in the work.
+    """
 
     PROGRAM = "program"
     REVIEWER = "reviewer"
     LEAD = "lead"
     ADMIN = "admin"
+    AUDITOR = "auditor"
+
+    @property
+    def held_by(self) -> tuple["Role", ...]:
+        """The roles that have this one's rights."""
+        if self == Role.AUDITOR:
+            return (Role.AUDITOR, Role.LEAD, Role.ADMIN)
+        rising = (Role.PROGRAM, Role.REVIEWER, Role.LEAD, Role.ADMIN)
+        return rising[rising.index(self) :]
 
 
 class Users(UserManager["User"]):
@@ -126,10 +138,18 @@ class Team(models.Model):
         return self.name or self.slug
 
 
+class MembershipQuerySet(models.QuerySet["Membership"]):
+    def working(self) -> "MembershipQuerySet":
+        """Without the auditors, who take no part in a team's work."""
+        return self.exclude(role=Role.AUDITOR)
+
+
 class Membership(models.Model):
     user = models.ForeignKey(User, models.CASCADE, related_name="memberships")
     team = models.ForeignKey(Team, models.CASCADE, related_name="memberships")
     role = models.CharField(max_length=10, choices=Role.choices, default=Role.REVIEWER)
+
+    objects = MembershipQuerySet.as_manager()
 
     class Meta:
         constraints = (models.UniqueConstraint(fields=("user", "team"), name="one_role_a_team"),)

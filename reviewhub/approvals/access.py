@@ -30,7 +30,7 @@ def request_for(user: User, public_id: object) -> ApprovalRequest:
     with suppress(ValueError, ApprovalRequest.DoesNotExist):
         request = _WITH_TEAM.get(public_id=uuid.UUID(str(public_id)))
         own = not user.is_program or request.requester_id == user.pk
-        if own and access.role_in(user, request.team):
+        if own and access.holds(user, request.team, Role.PROGRAM):
             return request
     raise _missing("request", public_id)
 
@@ -54,9 +54,9 @@ def _missing(what: str, public_id: object) -> NotFound:
 def why_not(request: ApprovalRequest, user_id: int, role: Role | None, decision: str) -> str:
     """Why this person may not take this decision; empty if they may. It makes no query."""
     if request.for_starter:
-        is_starter = role is not None and user_id == request.requester_id
+        is_starter = role in Role.PROGRAM.held_by and user_id == request.requester_id
         return "" if is_starter else "Only whoever started the thread can answer this question."
-    if role in (None, Role.PROGRAM):
+    if role not in Role.REVIEWER.held_by:
         return f"Deciding needs the reviewer role in the team {request.team.slug}."
     if decision == "deny" or request.kind in (Kind.QUESTION, Kind.BREAKPOINT):
         return ""
@@ -69,8 +69,13 @@ def why_not(request: ApprovalRequest, user_id: int, role: Role | None, decision:
 
 def is_own_work(request: ApprovalRequest, user_id: int) -> bool:
     """Whether this person started or changed the thread, in a team that forbids self-approval."""
+    return not request.team.allow_self_approval and counts_as_starter(request, user_id)
+
+
+def counts_as_starter(request: ApprovalRequest, user_id: int) -> bool:
+    """Whether this person started or changed the work, or it was started on their behalf."""
     authors = request.thread.authors if request.thread else [request.requester_id]
-    return user_id in authors and not request.team.allow_self_approval
+    return user_id in authors
 
 
 def why_not_in_bulk(request: ApprovalRequest) -> str:

@@ -11,7 +11,8 @@ def add_people(inventory: Inventory) -> None:
     people = User.objects.filter(is_active=True, is_program=False)
     superusers = set(people.filter(is_superuser=True).values_list("username", flat=True))
     teams = {slug: set(superusers) for slug in Team.objects.values_list("slug", flat=True)}
-    members = Membership.objects.filter(user__in=people).values_list("team__slug", "user__username")
+    working = Membership.objects.working().filter(user__in=people)
+    members = working.values_list("team__slug", "user__username")
     for slug, name in (*members, *Group.objects.values_list("team__slug", "name")):
         teams.setdefault(slug, set()).add(name)
     inventory.assignable = teams

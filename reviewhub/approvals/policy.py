@@ -8,7 +8,7 @@ from typing import Any
 from django.conf import settings
 from django.db.models import Q
 
-from reviewhub.accounts.models import Team
+from reviewhub.accounts.models import Role, Team
 from reviewhub.approvals.models import Grant
 from reviewhub.approvals.models.rules import SPEC_COLUMNS
 from reviewhub.core import sql
@@ -76,8 +76,11 @@ def _rule(pk: int, version: int, *columns: Any) -> ActiveRule:
 
 def _grants(team: Team, session: str, authors: Collection[int]) -> tuple[GateGrant, ...]:
     # A grant lasts only while its giver could still make the same decision.
+    is_reviewer = Q(
+        granted_by__memberships__team=team, granted_by__memberships__role__in=Role.REVIEWER.held_by
+    )
     grants = Grant.objects.active().filter(
-        Q(granted_by__memberships__team=team) | Q(granted_by__is_superuser=True),
+        is_reviewer | Q(granted_by__is_superuser=True),
         granted_by__is_active=True,
         team=team,
         session=session,

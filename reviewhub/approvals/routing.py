@@ -29,7 +29,8 @@ def told_about(request: ApprovalRequest) -> list[User]:
 
 def _people(request: ApprovalRequest) -> dict[User, str | None]:
     """The team's people with their roles, and the superusers outside it with none."""
-    role = Membership.objects.filter(team=request.team_id, user=OuterRef("pk")).values("role")
+    members = Membership.objects.working().filter(team=request.team_id)
+    role = members.filter(user=OuterRef("pk")).values("role")
     people = User.objects.filter(is_active=True, is_program=False).annotate(role=Subquery(role))
     return {user: user.role for user in people.filter(Q(role__isnull=False) | Q(is_superuser=True))}
 

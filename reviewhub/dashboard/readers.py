@@ -13,7 +13,7 @@ _PEOPLE = (
         "pk", "username", "password", "is_superuser", "memberships__team", "memberships__role"
     )
 )
-_ROLES = {role.value: role for role in Role if role != Role.PROGRAM}
+_ROLES = {role.value: role for role in Role.REVIEWER.held_by}
 
 
 @dataclass
@@ -25,13 +25,20 @@ class Reader:
     password: str = field(default="", repr=False)  # the hash: a change ends their other sessions
     superuser: bool = False
     roles: dict[int, Role] = field(default_factory=dict)  # by team id
+    # Apart from `roles`, whose teams' requests and threads the reader may see.
+    auditor_of: set[int] = field(default_factory=set)
 
     def holds(self, role: Role, team: int) -> bool:
-        held = self.roles.get(team)
-        return held is not None and Role.values.index(held) >= Role.values.index(role)
+        held = self.roles.get(team, Role.AUDITOR if team in self.auditor_of else None)
+        return held in role.held_by
 
     def holds_anywhere(self, role: Role) -> bool:
-        return self.superuser or any(self.holds(role, team) for team in self.roles)
+        teams = (*self.roles, *self.auditor_of)
+        return self.superuser or any(self.holds(role, team) for team in teams)
+
+    @property
+    def only_audits(self) -> bool:
+        return bool(self.auditor_of) and not self.roles
 
     def has_lost(self, before: "Reader") -> bool:
         """Whether any right has been taken away since `before`."""
@@ -47,6 +54,8 @@ def load_readers(ids: Collection[int]) -> dict[int, Reader]:
             found[pk] = Reader(pk, name, password, superuser)
         if role in _ROLES:
             found[pk].roles[team] = _ROLES[role]
+        elif role == Role.AUDITOR:
+            found[pk].auditor_of.add(team)
     if superusers := [reader for reader in found.values() if reader.superuser]:
         everywhere = dict.fromkeys(Team.objects.values_list("pk", flat=True), Role.ADMIN)
         for reader in superusers:

@@ -17,7 +17,7 @@ def test_each_role_holds_those_below_it_in_its_own_team_only(
     team, other_team, program, reviewer, lead, team_admin
 ):
     for rank, user in enumerate([program, reviewer, lead, team_admin]):
-        for needed, role in enumerate(Role):
+        for needed, role in enumerate(Role.PROGRAM.held_by):
             assert access.holds(user, team, role) == (rank >= needed)
             assert list(access.teams_of(user, role)) == [team] * (rank >= needed)
             assert not access.holds(user, other_team, role)

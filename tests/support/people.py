@@ -59,6 +59,11 @@ def lead(team):
 
 
 @pytest.fixture
+def auditor(team):
+    return member("auditor", team, Role.AUDITOR)
+
+
+@pytest.fixture
 def team_admin(team):
     return member("team-admin", team, Role.ADMIN)
 

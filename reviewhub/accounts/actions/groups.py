@@ -9,6 +9,7 @@ from reviewhub.accounts.models import Group, GroupMember, Membership, Role, Team
 from reviewhub.audit.trail import action, record
 from reviewhub.refusals import Forbidden, Invalid
 from reviewhub.runtime.basics.audit_actions import Action
+from reviewhub.runtime.basics.codec import column_text
 from reviewhub.runtime.basics.names import suggest
 
 
@@ -53,7 +54,7 @@ def delete_group(by: By, group: Group) -> None:
 
 
 def leave_groups(by: By, membership: Membership) -> None:
-    """Part of leaving a team."""
+    """Part of leaving a team, or of becoming its auditor."""
     _lock(membership.team)
     for group in membership.team.groups.all():
         before = _state(group)
@@ -82,11 +83,15 @@ def _check_name(name: str) -> None:
 
 
 def _membership(team: Team, name: str, *, is_program: bool) -> Membership:
-    found = team.memberships.filter(user__is_program=is_program).select_related("user")
+    found = team.memberships.working().filter(user__is_program=is_program).select_related("user")
     known = {each.user.username: each for each in found}
     by_fold = {username.casefold(): each for username, each in known.items()}
     if membership := known.get(name) or by_fold.get(name.strip().casefold()):
         return membership
+    if team.memberships.filter(
+        role=Role.AUDITOR, user__username__iexact=column_text(name)
+    ).exists():
+        raise Invalid(f"{name} is an auditor, and no request can be assigned to an auditor.")
     what = "program" if is_program else "person"
     hint = suggest(name[:150], sorted(known))
     raise Invalid(f"The team {team.slug} has no {what} named {name[:150]!r}. {hint}")

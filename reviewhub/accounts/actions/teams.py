@@ -76,6 +76,8 @@ def set_role(by: By, user: User, team: Team, role: Role | str) -> Membership:
             subject=user.subject,
             detail={"username": user.username, "from": before, "to": str(role)},
         )
+        if role == Role.AUDITOR:
+            leave_groups(by, membership)
     return membership
 
 

@@ -62,7 +62,7 @@ class GroupAdmin(TeamRowsAdmin):
         self, request: HttpRequest, obj: Any = None, change: bool = False, **kw: Any
     ) -> Any:
         memberships = obj.team.memberships.all() if obj else own_memberships(request)
-        accounts = User.objects.filter(memberships__in=memberships).distinct()
+        accounts = User.objects.filter(memberships__in=memberships.working()).distinct()
         people = forms.ModelMultipleChoiceField(
             accounts.filter(is_program=False),
             label="Members",

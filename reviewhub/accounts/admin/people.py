@@ -10,12 +10,12 @@ from django.http import HttpRequest
 from reviewhub.accounts import access, actions
 from reviewhub.accounts.admin_base import ReadOnlyAdmin, TeamRowsAdmin, signed_in_user
 from reviewhub.accounts.away_field import AwayField
-from reviewhub.accounts.models import Membership, Role, Team, User
+from reviewhub.accounts.models import Membership, MembershipQuerySet, Role, Team, User
 
 PROFILE = ("email", "first_name", "last_name", "timezone")
 
 
-def own_memberships(request: HttpRequest) -> QuerySet[Membership]:
+def own_memberships(request: HttpRequest) -> MembershipQuerySet:
     return Membership.objects.filter(team__in=access.teams_of(request.user, Role.ADMIN))
 
 

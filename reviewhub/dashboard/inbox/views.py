@@ -21,6 +21,8 @@ MOST_AT_ONCE = 100
 def inbox(request: PageRequest) -> HttpResponse:
     """The list. The page's script fetches the open request from `request_page`."""
     reader = reader_of(request.user)
+    if reader.only_audits and not is_partial(request):
+        return redirect("audit")
     selection = Selection(request.user, reader, request.GET)
     # The order of urgency changes as requests arrive, so a page is a position, not a cursor.
     skipped = cursor(request, "skip")

@@ -36,7 +36,7 @@ _SECTIONS = [
     ("threads", "Threads", "threads", None),
     ("grants", "Grants", "key", None),
     ("rules", "Rules", "shield", Role.LEAD),
-    ("audit", "Audit", "audit", Role.LEAD),
+    ("audit", "Audit", "audit", Role.AUDITOR),
     ("insights", "Insights", "insights", Role.LEAD),
     ("admin:index", "Admin", "settings", Role.ADMIN),
 ]
@@ -54,7 +54,8 @@ def _navigation(request: PageRequest) -> Navigation:
     reader = reader_of(request.user)
     links = []
     for name, label, icon, role in _SECTIONS:
-        if role and not reader.holds_anywhere(role):
+        offered = reader.holds_anywhere(role) if role else not reader.only_audits
+        if not offered:
             continue
         url = reverse(name)
         current = request.path == url or (url != "/" and request.path.startswith(url))

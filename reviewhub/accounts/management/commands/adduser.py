@@ -16,7 +16,9 @@ class Command(AccountCommand):
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("name")
-        parser.add_argument("--role", required=True, choices=["reviewer", "lead", "admin"])
+        parser.add_argument(
+            "--role", required=True, choices=["reviewer", "lead", "admin", "auditor"]
+        )
         parser.add_argument("--team", default="default", help="the team's slug (default: default)")
         parser.add_argument("--email", help="for notifications and password resets")
         passwords.add_option(parser)
