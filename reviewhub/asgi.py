@@ -2,6 +2,8 @@
 
 import gc
 import os
+import sys
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 from django.core.asgi import get_asgi_application
@@ -14,12 +16,21 @@ from channels.routing import ProtocolTypeRouter  # noqa: E402
 from reviewhub.api.live.deferred import DeferredReplies  # noqa: E402
 from reviewhub.api.mcp.routing import Toolboxes  # noqa: E402
 from reviewhub.core import webserver  # noqa: E402
+from reviewhub.core.encryption.keys import EncryptionError  # noqa: E402
 from reviewhub.core.sockets import SameOrigin  # noqa: E402
 from reviewhub.dashboard.routing import sockets  # noqa: E402
 from reviewhub.integrations.claude_code import hook  # noqa: E402
 from reviewhub.integrations.routing import serve_long_polls  # noqa: E402
+from reviewhub.operations.encrypting import apply_key_at_start  # noqa: E402
 
 __all__ = ["application"]
+
+try:
+    # Some servers import this on their event loop's thread, where Django refuses to run a query.
+    with ThreadPoolExecutor(1) as helper:
+        helper.submit(apply_key_at_start).result()
+except EncryptionError as error:
+    sys.exit(f"ReviewHub cannot start: {error}")
 
 webserver.install()
 webserver.TOO_LARGE[hook.PATH.encode()] = hook.denial

@@ -26,12 +26,14 @@ REVIEWHUB_THREADS_PER_MINUTE = env.number("REVIEWHUB_THREADS_PER_MINUTE", 6000)
 REVIEWHUB_SLACK = env.slack_app()
 
 SECRET_KEY = env.secret_key(REVIEWHUB_HOME)
+REVIEWHUB_ENCRYPTION_KEY, REVIEWHUB_OLD_ENCRYPTION_KEY = env.encryption_keys()
 DEBUG = env.flag("REVIEWHUB_DEBUG")
 
 DATABASES = {"default": env.database(env.text("DATABASE_URL"), REVIEWHUB_HOME)}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 INSTALLED_APPS = [
+    "reviewhub.core.encryption",
     "reviewhub.audit",
     "reviewhub.files",
     "reviewhub.threads",

@@ -2,6 +2,7 @@
 
 import re
 from datetime import timedelta
+from typing import Any
 from unicodedata import normalize
 
 from django.db.models import Case, Exists, F, OuterRef, Q, QuerySet, TextField, Value, When
@@ -10,6 +11,8 @@ from django.db.models.functions import Coalesce, Concat
 from reviewhub.accounts import access
 from reviewhub.accounts.models import Group, Role, User
 from reviewhub.approvals.models import FOR_REVIEWERS, ApprovalRequest, Decision, Kind, RequestStatus
+from reviewhub.core.encryption import keyring
+from reviewhub.core.encryption.fields import matching
 from reviewhub.refusals import Invalid
 from reviewhub.runtime.basics import codec
 from reviewhub.runtime.gate.cards import PRIORITIES, ROLES
@@ -125,6 +128,14 @@ def searched(requests: Requests, text: str) -> Requests:
     words = dict.fromkeys(normalize("NFC", codec.column_text(text)[:LONGEST_SEARCH]).split())
     if not words:
         return requests
+    if keyring.is_on():
+        patterns = [re.compile(_in_any_case(word)) for word in words]
+
+        def has_every_word(*values: Any) -> bool:
+            text = " ".join(codec.as_text(value) for value in values if value is not None)
+            return all(pattern.search(text) for pattern in patterns)
+
+        return matching(requests, _SEARCHED, has_every_word)
     columns = [part for name in _SEARCHED for part in (F(name), Value(" "))]
     requests = requests.alias(searched_text=Concat(*columns, output_field=TextField()))
     return requests.filter(*(Q(searched_text__regex=_in_any_case(word)) for word in words))

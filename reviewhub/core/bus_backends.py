@@ -12,6 +12,7 @@ from pathlib import Path
 from django.db import connection
 
 from reviewhub.core.db import release
+from reviewhub.core.encryption import keyring
 
 TOPICS = ("trail", "work")
 CHANNEL = "reviewhub"  # its payloads are topics
@@ -64,9 +65,10 @@ class SqliteBackend:
         """Nothing to send: listeners notice the commit itself."""
 
     def send(self, payloads: list[str]) -> None:
+        encrypted = [keyring.encrypt(each) for each in payloads]  # a reply may repeat a secret
         with closing(self._open_scratch()) as scratch, scratch:
             scratch.execute("BEGIN IMMEDIATE")
-            scratch.executemany("INSERT INTO hint (payload) VALUES (?)", zip(payloads))
+            scratch.executemany("INSERT INTO hint (payload) VALUES (?)", zip(encrypted))
             scratch.execute(
                 "DELETE FROM hint WHERE id <= last_insert_rowid() - ?",
                 [self.KEPT_PAYLOADS + len(payloads)],
@@ -86,9 +88,15 @@ class SqliteBackend:
                 if scratch:
                     rows = scratch.execute("SELECT * FROM hint WHERE id > ?", [last]).fetchall()
                     last = rows[-1][0] if rows else last
-                    batch += [(HINTS, payload) for _, payload in rows]
+                    batch += [(HINTS, keyring.decrypt(payload)) for _, payload in rows]
                 yield batch
                 time.sleep(self.POLL_SECONDS)
+
+    def forget(self) -> None:
+        """Leave no byte of the hints so far in the scratch file."""
+        with closing(self._open_scratch()) as scratch:
+            # The rows stay, since listeners go by their ids.
+            scratch.executescript("UPDATE hint SET payload = ''; PRAGMA wal_checkpoint(TRUNCATE)")
 
     def _open_scratch(self) -> sqlite3.Connection:
         file = Path(f"{self.file}-hints")

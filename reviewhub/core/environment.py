@@ -24,6 +24,7 @@ INSTALLED = not (PACKAGE.parent / "manage.py").exists() or (PACKAGE / "templates
 ASSETS = PACKAGE if INSTALLED else PACKAGE.parent
 SQLITE_FILE = "reviewhub.sqlite3"
 KEY_FILE = "secret_key"
+SHORTEST_ENCRYPTION_KEY = 16
 
 
 def text(name: str, default: str = "") -> str:
@@ -113,6 +114,21 @@ def secret_key(folder: Path) -> str:
 def replace_secret_key(folder: Path, key: str) -> None:
     (folder / KEY_FILE).unlink(missing_ok=True)
     _write_once(folder / KEY_FILE, key)
+
+
+def encryption_keys() -> tuple[str, str]:
+    """The key, and the one that it replaces. Either may be empty. No message repeats them."""
+    key, old = text("REVIEWHUB_ENCRYPTION_KEY"), text("REVIEWHUB_OLD_ENCRYPTION_KEY")
+    if old and not key:
+        raise ImproperlyConfigured(
+            "REVIEWHUB_OLD_ENCRYPTION_KEY is set, so REVIEWHUB_ENCRYPTION_KEY must be the new key."
+        )
+    if 0 < len(key) < SHORTEST_ENCRYPTION_KEY:
+        raise ImproperlyConfigured(
+            f"REVIEWHUB_ENCRYPTION_KEY must be at least {SHORTEST_ENCRYPTION_KEY} characters of "
+            "random text. `openssl rand -base64 32` makes one."
+        )
+    return key, old
 
 
 def _write_once(file: Path, content: str) -> None:

@@ -1,12 +1,14 @@
 from django.db import models
 
+from reviewhub.core.encryption.fields import EncryptedBytes
+
 
 class File(models.Model):
     """Stored once, however many threads hold it."""
 
     digest = models.CharField(max_length=64, primary_key=True, help_text="SHA-256 of the bytes.")
     size = models.IntegerField()
-    data = models.BinaryField()
+    data = EncryptedBytes()
 
     def __str__(self) -> str:
         return self.digest

@@ -22,7 +22,8 @@ from reviewhub.accounts.models import User
 from reviewhub.audit import trail
 from reviewhub.audit.models import AuditEvent
 from reviewhub.core import environment
-from reviewhub.operations import archive, table_dump
+from reviewhub.core.encryption import guards, keyring
+from reviewhub.operations import archive, encrypting, table_dump
 from reviewhub.operations.health import is_migrated
 from reviewhub.operations.schema import make_tables
 from reviewhub.refusals import Conflict, Invalid, NotFound
@@ -35,6 +36,7 @@ def back_up(file: Path, watch: table_dump.Watch = iter) -> dict[str, Any]:
     """Write the hub as of one instant to `file`, and return its header. The hub may be running."""
     if not is_migrated():
         raise Conflict("The database is empty or out of date: check the settings, or `migrate`.")
+    encrypting.apply_key()
     source = connections["default"]
     with table_dump.snapshot(source):
         head = trail.head()
@@ -42,9 +44,14 @@ def back_up(file: Path, watch: table_dump.Watch = iter) -> dict[str, Any]:
             "made_at": timezone.now().isoformat(timespec="seconds"),
             "head": f"{head.seq} {head.hash.hex()}",
             "migrations": table_dump.migrations(source),
+            "data_keys": keyring.stored_rows(source),
         }
         # A key that comes from the environment is already kept somewhere else.
-        key = None if environment.text("REVIEWHUB_SECRET_KEY") else settings.SECRET_KEY
+        key = (
+            None
+            if environment.text("REVIEWHUB_SECRET_KEY")
+            else keyring.encrypt(settings.SECRET_KEY)
+        )
         archive.write(file, {**header, "secret_key": key}, watch(table_dump.read(source)))
     return header
 
@@ -52,6 +59,9 @@ def back_up(file: Path, watch: table_dump.Watch = iter) -> dict[str, Any]:
 def restore(actor: Actor, file: Path, watch: table_dump.Watch = iter) -> tuple[str, int]:
     """Fill an empty hub from a backup. Returns its time, and how many threads were paused."""
     header, batches = archive.read(file)
+    data_keys = keyring.opened(
+        map(keyring.StoredRow._make, header.get("data_keys", ())), "The backup"
+    )
     with _filling(actor, Action.HUB_RESTORED, header["migrations"], "The backup") as (
         schema,
         detail,
@@ -62,8 +72,10 @@ def restore(actor: Actor, file: Path, watch: table_dump.Watch = iter) -> tuple[s
         moving = threads.filter(status__in=[Status.QUEUED, Status.RUNNING])
         paused = moving.update(pause_requested=True)
         detail.update(made_at=header["made_at"], head=header["head"], threads_paused=paused)
-        if header["secret_key"]:
-            environment.replace_secret_key(settings.REVIEWHUB_HOME, header["secret_key"])
+        if secret_key := header["secret_key"]:
+            secret_key = data_keys[-1].decrypt(secret_key) if data_keys else secret_key
+            environment.replace_secret_key(settings.REVIEWHUB_HOME, secret_key)
+    encrypting.apply_key()
     return header["made_at"], paused
 
 
@@ -74,12 +86,14 @@ def move_to_postgres(actor: Actor, file: Path, watch: table_dump.Watch = iter) -
     if not (file.is_file() and file.stat().st_size):
         raise NotFound(f"There is no SQLite database at {file}.")
     with closing(_open_alone(file)) as source, table_dump.snapshot(source):
+        keyring.opened(keyring.stored_rows(source), str(file))
         migrations = table_dump.migrations(source)
         with _filling(actor, Action.HUB_MOVED, migrations, str(file)) as (schema, detail):
             count = _fill(watch(table_dump.read(source, schema)), schema)
             detail.update({"from": "sqlite", "to": "postgresql"})
         # Two live copies would each run a waiting call once.
         os.replace(file, environment.retired(file))
+    encrypting.apply_key()
     return count
 
 
@@ -114,6 +128,7 @@ def _filling(
     with trail.action():
         table_dump.allow_idling(connections["default"])
         _require_empty()
+        guards.remove()  # the copy brings its own data key, or none
         yield schema, detail
         if current:
             trail.record(actor, action, detail=detail)

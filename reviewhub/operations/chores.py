@@ -1,3 +1,6 @@
+import logging
+import os
+import signal
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
@@ -8,12 +11,26 @@ from django.utils import timezone
 
 from reviewhub.core import environment
 from reviewhub.core.chores import chore
+from reviewhub.core.encryption import keyring
+from reviewhub.core.encryption.keys import EncryptionError
 from reviewhub.operations.pruning import prune
 from reviewhub.runtime.basics.actors import CLOCK
+
+log = logging.getLogger(__name__)
 
 RETENTION_DAYS = environment.number("REVIEWHUB_RETENTION_DAYS", 0, minimum=0)
 ARCHIVE = environment.text("REVIEWHUB_ARCHIVE")
 RETENTION_LOCK = 0x72657461696E  # "retain"
+
+
+@chore(every=5)
+def stop_without_key() -> None:
+    """For a runner that was frozen, or cut off from the database, while the hub was encrypted."""
+    try:
+        keyring.load()
+    except EncryptionError as error:
+        log.error("This runner is stopping. %s", error)
+        os.kill(os.getpid(), signal.SIGTERM)
 
 
 @chore(every=3600)

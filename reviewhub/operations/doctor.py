@@ -18,6 +18,7 @@ from reviewhub.approvals.rule_warnings import warnings_for
 from reviewhub.audit import stored, trail
 from reviewhub.audit.models import AuditEvent
 from reviewhub.core import bus, db
+from reviewhub.core.encryption import guards, keyring
 from reviewhub.notifications.slack import diagnosis
 from reviewhub.operations import canary
 from reviewhub.operations.health import is_migrated
@@ -88,6 +89,19 @@ def database() -> str:
         raise Fault("It is empty or out of date. Run `migrate`.")
     version = ".".join(map(str, connection.get_database_version()))
     return f"{connection.display_name} {version}, migrated."
+
+
+def encryption() -> str:
+    keyring.check()
+    if not keyring.is_on():
+        raise Doubt(
+            f"{keyring.KEY} is not set, so secrets are readable in the database and its backups."
+        )
+    if not guards.are_installed():
+        raise Fault("The database would take plain text: its triggers are gone. Run `encrypt`.")
+    if settings.REVIEWHUB_OLD_ENCRYPTION_KEY:
+        raise Doubt(f"{keyring.OLD_KEY} is still set. Run `encrypt`, and then unset it.")
+    return "The key opens what is stored, and the database refuses plain text."
 
 
 def durability() -> str:

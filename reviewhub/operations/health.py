@@ -8,6 +8,8 @@ from django.db.migrations.recorder import MigrationRecorder
 from django.http import HttpRequest, HttpResponse, JsonResponse
 
 from reviewhub.core import db
+from reviewhub.core.encryption import keyring
+from reviewhub.core.encryption.keys import EncryptionError
 
 
 @cache
@@ -27,8 +29,11 @@ def healthz(request: HttpRequest) -> HttpResponse:
     try:
         db.connect_promptly()
         if is_migrated():
+            keyring.check()
             return livez(request)
         problem = "The database needs `migrate`."
+    except EncryptionError as error:
+        problem = str(error)
     except Error:
         problem = "The database cannot be reached."
     return JsonResponse({"status": "unavailable", "message": problem}, status=503)

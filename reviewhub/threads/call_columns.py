@@ -7,6 +7,7 @@ A tool's result is stored once, in the checkpoint. The ledger row then points to
 from collections.abc import Iterable
 from typing import Any
 
+from reviewhub.core.encryption.keyring import decrypt, encrypt
 from reviewhub.runtime.basics import codec
 from reviewhub.runtime.basics.actors import Actor
 from reviewhub.runtime.basics.usage import Usage
@@ -37,19 +38,19 @@ WRITTEN = [
 def to_row(call: records.Call, beside: records.Checkpoint | None) -> list[Any]:
     return [
         call.checkpoint,
-        call.path,
+        encrypt(call.path, repeatable=True),
         call.kind,
         call.name,
-        codec.encode(call.arguments),
+        encrypt(codec.encode(call.arguments)),
         call.status,
         call.attempts,
-        _stored(call.result, beside),
+        encrypt(_stored(call.result, beside)),
         codec.encode(codec.fields(call.author)) if call.author else None,
         codec.encode(codec.fields(call.usage)) if call.kind == "model" else None,
-        call.effect,
-        call.key,
+        call.effect and encrypt(call.effect, repeatable=True),
+        call.key and encrypt(call.key, repeatable=True),
         call.finished_after,
-        codec.encode(call.notes.to_json()),
+        encrypt(codec.encode(call.notes.to_json())),
     ]
 
 
@@ -68,9 +69,10 @@ def from_rows(rows: Iterable[dict[str, Any]]) -> list[records.Call]:
     for row in rows:
         values = dict(row)
         for name in ("arguments", "author", "usage", "notes", "late"):
-            values[name] = values[name] and codec.decode(values[name])
-        for name in ("effect", "key"):
-            values[name] = values[name] and bytes(values[name])
+            values[name] = values[name] and codec.decode(decrypt(values[name]))
+        for name in ("path", "effect", "key"):
+            values[name] = values[name] and decrypt(values[name], repeatable=True)
+        values["result"] = decrypt(values["result"])
         values["author"] = values["author"] and Actor(*values["author"])
         values["notes"] = Notes.from_json(values["notes"])
         values["usage"] = Usage(*values["usage"] or ())

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 from django.db import models
 
+from reviewhub.core.encryption.fields import Encrypted
 from reviewhub.runtime.basics import codec
 
 if TYPE_CHECKING:
@@ -28,3 +29,8 @@ class JSONText(_Field):
 
     def value_to_string(self, obj: models.Model) -> Any:
         return self.value_from_object(obj)
+
+
+class EncryptedJSON(Encrypted, JSONText):
+    def from_db_value(self, value: str | None, *_: Any) -> Any:
+        return JSONText.from_db_value(self, super().from_db_value(value))

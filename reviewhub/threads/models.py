@@ -1,3 +1,4 @@
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import Any, Self
@@ -8,11 +9,14 @@ from django.db.models import Q
 from django.utils import timezone
 
 from reviewhub.accounts.models import Team
+from reviewhub.core import db
+from reviewhub.core.encryption import keyring
+from reviewhub.core.encryption.fields import EncryptedBytes, EncryptedChars, EncryptedText
 from reviewhub.runtime.basics.codec import CODEC
 from reviewhub.runtime.basics.secrets import Secrets
 from reviewhub.runtime.basics.usage import Usage
 from reviewhub.threads import titles
-from reviewhub.threads.fields import JSONText
+from reviewhub.threads.fields import EncryptedJSON, JSONText
 from reviewhub.threads.words import fold
 
 
@@ -39,6 +43,8 @@ class ThreadQuerySet(models.QuerySet["Thread"]):
 
     def with_words(self, words: Iterable[str], *, or_id: bool = False) -> Self:
         """Those whose title and input hold each folded word. With `or_id`, one may begin the id."""
+        if keyring.is_on():
+            return self._with_words_decrypted(set(words), or_id)
         wanted = Q()
         for word in words:
             in_id = Q(search_text__public_id__startswith=word) if or_id else Q()
@@ -46,10 +52,28 @@ class ThreadQuerySet(models.QuerySet["Thread"]):
             wanted &= Q(search_text__text__contains=word) | in_more | in_id
         return self.filter(wanted)
 
+    def _with_words_decrypted(self, words: set[str], or_id: bool) -> Self:
+        if not words:
+            return self
+        among = {"thread__in": self.order_by().values("pk")}
+        later: dict[int, set[str]] = defaultdict(set)
+        more = MoreSearchText.objects.filter(**among).values_list("thread", "text")
+        for pk, text in more.iterator():
+            later[pk].update(word for word in words if word in text)
+        texts = SearchText.objects.filter(**among).values_list("thread", "public_id", "text")
+        found = [
+            pk
+            for pk, id, text in texts.iterator()
+            if all(
+                w in text or w in later.get(pk, ()) or (or_id and id.startswith(w)) for w in words
+            )
+        ]
+        return self.filter(pk__in=db.value_list(found, "bigint"))
+
 
 class Thread(models.Model):
     public_id = models.CharField("id", max_length=200, unique=True)
-    title = models.CharField(max_length=200, blank=True)
+    title = EncryptedChars(max_length=200, blank=True)
     agent = models.CharField(max_length=128)
     agent_version = models.CharField(max_length=64)
     agent_source = models.TextField(blank=True, help_text="A hosted graph's file and variable.")
@@ -61,18 +85,20 @@ class Thread(models.Model):
     on_behalf_of = models.CharField(
         max_length=150, blank=True, help_text="The username of whoever its starter acted for."
     )
-    context = JSONText(default=dict, help_text="Given at its start. The model does not see it.")
-    given_secrets = JSONText(default=dict, editable=False)
+    context = EncryptedJSON(
+        default=dict, help_text="Given at its start. The model does not see it."
+    )
+    given_secrets = EncryptedJSON(default=dict, editable=False)
     shared_session = models.CharField(
         max_length=64, blank=True, help_text="For a toolbox's call: its client's session."
     )
-    origin = models.CharField(max_length=32, help_text="Digest of the request that made it.")
+    origin = EncryptedChars(max_length=32, help_text="Digest of the request that made it.")
     created_at = models.DateTimeField(default=timezone.now)
     updated_at = models.DateTimeField(default=timezone.now)
 
     status = models.CharField(max_length=16, choices=Status, default=Status.QUEUED)
-    error = models.TextField(blank=True, help_text="Why it failed or was cancelled.")
-    note = models.TextField(blank=True, help_text="What it waits for, other than a person.")
+    error = EncryptedText(blank=True, help_text="Why it failed or was cancelled.")
+    note = EncryptedText(blank=True, help_text="What it waits for, other than a person.")
     wake_at = models.DateTimeField(null=True, blank=True)
     pause_requested = models.BooleanField(default=False)
     epoch = models.IntegerField(default=0)
@@ -82,7 +108,7 @@ class Thread(models.Model):
     head = models.BigIntegerField(default=0, help_text="Newest checkpoint of the outermost graph.")
     tip = models.BigIntegerField(default=0, help_text="Newest checkpoint at any depth.")
     definitions = JSONText(default=dict, help_text="Each agent's frozen definition, by digest.")
-    secret_values = JSONText(default=list, editable=False)
+    secret_values = EncryptedJSON(default=list, editable=False)
 
     family = models.CharField(max_length=32, db_index=True, help_text="Shared with its forks.")
     forked_from = models.ForeignKey(
@@ -188,7 +214,7 @@ class SearchText(models.Model):
         Thread, models.CASCADE, primary_key=True, related_name="search_text"
     )
     public_id = models.TextField()
-    text = models.TextField()
+    text = EncryptedText()
 
     def __str__(self) -> str:
         return self.public_id
@@ -198,7 +224,7 @@ class MoreSearchText(models.Model):
     """A later part of a long thread's text, so that a follow-up does not write all of it again."""
 
     thread = models.ForeignKey(Thread, models.CASCADE, related_name="more_search_text")
-    text = models.TextField()
+    text = EncryptedText()
 
     def __str__(self) -> str:
         return self.text[:40]
@@ -208,7 +234,7 @@ class Definition(models.Model):
     """An agent's model, system prompt and tool definitions, as some thread first saw them."""
 
     digest = models.CharField(max_length=32, primary_key=True)
-    body = JSONText()
+    body = EncryptedJSON()
 
     def __str__(self) -> str:
         return self.digest
@@ -227,10 +253,10 @@ class Checkpoint(models.Model):
     kind = models.CharField(max_length=8)
     node = models.TextField()
     next = JSONText(default=list)
-    slot = models.TextField(blank=True)
+    slot = EncryptedText(blank=True)
     graph = models.CharField(max_length=128, blank=True)
-    change = models.TextField()
-    snapshot = models.TextField(null=True)
+    change = EncryptedText()
+    snapshot = EncryptedText(null=True)
 
     class Meta:
         indexes = (models.Index(fields=["thread", "id"], name="checkpoint_thread"),)
@@ -262,18 +288,18 @@ class Call(models.Model):
     checkpoint = models.BigIntegerField(help_text="The one that its node ran from.")
     finished_after = models.BigIntegerField(null=True)
     attempts = models.IntegerField(default=0)
-    path = models.TextField()
+    path = EncryptedText(repeatable=True)
     kind = models.CharField(max_length=16)
     name = models.TextField()
     status = models.CharField(max_length=16)
-    arguments = JSONText(default=dict)
-    result = models.TextField()
+    arguments = EncryptedJSON(default=dict)
+    result = EncryptedText()
     author = JSONText(null=True)
     usage = JSONText(null=True)
-    notes = JSONText(default=dict)
-    late = JSONText(null=True)
-    effect = models.BinaryField(null=True)
-    key = models.BinaryField(null=True)
+    notes = EncryptedJSON(default=dict)
+    late = EncryptedJSON(null=True)
+    effect = EncryptedBytes(null=True, repeatable=True)
+    key = EncryptedBytes(null=True, repeatable=True)
 
     class Meta:
         constraints = (
@@ -294,7 +320,7 @@ class Signal(models.Model):
     created_at = models.DateTimeField(default=timezone.now)
     thread = models.ForeignKey(Thread, models.CASCADE, related_name="signals")
     name = models.CharField(max_length=128)
-    value = JSONText(null=True)
+    value = EncryptedJSON(null=True)
     sender = JSONText()
 
     def __str__(self) -> str:
@@ -306,7 +332,7 @@ class StopNotice(models.Model):
 
     thread = models.ForeignKey(Thread, models.CASCADE, related_name="+")
     checkpoint = models.BigIntegerField(help_text="The thread's head when it was cancelled.")
-    reason = models.TextField()
+    reason = EncryptedText()
     due_at = models.DateTimeField(default=timezone.now, help_text="Put off while a runner has it.")
 
     def __str__(self) -> str:

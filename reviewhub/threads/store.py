@@ -12,6 +12,7 @@ from django.utils import timezone
 from reviewhub.accounts.models import User
 from reviewhub.audit import trail
 from reviewhub.core import db, sql
+from reviewhub.core.encryption.keyring import decrypt, encrypt
 from reviewhub.runtime.basics import codec, limits
 from reviewhub.runtime.basics.actors import RUNNER, Actor
 from reviewhub.runtime.basics.audit_actions import Action
@@ -43,6 +44,7 @@ _CHECKPOINT = [
     "step",
     "snapshot",
 ]
+_ENCRYPTED = ("slot", "change", "snapshot")  # plain SQL bypasses the fields, which would see to it
 _USAGE = list(vars(Usage()))  # a thread has a column for each
 
 
@@ -146,7 +148,7 @@ class ThreadStore:
         self._next_ids = dict(zip(_ADDED, ids, strict=False))
         if info.pause_requested == row.pause_requested:  # unless the runtime has just cleared it
             info.pause_requested = bool(pause)
-        row.pause_requested, row.secret_values = bool(pause), codec.decode(secrets)
+        row.pause_requested, row.secret_values = bool(pause), codec.decode(decrypt(secrets))
         for name, value in row.secret_values:  # a reviewer's edit can add one
             info.secrets.add(name, value)
 
@@ -166,9 +168,8 @@ class ThreadStore:
         if "secret_values" in changed:
             vars(row).pop("secrets", None)
         for name in changed.get("definitions", {}).keys() - row.definitions.keys():
-            sql.execute(
-                _ADD_DEFINITION, [self._frozen[name], codec.encode(self._definitions[name])]
-            )
+            body = encrypt(codec.encode(self._definitions[name]))
+            sql.execute(_ADD_DEFINITION, [self._frozen[name], body])
         vars(row).update(changed, updated_at=timezone.now())
         sql.update(row, *changed, "updated_at")
         if self._given_input or "secret_values" in changed:
@@ -177,16 +178,19 @@ class ThreadStore:
 
     def checkpoint(self, id: int) -> Checkpoint:
         values = dict(zip(_CHECKPOINT, self.query(_GET_CHECKPOINT, [id])[0], strict=True))
+        values |= {name: values[name] and decrypt(values[name]) for name in _ENCRYPTED}
         return Checkpoint(**{**values, "next": codec.decode(values["next"])}, id=id)
 
     def chain(self, id: int) -> tuple[str | None, list[str]]:
         rows = sorted(self.query(_CHAIN, [id]))  # a base is always older than what builds on it
         snapshot = rows[0][2]
-        return snapshot, [change for _, change, _ in rows[1 if snapshot else 0 :]]
+        changes = [decrypt(change) for _, change, _ in rows[1 if snapshot else 0 :]]
+        return snapshot and decrypt(snapshot), changes
 
     def add_checkpoint(self, checkpoint: Checkpoint) -> None:
         values = {name: getattr(checkpoint, name) for name in _CHECKPOINT}
         values["next"] = codec.encode(checkpoint.next)
+        values |= {name: values[name] and encrypt(values[name]) for name in _ENCRYPTED}
         self._given_input |= checkpoint.kind in ("input", "fork")
         checkpoint.id = self._add("threads_checkpoint", [*values.values(), codec.CODEC])
 
@@ -210,6 +214,11 @@ class ThreadStore:
         found = self.find_calls("c.thread_id = %s AND c.checkpoint = %s", [self.row.pk, checkpoint])
         return {call.path: call for call in found}
 
+    def calls_at(self, path: str, since: int = 0) -> list[Call]:
+        """Its calls with this path, under the checkpoint `since` or a later one."""
+        where = "c.thread_id = %s AND c.path = %s AND c.checkpoint >= %s"
+        return self.find_calls(where, [self.row.pk, encrypt(path, repeatable=True), since])
+
     def save_call(self, call: Call, beside: Checkpoint | None = None) -> None:
         values = call_columns.to_row(call, beside)
         if call.id:
@@ -226,7 +235,7 @@ class ThreadStore:
                 "UPDATE threads_call SET late = %s WHERE id = %s AND NOT "
                 "(attempts = %s AND status IN ('returned', 'done', 'failed', 'paused')) "
                 "RETURNING id",
-                [codec.encode({"attempt": attempt, **outcome}), call.id, attempt],
+                [encrypt(codec.encode({"attempt": attempt, **outcome})), call.id, attempt],
             )
             if noted and "paused" not in outcome:
                 shown = {
@@ -258,14 +267,14 @@ class ThreadStore:
         if connection.vendor == "postgresql" and connection.in_atomic_block:
             # One branch at a time, or two could each start the call and not see the other.
             self.query("SELECT pg_advisory_xact_lock(hashtextextended(%s, 0))", [self.row.family])
-        found = self.find_calls("c.effect = %s", [effect])
+        found = self.find_calls("c.effect = %s", [encrypt(effect, repeatable=True)])
         found = [call for call in found if not call.on_branch(self.thread.id, self.past)]
         for call in found:
             self.files.take_from(call.thread, [call.result, call.notes.updates])
         return found
 
     def keyed(self, key: bytes) -> Call | None:
-        found = self.find_calls("c.key = %s", [key])
+        found = self.find_calls("c.key = %s", [encrypt(key, repeatable=True)])
         return key_holder(call for call in found if call.on_branch(self.thread.id, self.past))
 
     def has_signal(self, name: str) -> bool:

@@ -64,7 +64,7 @@ def status_of(row: ToolboxCall) -> str:
 
 def result_of(row: ToolboxCall, is_repeat: bool) -> types.CallToolResult:
     thread = _thread_of(row)
-    found = ThreadStore(thread).find_calls("c.thread_id = %s AND c.path = '0'", [thread.pk])
+    found = ThreadStore(thread).calls_at("0")
     call = next((each for each in found if each.kind == "tool"), None)
     if call and call.status in ("cancelled", "unknown"):
         call.status = "running"  # so that it reads as unfinished, and says whether it had started

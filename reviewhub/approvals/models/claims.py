@@ -5,6 +5,7 @@ from django.db import models
 from django.utils import timezone
 
 from reviewhub.approvals.models.requests import ApprovalRequest
+from reviewhub.core.encryption.fields import EncryptedText
 
 
 class Claim(models.Model):
@@ -23,7 +24,7 @@ class Comment(models.Model):
 
     request = models.ForeignKey(ApprovalRequest, models.CASCADE, related_name="comments")
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")
-    text = models.TextField(help_text="Masked.")
+    text = EncryptedText(help_text="Masked.")
     created_at = models.DateTimeField(default=timezone.now)
 
     class Meta:

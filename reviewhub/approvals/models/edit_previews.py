@@ -3,7 +3,7 @@ from django.db import models
 from django.utils import timezone
 
 from reviewhub.approvals.models.requests import ApprovalRequest
-from reviewhub.threads.fields import JSONText
+from reviewhub.threads.fields import EncryptedJSON, JSONText
 
 
 class EditPreview(models.Model):
@@ -14,9 +14,13 @@ class EditPreview(models.Model):
     )
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")
     created_at = models.DateTimeField(default=timezone.now)
-    arguments = JSONText(editable=False, help_text="Not masked: the tool's preview needs them.")
+    arguments = EncryptedJSON(
+        editable=False, help_text="Not masked: the tool's preview needs them."
+    )
     changed_secrets = JSONText(default=list, help_text="Arguments whose change a mask hides.")
-    found = JSONText(null=True, help_text="An `EditedCall`, masked. Null until it is worked out.")
+    found = EncryptedJSON(
+        null=True, help_text="An `EditedCall`, masked. Null until it is worked out."
+    )
 
     class Meta:
         constraints = (

@@ -8,10 +8,11 @@ from django.utils import timezone
 
 from reviewhub.accounts.models import Team
 from reviewhub.approvals.models.requests import ApprovalRequest
+from reviewhub.core.encryption.fields import EncryptedChars, EncryptedText
 from reviewhub.runtime.basics.actors import Actor
 from reviewhub.runtime.gate import grants
 from reviewhub.runtime.gate.scopes import declared_label
-from reviewhub.threads.fields import JSONText
+from reviewhub.threads.fields import EncryptedJSON
 from reviewhub.threads.models import Thread
 
 
@@ -30,12 +31,16 @@ class Grant(models.Model):
     request = models.ForeignKey(ApprovalRequest, models.CASCADE, related_name="+")
     agent = models.CharField(max_length=128)
     tool = models.CharField(max_length=256)
-    scope = models.CharField(max_length=32, help_text="Digest of the tool and the scope's values.")
-    scope_values = JSONText(default=dict, help_text="Masked. Empty if any arguments are covered.")
+    scope = EncryptedChars(max_length=32, help_text="Digest of the tool and the scope's values.")
+    scope_values = EncryptedJSON(
+        default=dict, help_text="Masked. Empty if any arguments are covered."
+    )
     # Version 0.1 left these empty. See `runtime.gate.scopes.Scope`.
-    label = models.TextField(blank=True, help_text="What it covers, in words.")
-    keys = JSONText(default=list, editable=False)
-    effects = JSONText(null=True, help_text="Kinds and targets. Null for any that is not risky.")
+    label = EncryptedText(blank=True, help_text="What it covers, in words.")
+    keys = EncryptedJSON(default=list, editable=False)
+    effects = EncryptedJSON(
+        null=True, help_text="Kinds and targets. Null for any that is not risky."
+    )
     granted_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")
     created_at = models.DateTimeField(default=timezone.now)
     expires_at = models.DateTimeField()

@@ -8,12 +8,13 @@ from django.db.models import Q
 from django.utils import timezone
 
 from reviewhub.accounts.models import Team
+from reviewhub.core.encryption.fields import EncryptedChars, EncryptedText
 from reviewhub.runtime.basics import codec, obvious_secrets
 from reviewhub.runtime.basics.actors import Actor
 from reviewhub.runtime.basics.audit_actions import Action
 from reviewhub.runtime.gate.cards import ASK_STARTER, PRIORITIES, Approver, Request, Routing, Terms
 from reviewhub.runtime.gate.scopes import Scope, scopes_of
-from reviewhub.threads.fields import JSONText
+from reviewhub.threads.fields import EncryptedJSON, JSONText
 from reviewhub.threads.models import Call, Thread
 
 if TYPE_CHECKING:
@@ -68,25 +69,27 @@ class ApprovalRequest(models.Model):
     source = models.CharField(max_length=32)
     offers = JSONText(default=list)
     tool = models.CharField(max_length=256, blank=True)
-    arguments = JSONText(default=dict)
-    details = JSONText(default=dict)
+    arguments = EncryptedJSON(default=dict)
+    details = EncryptedJSON(default=dict)
     risk = models.CharField(max_length=8, blank=True)
     node = models.TextField(blank=True)
-    agent_reason = models.TextField(blank=True)
-    note = models.TextField(blank=True)
-    question = models.TextField(blank=True)
+    agent_reason = EncryptedText(blank=True)
+    note = EncryptedText(blank=True)
+    question = EncryptedText(blank=True)
     mode = models.CharField(max_length=16, blank=True)
-    options = JSONText(default=list)
+    options = EncryptedJSON(default=list)
     other = models.BooleanField(default=False)
-    schema = JSONText(null=True)
-    scope = models.CharField(max_length=32, blank=True)
+    schema = EncryptedJSON(null=True)
+    scope = EncryptedChars(max_length=32, blank=True)
     scope_arguments = JSONText(default=list)
     secret_arguments = JSONText(default=list)
     # Version 0.1 left these empty.
     project = models.TextField(blank=True)
-    effects = JSONText(default=list, help_text="Each one's kind, target, part, and if it asks.")
-    scopes = JSONText(null=True, editable=False)
-    keys = JSONText(default=list, editable=False)
+    effects = EncryptedJSON(
+        default=list, help_text="Each one's kind, target, part, and if it asks."
+    )
+    scopes = EncryptedJSON(null=True, editable=False)
+    keys = EncryptedJSON(default=list, editable=False)
     takes_note = models.BooleanField(default=False)
     stops_turn = models.BooleanField(default=False)
 
@@ -111,11 +114,11 @@ class ApprovalRequest(models.Model):
     settled_at = models.DateTimeField(null=True, blank=True)
     settled_by = JSONText(null=True, help_text="Kind, id and name.")
     decision = models.CharField(max_length=16, blank=True)
-    reason = models.TextField(blank=True)
-    note_to_agent = models.TextField(blank=True, help_text="What went with the allow.")
+    reason = EncryptedText(blank=True)
+    note_to_agent = EncryptedText(blank=True, help_text="What went with the allow.")
     stopped = models.BooleanField(default=False, help_text="The denial also stopped the agent.")
-    answer = JSONText(null=True)
-    edited = JSONText(null=True, editable=False)
+    answer = EncryptedJSON(null=True)
+    edited = EncryptedJSON(null=True, editable=False)
     approvers = JSONText(
         null=True, help_text="Whose yes counted: name, role, and if with a reason."
     )
@@ -295,9 +298,9 @@ class Decision(models.Model):
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")
     created_at = models.DateTimeField(default=timezone.now)
     decision = models.CharField(max_length=16)
-    reason = models.TextField(blank=True)
-    note = models.TextField(blank=True, help_text="For the agent.")
-    arguments = JSONText(null=True, help_text="As edited, masked.")
+    reason = EncryptedText(blank=True)
+    note = EncryptedText(blank=True, help_text="For the agent.")
+    arguments = EncryptedJSON(null=True, help_text="As edited, masked.")
 
     class Meta:
         constraints = (models.UniqueConstraint(fields=["request", "user"], name="one_vote_each"),)

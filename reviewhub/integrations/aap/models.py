@@ -4,6 +4,7 @@ from django.db import models
 from django.utils import timezone
 
 from reviewhub.accounts.models import Team, User
+from reviewhub.core.encryption.fields import EncryptedChars, EncryptedText
 from reviewhub.notifications.models import Endpoint
 
 
@@ -27,10 +28,10 @@ class Receipt(models.Model):
     """One idempotency key of a provisioner: the attempt under way, or the answer to repeat."""
 
     provisioner = models.ForeignKey(User, models.CASCADE, db_index=False, related_name="+")
-    key = models.CharField(max_length=32, help_text="A digest.")
-    fingerprint = models.CharField(max_length=32)
+    key = EncryptedChars(max_length=32, help_text="A digest.", repeatable=True)
+    fingerprint = EncryptedChars(max_length=32)
     instance_id = models.UUIDField()
-    host = models.TextField(blank=True, help_text="Of the receiver to verify.")
+    host = EncryptedText(blank=True, help_text="Of the receiver to verify.", repeatable=True)
     tries = models.PositiveIntegerField(default=0, help_text="With under a minute between them.")
     tried_at = models.DateTimeField(default=timezone.now, db_index=True)
     busy_until = models.DateTimeField(null=True)

@@ -136,8 +136,7 @@ def fork(
 def _ask_afresh(store: ThreadStore, source: ThreadStore, at: Checkpoint, head: Checkpoint) -> None:
     """The graph may be past the interrupt that asked about a call, but a fork inherits no yes."""
     for use in messages.open_uses(_frame(store, at.id).state):
-        where = "c.thread_id = %s AND c.path = %s AND c.checkpoint >= %s"
-        for call in source.find_calls(where, [source.row.pk, path_for(use["id"]), at.id])[:1]:
+        for call in source.calls_at(path_for(use["id"]), since=at.id)[:1]:
             if call.notes.allowed_decisions:
                 notes = Notes(
                     call.notes.ref,

@@ -4,7 +4,8 @@ from django.db import models
 from django.utils import timezone
 
 from reviewhub.accounts.models import Team
-from reviewhub.threads.fields import JSONText
+from reviewhub.core.encryption.fields import EncryptedBytes, EncryptedChars, EncryptedText
+from reviewhub.threads.fields import EncryptedJSON, JSONText
 from reviewhub.threads.models import Thread
 
 
@@ -15,7 +16,7 @@ class Saved(models.Model):
     thread_id = models.TextField()
     namespace = models.TextField(blank=True)
     encoding = models.CharField(max_length=32)
-    data = models.BinaryField()
+    data = EncryptedBytes()
 
     class Meta:
         abstract = True
@@ -86,8 +87,8 @@ class SavedPiece(models.Model):
     )
     thread_id = models.TextField()
     number = models.IntegerField()
-    digest = models.CharField(max_length=32)
-    data = models.BinaryField()
+    digest = EncryptedChars(max_length=32)
+    data = EncryptedBytes()
 
     class Meta:
         constraints = (
@@ -102,11 +103,15 @@ class StoreItem(models.Model):
     """What a team's graphs keep in LangGraph's store. It outlasts their threads."""
 
     team = models.ForeignKey(Team, models.CASCADE, db_index=False, related_name="+")
-    place = models.CharField(max_length=32, help_text="Digest of the namespace and the key.")
-    namespace = models.TextField(help_text="Each label as JSON, with a comma after it.")
-    key = JSONText()
+    place = EncryptedChars(
+        max_length=32, help_text="Digest of the namespace and the key.", repeatable=True
+    )
+    namespace = EncryptedText(
+        help_text="Each label as JSON, with a comma after it.", repeatable=True
+    )
+    key = EncryptedJSON()
     encoding = models.CharField(max_length=32)
-    data = models.BinaryField()
+    data = EncryptedBytes()
     created_at = models.DateTimeField(default=timezone.now)
     updated_at = models.DateTimeField(default=timezone.now)
 

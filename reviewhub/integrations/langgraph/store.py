@@ -21,6 +21,8 @@ from langgraph.store.base import (
 )
 from langgraph.store.memory import InMemoryStore
 
+from reviewhub.core.encryption import keyring
+from reviewhub.core.encryption.fields import matching
 from reviewhub.integrations.langgraph.models import StoreItem
 from reviewhub.runtime.basics import codec
 
@@ -99,7 +101,11 @@ def _filtered(op: SearchOp | ListNamespacesOp, found: list[Any]) -> Any:
 
 def _under(rows: QuerySet[StoreItem], prefix: Namespace) -> list[StoreItem]:
     start = _written(prefix)
-    found = rows.filter(namespace__startswith=start).order_by("-updated_at", "-pk")
+    if keyring.is_on():
+        rows = matching(rows, ["namespace"], lambda namespace: namespace.startswith(start))
+    else:
+        rows = rows.filter(namespace__startswith=start)
+    found = rows.order_by("-updated_at", "-pk")
     return [row for row in found if row.namespace.startswith(start)]  # SQLite ignores case
 
 

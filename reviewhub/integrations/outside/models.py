@@ -8,9 +8,10 @@ from django.utils import timezone
 
 from reviewhub.accounts.models import Team, User
 from reviewhub.approvals.models import ApprovalRequest, Halt, RequestStatus
+from reviewhub.core.encryption.fields import EncryptedChars, EncryptedText
 from reviewhub.runtime.basics import codec
 from reviewhub.runtime.basics.actors import Actor
-from reviewhub.threads.fields import JSONText
+from reviewhub.threads.fields import EncryptedJSON, JSONText
 
 # Long enough for a suspended agent to be woken. The gate looks again as the call starts.
 APPROVAL_LASTS = timedelta(hours=1)
@@ -48,9 +49,11 @@ class OutsideCall(models.Model):
     team = models.ForeignKey(Team, models.PROTECT, db_index=False)
     program = models.ForeignKey(User, models.PROTECT, db_index=False, related_name="+")
     protocol = models.CharField(max_length=16)
-    key = models.CharField(max_length=32, null=True, help_text="Finds it again on a retry.")
-    fingerprint = models.CharField(max_length=32, help_text="Tells a retry from another call.")
-    submission = models.TextField(blank=True, help_text="As sent, if the protocol echoes it.")
+    key = EncryptedChars(
+        max_length=32, null=True, help_text="Finds it again on a retry.", repeatable=True
+    )
+    fingerprint = EncryptedChars(max_length=32, help_text="Tells a retry from another call.")
+    submission = EncryptedText(blank=True, help_text="As sent, if the protocol echoes it.")
 
     agent = models.CharField(max_length=128)
     session = models.CharField(max_length=400)
@@ -58,9 +61,9 @@ class OutsideCall(models.Model):
         blank=True, default="", help_text="Its session's folder. Version 0.1 left this empty."
     )
     tool = models.CharField(max_length=256)
-    arguments = JSONText(default=dict, help_text="Not masked: rules must see what will run.")
-    details = JSONText(default=dict)
-    agent_reason = models.TextField(blank=True)
+    arguments = EncryptedJSON(default=dict, help_text="Not masked: rules must see what will run.")
+    details = EncryptedJSON(default=dict)
+    agent_reason = EncryptedText(blank=True)
     read_only = models.BooleanField(default=False)
     editable = models.BooleanField(default=False)
     grantable = models.BooleanField(default=False)
@@ -74,13 +77,13 @@ class OutsideCall(models.Model):
     edited = models.BooleanField(default=False)
     decided_at = models.DateTimeField(null=True)
     decided_by = JSONText(null=True, help_text="Kind, id and name.")
-    reason = models.TextField(blank=True)
-    note_to_agent = models.TextField(blank=True, default="", help_text="From each of its cards.")
+    reason = EncryptedText(blank=True)
+    note_to_agent = EncryptedText(blank=True, default="", help_text="From each of its cards.")
 
     started_at = models.DateTimeField(null=True)
     attempt = models.CharField(max_length=32, blank=True, help_text="Who took the approval.")
-    barred = models.TextField(blank=True, help_text="Why it could not start, though allowed.")
-    outcome = JSONText(null=True)
+    barred = EncryptedText(blank=True, help_text="Why it could not start, though allowed.")
+    outcome = EncryptedJSON(null=True)
     reported_at = models.DateTimeField(null=True)
 
     objects = CallQuerySet.as_manager()

@@ -2,6 +2,7 @@ from django.db import models
 from django.db.models import Q
 from django.utils import timezone
 
+from reviewhub.core.encryption.fields import EncryptedChars
 from reviewhub.threads.models import Thread
 
 
@@ -9,8 +10,10 @@ class ToolboxCall(models.Model):
     """Ties a client's requests to the thread that makes their call, so that it runs once."""
 
     thread = models.OneToOneField(Thread, models.CASCADE, related_name="toolbox_call")
-    fingerprint = models.CharField(
-        max_length=64, help_text="Digest of the program, toolbox, tool and arguments."
+    fingerprint = EncryptedChars(
+        max_length=64,
+        help_text="Digest of the program, toolbox, tool and arguments.",
+        repeatable=True,
     )
     owed = models.BooleanField(default=True, help_text="No client has been given its result.")
     wanted_until = models.DateTimeField(

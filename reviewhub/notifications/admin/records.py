@@ -5,8 +5,10 @@ from typing import Any
 from django.contrib import admin
 from django.db.models import Q, QuerySet
 from django.http import HttpRequest
+from django.utils.text import smart_split
 
 from reviewhub.accounts.admin_base import HubAdmin, OwnTeamsFilter, ReadOnlyAdmin, signed_in_user
+from reviewhub.core.encryption.fields import containing
 from reviewhub.notifications import actions, sending
 from reviewhub.notifications.admin.endpoints import PersonalRowsAdmin
 from reviewhub.notifications.models import (
@@ -77,6 +79,13 @@ class DeliveryAdmin(ReadOnlyAdmin):
         # A test that was sent to a person's own endpoint is about no team.
         endpoints = self.admin_site.get_model_admin(Endpoint).get_queryset(request)
         return super().visible(request) | Q(team=None, endpoint__in=endpoints)
+
+    def get_search_results(
+        self, request: HttpRequest, deliveries: QuerySet[Delivery], search: str
+    ) -> tuple[QuerySet[Delivery], bool]:
+        for word in smart_split(search):
+            deliveries = containing(deliveries, self.search_fields, word.strip("\"'"))
+        return deliveries, False
 
     @admin.display
     def about(self, delivery: Delivery) -> str:

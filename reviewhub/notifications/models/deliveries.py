@@ -6,6 +6,7 @@ from django.utils.timezone import now
 
 from reviewhub.accounts.models import Team, User
 from reviewhub.approvals.models import ApprovalRequest
+from reviewhub.core.encryption.fields import EncryptedText
 from reviewhub.notifications.models.choices import Channel
 from reviewhub.notifications.models.endpoints import Endpoint
 from reviewhub.notifications.models.push import Device
@@ -42,13 +43,13 @@ class Delivery(models.Model):
     user = models.ForeignKey(User, models.CASCADE, null=True, related_name="+")
     team = models.ForeignKey(Team, models.CASCADE, null=True, related_name="+")
     request = models.ForeignKey(ApprovalRequest, models.CASCADE, null=True, related_name="+")
-    subject = models.TextField(blank=True)
-    body = models.TextField()
+    subject = EncryptedText(blank=True)
+    body = EncryptedText()
 
     status = models.CharField(max_length=8, choices=Status, default=Status.PENDING)
     attempts = models.PositiveSmallIntegerField(default=0)
     due_at = models.DateTimeField("next attempt", null=True, default=now)
-    problem = models.TextField(blank=True)
+    problem = EncryptedText(blank=True)
     created_at = models.DateTimeField("created", default=now)
     sent_at = models.DateTimeField("sent", null=True)
 

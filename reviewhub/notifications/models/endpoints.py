@@ -8,6 +8,7 @@ from django.db.models import Q
 from django.utils.timezone import now
 
 from reviewhub.accounts.models import Team, User
+from reviewhub.core.encryption.fields import EncryptedChars
 from reviewhub.notifications.models.choices import Channel, Choice
 
 
@@ -23,7 +24,7 @@ class Endpoint(Choice):
     team = models.ForeignKey(Team, models.CASCADE, null=True, blank=True, related_name="endpoints")
     kind = models.CharField(max_length=16, choices=Kind, default=Kind.SLACK)
     name = models.CharField(max_length=100, blank=True, help_text="Optional, such as the channel.")
-    url = models.CharField("URL", max_length=2048, blank=True)
+    url = EncryptedChars("URL", max_length=2048, blank=True)
     slack_channel = models.CharField(
         "Slack channel ID",
         max_length=32,
@@ -34,7 +35,7 @@ class Endpoint(Choice):
         help_text="For a Slack channel with buttons, in place of a URL. Slack shows the ID at the "
         "foot of the channel's details. Invite the app to the channel.",
     )
-    secret = models.CharField(max_length=128, blank=True, editable=False)
+    secret = EncryptedChars(max_length=128, blank=True, editable=False)
     is_active = models.BooleanField("active", default=True)
     created_at = models.DateTimeField("created", default=now, editable=False)
 

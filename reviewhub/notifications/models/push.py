@@ -4,6 +4,7 @@ from django.db import models
 from django.utils.timezone import now
 
 from reviewhub.accounts.models import User
+from reviewhub.core.encryption.fields import EncryptedChars, EncryptedText
 
 
 class Device(models.Model):
@@ -14,9 +15,9 @@ class Device(models.Model):
     browser = models.CharField(
         max_length=64, unique=True, editable=False, help_text="The value of the browser's cookie."
     )
-    url = models.CharField("URL", max_length=2048, unique=True, editable=False)
-    public_key = models.CharField(max_length=100, editable=False)
-    auth_secret = models.CharField(max_length=32, editable=False)
+    url = EncryptedChars("URL", max_length=2048, unique=True, editable=False, repeatable=True)
+    public_key = EncryptedChars(max_length=100, editable=False)
+    auth_secret = EncryptedChars(max_length=32, editable=False)
     created_at = models.DateTimeField("created", default=now, editable=False)
 
     class Meta:
@@ -35,7 +36,7 @@ class Device(models.Model):
 class PushKey(models.Model):
     """One row: the hub's VAPID key. In the database, every process and every backup has it."""
 
-    pem = models.TextField()
+    pem = EncryptedText()
 
     def __str__(self) -> str:
         return "The key that signs pushes"

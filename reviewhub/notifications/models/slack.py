@@ -4,6 +4,7 @@ from django.utils.timezone import now
 
 from reviewhub.accounts.models import User
 from reviewhub.approvals.models import ApprovalRequest
+from reviewhub.core.encryption.fields import EncryptedText
 
 
 class SlackAccount(models.Model):
@@ -45,7 +46,7 @@ class SlackMessage(models.Model):
     )
     conversation = models.CharField(max_length=32)
     ts = models.CharField(max_length=32, help_text="Slack's id for it in that conversation.")
-    headline = models.TextField(blank=True)
+    headline = EncryptedText(blank=True)
     shows_votes = models.PositiveIntegerField(default=0)
     shows_outcome = models.BooleanField(default=False)
     updating = models.BooleanField(default=False, help_text="An update is in the outbox.")

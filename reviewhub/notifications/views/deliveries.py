@@ -13,6 +13,7 @@ from django.views.decorators.http import require_POST, require_safe
 from reviewhub.accounts import access
 from reviewhub.accounts.admin_base import signed_in_user
 from reviewhub.accounts.models import User
+from reviewhub.core.encryption.fields import containing
 from reviewhub.notifications import actions
 from reviewhub.notifications.forms import DeliveryFilterForm
 from reviewhub.notifications.models import Delivery
@@ -30,7 +31,7 @@ def listing(request: HttpRequest) -> HttpResponse:
     chosen = {name: value for name, value in form.cleaned_data.items() if value}
     filtered = bool(chosen)
     if words := chosen.pop("search", ""):
-        found = found.filter(Q(subject__icontains=words) | Q(problem__icontains=words))
+        found = containing(found, ("subject", "problem"), words)
     found = found.filter(**chosen).select_related("endpoint", "device").order_by("-pk")
     found = found.annotate(request_uuid=F("request__public_id"))
     page = Paginator(found, _PAGE_SIZE).get_page(request.GET.get("page"))

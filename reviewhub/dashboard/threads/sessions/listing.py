@@ -12,6 +12,7 @@ from django.db.models import Count, Exists, Max, Min, OuterRef, Q, QuerySet
 from reviewhub.approvals.listing import searched
 from reviewhub.approvals.models import ApprovalRequest, RequestStatus
 from reviewhub.core import db
+from reviewhub.core.encryption import keyring
 from reviewhub.dashboard.inbox.headlines import call_gist
 from reviewhub.dashboard.threads.search_form import Search
 from reviewhub.integrations.outside.models import OutsideCall
@@ -94,7 +95,7 @@ def _sessions_with(
     found = set(searched(cards, word).values_list("session", flat=True).distinct())
     named = cards.values_list("session", "project").distinct()
     found |= {name for name, project in named if has_all([word], [name, mask(project)])}
-    if piece := max(_SPELT_VARIOUSLY.split(word), key=len):
+    if not keyring.is_on() and (piece := max(_SPELT_VARIOUSLY.split(word), key=len)):
         lookups = [(f"{name}__icontains", piece) for name in _SEARCHED]
         calls = calls.filter(Q(*lookups, _connector=Q.OR))
     # A call's arguments are stored as sent, so a match counts only if it is there once masked.

@@ -17,6 +17,7 @@ from reviewhub.demo.terminal import safe, say, show
 from reviewhub.refusals import Invalid, Refusal
 from reviewhub.runner.actions import continue_thread, start_thread
 from reviewhub.runner.catalog import agent_named
+from reviewhub.runner.signals import starting
 from reviewhub.runtime.basics import codec
 from reviewhub.runtime.definitions.agent import Agent
 from reviewhub.threads import history
@@ -39,6 +40,7 @@ class Command(BaseCommand):
     def handle(self, *, agent: str, input: str | None, demo: bool, **options: Any) -> None:
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="backslashreplace")
+        starting.send(None)
         if demo:
             settings.REVIEWHUB_DEMO = True
             if not (workspace := Path(settings.REVIEWHUB_HOME, "workspace")).exists():

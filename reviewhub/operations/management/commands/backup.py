@@ -2,6 +2,7 @@ from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
 
+from reviewhub.core.encryption import keyring
 from reviewhub.operations import actions
 from reviewhub.operations.management.base import OperatorCommand
 
@@ -15,5 +16,6 @@ class Command(OperatorCommand):
     def handle(self, *, file: Path, **options: Any) -> None:
         with self.counting_rows("Backing up") as watch:
             header = actions.back_up(file, watch)
-        self.stdout.write(f"Wrote {file} ({file.stat().st_size:,} bytes). It holds secrets.")
+        secrets = f"Restoring it takes {keyring.KEY}." if keyring.is_on() else "It holds secrets."
+        self.stdout.write(f"Wrote {file} ({file.stat().st_size:,} bytes). {secrets}")
         self.stdout.write(f"Head of its trail: {header['head']}")

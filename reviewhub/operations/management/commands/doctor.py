@@ -17,6 +17,8 @@ class Command(BaseCommand):
         try:
             passed = [self._run(check) for check in [*doctor.WITHOUT_DATABASE, doctor.database]]
             if passed[-1]:
+                passed.append(self._run(doctor.encryption))
+            if passed[-1]:
                 passed += [self._run(check) for check in doctor.WITH_DATABASE]
         finally:
             logging.disable(logging.NOTSET)

@@ -18,6 +18,7 @@ from reviewhub.accounts.models import Role, User
 from reviewhub.audit import trail
 from reviewhub.core import db, environment
 from reviewhub.demo.seed import seed
+from reviewhub.operations import encrypting
 from reviewhub.operations.health import is_migrated
 from reviewhub.operations.management.base import OperatorCommand, program
 from reviewhub.operations.supervisor import KeepsCrashing, Supervisor
@@ -59,6 +60,7 @@ class Command(OperatorCommand):
         if not is_migrated():
             with self.progress("Setting up the database"):
                 call_command("migrate", verbosity=0, skip_checks=True)
+        encrypting.apply_key()
         password = _make_first_admin()
         try:
             if settings.REVIEWHUB_DEMO:

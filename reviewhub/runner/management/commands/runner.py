@@ -14,6 +14,7 @@ from django.db import connection
 from reviewhub.core import chores, db
 from reviewhub.runner import clients, sqlite_queue, tool_logs
 from reviewhub.runner.catalog import catalog
+from reviewhub.runner.signals import starting
 from reviewhub.runner.workers import WorkerPool
 
 log = logging.getLogger("reviewhub.runner")
@@ -31,6 +32,7 @@ class Command(BaseCommand):
     def handle(self, *, workers: int, **_: Any) -> None:
         if workers < 1:
             raise CommandError("--workers must be 1 or more.")
+        starting.send(None)
         stopping = threading.Event()
 
         def stop(*_: object) -> None:
