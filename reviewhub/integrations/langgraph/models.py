@@ -114,6 +114,13 @@ class StoreItem(models.Model):
     data = EncryptedBytes()
     created_at = models.DateTimeField(default=timezone.now)
     updated_at = models.DateTimeField(default=timezone.now)
+    written_by = models.ForeignKey(
+        Thread,
+        models.SET_NULL,
+        null=True,
+        related_name="+",
+        help_text="The last thread to write it.",
+    )
 
     class Meta:
         constraints = (models.UniqueConstraint(fields=["team", "place"], name="langgraph_item"),)

@@ -1,4 +1,4 @@
-from django.db import migrations
+from django.db import migrations, models
 
 from reviewhub.core.encryption.fields import EncryptedBytes, EncryptedChars, EncryptedText
 from reviewhub.core.encryption.migrating import EncryptFields
@@ -9,6 +9,17 @@ class Migration(migrations.Migration):
     dependencies = [("langgraph", "0002_pieces_store_and_resume_values")]
 
     operations = [
+        migrations.AddField(
+            "storeitem",
+            "written_by",
+            models.ForeignKey(
+                "threads.thread",
+                models.SET_NULL,
+                null=True,
+                related_name="+",
+                help_text="The last thread to write it.",
+            ),
+        ),
         EncryptFields("savedcheckpoint", {EncryptedBytes: ["data"]}),
         EncryptFields("savedpiece", {EncryptedBytes: ["data"], EncryptedChars: ["digest"]}),
         EncryptFields("savedvalue", {EncryptedBytes: ["data"]}),
