@@ -2,9 +2,12 @@
 
 from collections.abc import Callable
 from typing import Any, Protocol
+from weakref import WeakKeyDictionary
 
+from reviewhub.runner.inventory import tools_of
 from reviewhub.runtime.definitions import structure
 from reviewhub.runtime.definitions.agent import Agent
+from reviewhub.runtime.definitions.graph import Graph
 from reviewhub.runtime.definitions.loader import OWN_ENGINES, MakeFinder, Offered
 from reviewhub.runtime.execution import history_edits
 from reviewhub.runtime.execution.engine import run_thread
@@ -21,6 +24,9 @@ class Engine(Protocol):
 
     def input_fields(self, agent: Offered) -> dict[str, Any]:
         """The keys that an object input may have, with their types."""
+
+    def takes_secrets(self, agent: Offered, context: dict[str, Any]) -> bool:
+        """Whether a tool that it could call has a secret parameter."""
 
     def outline(self, agent: Offered) -> dict[str, Any]:
         """See `runtime.definitions.structure.outline`."""
@@ -57,6 +63,13 @@ class Native:
     def input_fields(self, agent: Offered) -> dict[str, Any]:
         return dict(agent.target._schema.types)
 
+    def takes_secrets(self, agent: Offered, context: dict[str, Any]) -> bool:
+        # Remembered, since it follows all of the agent's code and every start asks.
+        if (known := _takes_secrets.get(agent.target)) is None:
+            known = any(tool._declared.secret for tool in tools_of(agent))
+            _takes_secrets[agent.target] = known
+        return known
+
     def outline(self, agent: Offered) -> dict[str, Any]:
         return structure.outline(agent.target)
 
@@ -69,6 +82,7 @@ class Native:
     edit = staticmethod(history_edits.edit)
 
 
+_takes_secrets: WeakKeyDictionary[Graph, bool] = WeakKeyDictionary()
 _engines: dict[str, Callable[[], Engine]] = dict.fromkeys(OWN_ENGINES, Native)
 # Finds hosted graphs. Their integration, a layer above this, fills it in.
 make_finder: MakeFinder | None = None

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from types import CodeType, FunctionType, ModuleType
+from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 from django.conf import settings
@@ -31,12 +31,17 @@ def add_agents(inventory: Inventory) -> None:
 
 
 def tools_of(offered: Offered) -> Iterator[Tool]:
+    return (value for value in reached_by(offered) if isinstance(value, Tool))
+
+
+def reached_by(offered: Offered) -> Iterator[Any]:
+    """Each value that the agent holds, or that its code names."""
     roots = [offered.target]
     if offered.engine not in OWN_ENGINES:  # we cannot look inside its graph, so search its file
         path = str(Path(settings.REVIEWHUB_AGENTS, offered.file).resolve())
         modules = [m for m in list(sys.modules.values()) if isinstance(m, ModuleType)]
         roots += [vars(m) for m in modules if vars(m).get("__file__") == path]
-    return _tools(roots)
+    return _reached(roots)
 
 
 def _known(tool: Tool) -> KnownTool:
@@ -54,15 +59,14 @@ def _known(tool: Tool) -> KnownTool:
     )
 
 
-def _tools(todo: list[Any]) -> Iterator[Tool]:
+def _reached(todo: list[Any]) -> Iterator[Any]:
     """A node or a tool may call any tool that its code names, so the code is followed too."""
     seen: dict[int, Any] = {}
     while todo:
         value = todo.pop()
         if id(value) not in seen:
             seen[id(value)] = value
-            if isinstance(value, Tool):
-                yield value
+            yield value
             todo += _leads_to(value)
 
 
@@ -76,13 +80,15 @@ def _leads_to(value: Any) -> list[Any]:
         return [item for item in items if not isinstance(item, str | int | float)]
     if isinstance(value, partial):
         return [value.func, value.args, value.keywords]
+    if isinstance(value, MethodType | staticmethod | classmethod):
+        return [value.__func__, getattr(value, "__self__", None)]
     if not isinstance(value, FunctionType):
-        return []
+        return _members(value)
     found = [inspect.unwrap(value)]
     for cell in value.__closure__ or ():
         with suppress(ValueError):  # not assigned yet
             found.append(cell.cell_contents)
-    if _is_library(value):
+    if _is_library(value.__module__, value.__code__.co_filename):
         return found
     names = set(_names(value.__code__))
     found += [value.__globals__[name] for name in names & value.__globals__.keys()]
@@ -90,9 +96,17 @@ def _leads_to(value: Any) -> list[Any]:
     return found + [module[name] for module in modules for name in names & module.keys()]
 
 
-def _is_library(fn: FunctionType) -> bool:
-    package = (fn.__module__ or "").partition(".")[0]
-    file = Path(fn.__code__.co_filename)
+def _members(value: Any) -> list[Any]:
+    """Of one of the author's own classes, or of an instance of one."""
+    kind = value if isinstance(value, type) else type(value)
+    file = getattr(sys.modules.get(kind.__module__), "__file__", None)
+    if not file or _is_library(kind.__module__, file):
+        return []
+    return [kind, *kind.__bases__, *getattr(value, "__dict__", {}).values()]
+
+
+def _is_library(module: str | None, path: str) -> bool:
+    package, file = (module or "").partition(".")[0], Path(path)
     if file.is_relative_to(Path(settings.REVIEWHUB_AGENTS).resolve()):
         return False
     return package in (*sys.stdlib_module_names, "reviewhub") or "site-packages" in file.parts

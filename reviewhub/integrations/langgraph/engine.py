@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from functools import partial
 from typing import Any, cast
 
-from reviewhub.integrations.langgraph import factories, graphs, history_edits
+from reviewhub.integrations.langgraph import factories, graphs, history_edits, secret_parameters
 from reviewhub.integrations.langgraph.context import as_configurable, as_context
 from reviewhub.integrations.langgraph.factories import Target
 from reviewhub.integrations.langgraph.host import Host
@@ -28,6 +28,9 @@ class LangGraph:
     def input_fields(self, agent: Offered) -> dict[str, Any]:
         sample = factories.sample_of(agent.target)
         return graphs.schema_of(sample, input_only=True).types if sample else {}
+
+    def takes_secrets(self, agent: Offered, context: dict[str, Any]) -> bool:
+        return secret_parameters.any_in(agent, factories.graph_for(agent.target, context))
 
     def outline(self, agent: Offered) -> dict[str, Any]:
         sample = factories.sample_of(agent.target)

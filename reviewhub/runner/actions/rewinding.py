@@ -10,7 +10,7 @@ from reviewhub.accounts.models import Role, User
 from reviewhub.approvals.models import ApprovalRequest
 from reviewhub.audit import trail
 from reviewhub.refusals import Conflict
-from reviewhub.runner import breakpoint_cards
+from reviewhub.runner import breakpoint_cards, given_values
 from reviewhub.runner.actions.ending import locked, refuse_for_a_toolbox
 from reviewhub.runner.actions.starting import create
 from reviewhub.runner.catalog import agent_of
@@ -71,8 +71,15 @@ def fork_thread(
         Thread.objects.filter(pk=locked(user, source).pk).update(branched=True)
         owner = ThreadStore(at.thread)
         engine_for(agent).fork(store, owner, agent.target, store.checkpoint(at.pk), update, replace)
-        detail = {"from": source.public_id, "checkpoint": str(at.pk), "node": at.node}
-        detail |= _change(store, update, replace)
+        detail: dict[str, Any] = {
+            "from": source.public_id,
+            "checkpoint": str(at.pk),
+            "node": at.node,
+        }
+        detail["model"] = given_values.model_of(agent, store)
+        detail |= _given(agent, store, update=update, replace=replace, context=thread.context)
+        if thread.on_behalf_of:
+            detail["on_behalf_of"] = thread.on_behalf_of
         trail.record(user.actor, Action.THREAD_FORKED, **thread.about, detail=detail)
 
     return create(user, thread, public_id, [source.pk, at.pk, update, replace], begin)
@@ -109,7 +116,7 @@ def _edit(
         reroutes = engine_for(agent).edit(store, agent.target, breakpoint_call, update, replace)
     thread.authors = sorted({*thread.authors, user.pk})
     thread.save(update_fields=["authors"])
-    detail = {"checkpoint": str(thread.tip), **_change(store, update, replace)}
+    detail = {"checkpoint": str(thread.tip), **_given(agent, store, update=update, replace=replace)}
     trail.record(user.actor, Action.THREAD_EDITED, **thread.about, detail=detail)
     if reroutes or breakpoint_cards.names_no_node(held):
         breakpoint_cards.name_no_node(store, held)
@@ -118,7 +125,6 @@ def _edit(
         breakpoint_cards.name_next_node(store, held, breakpoint_call)
 
 
-def _change(store: ThreadStore, update: Any, replace: Any) -> dict[str, Any]:
-    mask = store.thread.secrets.mask  # with any that the change itself brought
-    parts = {"update": update, "replace": replace}
-    return {k: codec.shorten(mask(v), _TRAIL_CHARACTERS) for k, v in parts.items() if v}
+def _given(agent: Offered, store: ThreadStore, **parts: Any) -> dict[str, Any]:
+    filled = {name: value for name, value in parts.items() if value}
+    return given_values.for_trail(agent, store, filled, _TRAIL_CHARACTERS) if filled else {}

@@ -5,13 +5,16 @@ from typing import Any
 from reviewhub.accounts.models import User
 from reviewhub.audit import trail
 from reviewhub.refusals import Conflict, TooMany
+from reviewhub.runner import given_values
 from reviewhub.runner.actions.ending import locked
-from reviewhub.runtime.basics import codec, limits
+from reviewhub.runner.catalog import catalog
+from reviewhub.runtime.basics import codec
 from reviewhub.runtime.basics.audit_actions import Action
 from reviewhub.runtime.basics.names import check_signal_name
 from reviewhub.runtime.definitions.loader import OWN_ENGINES
 from reviewhub.threads.files import ThreadFiles
 from reviewhub.threads.models import Status, Thread
+from reviewhub.threads.store import ThreadStore
 from reviewhub.threads.waking import wake
 
 _MOST_KEPT = 1000
@@ -34,7 +37,8 @@ def send_signal(user: User, thread: Thread, name: str, value: Any = None) -> Thr
     # A signal is input, so its sender may not approve what follows where self-approval is barred.
     thread.authors = sorted({*thread.authors, user.pk})
     thread.save(update_fields=["authors"])
-    detail = {"name": name, "value": codec.shorten(thread.mask(value), limits.TRAIL_CHARACTERS)}
+    agent = catalog().agents.get(thread.agent)
+    detail = {"name": name, **given_values.for_trail(agent, ThreadStore(thread), {"value": value})}
     trail.record(user.actor, Action.THREAD_SIGNALLED, **thread.about, detail=detail)
     # Waking runs a node's plain code again, so a thread that waits for something else is left be.
     awaited = thread.calls.filter(kind="signal", name=name, status="waiting")

@@ -14,6 +14,7 @@ from reviewhub.accounts import access
 from reviewhub.accounts.models import Team, User
 from reviewhub.audit import trail
 from reviewhub.refusals import Conflict, Forbidden, Invalid, TooLarge, TooMany
+from reviewhub.runner import given_values
 from reviewhub.runner.actions.ending import abandon_calls, locked, refuse_for_a_toolbox, requeue
 from reviewhub.runner.catalog import agent_named, agent_of
 from reviewhub.runner.clients import will_be_scripted
@@ -78,8 +79,9 @@ def start_thread(
         engine_for(offered).start(offered, store, input)
         if isinstance(offered.target, Agent):
             store.definition(offered.name, offered.target._definition(settings.REVIEWHUB_MODEL))
-        # Not the input: it may hold a secret that is not known to be one until a tool takes it.
         detail = {"agent_version": offered.version, "scripted": thread.scripted}
+        detail["model"] = given_values.model_of(offered, store)
+        detail |= given_values.for_trail(offered, store, {"input": input, "context": context})
         if person:
             detail["on_behalf_of"] = person.username
         trail.record(user.actor, Action.THREAD_STARTED, **thread.about, detail=detail)
@@ -118,7 +120,8 @@ def start_call(
     def begin(store: ThreadStore) -> None:
         engine_for(toolbox).start(toolbox, store, call)
         in_same_commit(thread)
-        detail = {"agent_version": toolbox.version, "session": session}
+        detail = {"agent_version": toolbox.version, "session": session, "model": None}
+        detail |= given_values.call_for_trail(thread, tool, call)
         trail.record(program.actor, Action.THREAD_STARTED, **thread.about, detail=detail)
 
     return create(program, thread, None, toolbox.name, begin)
@@ -212,6 +215,7 @@ def continue_thread(user: User, thread: Thread, input: Any) -> Thread:
     """Start a thread that has ended again, on its state."""
     refuse_for_a_toolbox(thread)
     agent = agent_of(thread)
+    input = _with_files(agent.target, input)
     with trail.action():
         thread = locked(user, thread)
         if thread.active:
@@ -221,6 +225,7 @@ def continue_thread(user: User, thread: Thread, input: Any) -> Thread:
             engine_for(agent).start(agent, store, input)
         abandon_calls(thread)
         requeue(thread, author=user)
-        detail = {"checkpoint": str(thread.tip)}
+        detail = {"checkpoint": str(thread.tip), "model": given_values.model_of(agent, store)}
+        detail |= given_values.for_trail(agent, store, {"input": input})
         trail.record(user.actor, Action.THREAD_CONTINUED, detail=detail, **thread.about)
     return thread
