@@ -82,8 +82,8 @@ def drop_old_copies() -> None:
     with connection.cursor() as cursor:
         if connection.vendor == "postgresql":
             # The planner's statistics hold sample values, which ANALYZE replaces.
-            for table in connection.introspection.django_table_names(only_existing=True):
-                cursor.execute(f"VACUUM (FULL, ANALYZE) {connection.ops.quote_name(table)}")
+            for model, _ in guards.encrypted_tables():
+                cursor.execute(f"VACUUM (FULL, ANALYZE) {model._meta.db_table}")
             return
         SqliteBackend().forget()
         cursor.execute("VACUUM")
