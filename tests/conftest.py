@@ -40,11 +40,16 @@ def pytest_runtest_makereport():
 
 @pytest.fixture(scope="session", autouse=True)
 def _flush_past_the_trails_triggers():
+    from reviewhub.audit import search
+    from reviewhub.threads.models import SEARCH_INDEX
+
     flush = BaseDatabaseOperations.execute_sql_flush
 
     def unguarded(operations, statements):
         guards.remove(operations.connection)
         flush(operations, statements)
+        for index in (search.INDEX, SEARCH_INDEX):  # their tables have no model
+            index.forget()
         guards.install(operations.connection)
 
     with pytest.MonkeyPatch.context() as patch:

@@ -183,7 +183,9 @@ def decide(request: Caller, id: str, body: DecisionIn) -> Any:
     user, asked = request.auth, access.request_for(request.auth, id)
     given = body.decision, body.reason or "", body.arguments, body.answer, body.scope
     return show_request(
-        actions.decide(user, asked, *given, note=body.note or "", stop=bool(body.stop))
+        actions.decide(
+            user, asked, *given, note=body.note or "", stop=bool(body.stop), channel="api"
+        )
     )
 
 

@@ -1,4 +1,4 @@
-"""The audit trail, for leads."""
+"""The audit trail, for leads and auditors."""
 
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal
@@ -6,11 +6,13 @@ from typing import Annotated, Any, Literal
 from ninja import Query, Router
 from pydantic import AfterValidator, AwareDatetime, BaseModel, Field
 
-from reviewhub.accounts.auditing import events_for
+from reviewhub.accounts import auditing
 from reviewhub.api.approvals import ActorOut
 from reviewhub.api.common import Caller, Listing, Lookup, Paging, answers
-from reviewhub.audit import query
+from reviewhub.audit import integrity, query
 from reviewhub.audit.models import AuditEvent
+from reviewhub.refusals import Invalid
+from reviewhub.runtime.basics.names import suggest
 
 router = Router(tags=["audit"])
 
@@ -39,20 +41,52 @@ class EventOut(BaseModel):
     tool: str | None
 
 
-class EventFilters(Paging):
+class IntegrityOut(BaseModel):
+    status: Literal["intact", "broken", "checking"]
+    verified_to: int
+    broken_at: int | None
+    checked_at: datetime | None
+    problem: str | None
+
+
+class TrailFilters(Paging):
+    """What the lists of events and of calls have in common."""
+
     thread: Lookup = ""
     team: Lookup = ""
-    person: Lookup = ""
-    actor_kind: Lookup = ""
     agent: Lookup = ""
     tool: Lookup = ""
-    action: Lookup = ""
     outcome: Lookup = ""
-    call: Lookup = ""
-    search: Lookup = ""
     since: Moment | None = None
     until: Moment | None = None
     order: Literal["oldest", "newest"] = "oldest"
+
+    @property
+    def chosen(self) -> dict[str, Any]:
+        return self.model_dump(exclude={"limit", "cursor", "order"})
+
+    @property
+    def paging(self) -> dict[str, Any]:
+        newest_first = self.order == "newest"
+        return {"cursor": self.position, "limit": self.limit, "newest_first": newest_first}
+
+
+class EventFilters(TrailFilters):
+    person: Lookup = ""
+    actor_kind: Lookup = ""
+    action: Lookup = ""
+    call: Lookup = ""
+    search: Lookup = ""
+
+
+def refuse_unknown_filters(request: Caller, filters: TrailFilters) -> None:
+    """A filter that was passed over would make a wider list look like the one asked for."""
+    known = type(filters).model_fields
+    for name, values in request.GET.lists():
+        if name not in known:
+            raise Invalid(f"There is no filter called {name[:40]!r}. {suggest(name[:40], known)}")
+        if len(set(values)) > 1:
+            raise Invalid(f"The filter {name} is given twice.")
 
 
 def show_event(event: AuditEvent) -> dict[str, Any]:
@@ -69,11 +103,26 @@ def show_event(event: AuditEvent) -> dict[str, Any]:
 
 @router.get("/audit", response=answers(Listing[EventOut]))
 def list_events(request: Caller, filters: Query[EventFilters]) -> Any:
-    wanted = query.Filters(**filters.model_dump(exclude={"limit", "cursor", "order"}))
-    events, cursor = query.page(
-        events_for(request.auth, wanted),
-        cursor=filters.position,
-        limit=filters.limit,
-        newest_first=filters.order == "newest",
-    )
+    teams = auditing.audited_teams(request.auth)
+    refuse_unknown_filters(request, filters)
+    events, cursor = query.find(query.Filters(**filters.chosen), teams, **filters.paging)
     return {"items": [show_event(e) for e in events], "next": str(cursor) if cursor else None}
+
+
+@router.get("/audit/integrity", response=answers(IntegrityOut))
+def get_integrity(request: Caller) -> Any:
+    auditing.audited_teams(request.auth)
+    return _show_integrity()
+
+
+@router.post("/audit/integrity", response=answers(IntegrityOut))
+def check_integrity(request: Caller) -> Any:
+    """Starts a full check. On a long trail the status is `checking` until it ends."""
+    auditing.start_full_check(request.auth)
+    return _show_integrity()
+
+
+def _show_integrity() -> dict[str, Any]:
+    state = integrity.fresh_state()
+    names = ("status", "verified_to", "broken_at", "checked_at")
+    return {name: getattr(state, name) for name in names} | {"problem": state.problem or None}

@@ -12,7 +12,7 @@ from ninja.errors import AuthenticationError, HttpError, ValidationError
 from ninja.operation import Operation
 from ninja.parser import Parser
 
-from reviewhub.api import approvals, audit, events, people, threads
+from reviewhub.api import approvals, audit, calls, events, people, threads
 from reviewhub.api.common import BearerToken
 from reviewhub.refusals import Refusal
 
@@ -40,7 +40,7 @@ api = _API(
     parser=_ObjectParser(),
     urls_namespace="api",
 )
-for module in (threads, events, approvals, people, audit):
+for module in (threads, events, approvals, people, audit, calls):
     api.add_router("", module.router)
 
 

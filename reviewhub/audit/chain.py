@@ -49,6 +49,7 @@ class Entry(NamedTuple):
     digest: bytes
     previous: bytes
     hash: bytes
+    seal: str | None = None  # in a team's export, and there empty but for the last event
 
 
 def timestamp(at: datetime) -> str:

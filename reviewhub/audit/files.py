@@ -5,13 +5,16 @@ import io
 import itertools
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from reviewhub.audit import anchoring, signing
 from reviewhub.audit.chain import Entry, Header, Link
-from reviewhub.audit.export import COLUMNS
+from reviewhub.audit.export import COLUMNS, SEAL
+from reviewhub.audit.verify import is_unchanged
+from reviewhub.core.spreadsheets import without_inner_guards
 from reviewhub.refusals import Invalid
 
 _ANCHOR = re.compile(r"([0-9]{1,18})[\s:,;]+([0-9a-fA-F]{64})")
@@ -22,11 +25,20 @@ _Lines = Iterator[tuple[int, str]]
 _Rows = Iterator[tuple[int, dict[str, Any]]]
 
 
-def read_anchors(path: Path) -> list[Link]:
-    """The lines that `audit head` printed, one or many. A `#` starts a comment."""
+def read_anchors(path: Path, public_key: str = "") -> list[Link]:
+    """Lines that `audit head` printed, or that the hub signed. A `#` starts a comment.
+
+    Given a `public_key`, every signed one must be signed with it.
+    """
     anchors = []
     for number, line in _lines(path):
-        if text := line.partition("#")[0].strip():
+        if line.lstrip().startswith("{"):
+            try:
+                signed = signing.read(anchoring.KIND, line, public_key)
+            except ValueError as error:
+                raise Invalid(f"{path}, line {number}: {error}.") from None
+            anchors.append(signed.head)
+        elif text := line.partition("#")[0].strip():
             if not (match := _ANCHOR.fullmatch(text)):
                 raise Invalid(
                     f"{path}, line {number}: {text[:100]!r} is not an anchor. Expected an event's "
@@ -47,7 +59,7 @@ def read_export(path: Path) -> Iterator[Entry]:
     read = _json_rows if first[1].lstrip().startswith(("{", "[")) else _csv_rows
     for number, row in read(path, itertools.chain([first], lines)):
         try:
-            yield _entry(row)
+            yield _entry_of_cells(row) if read is _csv_rows else _entry(row)
         except ValueError as error:
             raise Invalid(f"{path}, line {number}: {error}.") from None
 
@@ -107,11 +119,11 @@ def _csv_rows(path: Path, lines: _Lines) -> _Rows:
         row = {name: cell.removeprefix("'") for name, cell in zip(names, cells, strict=False)}
         filled = {name for name in COLUMNS if row.get(name)}
         if held and filled == {"detail"}:
-            held[1]["detail"] = held[1].get("detail", "") + row["detail"]
+            held[1]["more detail"].append(row["detail"])
         elif filled:
             if held:
                 yield held
-            held = number, row
+            held = number, {**row, "more detail": []}
     if held:
         yield held
 
@@ -136,6 +148,20 @@ def _cells(line: str, delimiter: str) -> list[str]:
     return next(csv.reader([line], delimiter=delimiter))
 
 
+def _entry_of_cells(row: dict[str, Any]) -> Entry:
+    """Version 0.1 put no apostrophe after a semicolon, so one there may be part of the text."""
+    more = row.pop("more detail")
+
+    def read(restore: Callable[[str], str]) -> Entry:
+        cells = {name: restore(cell) for name, cell in row.items()}
+        if more:
+            cells["detail"] = cells.get("detail", "") + "".join(map(restore, more))
+        return _entry(cells)
+
+    entry = read(str)
+    return entry if is_unchanged(entry) else read(without_inner_guards)
+
+
 def _entry(row: Mapping[str, Any]) -> Entry:
     if missing := [name for name in COLUMNS if name not in row]:
         raise ValueError(f"the event has no {', '.join(missing)}")
@@ -148,6 +174,7 @@ def _entry(row: Mapping[str, Any]) -> Entry:
         _bytes(row, "digest", 32),
         _bytes(row, "previous", 32),
         _bytes(row, "hash", 32),
+        _text(row, SEAL) if row.get(SEAL) else None,
     )
 
 

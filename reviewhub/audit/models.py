@@ -1,4 +1,4 @@
-"""The trail's two tables. They have no foreign keys, so events outlive what they name."""
+"""The trail, and what is worked out from it. With no foreign keys, it outlives what it names."""
 
 import json
 from functools import cached_property
@@ -7,6 +7,7 @@ from typing import Any, cast
 from django.db import models
 from django.db.backends.base.base import BaseDatabaseWrapper
 
+from reviewhub.audit.chain import Link
 from reviewhub.runtime.basics.actors import Actor, ActorKind
 from reviewhub.runtime.basics.audit_actions import Action
 
@@ -134,3 +135,120 @@ class ChainHead(models.Model):
 
     def __str__(self) -> str:
         return f"Chain head at #{self.seq}"
+
+
+class CallRecord(models.Model):
+    """What a call's events add up to. `calls.summary` works it out, and can do so again."""
+
+    seq = SequenceField("first event", primary_key=True)
+    call = models.TextField()
+    at = models.DateTimeField("time")
+    team = models.TextField()
+    thread = models.TextField(blank=True)
+    agent = models.TextField()
+    tool = models.TextField(blank=True)
+    risk = models.TextField(blank=True)
+    requester = models.TextField(blank=True)
+    on_behalf_of = models.TextField(blank=True)
+    # Each name has a space on either side, so that a filter can match a whole one.
+    decided_by = models.TextField(blank=True)
+    author_kind = models.TextField(blank=True)
+    author_id = models.TextField(blank=True)
+    author_name = models.TextField(blank=True)
+    channel = models.TextField(blank=True)
+    rule = models.TextField(blank=True)
+    self_approved = models.BooleanField(default=False)
+    outcome = models.TextField()
+
+    class Meta:
+        db_table = "audit_call"
+        default_permissions = ("view",)
+        indexes = (
+            models.Index(fields=["at"], name="audit_call_at"),
+            *(
+                _in_order(f"audit_call_{column}", column)
+                for column in ("team", "agent", "tool", "risk", "outcome")
+            ),
+        )
+
+    def __str__(self) -> str:
+        return f"Call {self.call}"
+
+    @property
+    def deciders(self) -> list[str]:
+        return self.decided_by.split()
+
+    @property
+    def author(self) -> Actor | None:
+        kind = cast(ActorKind, self.author_kind)
+        return Actor(kind, self.author_id, self.author_name) if kind else None
+
+
+class CallsPosition(models.Model):
+    """One row: the last event that the calls' rows include."""
+
+    id = SequenceField(primary_key=True)
+    seq = models.BigIntegerField(default=0)
+
+    class Meta:
+        db_table = "audit_calls_position"
+        default_permissions = ("view",)
+
+    def __str__(self) -> str:
+        return f"Calls up to #{self.seq}"
+
+
+class Integrity(models.Model):
+    """One row: how far the hub has verified its own trail, and what it found."""
+
+    id = SequenceField(primary_key=True)
+    revision = models.BigIntegerField(default=0, help_text="Lets one process at a time move it.")
+    checked_at = models.DateTimeField(null=True)
+    # The newest event that has been verified. The chain must go on passing through it.
+    newest_seq = models.BigIntegerField(default=0)
+    newest_hash = models.BinaryField(default=bytes(32))
+    # How far the current pass over the whole trail has come.
+    pass_seq = models.BigIntegerField(default=0)
+    pass_hash = models.BinaryField(default=bytes(32))
+    passed_at = models.DateTimeField(null=True, help_text="When a pass last reached the end.")
+    hurried = models.BooleanField(default=True, help_text="This pass is a full check.")
+    broken_at = models.BigIntegerField(null=True)
+    problem = models.TextField(blank=True)
+
+    class Meta:
+        db_table = "audit_integrity"
+        default_permissions = ("view",)
+
+    def __str__(self) -> str:
+        return self.status
+
+    @property
+    def status(self) -> str:
+        if self.broken_at is not None:
+            return "broken"
+        return "checking" if self.hurried else "intact"
+
+    @property
+    def verified_to(self) -> int:
+        reached = self.pass_seq if self.status == "checking" else self.newest_seq
+        return reached if self.broken_at is None else max(0, self.broken_at - 1)
+
+
+class SignedHead(models.Model):
+    """The chain's head at one time, as the hub signed it."""
+
+    seq = SequenceField("number", primary_key=True)
+    hash = models.BinaryField()
+    at = models.DateTimeField("time")
+    document = models.TextField(help_text="What `signing.sign` made: a line of an anchor file.")
+
+    class Meta:
+        db_table = "audit_signed_head"
+        default_permissions = ("view",)
+
+    def __str__(self) -> str:
+        return f"Signed head at #{self.seq}"
+
+    @property
+    def head(self) -> Link:
+        return Link(self.seq, bytes(self.hash))

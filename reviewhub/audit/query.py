@@ -1,27 +1,36 @@
 """Filtering and paging the trail, for pages, the API and exports alike."""
 
-import json
 from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
-from typing import NamedTuple, get_args
+from itertools import islice
+from typing import Generic, NamedTuple, TypeVar, get_args
 
 from django.db import connection
 from django.db.models import F, Q, QuerySet, Subquery, Value
 from django.db.models.lookups import GreaterThanOrEqual, In, LessThanOrEqual
 
-from reviewhub.audit import verdicts
-from reviewhub.audit.models import INDEXED_KINDS, LAST_SEQ, AuditEvent, Stretch, Unindexed
+from reviewhub.audit import search, verdicts
+from reviewhub.audit.models import (
+    INDEXED_KINDS,
+    LAST_SEQ,
+    AuditEvent,
+    CallRecord,
+    Stretch,
+    Unindexed,
+)
 from reviewhub.audit.trail import storable
 from reviewhub.refusals import Invalid
 from reviewhub.runtime.basics.actors import ActorKind
 from reviewhub.runtime.basics.audit_actions import ALLOWED, OUTCOMES
 
+Row = TypeVar("Row", AuditEvent, CallRecord)
+
 ACTOR_KINDS: tuple[str, ...] = get_args(ActorKind)
 # The same order as by `seq`, written so that only the index of a filter's column can give it.
 # Otherwise PostgreSQL would scan the primary key, expecting matches to be evenly spread, and read
 # most of the trail to reach the events of an agent that is no longer used.
-_BY_INDEX = (Stretch("seq"), "seq")
+BY_INDEX = (Stretch("seq"), "seq")
 
 
 @dataclass(frozen=True)
@@ -42,24 +51,54 @@ class Filters:
     search: str = ""
 
     def __post_init__(self) -> None:
-        for name, known in (("actor_kind", ACTOR_KINDS), ("outcome", OUTCOMES)):
-            if (value := getattr(self, name)) and value not in known:
-                raise Invalid(f"{name} must be one of {', '.join(known)}, not {value!r}.")
+        check_choices(self, actor_kind=ACTOR_KINDS, outcome=OUTCOMES)
 
     @property
     def dated(self) -> bool:
         return bool(self.since or self.until)
 
 
-class Page(NamedTuple):
-    events: list[AuditEvent]
+class Page(NamedTuple, Generic[Row]):
+    rows: list[Row]
     next: int | None
 
 
+def check_choices(filters: object, **choices: Collection[str]) -> None:
+    for name, known in choices.items():
+        if (value := getattr(filters, name)) and value not in known:
+            raise Invalid(f"{name} must be one of {', '.join(known)}, not {value!r}.")
+
+
+def teams_within(chosen: str, teams: Collection[str] | None) -> Collection[str] | None:
+    """What is left of the teams that may be read, once a filter has chosen one or none."""
+    if not chosen:
+        return teams
+    return [chosen] if teams is None or chosen in teams else []
+
+
+def find(
+    filters: Filters,
+    teams: Collection[str] | None,
+    *,
+    cursor: int | None = None,
+    limit: int = 50,
+    newest_first: bool = True,
+    by_time: bool = False,
+) -> Page[AuditEvent]:
+    """A page of the events that `select` gives and that hold the filters' search text."""
+    events = select(filters, teams)
+    if search.is_blank(filters.search):
+        return page(events, cursor=cursor, limit=limit, newest_first=newest_first, by_time=by_time)
+    found = search.matches(events, filters.search, cursor, newest_first=newest_first)
+    return _page_of(list(islice(found, limit + 1)), limit)
+
+
 def select(filters: Filters, teams: Collection[str] | None) -> QuerySet[AuditEvent]:
-    """The matching events of `teams` (slugs, with "" for hub-wide events), or of all if None."""
-    if filters.team:
-        teams = [filters.team] if teams is None or filters.team in teams else []
+    """The matching events of `teams` (slugs, with "" for hub-wide events), or of all if None.
+
+    It takes no account of `search`, which a query alone cannot answer.
+    """
+    teams = teams_within(filters.team, teams)
     events = AuditEvent.objects.all()
     if filters.since:
         events = events.filter(at__gte=filters.since)
@@ -90,19 +129,19 @@ def select(filters: Filters, teams: Collection[str] | None) -> QuerySet[AuditEve
     events = verdicts.among(events, [filters.outcome])
     # An index is in order of number only among the events with one value.
     if any(len(each or ()) == 1 for _, each in wanted):
-        events = events.order_by(*_BY_INDEX)
-    return events.filter(_mentions(filters.search)) if filters.search else events
+        events = events.order_by(*BY_INDEX)
+    return events
 
 
 def page(
-    events: QuerySet[AuditEvent],
+    events: QuerySet[Row],
     *,
     cursor: int | None = None,
     limit: int = 50,
     newest_first: bool = True,
     by_time: bool = False,
-) -> Page:
-    """Up to `limit` events past `cursor`, which is the `next` of the page before.
+) -> Page[Row]:
+    """Up to `limit` events or calls past `cursor`, which is the `next` of the page before.
 
     `by_time` finds a range of dates at once, but only the order of numbers is safe to poll.
     """
@@ -115,22 +154,17 @@ def page(
         if by_time:
             at = Subquery(AuditEvent.objects.filter(seq=cursor).values("at"))
             onward = Q(**{f"at__{past}e": at}) & (Q(**{f"at__{past}": at}) | onward)
-        elif order == _BY_INDEX:
+        elif order == BY_INDEX:
             reaches = LessThanOrEqual if newest_first else GreaterThanOrEqual
             onward &= Q(reaches(Stretch("seq"), Stretch(Value(cursor))))
         events = events.filter(onward)
     events = events.order_by(*order)
-    found = list((events.reverse() if newest_first else events)[: limit + 1])
+    return _page_of(list((events.reverse() if newest_first else events)[: limit + 1]), limit)
+
+
+def _page_of(found: list[Row], limit: int) -> Page[Row]:
     return Page(found[:limit], found[limit - 1].seq if len(found) > limit else None)
 
 
 def _one(value: str) -> list[str] | None:
     return [value] if value else None
-
-
-def _mentions(text: str) -> Q:
-    # Quotes and backslashes are escaped in the stored JSON, so they are in what we look for.
-    found = Q(detail__icontains=storable(json.dumps(text, ensure_ascii=False)[1:-1]))
-    for column in ("actor_name", "action", "subject", "thread", "call", "agent", "tool"):
-        found |= Q(**{f"{column}__icontains": storable(text)})
-    return found

@@ -10,11 +10,12 @@ from django.db.models.functions import Cast
 
 from reviewhub.audit import chain, trail
 from reviewhub.audit.chain import Entry, Header, Link
-from reviewhub.audit.models import AuditEvent
-from reviewhub.audit.query import LAST_SEQ
-from reviewhub.audit.verify import Broken, Verified, verify
+from reviewhub.audit.models import LAST_SEQ, AuditEvent
+from reviewhub.audit.verify import NOT_ERASED, Broken, Verified, check_anchor, check_event, verify
 
 BATCH = 500
+_BEYOND_THE_HEAD = "it lies beyond the chain's head"
+_NOT_THE_HEAD = "its hash is not the one in the chain's head row"
 
 
 def entries(events: QuerySet[AuditEvent] | None = None) -> Iterator[Entry]:
@@ -22,20 +23,29 @@ def entries(events: QuerySet[AuditEvent] | None = None) -> Iterator[Entry]:
 
     Reading on to the end means that an erasure made meanwhile comes with its event.
     """
-    before = AuditEvent.objects.filter(seq=OuterRef("seq") - 1).values("hash")
-    # SQLite holds whatever is put in a column, and a time that does not parse is worth naming.
-    at = Cast("at", TextField()) if connection.vendor == "sqlite" else "at"
-    columns = (at, *Header._fields[1:], "detail", "salt", "digest", Subquery(before), "hash")
-    source = AuditEvent.objects.all() if events is None else events
-    rows = source.order_by("seq").values_list("version", "seq", *columns)
-    start = -LAST_SEQ - 1
-    while True:
-        # A range closed at both ends keeps SQLite walking the key, not sorting a range of dates.
-        batch = list(rows.filter(seq__range=(start, LAST_SEQ))[:BATCH])
-        yield from map(_entry, batch)
-        if len(batch) < BATCH:
-            return
-        start = batch[-1][1] + 1
+    return _read(AuditEvent.objects.all() if events is None else events, -LAST_SEQ - 1, LAST_SEQ)
+
+
+def entries_of(numbers: Iterable[int]) -> Iterator[Entry]:
+    return entries(AuditEvent.objects.filter(seq__in=set(numbers)))
+
+
+def entries_between(first: int, last: int) -> Iterator[Entry]:
+    return _read(AuditEvent.objects.all(), first, last)
+
+
+def whole_trail(last: int) -> Iterator[Entry]:
+    """Up to `last`, and then on to the event of any erasure that was made during the read."""
+    erasures = AuditEvent.objects.filter(action=chain.ERASURE).values_list("seq", flat=True)
+    first = -LAST_SEQ - 1
+    while first <= last:
+        yield from entries_between(first, last)
+        first, last = last + 1, max(erasures.filter(seq__gt=last), default=last)
+
+
+def link_at(seq: int) -> Link:
+    found = AuditEvent.objects.filter(seq=seq).values_list("hash", flat=True).first()
+    return Link(seq, bytes(found or chain.START.hash))
 
 
 def verify_database(
@@ -50,13 +60,76 @@ def verify_database(
             yield entry
             seq = entry.seq
             if seq == head.seq and entry.hash != head.hash:
-                raise Broken(seq, "its hash is not the one in the chain's head row")
+                raise Broken(seq, _NOT_THE_HEAD)
         if seq < head.seq:
-            raise Broken(seq + 1, f"it is missing, and the chain's head is at event {head.seq}")
+            raise _missing(seq + 1, head)
         if seq > (newest := trail.head().seq):
-            raise Broken(newest + 1, "it lies beyond the chain's head")
+            raise Broken(newest + 1, _BEYOND_THE_HEAD)
 
     return verify(checked(), anchors)
+
+
+class Check:
+    """Verifies stored events one after another, from any place in the chain."""
+
+    def __init__(self, after: Link) -> None:
+        self.last = after
+
+    def take(self, entry: Entry) -> None:
+        before, self.last = self.last, Link(entry.seq, entry.hash)
+        check_event(entry, before)
+        if entry.detail is None:
+            subject = chain.subject_of(entry.seq)
+            erasures = AuditEvent.objects.filter(action=chain.ERASURE, subject=subject)
+            if not any(seq > entry.seq for seq in erasures.values_list("seq", flat=True)):
+                raise Broken(entry.seq, NOT_ERASED)
+
+
+def verify_stretch(after: Link, last: int, head: Link, anchors: list[Link]) -> Link:
+    """Check the events past `after` and up to `last`, which is at most the head. Returns it."""
+    check = Check(after)
+    for entry in entries_between(after.seq + 1 if after.seq else -LAST_SEQ - 1, last):
+        check.take(entry)
+        check_anchor(entry, {anchor.hash for anchor in anchors if anchor.seq == entry.seq})
+    if check.last.seq < last:
+        raise _missing(check.last.seq + 1, head)
+    if last < head.seq:
+        return check.last
+    # Events may have been added since `head` was read, so only the head of now bounds these.
+    newest = AuditEvent.objects.order_by("seq").values_list("seq", flat=True).last() or 0
+    head_now = trail.head().seq
+    if newest > head_now:
+        raise Broken(head_now + 1, _BEYOND_THE_HEAD)
+    if (seen := max(anchor.seq for anchor in anchors)) > head_now:
+        raise Broken(head_now + 1, f"it is missing, though the hub has seen event {seen}")
+    if check.last != head:
+        raise Broken(head.seq, _NOT_THE_HEAD)
+    return head
+
+
+def verify_events(numbers: Iterable[int]) -> None:
+    """Check each of these events, and that the next one follows from it."""
+    for entry in entries_of(each for seq in numbers for each in (seq, seq + 1)):
+        Check(Link(entry.seq - 1, entry.previous)).take(entry)
+
+
+def _missing(seq: int, head: Link) -> Broken:
+    return Broken(seq, f"it is missing, and the chain's head is at event {head.seq}")
+
+
+def _read(events: QuerySet[AuditEvent], first: int, last: int) -> Iterator[Entry]:
+    before = AuditEvent.objects.filter(seq=OuterRef("seq") - 1).values("hash")
+    # SQLite holds whatever is put in a column, and a time that does not parse is worth naming.
+    at = Cast("at", TextField()) if connection.vendor == "sqlite" else "at"
+    columns = (at, *Header._fields[1:], "detail", "salt", "digest", Subquery(before), "hash")
+    rows = events.order_by("seq").values_list("version", "seq", *columns)
+    while True:
+        # A range closed at both ends keeps SQLite walking the key, not sorting a range of dates.
+        batch = list(rows.filter(seq__range=(first, last))[:BATCH])
+        yield from map(_entry, batch)
+        if len(batch) < BATCH:
+            return
+        first = batch[-1][1] + 1
 
 
 def _entry(row: tuple[Any, ...]) -> Entry:

@@ -7,6 +7,8 @@ from typing import NamedTuple
 from reviewhub.audit import chain
 from reviewhub.audit.chain import Entry, Link
 
+NOT_ERASED = "its detail is gone, and no event erased it"
+
 
 class Broken(Exception):
     """The first event at which the trail stops being trustworthy."""
@@ -36,12 +38,8 @@ def verify(
     unexplained: dict[str, int] = {}
     last, events, erased = chain.START, 0, 0
     for entry in entries:
-        _check_place(entry, last, partial)
-        _check_content(entry)
-        if expected.pop(entry.seq, {entry.hash}) != {entry.hash}:
-            raise Broken(
-                entry.seq, "its hash is not the anchor's, so it or an earlier event was rewritten"
-            )
+        check_event(entry, last, partial=partial)
+        check_anchor(entry, expected.pop(entry.seq, set()))
         if entry.header.action == chain.ERASURE:
             unexplained.pop(entry.header.subject, None)
         if entry.detail is None:
@@ -50,12 +48,33 @@ def verify(
         last = Link(entry.seq, entry.hash)
         events += 1
     if unexplained and not partial:
-        raise Broken(min(unexplained.values()), "its detail is gone, and no event erased it")
+        raise Broken(min(unexplained.values()), NOT_ERASED)
     if expected and partial:
         raise Broken(min(expected), "the anchor names it, and it is not in this export")
     if expected:
         raise Broken(last.seq + 1, f"it is missing, and an anchor names event {max(expected)}")
     return Verified(events, erased, last)
+
+
+def check_event(entry: Entry, last: Link, *, partial: bool = False) -> None:
+    _check_place(entry, last, partial)
+    _check_content(entry)
+
+
+def check_anchor(entry: Entry | Link, hashes: set[bytes]) -> None:
+    """`hashes` are those that anchors give for the event's number."""
+    if hashes - {entry.hash}:
+        raise Broken(
+            entry.seq, "its hash is not the anchor's, so it or an earlier event was rewritten"
+        )
+
+
+def is_unchanged(entry: Entry) -> bool:
+    try:
+        _check_content(entry)
+    except Broken:
+        return False
+    return True
 
 
 def _check_place(entry: Entry, last: Link, partial: bool) -> None:

@@ -4,7 +4,7 @@ Over ASGI, Django reads a synchronous iterator to its end before it sends a byte
 asynchronous one. `webserver.Paced` then keeps daphne from buffering for a slow client.
 """
 
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Iterable, Iterator
 
 from asgiref.sync import sync_to_async
 from django.core.handlers.asgi import ASGIRequest
@@ -12,6 +12,19 @@ from django.http import HttpRequest, StreamingHttpResponse
 from django.utils.http import content_disposition_header
 
 from reviewhub.core import db
+
+_CHUNK = 64 * 1024
+
+
+def in_chunks(lines: Iterable[str]) -> Iterator[bytes]:
+    """UTF-8, in pieces that are worth a write and end at the end of a line."""
+    chunk = bytearray()
+    for line in lines:
+        chunk += line.encode()
+        if len(chunk) >= _CHUNK:
+            yield bytes(chunk)
+            chunk.clear()
+    yield bytes(chunk)
 
 
 def download(

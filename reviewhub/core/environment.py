@@ -95,9 +95,13 @@ def home() -> Path:
 
 
 def secret_key(folder: Path) -> str:
-    if given := text("REVIEWHUB_SECRET_KEY"):
+    return kept_key("REVIEWHUB_SECRET_KEY", folder / KEY_FILE)
+
+
+def kept_key(variable: str, file: Path) -> str:
+    """The variable's value, or else a random key that is made once and kept in the file."""
+    if given := text(variable):
         return given
-    file = folder / KEY_FILE
     try:
         if not file.exists():
             _write_once(file, secrets.token_urlsafe(48))

@@ -20,10 +20,10 @@ class Meter:
 
     def __init__(self, show: Callable[[int], None], every: float) -> None:
         self._show, self._every = show, every
-        self._done, self._due = 0, time.monotonic() + every
+        self.done, self._due = 0, time.monotonic() + every
 
     def reach(self, done: int) -> None:
-        self._done = done
+        self.done = done
         if (now := time.monotonic()) >= self._due:
             self._due = now + self._every
             self._show(done)
@@ -31,7 +31,7 @@ class Meter:
     def watch(self, items: Iterable[T], size: Callable[[T], int] = lambda _: 1) -> Iterator[T]:
         for item in items:
             yield item
-            self.reach(self._done + size(item))
+            self.reach(self.done + size(item))
 
 
 class LongCommand(BaseCommand):

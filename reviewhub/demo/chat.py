@@ -109,5 +109,5 @@ class Chat:
             edit_state(self._user, thread, replace=choice["replace"])
         else:
             if choice["decision"] != "wait":
-                decide(self._user, request, **choice)
+                decide(self._user, request, **choice, channel="terminal")
             self._left.add(request.pk)

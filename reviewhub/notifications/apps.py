@@ -9,6 +9,10 @@ class NotificationsConfig(AppConfig):
     name = "reviewhub.notifications"
 
     def ready(self) -> None:
+        from reviewhub.audit.signals import found_broken
+        from reviewhub.notifications import alarms
+
+        found_broken.connect(alarms.tell_admins)
         user_logged_in.connect(_signed_in)
         user_logged_out.connect(_signed_out)
 

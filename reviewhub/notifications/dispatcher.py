@@ -2,11 +2,13 @@
 
 import logging
 import threading
+from collections.abc import Callable
+from functools import partial
 
 from django.db import connection
 from django.db.models import Min
 
-from reviewhub.notifications import outbox, sending
+from reviewhub.notifications import outbox, sending, streaming
 from reviewhub.notifications.slack import posting
 
 log = logging.getLogger(__name__)
@@ -28,11 +30,17 @@ class Dispatcher:
         self._threads = {key: t for key, t in self._threads.items() if t.is_alive()}
         destinations = sending.due().values("destination").annotate(since=Min("due_at"))
         for key in destinations.order_by("since").values_list("destination", flat=True):
-            if key not in self._threads and len(self._threads) < MOST_THREADS:
-                # A daemon: what a stopping runner leaves unsent is still in the outbox.
-                thread = threading.Thread(target=_work, args=[key], name="notify", daemon=True)
-                self._threads[key] = thread
-                thread.start()
+            if len(self._threads) < MOST_THREADS:
+                self._start(key, partial(drain, key))
+        for pk in streaming.due().values_list("pk", flat=True):
+            self._start(f"stream:{pk}", partial(streaming.drain, pk))
+
+    def _start(self, key: str, send: Callable[[], None]) -> None:
+        if key not in self._threads:
+            # A daemon: what a stopping runner leaves unsent is still in the database.
+            thread = threading.Thread(target=_work, args=[send], name="notify", daemon=True)
+            self._threads[key] = thread
+            thread.start()
 
 
 def drain(destination: str) -> None:
@@ -43,9 +51,9 @@ def drain(destination: str) -> None:
             return
 
 
-def _work(destination: str) -> None:
+def _work(send: Callable[[], None]) -> None:
     try:
-        drain(destination)
+        send()
     except Exception:
         log.exception("Sending stopped short. What is left will be tried again.")
     finally:

@@ -3,6 +3,8 @@
 HTTP clients look the name up themselves and time each read alone, so this drives the socket.
 """
 
+import base64
+import secrets
 import socket
 import ssl
 import threading
@@ -27,6 +29,10 @@ class Reply(NamedTuple):
     status: int
     retry_after: int
     body: bytes
+
+
+def new_secret() -> str:
+    return "whsec_" + base64.b64encode(secrets.token_bytes(32)).decode()
 
 
 def signed(secret: str, message_id: str, body: str) -> dict[str, str]:

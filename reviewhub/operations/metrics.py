@@ -16,7 +16,8 @@ from prometheus_client.registry import Collector
 from reviewhub.accounts import access, tokens
 from reviewhub.accounts.models import Team
 from reviewhub.approvals.models import FOR_REVIEWERS, ApprovalRequest, RequestStatus
-from reviewhub.audit import trail
+from reviewhub.audit import integrity, trail
+from reviewhub.notifications.models import Stream
 from reviewhub.operations.models import ModelErrorCount
 from reviewhub.runner.models import Runner
 from reviewhub.threads.models import ACTIVE, Status, Thread
@@ -45,6 +46,22 @@ class _Hub(Collector):
             errors.add_metric([kind], counts.get(kind, 0))
         yield errors
         yield CounterMetricFamily("reviewhub_audit_events", "Length of the trail", trail.head().seq)
+        yield from self._integrity()
+
+    def _integrity(self) -> Iterator[Metric]:
+        state = integrity.state()
+        for name, meaning, value in (
+            ("intact", "0 if the trail has been found broken", int(state.status != "broken")),
+            ("verified_to", "The last event that is known to be sound", state.verified_to),
+            ("check_age_seconds", "Time since the trail was last checked", _age(state.checked_at)),
+        ):
+            yield GaugeMetricFamily(f"reviewhub_audit_{name}", meaning, value)
+        failing = GaugeMetricFamily(
+            "reviewhub_audit_stream_failures", "Failed attempts in a row", labels=["stream"]
+        )
+        for pk, failures in Stream.objects.filter(is_active=True).values_list("pk", "failures"):
+            failing.add_metric([str(pk)], failures)
+        yield failing
 
     def _inbox(self) -> Iterator[Metric]:
         pending = GaugeMetricFamily(

@@ -11,7 +11,7 @@ from reviewhub.approvals.desk import ThreadDesk
 from reviewhub.core import bus, db, logs
 from reviewhub.refusals import Refusal
 from reviewhub.runner import breakpoint_cards
-from reviewhub.runner.catalog import agent_of, catalog
+from reviewhub.runner.catalog import agent_and_names_of
 from reviewhub.runner.clients import ThreadModels
 from reviewhub.runner.engines import engine_for
 from reviewhub.runner.interruptions import record_interrupted
@@ -69,9 +69,9 @@ def run_claimed(thread: Thread | None, draining: threading.Event) -> None:
 
 def _run(thread: Thread, work: ThreadWork) -> Outcome:
     try:
-        agent = agent_of(thread)
+        agent, names = agent_and_names_of(thread)
         thread.agent_version = agent.version
-        work.thread.other_names = sorted(catalog().names_of(agent) - {thread.agent})
+        work.thread.other_names = sorted(names - {thread.agent})
         return engine_for(agent).run(agent.target, work)
     except Refusal as refusal:
         return Outcome("failed", refusal.message)

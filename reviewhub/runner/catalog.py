@@ -40,6 +40,12 @@ class _Cache:
                 self._looked = (folder, time.monotonic())
             return self._catalog
 
+    def with_names(self, find: Callable[[], Offered]) -> tuple[Offered, set[str]]:
+        # The lock keeps the folder from being read again in between, which would lose the names.
+        with self._lock:
+            agent = find()
+            return agent, self._catalog.names_of(agent)
+
     def _read(self, folder: Path) -> None:
         files = AgentFiles(folder, self._files)
         self._catalog, self._files = load_folder(folder, engines.make_finder), files
@@ -96,6 +102,11 @@ def agent_of(thread: Thread) -> Offered:
     if agent.engine != thread.engine:
         raise Conflict(f"{thread.agent} ran on the {thread.engine} engine, and no longer does.")
     return agent
+
+
+def agent_and_names_of(thread: Thread) -> tuple[Offered, set[str]]:
+    """Also every name that the agent goes by, since a rule may use any of them."""
+    return _cache.with_names(lambda: agent_of(thread))
 
 
 def _hosted_graph_of(thread: Thread) -> Offered:

@@ -5,13 +5,14 @@ from typing import Any, Self
 
 from django.conf import settings
 from django.db import connection, models
-from django.db.models import Q
+from django.db.models import Exists, Max, OuterRef, Q
 from django.utils import timezone
 
 from reviewhub.accounts.models import Team
 from reviewhub.core import db
-from reviewhub.core.encryption import keyring
+from reviewhub.core.encryption import conversion, keyring
 from reviewhub.core.encryption.fields import EncryptedBytes, EncryptedChars, EncryptedText
+from reviewhub.core.search_index import SearchIndex, inside
 from reviewhub.runtime.basics.codec import CODEC
 from reviewhub.runtime.basics.secrets import Secrets
 from reviewhub.runtime.basics.usage import Usage
@@ -30,6 +31,7 @@ class Status(models.TextChoices):
 
 
 ACTIVE = (Status.QUEUED, Status.RUNNING, Status.WAITING)
+_MOST_BLOCKS = 200
 
 
 class ThreadQuerySet(models.QuerySet["Thread"]):
@@ -43,18 +45,21 @@ class ThreadQuerySet(models.QuerySet["Thread"]):
 
     def with_words(self, words: Iterable[str], *, or_id: bool = False) -> Self:
         """Those whose title and input hold each folded word. With `or_id`, one may begin the id."""
+        if not (words := set(words)):
+            return self
+        # With many blocks the words are common, and the newest threads soon fill a page.
+        blocks = SEARCH_INDEX.candidates(words)
+        among = self.filter(inside(blocks)) if len(blocks) <= _MOST_BLOCKS else self
         if keyring.is_on():
-            return self._with_words_decrypted(set(words), or_id)
+            return among._with_words_decrypted(words, or_id)
         wanted = Q()
         for word in words:
             in_id = Q(search_text__public_id__startswith=word) if or_id else Q()
-            in_more = Q(pk__in=MoreSearchText.objects.filter(text__contains=word).values("thread"))
-            wanted &= Q(search_text__text__contains=word) | in_more | in_id
-        return self.filter(wanted)
+            more = MoreSearchText.objects.filter(thread=OuterRef("pk"), text__contains=word)
+            wanted &= Q(search_text__text__contains=word) | Exists(more) | in_id
+        return among.filter(wanted)
 
     def _with_words_decrypted(self, words: set[str], or_id: bool) -> Self:
-        if not words:
-            return self
         among = {"thread__in": self.order_by().values("pk")}
         later: dict[int, set[str]] = defaultdict(set)
         more = MoreSearchText.objects.filter(**among).values_list("thread", "text")
@@ -161,6 +166,7 @@ class Thread(models.Model):
         SearchText.objects.bulk_create(
             [text], update_conflicts=True, unique_fields=["thread"], update_fields=["text"]
         )
+        SEARCH_INDEX.mark_stale(self.pk)
         if len(history) > 1:  # one input is always one part
             stored = dict(self.more_search_text.values_list("pk", "text"))
             outdated = [pk for pk, part in stored.items() if part not in more]
@@ -228,6 +234,23 @@ class MoreSearchText(models.Model):
 
     def __str__(self) -> str:
         return self.text[:40]
+
+
+def _search_texts(first: int, last: int) -> Iterator[str]:
+    among = Q(thread__gte=first, thread__lte=last)
+    for texts in SearchText.objects.filter(among).values_list("public_id", "text"):
+        yield from texts
+    yield from MoreSearchText.objects.filter(among).values_list("text", flat=True)
+
+
+SEARCH_INDEX = SearchIndex(
+    "threads_search",
+    _search_texts,
+    lambda: Thread.objects.aggregate(id=Max("pk"))["id"] or 0,
+    # An input may hold a secret that no tool has taken yet.
+    key=lambda: keyring.encrypt(b"the index of threads", repeatable=True),
+)
+conversion.converting.connect(lambda **_: SEARCH_INDEX.forget(), weak=False)
 
 
 class Definition(models.Model):

@@ -93,8 +93,8 @@ def test_an_edited_export_names_its_first_bad_event(anchor, path, kind, edit, se
 
 
 def test_a_filtered_export_passes_only_a_partial_check(awkward, path):
-    audit("export", "--team", "other", "-o", path)
-    assert "7 events" in audit("verify", path, "--partial")
+    audit("export", "--since", json.loads(audit("export").splitlines()[5])["at"], "-o", path)
+    assert "9 events" in audit("verify", path, "--partial")
     with pytest.raises(CommandError, match="event 1: it is missing"):
         audit("verify", path)
     path.write_bytes(path.read_bytes().replace(b"SUM", b"MAX"))
@@ -108,6 +108,34 @@ def test_an_export_can_be_limited_by_time(five_events):
     assert len(audit("export", "--until", at).splitlines()) == 2
     with pytest.raises(CommandError, match="'01/02/2030' is not a time"):
         audit("export", "--since", "01/02/2030")
+
+
+def test_an_export_says_which_days_it_wrote(five_events):
+    day = json.loads(audit("export").splitlines()[0])["at"][:10]
+
+    def export(*flags):
+        rows, said = io.StringIO(), io.StringIO()
+        call_command("audit", "export", *flags, stdout=rows, stderr=said)
+        return len(rows.getvalue().splitlines()), said.getvalue()
+
+    count, said = export("--until", day)
+    assert (count, f"not including {day}T00:00:00Z. That leaves out {day}" in said) == (0, True)
+    count, said = export("--day-from", day, "--day-to", day)
+    assert (count, f"Wrote 5 events, from {day}T00:00:00Z, up to" in said) == (5, True)
+    assert "No event names that team" in export("--team", "Default")[1]
+    with pytest.raises(CommandError, match="is not a date like"):
+        export("--day-to", f"{day}T09:00")
+
+
+def test_no_cell_is_a_formula_where_semicolons_separate_them(db, path):
+    for name in ("x;=1+1", 'x; "@SUM(A1)', "x;'=1", "x;;-1;+1"):
+        write(tool=name, detail={"text": name})
+    text = audit("export", "--format", "csv")
+    cells = [cell for row in csv.reader(text.splitlines(), delimiter=";") for cell in row]
+    assert [cell for cell in cells if re.match(r"[\s\"]*[=+@-]", cell)] == []
+    for saved in (text, text.replace(";'", ";")):  # the second is as version 0.1 wrote it
+        path.write_text(saved)
+        assert "intact: 4 events" in audit("verify", path)
 
 
 @pytest.mark.parametrize("kind", ["jsonl", "csv"])
@@ -149,12 +177,12 @@ def test_an_unreadable_anchor_never_passes(five_events, path, text, message):
 
 
 def test_a_failed_export_leaves_the_earlier_one(five_events, path, monkeypatch):
-    def failing(events):
+    def failing(last):
         yield from ()
         raise OSError(28, "No space left on device")
 
     path.write_text("earlier")
-    monkeypatch.setattr(stored, "entries", failing)
+    monkeypatch.setattr(stored, "whole_trail", failing)
     with pytest.raises(CommandError, match="No space left"):
         audit("export", "-o", path)
     assert [file.read_text() for file in path.parent.iterdir()] == ["earlier"]

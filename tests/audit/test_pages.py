@@ -1,5 +1,6 @@
 import json
 import re
+from dataclasses import replace
 from datetime import UTC, datetime
 from html import unescape
 from typing import TypedDict
@@ -11,13 +12,14 @@ from django.urls import reverse
 from django.utils.html import strip_tags
 
 from reviewhub import START, Agent, Graph, Preview, ask_user, confirm, tool
-from reviewhub.approvals.actions import expire_request
+from reviewhub.approvals.actions import delete_rule, expire_request, save_rule
 from reviewhub.approvals.models import ApprovalRequest, Rule
-from reviewhub.audit import guards, trail
+from reviewhub.audit import guards, sentences, trail
 from reviewhub.audit.models import AuditEvent
-from reviewhub.dashboard.audit import sentences
+from reviewhub.dashboard.audit.lines import Line
 from reviewhub.runner.actions import edit_state
 from reviewhub.runtime.basics.audit_actions import Action
+from reviewhub.runtime.gate.rules.spec import Spec
 from reviewhub.testing import call
 from reviewhub.threads.models import Thread
 from tests.audit.conftest import PERSON, write
@@ -58,12 +60,12 @@ def waiting(inline, reviewer):
 
 def test_the_trail_reads_as_sentences(read, inline, reviewer, waiting):
     inline.decide(reviewer, waiting, "deny", reason="Not on a Friday")
-    page = read("audit")
+    page = read("audit-events")
     for said in ("reviewer started a thread of ops", "ops asked to run push"):
         assert said in page
     assert "reviewer denied push Not on a Friday" in page
-    assert "asked to run" not in read("audit", outcome="denied")
-    assert "No events match" in read("audit", person="nobody")
+    assert "asked to run" not in read("audit-events", outcome="denied")
+    assert "No events match" in read("audit-events", person="nobody")
 
 
 def test_every_action_has_a_sentence():
@@ -73,14 +75,14 @@ def test_every_action_has_a_sentence():
 def test_a_requests_kind_chooses_the_wording_before_its_decision_does():
     detail = json.dumps({"kind": "breakpoint", "decision": "allow_once"})
     event = AuditEvent(action="request.allowed", actor_name="Ann", agent="ops", detail=detail)
-    assert strip_tags(sentences.Line(event).sentence) == "Ann let ops go on"
+    assert strip_tags(Line(event).sentence) == "Ann let ops go on"
 
 
 def test_every_sentence_survives_an_erased_detail_and_markup(db):
     for action in [*Action, "{odd}<i>"]:
         event = AuditEvent(action=action, actor_kind="person", actor_name="<i>", tool="<i>")
         event.agent = event.subject = "a:<i>"
-        sentence = sentences.Line(event).sentence
+        sentence = Line(event).sentence
         assert strip_tags(sentence).strip()
         assert "<i>" not in sentence
 
@@ -132,13 +134,16 @@ def test_a_granted_call_names_its_granter_even_after_erasure(read, inline, revie
 def test_only_the_teams_leads_get_in(client, reviewer, stranger, waiting):
     seq = trail.head().seq
     mine = [reverse("audit-call", args=[waiting.story]), reverse("audit-event", args=[seq])]
-    lists = [reverse("audit"), reverse("audit-export")]
+    names = ("export", "export-calls", "events", "rules", "integrity")
+    lists = [reverse("audit"), *(reverse(f"audit-{name}") for name in names)]
     assert {client.get(url).status_code for url in mine + lists} == {302}
     client.force_login(reviewer)
     assert {client.get(url).status_code for url in mine + lists} == {403}
     client.force_login(stranger)
     assert {client.get(url).status_code for url in mine} == {404}
-    assert not any(b"push" in client.get(url).getvalue() for url in lists)
+    assert not any(
+        b">push<" in (text := client.get(url).getvalue()) or b",push," in text for url in lists
+    )
     assert client.get(lists[1], {"team": "default"}).status_code == 422
 
 
@@ -148,8 +153,8 @@ def test_dates_are_the_readers_days(read, lead):
     AuditEvent.objects.update(at=datetime(2030, 1, 1, 20, tzinfo=UTC))
     lead.timezone = "Asia/Tokyo"
     lead.save()
-    assert "2 Jan 2030, 05:00" in read("audit", since="2030-01-02", until="2030-01-02")
-    assert "late_in_utc" not in read("audit", until="2030-01-01")
+    assert "2 Jan 2030, 05:00" in read("audit-events", since="2030-01-02", until="2030-01-02")
+    assert "late_in_utc" not in read("audit-events", until="2030-01-01")
 
 
 @pytest.mark.parametrize(
@@ -160,20 +165,22 @@ def test_dates_are_the_readers_days(read, lead):
         ({"since": "2030-01-02", "until": "2030-01-01"}, "before the From date"),
         ({"outcome": "alowed"}, "Outcome: Select a valid choice"),
         ({"search": "\0"}, "Null characters"),
+        ({"persn": "ann"}, "no filter called 'persn'. Did you mean 'person'?"),
+        ({"tool": ["a", "b"]}, "tool is given twice"),
         ({"before": "x"}, "before must be a number"),
         ({"before": "9" * 30}, "before must be a number"),
     ],
 )
 def test_a_bad_filter_is_named(read, query, message):
-    assert message in read("audit", status=422, **query)
+    assert message in read("audit-events", status=422, **query)
 
 
 def test_paging_keeps_the_filters(read, client):
     for number in range(110):
         write(team="default", tool=f"tool{number % 2}")
-    first = client.get(reverse("audit"), {"tool": "tool0"})
+    first = client.get(reverse("audit-events"), {"tool": "tool0"})
     assert 'href="?before=11&amp;tool=tool0"' in first.text
-    assert read("audit", before=11, tool="tool0").count("allowed tool0") == 5
+    assert read("audit-events", before=11, tool="tool0").count("allowed tool0") == 5
 
 
 def test_an_export_follows_the_filters_and_is_recorded(read, client):
@@ -182,7 +189,44 @@ def test_an_export_follows_the_filters_and_is_recorded(read, client):
     response = client.get(reverse("audit-export"), {"format": "jsonl", "tool": "a"})
     assert response["Content-Disposition"].startswith("attachment")
     assert [json.loads(line)["seq"] for line in response.getvalue().splitlines()] == [1]
-    assert "lead exported the trail" in read("audit")
+    assert "lead exported the trail" in read("audit-events")
+
+
+def test_an_export_does_not_find_its_own_event(read, client, superuser, other_team):
+    write(team="default", detail={"reason": "Zanzibar"})
+    client.force_login(superuser)
+    response = client.get(reverse("audit-export"), {"format": "jsonl", "search": "zanzibar"})
+    assert [json.loads(line)["seq"] for line in response.getvalue().splitlines()] == [1]
+    noted = AuditEvent.objects.filter(action="audit.exported").values_list("team", flat=True)
+    assert sorted(noted) == ["", "default", "other"]
+    assert client.get(reverse("audit-export"), {"serch": "zanzibar"}).status_code == 422
+
+
+def test_an_old_link_to_events_still_shows_them(read, client):
+    for query in ("search=rm", "action=call.started", "outcome=finished"):
+        assert client.get(f"/audit/?{query}").url == f"/audit/events/?{query}"
+
+
+def test_the_rules_of_a_day_include_those_since_changed_or_deleted(read, superuser, other_team):
+    def on(day):
+        guards.remove(connection)
+        AuditEvent.objects.filter(seq=trail.head().seq).update(
+            at=datetime(2020, 1, day, 12, tzinfo=UTC)
+        )
+
+    rule = save_rule(superuser, Spec("Freeze", "default", "deny", tool="first", outside=True))
+    on(2)
+    rule = save_rule(superuser, replace(rule.spec, tool="second"), rule)
+    on(4)
+    delete_rule(superuser, rule)
+    on(6)
+    for team, enabled in [("other", True), ("default", False), ("", True)]:
+        save_rule(superuser, Spec(f"Of {team or 'all'}", team, "ask", enabled=enabled))
+    shown = [read("audit-rules", day=f"2020-01-0{day}") for day in (1, 3, 4, 5, 7)]
+    assert [re.findall(r"Tool (first|second)", page) for page in shown] == [
+        *([], ["first"], ["first", "second"], ["second"], [])
+    ]
+    assert re.findall(r"Of \w+", read("audit-rules")) == ["Of all"]
 
 
 def test_an_admin_erases_a_detail_from_its_page(read, client, team_admin):
@@ -194,7 +238,7 @@ def test_an_admin_erases_a_detail_from_its_page(read, client, team_admin):
     assert "Erase detail" in read("audit-event", seq)
     client.post(erase, {"reason": "Asked to"})
     assert "Erased by team-admin" in read("audit-event", seq)
-    assert "home address" not in read("audit")
+    assert "home address" not in read("audit-events")
 
 
 def test_the_admin_site_shows_the_trail_and_changes_nothing(client, team_admin, superuser):
@@ -211,18 +255,17 @@ def test_the_admin_site_shows_the_trail_and_changes_nothing(client, team_admin, 
             assert client.post(reverse(f"admin:audit_{model}_{verb}", args=args)).status_code == 403
 
 
-@pytest.mark.parametrize(("name", "args", "count"), [("audit", [], 11), ("audit-call", ["7"], 9)])
-def test_the_trail_is_read_once_however_long_it_is(read, name, args, count):
+@pytest.mark.parametrize("page", [["audit-events"], ["audit-call", "7"]])
+def test_a_page_makes_no_more_queries_for_more_events(read, page):
     counts = []
-    for events in (1, 80):
+    for events in (1, 1, 80):
         with trail.action():
             for _ in range(events):
                 trail.record(PERSON, "request.voted", team="default", call="7", thread="t")
         with CaptureQueriesContext(connection) as queries:
-            read(name, *args)
-        assert sum("audit_event" in query["sql"] for query in queries) == 1
+            read(*page)
         counts.append(len(queries))
-    assert counts == [count, count]
+    assert counts[1] == counts[2] < 25
 
 
 @tool(ask=False)

@@ -46,7 +46,7 @@ def numbers(events):
     ],
 )
 def test_filters(filters, found):
-    assert numbers(query.select(Filters(**filters), None)) == found
+    assert numbers(query.find(Filters(**filters), None).rows) == found
 
 
 def test_an_unknown_outcome_is_named():
@@ -58,10 +58,10 @@ def test_paging_is_not_moved_by_new_events():
     first = query.page(AuditEvent.objects.all(), limit=2)
     write()
     second = query.page(AuditEvent.objects.all(), limit=2, cursor=first.next)
-    assert [event.seq for event in first.events + second.events] == [4, 3, 2, 1]
+    assert [event.seq for event in first.rows + second.rows] == [4, 3, 2, 1]
     assert second.next is None
     onward = query.page(AuditEvent.objects.all(), limit=1, cursor=3, newest_first=False)
-    assert (numbers(onward.events), onward.next) == ([4], 4)
+    assert (numbers(onward.rows), onward.next) == ([4], 4)
 
 
 @pytest.mark.parametrize("newest_first", [True, False])
@@ -170,9 +170,9 @@ def test_each_role_sees_its_share(lead, team_admin, superuser, reviewer, program
     assert numbers(auditing.events_for(team_admin, Filters())) == [1, 2, 4]
     assert numbers(auditing.events_for(superuser, Filters())) == [1, 2, 3, 4]
     for reach in (Filters(team="other"), Filters(thread="t2"), Filters(search="mail")):
-        assert numbers(auditing.events_for(lead, reach)) == []
+        assert query.find(reach, auditing.audited_teams(lead)).rows == []
     for user in (reviewer, program):
-        with pytest.raises(Forbidden, match="lead role"):
+        with pytest.raises(Forbidden, match="lead or auditor role"):
             auditing.events_for(user, Filters())
 
 

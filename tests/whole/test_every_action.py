@@ -23,7 +23,7 @@ from reviewhub.integrations.aap.protocol import Setup
 from reviewhub.integrations.langgraph.models import ResumeValues
 from reviewhub.integrations.outside import actions as outside
 from reviewhub.notifications import actions as notifications
-from reviewhub.notifications.models import AllowedNetwork, Delivery
+from reviewhub.notifications.models import AllowedNetwork, Delivery, Stream
 from reviewhub.runner.catalog import catalog
 from reviewhub.runtime.basics.actors import COMMAND_LINE
 from reviewhub.runtime.basics.secrets import Secrets
@@ -152,6 +152,12 @@ def arguments(w, root, rf):
         "lift_halt": lambda: {"user": root},
         "save_rule": lambda: {"spec": Spec("new", effect="ask")},
         "import_rules": lambda: {"content": b"rules: [{name: new, effect: ask}]"},
+        "start_full_check": lambda: {"teams": [""]},
+        "add_stream": lambda: {"stream": Stream(name="SIEM", url="https://example.com/")},
+        **dict.fromkeys(
+            ("change_stream", "remove_stream"),
+            lambda: {"stream": notifications.add_stream(root, **special["add_stream"]())},
+        ),
         "retry_delivery": lambda: {"delivery": delivery()},
         "bar_network": lambda: {"row": AllowedNetwork.objects.create(network="10.2.0.0/16")},
         "start_thread": lambda: {"agent": "ops", "input": "hi"},

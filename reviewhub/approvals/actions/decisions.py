@@ -5,7 +5,7 @@ from typing import Any
 
 from reviewhub.accounts.access import require, role_in
 from reviewhub.accounts.models import Role, User
-from reviewhub.approvals.access import is_own_work, why_not, why_not_in_bulk
+from reviewhub.approvals.access import counts_as_starter, is_own_work, why_not, why_not_in_bulk
 from reviewhub.approvals.actions.grants import give_grant
 from reviewhub.approvals.actions.requests import (
     expire_request,
@@ -14,7 +14,7 @@ from reviewhub.approvals.actions.requests import (
     settle,
     summary,
 )
-from reviewhub.approvals.models import ApprovalRequest, Claim, Decision, RequestStatus
+from reviewhub.approvals.models import ApprovalRequest, Claim, Decision, Kind, RequestStatus
 from reviewhub.approvals.signals import denied_with_stop
 from reviewhub.audit import trail
 from reviewhub.refusals import Forbidden, Invalid, Refusal
@@ -47,10 +47,12 @@ def decide(
     *,
     note: Any = "",
     stop: bool = False,
+    channel: str = "",
 ) -> ApprovalRequest:
     """Record a vote, and settle the request if that was the last one needed.
 
     `note` goes to the agent with an allow. `stop` ends the agent's work with a denial.
+    `channel` tells the trail how the decision came: one of `audit.calls.summary.CHANNELS`.
     """
     if request.overdue:
         expire_request(request)  # committed by itself, since the refusal below rolls back
@@ -74,7 +76,10 @@ def decide(
         detail: dict[str, Any] = {} if edited is None else {"arguments": request.mask_edit(edited)}
         vote = {"decision": decision, "reason": reason, "note": note}
         _store_vote(user, request, arguments=detail.get("arguments"), **vote)
-        detail |= {name: value for name, value in (("note", note), ("stop", stop)) if value}
+        is_yes = decision != "deny" and request.kind != Kind.QUESTION
+        facts = {"note": note, "stop": stop, "channel": channel}
+        facts["self_approved"] = is_yes and counts_as_starter(request, user.pk)
+        detail |= {name: value for name, value in facts.items() if value}
         if status == RequestStatus.PENDING:
             detail = {**summary(request), "decision": decision, "reason": reason, **detail}
             trail.record(user.actor, Action.REQUEST_VOTED, **request.about, detail=detail)
@@ -110,6 +115,7 @@ def decide_many(
     reason: Any = "",
     *,
     note: Any = "",
+    channel: str = "",
 ) -> dict[ApprovalRequest, Refusal | None]:
     """Decide each by itself, so that one refusal undoes no other. None marks a success."""
     if decision not in ("allow_once", "deny"):
@@ -120,7 +126,7 @@ def decide_many(
             if problem := why_not_in_bulk(request):
                 require(user, request.team, Role.REVIEWER)
                 raise Invalid(problem)
-            decide(user, request, decision, reason, note=note)
+            decide(user, request, decision, reason, note=note, channel=channel)
         except Refusal as refusal:
             outcomes[request] = refusal
     return outcomes

@@ -11,8 +11,9 @@ from reviewhub.accounts import auditing
 from reviewhub.accounts.models import User
 from reviewhub.approvals.models import ApprovalRequest
 from reviewhub.audit import query
-from reviewhub.audit.models import AuditEvent
-from reviewhub.dashboard.audit.sentences import Line
+from reviewhub.audit.calls import table
+from reviewhub.audit.models import AuditEvent, CallRecord
+from reviewhub.dashboard.audit.lines import Line
 from reviewhub.dashboard.display.times import duration
 from reviewhub.dashboard.inbox.choices import choices
 from reviewhub.dashboard.inbox.layouts import lay_out
@@ -24,7 +25,7 @@ MOST_EVENTS = 500
 # Keys of a detail that the sentence, the card or the summary already shows.
 _SHOWN_ELSEWHERE = {
     *("kind", "source", "risk", "decision", "stop", "waited"),
-    *("request", "agent_version", "attempt", "ran"),
+    *("request", "agent_version", "attempt", "ran", "self_approved", "kept"),
 }
 # Without `supersedes`: the story shows the earlier request, whose own page may be gone.
 _CARD_FIELDS = {field.name for field in ApprovalRequest._meta.fields if not field.is_relation} - {
@@ -38,15 +39,7 @@ _LABELS = {
     "cwd": "Working folder",
     "preview": "Preview of the edited call",
 }
-_STATUSES: dict[str, str] = {
-    **OUTCOME_OF,
-    Action.REQUEST_RAISED: "pending",
-    Action.REQUEST_VOTED: "pending",
-    Action.CALL_STARTED: "started",
-    Action.CALL_FINISHED: "returned",
-    Action.CALL_UNGATED: "returned",
-    Action.CALL_REUSED: "reused",
-}
+_STATUSES: dict[str, str] = {**OUTCOME_OF, Action.REQUEST_RAISED: "waiting"}
 
 
 class Card:
@@ -81,6 +74,7 @@ class Step:
 class Story:
     steps: list[Step]
     cut_short: bool
+    record: CallRecord | None  # a question or a breakpoint has none
 
     @property
     def first(self) -> AuditEvent:
@@ -88,8 +82,21 @@ class Story:
 
     @property
     def status(self) -> str:
+        if self.record:
+            return self.record.outcome
         actions = [step.line.event.action for step in reversed(self.steps)]
         return next((_STATUSES[action] for action in actions if action in _STATUSES), "")
+
+    @property
+    def numbers(self) -> list[int]:
+        """Of the events that it shows."""
+        return [line.event.seq for step in self.steps for line in (step.line, step.grant) if line]
+
+    @property
+    def unrecorded_ending(self) -> bool:
+        last = self.steps[-1].line.event
+        is_old = last.action == Action.CALL_STARTED and not (last.erased or "risk" in last.data)
+        return is_old and last.actor_kind == "tool"
 
     @property
     def agent_versions(self) -> list[str]:
@@ -112,20 +119,20 @@ def of(user: User, call: str) -> Story:
     found = query.page(
         auditing.events_for(user, query.Filters(call=call)), limit=MOST_EVENTS, newest_first=False
     )
-    if not found.events:
-        raise NotFound("There is no such call in the teams that you lead.")
-    grants = {event.actor_id for event in found.events if event.actor_kind == "grant"}
-    origins = {grant: _origin(grant, found.events[0].team) for grant in grants}
+    if not found.rows:
+        raise NotFound("There is no such call in the teams that you audit.")
+    grants = {event.actor_id for event in found.rows if event.actor_kind == "grant"}
+    origins = {grant: _origin(grant, found.rows[0].team) for grant in grants}
     steps = []
     shown: dict[str, Any] | None = None
-    for event in found.events:
+    for event in found.rows:
         step = _step(event, shown)
         if event.actor_kind == "grant":
             step.grant = origins.pop(event.actor_id, None)
         if step.card:
             shown = step.card.item.arguments
         steps.append(step)
-    return Story(steps, found.next is not None)
+    return Story(steps, found.next is not None, table.record_of(call))
 
 
 def _origin(grant: str, team: str) -> Line | None:

@@ -70,7 +70,9 @@ def decide_many(request: PageRequest) -> HttpResponse:
         typed = (text_of(request.POST, name) for name in ("reason", f"reason-{asked.public_id}"))
         reason = "\n".join(text for text in typed if text.strip())
         note = asked.note_from(decision, reason)
-        results |= actions.decide_many(request.user, [asked], decision, reason, note=note)
+        results |= actions.decide_many(
+            request.user, [asked], decision, reason, note=note, channel="web"
+        )
         unread += bool(reason) and decision != "deny" and not (note or results[asked])
     refused = {str(each.public_id): why.message for each, why in results.items() if why}
     verb = "denied" if decision == "deny" else "allowed"

@@ -33,7 +33,7 @@ def decide(request: PageRequest, request_id: UUID) -> HttpResponse:
         given["arguments"] = EditForm(asked, request.POST).value()
         receipt = request.POST.get("previewed", "")
         edits.require_previewed(asked, request.user, given["arguments"], receipt)
-    actions.decide(request.user, asked, decision, reason, **given)
+    actions.decide(request.user, asked, decision, reason, **given, channel="web")
     return changed_card(request, request_id)
 
 

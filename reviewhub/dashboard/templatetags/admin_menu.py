@@ -19,6 +19,7 @@ _MANAGED = {
     "approvals.halt": "Hold every call with effects.",
     "langgraph.resumevalues": "What Allow and Deny send to a hosted graph's bare interrupts.",
     "notifications.endpoint": "A team's Slack channels and webhooks.",
+    "notifications.stream": "Send the audit trail to a SIEM, and its signed head to an archive.",
     "notifications.delivery": "What was sent to whom, and what failed.",
     "notifications.allowednetwork": "Private addresses that webhooks may be sent to.",
     "runner.runner": "The processes that run agents, and files that did not load.",

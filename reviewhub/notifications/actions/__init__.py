@@ -16,18 +16,22 @@ from reviewhub.notifications.actions.endpoints import (
     send_test,
 )
 from reviewhub.notifications.actions.slack import link_slack, send_test_to_slack, unlink_slack
+from reviewhub.notifications.actions.streams import add_stream, change_stream, remove_stream
 
 __all__ = [
     "OUTBOX",
     "add_device",
     "add_endpoint",
+    "add_stream",
     "allow_network",
     "bar_network",
     "change_endpoint",
+    "change_stream",
     "choose",
     "link_slack",
     "remove_device",
     "remove_endpoint",
+    "remove_stream",
     "retire_endpoint",
     "retry_delivery",
     "send_test",

@@ -1,7 +1,5 @@
 """A team's or a person's webhooks and Slack channels."""
 
-import base64
-import secrets
 from collections.abc import Iterable
 from typing import Any
 
@@ -12,7 +10,7 @@ from reviewhub.accounts import action_helpers
 from reviewhub.accounts.action_helpers import By
 from reviewhub.accounts.models import Team, User
 from reviewhub.audit.trail import action, record
-from reviewhub.notifications import addresses, outbox, wording
+from reviewhub.notifications import addresses, outbox, transport, wording
 from reviewhub.notifications.filters import Filters
 from reviewhub.notifications.models import Endpoint, Occasion
 from reviewhub.refusals import Conflict, Invalid, NotFound, TooMany
@@ -54,7 +52,7 @@ def add_endpoint(
         raise Invalid("This hub has no Slack app. It needs REVIEWHUB_SLACK_BOT_TOKEN.")
     _check_address(endpoint)
     if kind == Endpoint.Kind.WEBHOOK:
-        endpoint.secret = secret or "whsec_" + base64.b64encode(secrets.token_bytes(32)).decode()
+        endpoint.secret = secret or transport.new_secret()
     action_helpers.save_checked(endpoint)
     _record(by, endpoint, Action.ENDPOINT_ADDED, **_choice_of(endpoint))
     return endpoint

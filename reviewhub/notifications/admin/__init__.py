@@ -1,3 +1,3 @@
-from reviewhub.notifications.admin import endpoints, records
+from reviewhub.notifications.admin import endpoints, records, streams
 
-__all__ = ["endpoints", "records"]
+__all__ = ["endpoints", "records", "streams"]

@@ -16,6 +16,7 @@ from reviewhub.notifications.models.slack import (
     SlackPause,
     SlackReceipt,
 )
+from reviewhub.notifications.models.streams import Stream
 
 __all__ = [
     "AllowedNetwork",
@@ -34,6 +35,7 @@ __all__ = [
     "SlackMessage",
     "SlackPause",
     "SlackReceipt",
+    "Stream",
     "new_message_id",
     "usual_occasions",
     "validate_network",

@@ -138,7 +138,7 @@ def _decide(click: _Click) -> ApprovalRequest:
     if button.action_id == "allow_once" and request.pending:
         _require_no_newer_warning(request)
     note = request.note_from(button.action_id, click.reason)
-    return decide(account.user, request, button.action_id, click.reason, note=note)
+    return decide(account.user, request, button.action_id, click.reason, note=note, channel="slack")
 
 
 def _require_no_newer_warning(request: ApprovalRequest) -> None:

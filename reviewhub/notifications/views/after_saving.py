@@ -1,6 +1,7 @@
 """What the page after a save shows, on the Notifications page and in the admin."""
 
 from fnmatch import filter as matching
+from typing import TypeVar
 
 from django.contrib import messages
 from django.db.models import QuerySet
@@ -10,22 +11,23 @@ from reviewhub.accounts import access
 from reviewhub.accounts.models import Team, User
 from reviewhub.approvals import known_tools
 from reviewhub.notifications.filters import Filters
-from reviewhub.notifications.models import Endpoint
+from reviewhub.notifications.models import Endpoint, Stream
 
-_NEW_ENDPOINT = "new_endpoint"
+Signing = TypeVar("Signing", Endpoint, Stream)
 
 
-def remember_new_secret(request: HttpRequest, endpoint: Endpoint) -> None:
+def remember_new_secret(request: HttpRequest, endpoint: Endpoint | Stream) -> None:
     """The secret is shown after a redirect, so that reloading the page adds no second endpoint."""
     if endpoint.secret:
-        request.session[_NEW_ENDPOINT] = endpoint.pk
+        request.session[f"new_{endpoint._meta.model_name}"] = endpoint.pk
 
 
-def take_new_secret(request: HttpRequest, among: QuerySet[Endpoint]) -> Endpoint | None:
+def take_new_secret(request: HttpRequest, among: QuerySet[Signing]) -> Signing | None:
     """The endpoint that this session has just added, the first time that it is asked for."""
-    added = among.filter(pk=request.session.get(_NEW_ENDPOINT, 0)).first()
+    key = f"new_{among.model._meta.model_name}"
+    added = among.filter(pk=request.session.get(key, 0)).first()
     if added:
-        del request.session[_NEW_ENDPOINT]
+        del request.session[key]
     return added
 
 

@@ -62,7 +62,7 @@ def _send(starter: User, team: Team, decision: str) -> bool:
             return False
         raise GateFault(f"the call raised no request. {Thread.objects.get(pk=thread.pk).error}")
     for _ in range(1 if decision == "deny" else request.approvals_needed):
-        decide(_member(team), request, decision, reason="A check by `doctor`.")
+        decide(_member(team), request, decision, reason="A check by `doctor`.", channel="terminal")
     advance(thread.pk)
     thread.refresh_from_db()
     held = thread.active and not runs[name]

@@ -24,14 +24,16 @@ def storable(result: Any) -> Any:
     return codec.shorten(codec.clean(result), limits.RESULT_CHARACTERS)
 
 
-def begin(work: ThreadWork, tool: Tool, call: Call, author: Actor, preview: dict[str, Any]) -> None:
+def begin(
+    work: ThreadWork, tool: Tool, call: Call, author: Actor, risk: str, preview: dict[str, Any]
+) -> None:
     """Open an attempt, inside the transaction that holds its verdict."""
     call.status, call.author = "running", author
     call.attempts += 1
     call.notes.retry_at, call.notes.waits_inside, call.notes.unknown_because = 0, False, ""
     call.notes.traceback, call.notes.log = "", ()
     if call.attempts == 1 or _fully_audited(tool, call):
-        detail = {"arguments": call.arguments, "attempt": call.attempts}
+        detail = {"arguments": call.arguments, "attempt": call.attempts, "risk": risk}
         if call.notes.applied_edit:  # the card holds the preview of a call that never ran
             detail["preview"] = preview
         work.report(Action.CALL_STARTED, call, author, **detail)
@@ -54,11 +56,12 @@ def conclude(caller: Caller, tool: Tool, call: Call, outcome: dict[str, Any]) ->
         call.status, call.result = "returned", outcome["result"]
         caller.updates.extend(outcome.get("updates", ()))
         call.notes.updates = list(caller.updates)
-    if _fully_audited(tool, call):
+    detail = {}
+    if kind == "error" or _fully_audited(tool, call):
         # Masked before it is cut, or the cut could leave half a secret.
-        shown = codec.shorten(work.thread.secrets.mask(call.result), limits.TRAIL_CHARACTERS)
-        action = Action.CALL_FAILED if kind == "error" else Action.CALL_FINISHED
-        work.report(action, call, Actor("tool", tool.name, tool.name), **{kind: shown})
+        detail[kind] = codec.shorten(work.thread.secrets.mask(call.result), limits.TRAIL_CHARACTERS)
+    action = Action.CALL_FAILED if kind == "error" else Action.CALL_FINISHED
+    work.report(action, call, Actor("tool", tool.name, tool.name), **detail)
 
 
 def keep_diagnosis(work: ThreadWork, call: Call, error: Exception, lines: Iterable[str]) -> None:
@@ -104,5 +107,5 @@ def _save_late(work: ThreadWork, call: Call, attempt: int, done: Future[Any]) ->
 
 
 def _fully_audited(tool: Tool, call: Call) -> bool:
-    """A read that nobody had to allow gets one event; any other call gets its ending too."""
+    """Of a read that nobody had to allow, the trail has neither the result nor a later start."""
     return not tool._declared.read_only or call.request is not None

@@ -24,12 +24,15 @@ def supply(
 ) -> None:
     """Finish the call with this result. A deny rule holds here too, though nothing runs."""
     policy = work.desk.policy()
-    verdict = judge(tool._proposal(call.arguments, work.thread.grants_key, policy.place), policy)
+    proposal = tool._proposal(call.arguments, work.thread.grants_key, policy.place)
+    verdict = judge(proposal, policy)
     if isinstance(verdict, Deny):
         raise work.denial(verdict.reason, verdict.author)
     call.author, call.effect = author, None
     source = {"earlier_call": str(earlier.id)} if earlier else {}
-    work.report(Action.CALL_REUSED, call, author, arguments=call.arguments, **source)
+    work.report(
+        Action.CALL_REUSED, call, author, arguments=call.arguments, risk=proposal.risk, **source
+    )
     work.finish(call, "done", result)
 
 

@@ -167,7 +167,8 @@ class ToolCall:
                         self._ask(verdict, proposal, preview or {}, repeats)
                     case Start() if begin:
                         call.effect = effect
-                        attempts.begin(work, self.tool, call, verdict.author, preview or {})
+                        author, risk = verdict.author, proposal.risk
+                        attempts.begin(work, self.tool, call, author, risk, preview or {})
             if isinstance(verdict, Hold):
                 self.caller.wait_out_halt(call, verdict.reason)
             return isinstance(verdict, Start)
@@ -410,13 +411,19 @@ class ToolCall:
     def _deny(self, denial: Denied) -> None:
         call = self.call
         ledger.deny(self.work, call, denial)
-        detail = {"arguments": call.arguments, "reason": denial.reason}
+        detail = {"arguments": call.arguments, "reason": denial.reason, "risk": self._risk}
         self.work.report(Action.CALL_DENIED, call, call.author or RUNNER, **detail)
 
     def _fail(self, message: str, author: Actor | None) -> None:
         self.call.author, message = author, codec.clean_text(message)
-        self.work.report(Action.CALL_FAILED, self.call, author or RUNNER, error=message, ran=False)
+        detail = {"error": message, "ran": False, "risk": self._risk}
+        self.work.report(Action.CALL_FAILED, self.call, author or RUNNER, **detail)
         self.work.finish(self.call, "failed", message)
+
+    @property
+    def _risk(self) -> str:
+        """The gate's reading once it has been asked, and until then the tool's declaration."""
+        return str(self.caller.card_fields["risk"])
 
     def _effect(self) -> bytes:
         """The digest that identifies this call across the forks of a thread."""

@@ -1,5 +1,6 @@
 from django.db import migrations
 
+from reviewhub.core import search_index
 from reviewhub.core.encryption.fields import EncryptedBytes, EncryptedChars, EncryptedText
 from reviewhub.core.encryption.migrating import EncryptFields
 from reviewhub.threads.fields import EncryptedJSON
@@ -31,5 +32,9 @@ class Migration(migrations.Migration):
                 EncryptedText: ["error", "note"],
                 EncryptedChars: ["origin", "title"],
             },
+        ),
+        migrations.RunPython(
+            lambda apps, editor: search_index.create_tables(editor.connection, "threads_search"),
+            lambda apps, editor: search_index.drop_tables(editor.connection, "threads_search"),
         ),
     ]

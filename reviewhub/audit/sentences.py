@@ -1,18 +1,15 @@
-"""Events as sentences, for the audit pages."""
+"""Events as sentences. The audit pages show them, and a search finds them."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Iterator
 from string import Formatter
 from typing import Any
 
-from django.urls import reverse
-from django.utils.html import format_html
-from django.utils.safestring import SafeString
-
 from reviewhub.audit.models import AuditEvent
-from reviewhub.dashboard.display.text import visible
 from reviewhub.runtime.basics.audit_actions import Action
 from reviewhub.runtime.basics.codec import as_text
+
+# Some of a sentence's text, after the HTML tag that sets it off, if any.
+Piece = tuple[str, str]
 
 _REMARKS = ("reason", "error", "question", "text")
 _REMARK_LENGTH = 200
@@ -107,6 +104,11 @@ _SENTENCES: dict[str, tuple[str, str, str]] = {
     Action.NETWORK_ALLOWED: ("settings", "plain", "{who} allowed the network {name}"),
     Action.NETWORK_BARRED: ("settings", "plain", "{who} barred the network {name}"),
     Action.AUDIT_ERASED: ("audit", "warn", "{who} erased the detail of {subject}"),
+    Action.AUDIT_CHECK_STARTED: ("audit", "plain", "{who} started a full check of the trail"),
+    Action.AUDIT_BROKEN: ("alert", "danger", "{who} found the trail broken at {subject}"),
+    Action.STREAM_ADDED: ("bell", "plain", "{who} added the audit stream {name}"),
+    Action.STREAM_CHANGED: ("bell", "plain", "{who} changed the audit stream {name}"),
+    Action.STREAM_REMOVED: ("bell", "warn", "{who} removed the audit stream {name}"),
     Action.AUDIT_EXPORTED: ("download", "plain", "{who} exported the trail"),
     Action.DATA_ERASED: ("audit", "warn", "{who} erased data"),
     Action.ENCRYPTION_CHANGED: ("key", "plain", "{who} changed how secrets are encrypted"),
@@ -148,26 +150,27 @@ _VARIANTS: dict[tuple[str, str], tuple[str, str, str]] = {
 _UNCATALOGUED = ("settings", "plain", "{who}: {action}")
 
 
-@dataclass
-class Line:
-    event: AuditEvent
-
-    def __post_init__(self) -> None:
-        action, data = self.event.action, self.event.data
+class Sentence:
+    def __init__(self, event: AuditEvent) -> None:
+        self.event, action, data = event, event.action, event.data
         facts = (data.get("kind"), data.get("decision"), data.get("ran") is False and "unrun")
         fitting = (_VARIANTS[key] for fact in facts if (key := (action, str(fact))) in _VARIANTS)
         self.icon, self.tone, self._wording = next(fitting, _SENTENCES.get(action, _UNCATALOGUED))
         self._wording += _steering_and_routing(action, data)
 
-    @cached_property
-    def sentence(self) -> SafeString:
-        pieces = list(Formatter().parse(self._wording))
-        return SafeString(
-            "".join(
-                visible(text) + (self._fill(slot, first=not (index or text)) if slot else "")
-                for index, (text, slot, _, _) in enumerate(pieces)
-            ).strip()
-        )
+    def pieces(self) -> Iterator[Piece]:
+        for index, (text, slot, _, _) in enumerate(Formatter().parse(self._wording)):
+            yield "", text
+            if slot == "author" and self.event.actor_kind == "tool":
+                yield "", "its own declaration"
+            elif slot in ("who", "author"):
+                yield from _author(self.event, first=not (index or text))
+            elif slot:
+                yield self._fill(slot)
+
+    @property
+    def text(self) -> str:
+        return "".join(text for _, text in self.pieces())
 
     @property
     def remark(self) -> str:
@@ -184,41 +187,29 @@ class Line:
         text = str(said)
         return text if len(text) <= _REMARK_LENGTH else text[:_REMARK_LENGTH] + "…"
 
-    @property
-    def url(self) -> str:
-        if self.event.call:
-            return f"{reverse('audit-call', args=[self.event.call])}#event-{self.event.seq}"
-        return reverse("audit-event", args=[self.event.seq])
-
-    def _fill(self, slot: str, first: bool) -> str:
+    def _fill(self, slot: str) -> Piece:
         event = self.event
         match slot:
-            case "who":
-                return author(event, first)
-            case "author":
-                return "its own declaration" if event.actor_kind == "tool" else author(event)
             case "action":
-                return _tagged("code", event.action)
+                return "code", event.action
             case "tool":
-                return _tagged("code", event.tool) if event.tool else "a step"
+                return ("code", event.tool) if event.tool else ("", "a step")
             case "agent":
-                return _tagged("b", event.agent or "an agent")
+                return "b", event.agent or "an agent"
             case "agents":
-                return _tagged("b", event.agent) if event.agent else "every agent"
+                return ("b", event.agent) if event.agent else ("", "every agent")
             case "account":
-                return _tagged("b", event.data.get("username") or event.subject or "an account")
-            case "to":
-                return _tagged("b", event.data.get("to", "(erased)"))
+                return "b", str(event.data.get("username") or event.subject or "an account")
+            case "to" | "priority":
+                return "b", str(event.data.get(slot, "(erased)"))
             case "members" | "assigned":
                 names = "(erased)" if event.erased else ", ".join(event.data.get(slot, ()))
-                return _tagged("b", names) if names else "nobody"
-            case "priority":
-                return _tagged("b", event.data["priority"])
+                return ("b", names) if names else ("", "nobody")
             case "name":
                 name = event.data.get("name") or event.data.get("host")
                 name = name or event.subject.partition(":")[2]
-                return _tagged("b", name) if name else ""
-        return visible(event.subject.replace(":", " "))
+                return ("b", str(name)) if name else ("", "")
+        return "", event.subject.replace(":", " ")
 
 
 def _steering_and_routing(action: str, data: dict[str, Any]) -> str:
@@ -231,15 +222,11 @@ def _steering_and_routing(action: str, data: dict[str, Any]) -> str:
     return ", with a note for {agent}" if "decision" in data and data.get("note") else ""
 
 
-def author(event: AuditEvent, first: bool = False) -> SafeString:
+def _author(event: AuditEvent, first: bool) -> list[Piece]:
     """Names a rule, hook or program as one, so that none can pass for a person."""
     name, kind = event.actor_name, event.actor_kind
     if kind in ("rule", "hook", "program") and not name.startswith(f"the {kind} "):
-        return format_html("{} {} {}", "The" if first else "the", kind, _tagged("b", name))
+        return [("", f"{'The' if first else 'the'} {kind} "), ("b", name)]
     if first and kind not in ("person", "grant"):
         name = name[:1].upper() + name[1:]
-    return _tagged("b", name)
-
-
-def _tagged(tag: str, text: object) -> SafeString:
-    return format_html("<{0}>{1}</{0}>", tag, visible(text))
+    return [("b", name)]

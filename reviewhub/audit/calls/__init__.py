@@ -1,0 +1,1 @@
+"""One row for each call, worked out from the trail alone."""

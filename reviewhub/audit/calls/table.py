@@ -1,0 +1,128 @@
+"""Keeps the calls' rows up with the trail. Any number of processes may do so at once."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Collection
+from functools import cache
+from typing import Any
+
+from django.db import transaction
+from django.db.models import QuerySet
+
+from reviewhub.audit import chain, trail
+from reviewhub.audit.calls.summary import STARTERS_ACTIONS, summarise
+from reviewhub.audit.models import LAST_SEQ, AuditEvent, CallRecord, CallsPosition
+from reviewhub.core.db import value_list
+from reviewhub.runtime.basics.audit_actions import Action
+
+log = logging.getLogger(__name__)
+
+BATCH = 1000
+_COLUMNS = [field.attname for field in CallRecord._meta.fields if not field.primary_key]
+_EVENTS = AuditEvent.objects.defer("salt", "digest", "hash")
+
+
+def catch_up(batches: int | None = 10) -> int:
+    """Take in up to so many batches of events, or all. Returns how many are still to go."""
+    head = trail.head().seq
+    taken = 0
+    while (position := _position()) < head and taken != batches:
+        last = min(position + BATCH, head)
+        _save(position, last, _summarise(_calls_changed(position, last), last))
+        taken += 1
+    return max(0, head - position)
+
+
+def recheck(after: int, last: int) -> None:
+    """Put right the rows of the calls that began between these events, should any be wrong."""
+    position = _position()
+    last = min(last, position)
+    calls = AuditEvent.objects.filter(seq__gt=after, seq__lte=last).values_list("call", flat=True)
+    right = {row.seq: row for row in _summarise(set(calls), position) if row.seq > after}
+    stored = CallRecord.objects.filter(seq__gt=after, seq__lte=last).in_bulk()
+    wrong = [row for seq, row in right.items() if _values(row) != _values(stored.get(seq))]
+    invented = stored.keys() - right.keys()
+    if (wrong or invented) and _save(position, position, wrong, invented):
+        log.warning("%s rows of calls were rewritten from the trail.", len(wrong) + len(invented))
+
+
+def record_of(call: str) -> CallRecord | None:
+    """The call's row as the trail gives it now, whatever is stored."""
+    return next(iter(_summarise({call}, LAST_SEQ)), None)
+
+
+@transaction.atomic
+def forget() -> None:
+    """Drop every row, for `catch_up` to make them again."""
+    CallsPosition.objects.update(seq=0)
+    CallRecord.objects.all().delete()
+
+
+def _position() -> int:
+    return CallsPosition.objects.get_or_create(pk=1)[0].seq
+
+
+def _values(row: CallRecord | None) -> list[Any]:
+    return [getattr(row, column) for column in _COLUMNS] if row else []
+
+
+def _save(before: int, after: int, rows: list[CallRecord], drop: Collection[int] = ()) -> bool:
+    """False if another process has moved on first. Its rows are then the newer ones."""
+    with transaction.atomic():
+        if not CallsPosition.objects.filter(pk=1, seq=before).update(seq=after):
+            return False
+        CallRecord.objects.filter(seq__in=drop).delete()
+        CallRecord.objects.bulk_create(
+            rows, 200, update_conflicts=True, unique_fields=["seq"], update_fields=_COLUMNS
+        )
+    return True
+
+
+def _calls_changed(after: int, last: int) -> set[str]:
+    events = AuditEvent.objects.filter(seq__gt=after, seq__lte=last)
+    calls, threads = set(), set()
+    for call, thread, action in events.values_list("call", "thread", "action"):
+        calls.add(call)
+        if thread and not call and action in (Action.THREAD_CANCELLED, chain.ERASURE):
+            threads.add(thread)
+    return calls.union(_having("thread", threads, last).values_list("call", flat=True).distinct())
+
+
+def _summarise(calls: set[str], as_of: int) -> list[CallRecord]:
+    stories = defaultdict(list)
+    for event in _as_read(_having("call", calls - {""}, as_of)):
+        stories[event.call].append(event)
+    threads = {events[0].thread for events in stories.values()} - {""}
+    of_threads = defaultdict(list)
+    actions = (*STARTERS_ACTIONS, Action.THREAD_CANCELLED)
+    # Sifted here, or the database might go through every thread's start by the index of actions.
+    kinds = _having("thread", threads, as_of).values_list("seq", "action")
+    wanted = value_list((seq for seq, action in kinds if action in actions), "bigint")
+    for event in _as_read(_EVENTS.filter(seq__in=wanted)):
+        of_threads[event.thread].append(event)
+    origin = cache(lambda grant: _grant_origin(grant, as_of))
+    rows = (summarise(events, of_threads[events[0].thread], origin) for events in stories.values())
+    return [row for row in rows if row]
+
+
+def _having(column: str, values: Collection[str], as_of: int) -> QuerySet[AuditEvent]:
+    return _EVENTS.filter(**{f"{column}__in": value_list(values, "text")}, seq__lte=as_of)
+
+
+def _as_read(events: QuerySet[AuditEvent]) -> list[AuditEvent]:
+    """In order. An erased event has the facts that its erasure kept in place of its detail."""
+    found = sorted(events, key=lambda event: event.seq)
+    erased = {chain.subject_of(event.seq): event for event in found if event.erased}
+    for event in found:
+        if event.action == chain.ERASURE and event.subject in erased:
+            erased[event.subject].data = event.data.get("kept", {})
+    return found
+
+
+def _grant_origin(grant: str, as_of: int) -> AuditEvent | None:
+    given = _EVENTS.filter(action=Action.GRANT_GIVEN, subject=f"grant:{grant}").first()
+    if given is None:
+        return None
+    story = _as_read(_having("call", [given.call], as_of))
+    decisions = (e for e in story if e.action == Action.REQUEST_ALLOWED and e.seq < given.seq)
+    return max(decisions, key=lambda event: event.seq, default=given)

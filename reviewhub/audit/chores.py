@@ -1,0 +1,20 @@
+from reviewhub.audit import anchoring, integrity, search
+from reviewhub.audit.calls import table
+from reviewhub.core.chores import chore
+
+
+@chore(every=5)
+def sum_up_calls() -> None:
+    table.catch_up(batches=None)
+
+
+@chore(every=10)
+def index_events() -> None:
+    search.INDEX.catch_up(blocks=None)
+
+
+@chore(every=5)
+def verify_the_trail() -> None:
+    while integrity.step():
+        pass
+    anchoring.sign_if_due()
