@@ -46,7 +46,7 @@ def sealed(
     if filters.dated:
         ends = query.select(filters, None).aggregate(first=Min("seq"), last=Max("seq"))
         first, last = ends["first"] or 1, min(ends["last"] or 0, last)
-    start, end = (at and chain.timestamp(at) for at in (since, until))
+    start, end = (chain.timestamp(at) if at else None for at in (since, until))
     check, held = stored.Check(stored.link_at(first - 1)), None
     broken_at = integrity.state().broken_at
     for entry in stored.entries_between(first, last):

@@ -14,7 +14,7 @@ from reviewhub.notifications.views.after_saving import remember_new_secret, take
 from reviewhub.refusals import Invalid
 
 
-class StreamForm(forms.ModelForm):  # type: ignore[type-arg]
+class StreamForm(forms.ModelForm):
     """Its fields are not the model's, so a credential is never sent back to the browser."""
 
     address = forms.CharField(label="URL", max_length=2048, help_text="Where to post.")

@@ -139,7 +139,7 @@ class Command(LongCommand):
             entries = meter.watch(exporting.entries(filters, None, head))
             self._write(FORMATS[name].chunks(entries), path)
         if not silent and filters != query.Filters():
-            span = _span(*(at and chain.timestamp(at) for at in (since, until)))
+            span = _span(*(chain.timestamp(at) if at else None for at in (since, until)))
             notes = [f"Wrote {_events(meter.done)}{f' of the team {team}' if team else ''}{span}."]
             if until and options["until"] and until.time() == time():
                 notes.append(f"That leaves out {until.date()}. --day-to would include it.")
