@@ -109,3 +109,14 @@ def check_password(password: str, user: User) -> None:
 def locked(user: User) -> User:
     """The account as it is now, held until the action ends."""
     return User.objects.select_for_update(no_key=True).get(pk=user.pk)
+
+
+def lock_team(team: Team) -> None:
+    """Held until the action ends. Lock any account first."""
+    list(Team.objects.select_for_update(no_key=True).filter(pk=team.pk).values("pk"))
+
+
+def end_sessions(user: User) -> None:
+    """Sign the person out of every browser, for good."""
+    User.objects.filter(pk=user.pk).update(session_version=models.F("session_version") + 1)
+    user.refresh_from_db(fields=["session_version"])

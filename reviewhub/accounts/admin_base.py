@@ -78,10 +78,12 @@ class RoleAdmin(admin.ModelAdmin):
         try:
             # Outside the admin's own transaction, so that the chain's head is locked last.
             with action():
-                return view(request, *args, **kwargs)
+                response = view(request, *args, **kwargs)
         except Refusal as refusal:
             self.message_user(request, refusal.message, messages.ERROR)
             return HttpResponseRedirect(request.get_full_path())
+        # Someone who has just stepped down would be sent on to a page that is closed to them.
+        return response if request.user.is_staff else HttpResponseRedirect("/")
 
 
 class TeamRowsAdmin(RoleAdmin):

@@ -1,12 +1,14 @@
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, timedelta
 from typing import Any, ClassVar
 from zoneinfo import ZoneInfo
 
+from django.conf import settings
 from django.contrib.auth.models import AbstractUser, UserManager
 from django.core.exceptions import ValidationError
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 from django.db.models.functions import Lower
+from django.utils.crypto import salted_hmac
 from django.utils.timezone import localdate, now
 
 from reviewhub.accounts.zones import validate_zone
@@ -69,6 +71,16 @@ class User(AbstractUser):
         blank=True,
         help_text="The last day away. Until it ends, requests go to other people.",
     )
+    owner = models.ForeignKey(
+        "self",
+        models.PROTECT,
+        null=True,
+        blank=True,
+        related_name="programs",
+        help_text="The person who counts as the starter of this program's work.",
+    )
+    # Raising it signs the person out of every browser.
+    session_version = models.PositiveIntegerField(default=0, db_default=0, editable=False)
 
     # Roles are the only source of rights, so Django's other sources are taken away.
     groups = None  # type: ignore[assignment]
@@ -91,6 +103,23 @@ class User(AbstractUser):
         # A rule's `assign` takes both kinds of name.
         if self._state.adding and Group.objects.filter(name=self.username.lower()).exists():
             raise ValidationError({"username": "That is the name of a group."})
+
+    def get_session_auth_hash(self) -> str:
+        """Django and Channels drop any session that was opened under another value of this.
+
+        It covers the hub's terms of sign-in too, so that tightening them ends the sessions that
+        were opened without. While all is at its default, sessions from earlier versions hold.
+        """
+        of_password = super().get_session_auth_hash()
+        terms = (
+            self.session_version,
+            settings.REVIEWHUB_SSO_ONLY,
+            settings.REVIEWHUB_SESSION_HOURS,
+            settings.REVIEWHUB_TWO_FACTOR != "optional" and settings.REVIEWHUB_TWO_FACTOR,
+        )
+        if not any(terms):
+            return of_password
+        return salted_hmac("sign-in", f"{of_password}{terms}", algorithm="sha256").hexdigest()
 
     @property
     def is_staff(self) -> bool:  # type: ignore[override]
@@ -148,6 +177,13 @@ class Membership(models.Model):
     user = models.ForeignKey(User, models.CASCADE, related_name="memberships")
     team = models.ForeignKey(Team, models.CASCADE, related_name="memberships")
     role = models.CharField(max_length=10, choices=Role.choices, default=Role.REVIEWER)
+    from_provider = models.BooleanField(
+        "from single sign-on",
+        default=False,
+        db_default=False,
+        editable=False,
+        help_text="It was given for a group at the identity provider, and ends with that.",
+    )
 
     objects = MembershipQuerySet.as_manager()
 
@@ -156,6 +192,25 @@ class Membership(models.Model):
 
     def __str__(self) -> str:
         return f"{self.user}, {self.role} in {self.team}"
+
+
+class Invitation(models.Model):
+    """A role that a team's admin offers to an existing account. It gives nothing until accepted."""
+
+    user = models.ForeignKey(User, models.CASCADE, db_index=False, related_name="invitations")
+    team = models.ForeignKey(Team, models.CASCADE, related_name="invitations")
+    role = models.CharField(max_length=10, choices=Role.choices, default=Role.REVIEWER)
+    invited_by = models.ForeignKey(User, models.CASCADE, editable=False, related_name="+")
+    created_at = models.DateTimeField("sent", default=now, editable=False)
+
+    class Meta:
+        ordering = ("team__slug", "user__username")
+        constraints = (
+            models.UniqueConstraint(fields=("user", "team"), name="one_invitation_a_team"),
+        )
+
+    def __str__(self) -> str:
+        return f"{self.user}, invited to be {self.role} in {self.team}"
 
 
 class Group(models.Model):
@@ -201,9 +256,21 @@ class GroupMember(models.Model):
         return f"{self.membership.user} in {self.group}"
 
 
+class TokenScope(models.TextChoices):
+    FULL = "full", "Read and change"
+    READ = "read", "Read only"
+
+
+def longest_token_life() -> timedelta | None:
+    days = settings.REVIEWHUB_TOKEN_MAX_DAYS
+    return timedelta(days=days) if days else None
+
+
 class TokenQuerySet(models.QuerySet["Token"]):
     def live(self) -> "TokenQuerySet":
-        return self.filter(revoked_at=None).exclude(expires_at__lte=now())
+        live = self.filter(revoked_at=None).exclude(expires_at__lte=now())
+        longest = longest_token_life()
+        return live.filter(created_at__gt=now() - longest) if longest else live
 
 
 class Token(models.Model):
@@ -211,6 +278,12 @@ class Token(models.Model):
 
     user = models.ForeignKey(User, models.CASCADE, related_name="tokens")
     name = models.CharField(max_length=100)
+    scope = models.CharField(
+        max_length=10,
+        choices=TokenScope.choices,
+        default=TokenScope.FULL,
+        db_default=TokenScope.FULL.value,
+    )
     prefix = models.CharField("starts with", max_length=12, editable=False)
     digest = models.CharField(max_length=64, unique=True, editable=False)
     # Which sending of which form made it, so that a reload makes no other. It is not a secret.
@@ -229,6 +302,12 @@ class Token(models.Model):
         return f"{self.name} ({self.prefix}…)"
 
     @property
+    def ends_at(self) -> datetime | None:
+        """Its expiry, or sooner if the hub has since been given a shorter limit."""
+        longest = longest_token_life()
+        ends = (self.expires_at, self.created_at + longest if longest else None)
+        return min(filter(None, ends), default=None)
+
+    @property
     def is_live(self) -> bool:
-        expires: datetime | None = self.expires_at
-        return self.revoked_at is None and (expires is None or expires > now())
+        return self.revoked_at is None and (self.ends_at is None or self.ends_at > now())

@@ -7,7 +7,8 @@ from datetime import timedelta
 from django.http import HttpRequest
 from django.utils import timezone
 
-from reviewhub.accounts.models import Token, User
+from reviewhub.accounts.models import Token, TokenScope, User
+from reviewhub.refusals import Forbidden
 
 # Noting every use would make each read of the API a write.
 LAST_USED_PRECISION = timedelta(minutes=10)
@@ -31,8 +32,11 @@ def submission_of(request: HttpRequest) -> str | None:
     return digest(repr([request.user.pk, request.path, sorted(request.POST.lists())]))
 
 
-def authenticate(raw: str) -> User | None:
-    """The active account that holds this token, unless it is revoked or has expired."""
+def authenticate(raw: str, *, to_change: bool = False) -> User | None:
+    """The active account that holds this token, unless it is revoked or has expired.
+
+    Pass `to_change` for a request that could change anything: a read token is then refused.
+    """
     live = Token.objects.live().filter(digest=digest(raw), user__is_active=True)
     token = live.select_related("user").first()
     if token is None:
@@ -40,4 +44,6 @@ def authenticate(raw: str) -> User | None:
     now = timezone.now()
     if token.last_used_at is None or now - token.last_used_at > LAST_USED_PRECISION:
         Token.objects.filter(pk=token.pk).update(last_used_at=now)
+    if to_change and token.scope != TokenScope.FULL:
+        raise Forbidden("This token has the read scope, so it cannot change anything.")
     return token.user

@@ -25,7 +25,7 @@ class Caller(HttpRequest):
 
 class BearerToken(HttpBearer):
     def authenticate(self, request: HttpRequest, token: str) -> User | None:
-        return tokens.authenticate(token)
+        return tokens.authenticate(token, to_change=request.method not in ("GET", "HEAD"))
 
 
 class Body(BaseModel):

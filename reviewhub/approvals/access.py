@@ -1,6 +1,7 @@
 """Which requests and grants an account may see, and which decisions it may take."""
 
 import uuid
+from collections.abc import Iterable
 from contextlib import suppress
 
 from django.db.models import Q, QuerySet
@@ -52,7 +53,7 @@ def _missing(what: str, public_id: object) -> NotFound:
 
 
 def why_not(request: ApprovalRequest, user_id: int, role: Role | None, decision: str) -> str:
-    """Why this person may not take this decision; empty if they may. It makes no query."""
+    """Why this person may not take this decision; empty if they may."""
     if request.for_starter:
         is_starter = role in Role.PROGRAM.held_by and user_id == request.requester_id
         return "" if is_starter else "Only whoever started the thread can answer this question."
@@ -62,9 +63,11 @@ def why_not(request: ApprovalRequest, user_id: int, role: Role | None, decision:
         return ""
     if problem := role_problem(request.terms, str(role), decision):
         return problem
-    if is_own_work(request, user_id):
+    if not is_own_work(request, user_id):
+        return ""
+    if user_id in _authors(request):
         return "This team does not let people approve a thread that they started or changed."
-    return ""
+    return "This team does not let people approve the work of a program that they own."
 
 
 def is_own_work(request: ApprovalRequest, user_id: int) -> bool:
@@ -73,9 +76,27 @@ def is_own_work(request: ApprovalRequest, user_id: int) -> bool:
 
 
 def counts_as_starter(request: ApprovalRequest, user_id: int) -> bool:
-    """Whether this person started or changed the work, or it was started on their behalf."""
-    authors = request.thread.authors if request.thread else [request.requester_id]
-    return user_id in authors
+    return user_id in starters(request)
+
+
+def starters(request: ApprovalRequest) -> set[int]:
+    """Who started or changed the work or had it started for them, and who owns such a program."""
+    authors = _authors(request)
+    # Kept on the request, because a card asks once for each of its readers and buttons.
+    known: dict[tuple[int, ...], set[int]] = vars(request).setdefault("_starters", {})
+    if authors not in known:
+        known[authors] = {*authors, *_owners(request, authors)}
+    return known[authors]
+
+
+def _authors(request: ApprovalRequest) -> tuple[int, ...]:
+    return tuple(request.thread.authors if request.thread else [request.requester_id])
+
+
+def _owners(request: ApprovalRequest, authors: tuple[int, ...]) -> Iterable[int]:
+    if authors == (request.requester_id,):  # as for most, and lists of cards load the requester
+        return filter(None, [request.requester.owner_id])
+    return User.objects.filter(programs__in=authors).values_list("pk", flat=True)
 
 
 def why_not_in_bulk(request: ApprovalRequest) -> str:

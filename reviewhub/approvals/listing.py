@@ -2,6 +2,7 @@
 
 import re
 from datetime import timedelta
+from itertools import product
 from typing import Any
 from unicodedata import normalize
 
@@ -68,10 +69,11 @@ def _may_allow(user: User) -> Q:
     has_role = Q(role_needed="")
     for role in ROLES:
         has_role |= Q(role_needed=role, team__in=access.teams_of(user, Role(role)))
-    own = Q(thread=None, requester=user)
+    own_accounts = [user.pk, *user.programs.values_list("pk", flat=True)]
+    own = Q(thread=None, requester__in=own_accounts)
     # The authors are stored as JSON text, where an id may be alone, first, in the middle or last.
-    for item in ("[{}]", "[{},", ",{},", ",{}]"):
-        own |= Q(thread__isnull=False, thread__authors__contains=item.format(user.pk))
+    for pk, item in product(own_accounts, ("[{}]", "[{},", ",{},", ",{}]")):
+        own |= Q(thread__isnull=False, thread__authors__contains=item.format(pk))
     teams = access.teams_of(user)
     barred = own & Q(team__in=teams.filter(allow_self_approval=False))
     anyone_may = Q(kind__in=(Kind.QUESTION, Kind.BREAKPOINT))

@@ -43,7 +43,7 @@ def policy_for(
     context: dict[str, Any] | None = None,
     other_names: Sequence[str] = (),
 ) -> Policy:
-    """`authors` are the ids of the people whose own work the session is.
+    """`authors` are the ids of the accounts whose own work the session is.
 
     Halts, and rules that deny or ask, also hold under the agent's `other_names`.
     """
@@ -86,6 +86,6 @@ def _grants(team: Team, session: str, authors: Collection[int]) -> tuple[GateGra
         session=session,
     )
     if not team.allow_self_approval:
-        grants = grants.exclude(granted_by__in=authors)
+        grants = grants.exclude(granted_by__in=authors).exclude(granted_by__programs__in=authors)
     rows = grants.select_related("granted_by").defer("scope_values").order_by("pk")
     return tuple(dict.fromkeys(each.as_record() for each in rows))

@@ -10,7 +10,8 @@ _PEOPLE = (
     User.objects.filter(is_active=True, is_program=False)
     .order_by()
     .values_list(
-        "pk", "username", "password", "is_superuser", "memberships__team", "memberships__role"
+        *("pk", "username", "password", "session_version", "is_superuser"),
+        *("memberships__team", "memberships__role"),
     )
 )
 _ROLES = {role.value: role for role in Role.REVIEWER.held_by}
@@ -22,7 +23,8 @@ class Reader:
 
     id: int
     name: str
-    password: str = field(default="", repr=False)  # the hash: a change ends their other sessions
+    # The password's hash and the session version: a change to either ends their sessions.
+    credentials: tuple[str, int] = field(default=("", 0), repr=False)
     superuser: bool = False
     roles: dict[int, Role] = field(default_factory=dict)  # by team id
     # Apart from `roles`, whose teams' requests and threads the reader may see.
@@ -49,9 +51,9 @@ def load_readers(ids: Collection[int]) -> dict[int, Reader]:
     """Those of the accounts that are active people."""
     found: dict[int, Reader] = {}
     people = _PEOPLE.filter(pk__in=db.value_list(ids, "bigint"))
-    for pk, name, password, superuser, team, role in people:
+    for pk, name, password, version, superuser, team, role in people:
         if pk not in found:
-            found[pk] = Reader(pk, name, password, superuser)
+            found[pk] = Reader(pk, name, (password, version), superuser)
         if role in _ROLES:
             found[pk].roles[team] = _ROLES[role]
         elif role == Role.AUDITOR:

@@ -33,7 +33,12 @@ def test_the_admin_site_has_no_sign_in_of_its_own(client, team_admin, lead, trai
 
 def test_no_page_goes_round_the_trail(client, superuser, reviewer):
     client.force_login(superuser)
-    for page in ("auth/group", "socialaccount/socialapp", "account/emailaddress"):
+    for page in (
+        "auth/group",
+        "socialaccount/socialapp",
+        "account/emailaddress",
+        "mfa/authenticator",
+    ):
         assert client.get(f"/admin/{page}/").status_code == 404
     assert client.post(f"{ROOT}/user/{reviewer.pk}/delete/", {"post": "yes"}).status_code == 403
     everyone = [membership.pk for membership in Membership.objects.all()]
@@ -81,12 +86,10 @@ def test_only_a_superuser_makes_one(admin, team_admin, reviewer, superuser, trai
     assert trail() == ["user.changed"]
 
 
-def test_bringing_someone_into_a_team_gives_no_hold_on_their_account(
+def test_sharing_a_team_with_someone_gives_no_hold_on_their_account(
     admin, team, stranger, superuser
 ):
-    joining = {"user": "stranger", "team": team.pk, "role": "reviewer"}
-    admin.post(f"{ROOT}/membership/add/", joining)
-    assert access.role_in(stranger, team) == Role.REVIEWER
+    Membership.objects.create(user=stranger, team=team)
     for user in (stranger, superuser):
         assert "in other" not in admin.get(f"{ROOT}/user/{user.pk}/change/").text
         assert edit(admin, user, new_password="taken over now").status_code == 403
@@ -125,6 +128,7 @@ def test_a_teams_settings_change_and_its_slug_does_not(admin, team, superuser, t
 def test_an_admin_issues_and_revokes_a_programs_token(admin, program, reviewer, trail):
     admin.post(f"{ROOT}/token/add/", {"user": reviewer.pk, "name": "borrowed"})
     page = admin.post(f"{ROOT}/token/add/", {"user": program.pk, "name": "ci"})
+    assert Token.objects.get().scope == "full"
     raw = re.search(r'value="(rh_\S+)"', page.text)[1]
     assert tokens.authenticate(raw) == program
     admin.post(f"{ROOT}/token/", {"action": "revoke", "_selected_action": Token.objects.get().pk})

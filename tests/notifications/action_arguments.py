@@ -23,6 +23,7 @@ def for_devices_and_slack(owner):
     return {
         "add_device": lambda: {"device": device()},
         "remove_device": added,
+        "remove_devices_of": lambda: {"user": added()["device"].user},
         "send_test_push": added,
         "link_slack": link,
         "unlink_slack": linked,

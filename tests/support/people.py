@@ -27,9 +27,11 @@ def member(name, team, role=Role.REVIEWER, **fields):
     return user
 
 
-def token_for(user):
+def token_for(user, **fields):
     raw = tokens.generate()
-    Token.objects.create(user=user, name="test", prefix=raw[:8], digest=tokens.digest(raw))
+    Token.objects.create(
+        user=user, name="test", prefix=raw[:8], digest=tokens.digest(raw), **fields
+    )
     return raw
 
 

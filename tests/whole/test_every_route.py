@@ -20,12 +20,14 @@ from tests.whole.conftest import PRIVATE, undone
 pytestmark = pytest.mark.sqlite  # rights do not depend on the database
 
 # Who gets through, beside the superuser. The stranger leads another team.
-ANYONE = {"signed out", "program", "stranger", "reviewer", "lead", "team_admin"}
+ANYONE = {"signed out", "program", "stranger", "auditor", "reviewer", "lead", "team_admin"}
 ACCOUNTS = ANYONE - {"signed out"}
 PEOPLE = ACCOUNTS - {"program"}
-MEMBERS = PEOPLE - {"stranger"}
+MEMBERS = PEOPLE - {"stranger", "auditor"}
 LEADS = MEMBERS - {"reviewer"}
 ANY_LEAD = LEADS | {"stranger"}
+AUDITORS = LEADS | {"auditor"}
+ANY_AUDITOR = AUDITORS | {"stranger"}
 ADMINS = {"team_admin"}
 PROGRAMS = {"program"}
 NOBODY = set()
@@ -41,6 +43,9 @@ def routes(w):
     draft = {"team": w.team.slug, "effect": "deny", "tools": "push"}
     return {
         "login": (ANYONE,),
+        "login-code": (ANYONE,),
+        "two-factor": (PEOPLE,),
+        "answer-invitation": (NOBODY, [1], {}),
         "logout": (ANYONE, [], {}),
         "password_reset": (ANYONE,),
         "password_reset_confirm": (ANYONE, ["x", "y"]),
@@ -96,10 +101,12 @@ def routes(w):
         "thread-follow-up": (MEMBERS, failed, {}),
         "thread-state": (LEADS, held, {"checkpoint": w.held.tip}),
         "thread-fork": (LEADS, at, {"way": "replay"}),
-        "audit": (ANY_LEAD,),
-        "audit-export": (ANY_LEAD,),
-        "audit-call": (LEADS, [w.event.call]),
-        "audit-event": (LEADS, [w.event.seq]),
+        "audit": (ANY_AUDITOR,),
+        "audit-access": (ANY_AUDITOR,),
+        "audit-access-export": (ANY_AUDITOR,),
+        "audit-export": (ANY_AUDITOR,),
+        "audit-call": (AUDITORS, [w.event.call]),
+        "audit-event": (AUDITORS, [w.event.seq]),
         "audit-erase": (ADMINS, [w.event.seq], {"reason": "asked"}),
         "insights": (ANY_LEAD,),
         "rules": (ANY_LEAD,),
@@ -146,7 +153,7 @@ def routes(w):
         "api:delete_group": (ADMINS, group, "DELETE"),
         "api:get_away": (MEMBERS | PROGRAMS, [w.owner.username]),
         "api:set_away": (ADMINS, [w.owner.username], ("PUT", {"until": None})),
-        "api:list_events": (ANY_LEAD,),
+        "api:list_events": (ANY_AUDITOR,),
     }
 
 
@@ -165,10 +172,10 @@ def test_every_route_is_listed(world):
 
 
 class Visitor:
-    def __init__(self, user):
+    def __init__(self, user, scope="full"):
         self.client = Client()
         self.user = user
-        self.bearer = {"Authorization": f"Bearer {token_for(user)}"} if user else {}
+        self.bearer = {"Authorization": f"Bearer {token_for(user, scope=scope)}"} if user else {}
 
     def send(self, url, body=None):
         """Whether it was let through, what it saw, and whether it left anything in the trail."""
@@ -209,8 +216,20 @@ def test_each_route_admits_its_roles_and_shows_outsiders_nothing(world, visitor)
         )
         if admitted != (visitor.role in who) or (wrote and not admitted):
             wrong.append(f"{name}: admitted {admitted}, wrote {wrote}")
-        if PRIVATE in text and visitor.role not in MEMBERS:
+        audits = visitor.role == "auditor" and who in (AUDITORS, ANY_AUDITOR)
+        if PRIVATE in text and not (visitor.role in MEMBERS or audits):
             wrong.append(f"{name}: leaked")
+    assert wrong == []
+
+
+def test_a_read_token_reads_what_its_holder_may_and_changes_nothing(world, superuser):
+    reader, wrong = Visitor(superuser, "read"), []
+    for name, (who, *rest) in routes(world).items():
+        parts, body = (*rest, None, None)[:2]
+        if name.startswith("api:") and who:
+            admitted, text, _ = reader.send(reverse(name, args=parts), body)
+            if not (admitted if body is None else "read scope" in text and not admitted):
+                wrong.append(name)
     assert wrong == []
 
 

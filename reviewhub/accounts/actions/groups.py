@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 from reviewhub.accounts import access
-from reviewhub.accounts.action_helpers import By, actor_of, require_admin, save_checked
+from reviewhub.accounts.action_helpers import By, actor_of, lock_team, require_admin, save_checked
 from reviewhub.accounts.models import Group, GroupMember, Membership, Role, Team, User
 from reviewhub.audit.trail import action, record
 from reviewhub.refusals import Forbidden, Invalid
@@ -22,7 +22,7 @@ def set_group(
     `program` names the one program that may also set its members. Empty names none, and None
     leaves that as it is. No other may, or an agent could choose who hears of its own calls.
     """
-    _lock(team)
+    lock_team(team)  # two changes at once would otherwise leave a mix of both lists
     name = name.lower()
     group = team.groups.filter(name=name).first() or Group(team=team, name=name)
     if not (program in (None, group.program_name) and _is_its_program(by, group)):
@@ -47,7 +47,7 @@ def set_group(
 def delete_group(by: By, group: Group) -> None:
     """Requests that were assigned only to it go to the whole team, and its rules are flagged."""
     require_admin(by, group.team)
-    _lock(group.team)
+    lock_team(group.team)
     if Group.objects.filter(pk=group.pk).exists():
         _record(by, Action.GROUP_DELETED, group, _state(group))
         group.delete()
@@ -55,7 +55,7 @@ def delete_group(by: By, group: Group) -> None:
 
 def leave_groups(by: By, membership: Membership) -> None:
     """Part of leaving a team, or of becoming its auditor."""
-    _lock(membership.team)
+    lock_team(membership.team)
     for group in membership.team.groups.all():
         before = _state(group)
         group.places.filter(membership=membership).delete()
@@ -63,11 +63,6 @@ def leave_groups(by: By, membership: Membership) -> None:
             group.program = None
             group.save(update_fields=["program"])
         _record_change(by, group, before)
-
-
-def _lock(team: Team) -> None:
-    """Two changes at once would otherwise leave a mix of both lists."""
-    list(Team.objects.select_for_update(no_key=True).filter(pk=team.pk).values("pk"))
 
 
 def _is_its_program(by: By, group: Group) -> bool:

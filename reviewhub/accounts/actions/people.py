@@ -1,10 +1,13 @@
 from datetime import date
 
+from reviewhub.accounts import access
 from reviewhub.accounts.action_helpers import (
     By,
     actor_of,
     apply_changes,
     check_password,
+    end_sessions,
+    is_above_teams,
     locked,
     record_about,
     require_admin,
@@ -13,12 +16,13 @@ from reviewhub.accounts.action_helpers import (
     require_superuser,
     save_checked,
 )
-from reviewhub.accounts.actions.teams import set_role
+from reviewhub.accounts.actions.invitations import withdraw_invitations_beyond
+from reviewhub.accounts.actions.teams import give_role, remove_member
 from reviewhub.accounts.actions.tokens import revoke_token
 from reviewhub.accounts.models import Role, Team, User
 from reviewhub.accounts.signals import user_deactivated
 from reviewhub.audit.trail import action, record
-from reviewhub.refusals import Invalid
+from reviewhub.refusals import Forbidden, Invalid
 from reviewhub.runtime.basics.audit_actions import Action
 
 
@@ -57,7 +61,7 @@ def _add(by: By, user: User, team: Team, role: Role | str) -> User:
     save_checked(user)
     detail = {"username": user.username, "program": user.is_program, "superuser": user.is_superuser}
     record(actor_of(by), Action.USER_CREATED, team=team.slug, subject=user.subject, detail=detail)
-    set_role(by, user, team, role)
+    give_role(by, user, team, role)
     return user
 
 
@@ -81,7 +85,28 @@ def update_profile(
     }
     if changes := apply_changes(user, fields):
         record_about(user, by, Action.USER_CHANGED, **changes)
+    if "email" in changes:  # it is where a reset link goes
+        withdraw_invitations_beyond(by, user)
     return user
+
+
+@action()
+def set_owner(by: By, program: User, owner: User | None) -> None:
+    """The owner counts as the starter of the program's work, including what is under way."""
+    require_manager(by, program)
+    program = locked(program)
+    if not program.is_program:
+        raise Invalid(f"{program} is a person. Only a program has an owner.")
+    if owner and owner.is_program:
+        raise Invalid(f"{owner} is a program. An owner must be a person.")
+    teams = program.memberships.values("team")
+    if owner and not (is_above_teams(by) or owner.memberships.filter(team__in=teams).exists()):
+        raise Invalid(f"{owner} is not in the team of {program}.")
+    if owner != program.owner:
+        change = {"from": str(program.owner or ""), "to": str(owner or "")}
+        program.owner = owner
+        program.save(update_fields=["owner"])
+        record_about(program, by, Action.USER_CHANGED, owner=change)
 
 
 @action()
@@ -131,7 +156,27 @@ def deactivate(by: By, user: User) -> None:
 
 
 @action()
+def cut_off(by: User, user: User) -> bool:
+    """End the account's access to the teams of `by`. Says whether that deactivated it.
+
+    An account that also belongs to others is not theirs to deactivate, so it leaves their teams.
+    """
+    if access.manages(by, locked(user)):
+        deactivate(by, user)
+        return True
+    if access.is_superuser(user):
+        raise Forbidden(f"{user} is a superuser. Only another superuser can cut them off.")
+    teams = list(access.teams_of(by, Role.ADMIN).filter(memberships__user=user))
+    if not teams:
+        raise Forbidden(f"{user} is in no team of which you are an admin.")
+    for team in teams:
+        remove_member(by, user, team)
+    return False
+
+
+@action()
 def reactivate(by: By, user: User) -> None:
     require_manager(by, user)
     if apply_changes(locked(user), {"is_active": True}):
+        end_sessions(user)  # those from before were only being refused
         record_about(user, by, Action.USER_REACTIVATED)

@@ -1,13 +1,14 @@
-"""Sessions, passwords and single sign-on identities."""
+"""Sessions and passwords."""
 
-import re
-from itertools import count
+from datetime import timedelta
 
 from allauth.socialaccount.models import SocialAccount
 from axes.models import AccessAttempt
+from django.conf import settings
 from django.contrib import auth
 from django.http import HttpRequest
 
+from reviewhub.accounts import second_factor
 from reviewhub.accounts.action_helpers import (
     By,
     check_password,
@@ -15,12 +16,11 @@ from reviewhub.accounts.action_helpers import (
     record_about,
     require_manager,
     require_self_or_manager,
-    require_superuser,
-    save_checked,
 )
-from reviewhub.accounts.models import Group, User
+from reviewhub.accounts.actions.invitations import withdraw_invitations_beyond
+from reviewhub.accounts.models import User
 from reviewhub.audit.trail import action, record
-from reviewhub.refusals import Conflict, Forbidden, Invalid
+from reviewhub.refusals import Forbidden, Invalid
 from reviewhub.runtime.basics.actors import Actor
 from reviewhub.runtime.basics.audit_actions import Action
 
@@ -37,13 +37,18 @@ def _address(request: HttpRequest) -> str:
 
 
 @action()
-def sign_in(user: User, request: HttpRequest, method: str) -> None:
+def sign_in(user: User, request: HttpRequest, method: str, factor: str = "") -> None:
+    """`factor` is the kind of code that the person has also given, if any."""
     if user.is_program or not user.is_active:
         raise Forbidden("This account cannot sign in. Ask an admin.")
+    if not factor and second_factor.is_needed(user, method):
+        raise Forbidden("This account also needs a code to sign in.")
     auth.login(request, user, BACKEND)
-    record_about(
-        user, user, Action.USER_SIGNED_IN, NO_SUBJECT, method=method, address=_address(request)
-    )
+    if hours := settings.REVIEWHUB_SESSION_HOURS:
+        request.session.set_expiry(timedelta(hours=hours))  # a fixed time, which use does not move
+    detail = {"method": method, "address": _address(request)}
+    detail |= {"second_factor": factor} if factor else {}
+    record_about(user, user, Action.USER_SIGNED_IN, NO_SUBJECT, **detail)
 
 
 @action()
@@ -69,6 +74,7 @@ def unlock(by: By, user: User) -> None:
     """Forget the account's failed sign-ins, so that it need not wait out its lock."""
     require_manager(by, user)
     _forget_failures(user)
+    second_factor.forget_wrong_codes(user)
     record_about(user, by, Action.USER_UNLOCKED, NO_SUBJECT)
 
 
@@ -102,48 +108,7 @@ def set_password(by: By, user: User, password: str, *, reset: bool = False) -> N
     with action():
         user.save(update_fields=["password"])
         _forget_failures(user)
+        withdraw_invitations_beyond(by, user)
         record_about(
             user, by, Action.USER_PASSWORD_RESET if reset else Action.USER_PASSWORD_CHANGED
         )
-
-
-@action()
-def admit_identity(identity: SocialAccount, name: str, email: str) -> User:
-    """A new account, in no team, for someone whom the identity provider vouches for.
-
-    It is never joined to an existing account by name or email: those are only claims.
-    """
-    stem = re.sub(r"[^\w.@+-]", "", name)[:100] or "person"
-    names = (stem if n == 1 else f"{stem}-{n}" for n in count(1))
-    free = next(
-        n
-        for n in names
-        if not User.objects.filter(username__iexact=n).exists()
-        and not Group.objects.filter(name=n.lower()).exists()
-    )
-    user = User(username=free, email=email)
-    user.set_unusable_password()
-    save_checked(user)
-    record_about(user, SIGN_IN_PAGE, Action.USER_CREATED, program=False, superuser=False)
-    link_identity(user, identity)
-    return user
-
-
-@action()
-def link_identity(user: User, identity: SocialAccount) -> None:
-    if identity.pk:
-        if identity.user != user:
-            raise Conflict(
-                "That identity already has an account here. A superuser can unlink it in the admin."
-            )
-        return
-    identity.user = user
-    identity.save()
-    record_about(user, user, Action.USER_IDENTITY_LINKED, NO_SUBJECT, identity=identity.uid)
-
-
-@action()
-def unlink_identity(by: By, identity: SocialAccount) -> None:
-    require_superuser(by)  # a team's admin could go on to give the account a password
-    record_about(identity.user, by, Action.USER_IDENTITY_UNLINKED, identity=identity.uid)
-    identity.delete()

@@ -1,7 +1,10 @@
+from reviewhub.accounts import access
 from reviewhub.accounts.action_helpers import (
     By,
     actor_of,
     apply_changes,
+    is_above_teams,
+    lock_team,
     locked,
     require_admin,
     require_superuser,
@@ -10,7 +13,7 @@ from reviewhub.accounts.action_helpers import (
 from reviewhub.accounts.actions.groups import leave_groups
 from reviewhub.accounts.models import Membership, Role, Team, User
 from reviewhub.audit.trail import action, record
-from reviewhub.refusals import Invalid
+from reviewhub.refusals import Forbidden, Invalid
 from reviewhub.runtime.basics.audit_actions import Action
 
 
@@ -55,9 +58,20 @@ def update_team(
 
 @action()
 def set_role(by: By, user: User, team: Team, role: Role | str) -> Membership:
-    """Add the account to the team, or change its role there."""
-    require_admin(by, team)
-    user = locked(user)
+    """Change a member's role. A superuser may also add an account that is not yet a member."""
+    user = _locked_for_admin(by, user, team)
+    if not (is_above_teams(by) or user.memberships.filter(team=team).exists()):
+        # An account's teams decide who may set its password, and who may deactivate it.
+        raise Forbidden(f"{user} is not in the team {team.slug}. Invite them, or ask a superuser.")
+    membership = give_role(by, user, team, role)
+    _require_an_admin_left(by, team)
+    return membership
+
+
+def give_role(
+    by: By, user: User, team: Team, role: Role | str, *, from_provider: bool = False, **detail: str
+) -> Membership:
+    """Part of an action that has checked the right and the consent, and locked the account."""
     if user.is_program != (role == Role.PROGRAM):
         raise Invalid("A program has the program role, and a person has one of the others.")
     if user.is_program and user.memberships.exclude(team=team).exists():
@@ -65,7 +79,7 @@ def set_role(by: By, user: User, team: Team, role: Role | str) -> Membership:
         raise Invalid(f"The program {user} belongs to another team. Choose another name.")
     membership = user.memberships.filter(team=team).first()
     before = membership.role if membership else None
-    membership = membership or Membership(user=user, team=team)
+    membership = membership or Membership(user=user, team=team, from_provider=from_provider)
     if before != role:
         membership.role = role
         save_checked(membership)
@@ -74,8 +88,9 @@ def set_role(by: By, user: User, team: Team, role: Role | str) -> Membership:
             Action.MEMBERSHIP_CHANGED if before else Action.MEMBERSHIP_ADDED,
             team=team.slug,
             subject=user.subject,
-            detail={"username": user.username, "from": before, "to": str(role)},
+            detail={"username": user.username, "from": before, "to": str(role), **detail},
         )
+        user.invitations.filter(team=team).delete()
         if role == Role.AUDITOR:
             leave_groups(by, membership)
     return membership
@@ -83,8 +98,8 @@ def set_role(by: By, user: User, team: Team, role: Role | str) -> Membership:
 
 @action()
 def remove_member(by: By, user: User, team: Team) -> None:
-    require_admin(by, team)
-    if membership := locked(user).memberships.filter(team=team).first():
+    user = _locked_for_admin(by, user, team)
+    if membership := user.memberships.filter(team=team).first():
         detail = {"username": user.username, "from": membership.role, "to": None}
         leave_groups(by, membership)
         membership.delete()
@@ -94,4 +109,20 @@ def remove_member(by: By, user: User, team: Team) -> None:
             team=team.slug,
             subject=user.subject,
             detail=detail,
+        )
+        _require_an_admin_left(by, team)
+
+
+def _locked_for_admin(by: By, user: User, team: Team) -> User:
+    """The right is checked under the team's lock, or two admins could both step down at once."""
+    user = locked(user)
+    lock_team(team)
+    require_admin(by, team)
+    return user
+
+
+def _require_an_admin_left(by: By, team: Team) -> None:
+    if not (is_above_teams(by) or access.members_of(team, Role.ADMIN).exists()):
+        raise Invalid(
+            f"You are the last admin of the team {team.slug}. Make someone else an admin first."
         )

@@ -10,7 +10,7 @@ from reviewhub.accounts.action_helpers import (
     require_self_or_manager,
     save_checked,
 )
-from reviewhub.accounts.models import Token, User
+from reviewhub.accounts.models import Token, TokenScope, User, longest_token_life
 from reviewhub.audit.trail import action
 from reviewhub.refusals import Conflict, Forbidden, Invalid
 from reviewhub.runtime.basics.audit_actions import Action
@@ -22,6 +22,7 @@ def issue_token(
     user: User,
     name: str,
     *,
+    scope: str = TokenScope.FULL,
     expires_at: datetime | None = None,
     submission: str | None = None,
 ) -> str:
@@ -37,17 +38,30 @@ def issue_token(
             f"This form has already made the token {made}, so no other was made. "
             "A token is shown only once. If you did not copy it, revoke it and create another."
         )
-    if expires_at and expires_at <= timezone.now():
-        raise Invalid("The expiry is in the past.")
+    expires_at = _within_limit(expires_at)
     raw = tokens.generate()
     token = Token(
         user=user, name=name, prefix=raw[:8], digest=tokens.digest(raw), expires_at=expires_at
     )
-    token.submission = submission
+    token.scope, token.submission = scope, submission
     save_checked(token)
-    expires = expires_at and expires_at.isoformat()
-    record_about(user, by, Action.TOKEN_ISSUED, f"token:{token.pk}", name=name, expires_at=expires)
+    detail = {
+        "name": name,
+        "expires_at": expires_at and expires_at.isoformat(),
+        "scope": str(scope),
+    }
+    record_about(user, by, Action.TOKEN_ISSUED, f"token:{token.pk}", **detail)
     return raw
+
+
+def _within_limit(expires_at: datetime | None) -> datetime | None:
+    """A token that is given no expiry lasts as long as the hub lets it."""
+    now, longest = timezone.now(), longest_token_life()
+    if expires_at and expires_at <= now:
+        raise Invalid("The expiry is in the past.")
+    if longest and expires_at and expires_at > now + longest:
+        raise Invalid(f"On this hub a token may last at most {longest.days} days.")
+    return expires_at or (now + longest if longest else None)
 
 
 @action()

@@ -2,6 +2,7 @@ from typing import Any
 
 from allauth.socialaccount.models import SocialAccount
 from django import forms
+from django.conf import settings
 from django.contrib import admin
 from django.contrib.auth.password_validation import validate_password
 from django.db.models import DateField, Prefetch, Q, QuerySet
@@ -56,7 +57,9 @@ class NewAccountForm(AccountForm):
         role, password = self.cleaned_data.get("role"), self.cleaned_data.get("new_password")
         if role == Role.PROGRAM and password:
             self.add_error("new_password", "A program has tokens and no password.")
-        if role != Role.PROGRAM and password == "":
+        if role != Role.PROGRAM and settings.REVIEWHUB_SSO_ONLY:
+            self.add_error("role", "People get an account by single sign-on. Then invite them.")
+        elif role != Role.PROGRAM and password == "":
             self.add_error("new_password", "A person needs a password to sign in with.")
 
 
@@ -65,7 +68,7 @@ class UserAdmin(TeamRowsAdmin):
     list_display = ("username", "email", "roles", "is_active", "last_login")
     list_filter = ("is_active", "is_program")
     search_fields = ("username", "email", "first_name", "last_name")
-    actions = ("unlock",)
+    actions = ("unlock", "reset_second_factor", "cut_off")
     formfield_overrides = {DateField: {"form_class": AwayField, "widget": AwayField.widget}}
 
     def visible(self, request: HttpRequest) -> Q:
@@ -88,8 +91,9 @@ class UserAdmin(TeamRowsAdmin):
         if obj is None:
             return ("username", "team", "role", "email", "new_password")
         if obj.is_program:
-            return ("username", "roles", "is_active")
-        password = ("new_password",) if self.has_change_permission(request, obj) else ()
+            return ("username", "roles", "owner", "is_active")
+        may_set = self.has_change_permission(request, obj) and not settings.REVIEWHUB_SSO_ONLY
+        password = ("new_password",) if may_set else ()
         rights = ("is_active", "is_superuser", "last_login")
         return ("username", "roles", *PROFILE, "away_until", *password, *rights)
 
@@ -110,6 +114,10 @@ class UserAdmin(TeamRowsAdmin):
             # A field of its own, since declared fields are shared between requests.
             teams = access.teams_of(request.user, Role.ADMIN)
             form.base_fields["team"] = forms.ModelChoiceField(teams, empty_label=None)
+        elif "owner" in form.base_fields:
+            in_team = Q(memberships__team__in=obj.memberships.values("team"), is_program=False)
+            people = User.objects.filter(in_team | Q(pk=obj.owner_id))
+            form.base_fields["owner"].queryset = people.distinct()
         return form
 
     def save_model(self, request: HttpRequest, obj: User, form: Any, change: bool) -> None:
@@ -121,6 +129,8 @@ class UserAdmin(TeamRowsAdmin):
         actions.update_profile(by, obj, **{name: changed.get(name) for name in PROFILE})
         if "away_until" in changed:
             actions.set_away(by, obj, changed["away_until"])
+        if "owner" in changed:
+            actions.set_owner(by, obj, changed["owner"])
         if "new_password" in changed:
             actions.set_password(by, obj, changed["new_password"])
         if "is_superuser" in changed:
@@ -128,11 +138,29 @@ class UserAdmin(TeamRowsAdmin):
         if "is_active" in changed:
             (actions.reactivate if changed["is_active"] else actions.deactivate)(by, obj)
 
-    @admin.action(description="Lift the lock after wrong passwords", permissions=["change"])
+    @admin.action(
+        description="Lift the lock after wrong passwords or codes", permissions=["change"]
+    )
     def unlock(self, request: HttpRequest, users: QuerySet[User]) -> None:
         for user in users:
             actions.unlock(signed_in_user(request), user)
-        self.message_user(request, "They can try their password again now.")
+        self.message_user(request, "They can try to sign in again now.")
+
+    @admin.action(description="Reset two-factor sign-in, for a lost device", permissions=["change"])
+    def reset_second_factor(self, request: HttpRequest, users: QuerySet[User]) -> None:
+        for user in users:
+            actions.reset_second_factor(signed_in_user(request), user)
+        self.message_user(request, "They are signed out, and can set it up afresh.")
+
+    @admin.action(description="Cut off from my teams", permissions=["change"])
+    def cut_off(self, request: HttpRequest, users: QuerySet[User]) -> None:
+        outcomes = [
+            f"Deactivated {user}."
+            if actions.cut_off(signed_in_user(request), user)
+            else f"Removed {user} from your teams. They stay in others."
+            for user in users
+        ]
+        self.message_user(request, " ".join(outcomes))
 
 
 def _add(by: User, data: dict[str, Any]) -> User:

@@ -1,3 +1,4 @@
+from datetime import datetime
 from typing import Any
 
 from django import forms
@@ -15,7 +16,11 @@ from reviewhub.accounts.models import Token, User
 class TokenAdmin(TeamRowsAdmin):
     """Admins issue programs' tokens and revoke anyone's. People issue their own."""
 
-    list_display = ("name", "user", "prefix", "live", "created_at", "last_used_at", "expires_at")
+    list_display = (
+        *("name", "user", "prefix", "scope", "live"),
+        *("created_at", "last_used_at", "expires"),
+    )
+    list_filter = ("scope",)
     search_fields = ("name", "user__username", "prefix")
     actions = ("revoke",)
     # Django's own pair of boxes has no labels for a screen reader.
@@ -23,7 +28,7 @@ class TokenAdmin(TeamRowsAdmin):
         DateTimeField: {
             "form_class": forms.DateTimeField,
             "widget": forms.DateTimeInput({"type": "datetime-local"}),
-            "help_text": "Left empty, it never expires.",
+            "help_text": "Left empty, it lasts for ever, or as long as the hub lets it.",
         }
     }
 
@@ -34,11 +39,21 @@ class TokenAdmin(TeamRowsAdmin):
     def live(self, token: Token) -> bool:
         return token.is_live
 
+    @admin.display(ordering="expires_at")
+    def expires(self, token: Token) -> datetime | None:
+        return token.ends_at
+
     def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return False
 
     def get_fields(self, request: HttpRequest, obj: Token | None = None) -> Any:
-        return (*self.list_display, "revoked_at") if obj else ("user", "name", "expires_at")
+        if obj is None:
+            return ("user", "name", "scope", "expires_at")
+        return (*self.list_display, "revoked_at")
+
+    def formfield_for_choice_field(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
+        # A form that leaves the scope out gets the model's default, as it did before scopes.
+        return super().formfield_for_choice_field(db_field, request, required=False, **kwargs)
 
     def formfield_for_foreignkey(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
         programs = User.objects.filter(is_program=True, is_active=True)
@@ -48,7 +63,7 @@ class TokenAdmin(TeamRowsAdmin):
     def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
         by, sent = signed_in_user(request), tokens.submission_of(request)
         raw = actions.issue_token(
-            by, obj.user, obj.name, expires_at=obj.expires_at, submission=sent
+            by, obj.user, obj.name, scope=obj.scope, expires_at=obj.expires_at, submission=sent
         )
         obj.pk, obj.raw = Token.objects.get(digest=tokens.digest(raw)).pk, raw
 

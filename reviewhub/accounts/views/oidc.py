@@ -7,12 +7,10 @@ from urllib.parse import urlencode
 from allauth.core.exceptions import ImmediateHttpResponse
 from allauth.socialaccount.adapter import DefaultSocialAccountAdapter, get_adapter
 from allauth.socialaccount.models import SocialAccount, SocialLogin
-from allauth.socialaccount.providers.openid_connect import views as protocol
+from allauth.socialaccount.providers.oauth2.views import OAuth2CallbackView
 from django.conf import settings
 from django.contrib import messages
-from django.core.exceptions import ValidationError
-from django.core.validators import validate_email
-from django.http import Http404, HttpRequest, HttpResponse, HttpResponseRedirect
+from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import reverse
 from django.utils.crypto import constant_time_compare, salted_hmac
@@ -21,7 +19,10 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_GET
 
 from reviewhub.accounts import actions
+from reviewhub.accounts.claims import Claims
 from reviewhub.accounts.models import User
+from reviewhub.accounts.oidc_client import Exchange
+from reviewhub.accounts.views.second_step import continue_sign_in
 from reviewhub.refusals import Forbidden, Refusal
 
 log = logging.getLogger(__name__)
@@ -77,8 +78,10 @@ def start(request: HttpRequest) -> HttpResponse:
 @require_GET
 @never_cache
 def callback(request: HttpRequest, provider_id: str) -> HttpResponse:
+    if provider_id != _app().get("provider_id"):
+        raise Http404
     try:
-        return protocol.callback(request, provider_id)
+        return OAuth2CallbackView.adapter_view(Exchange(request, provider_id))(request)
     except PROVIDER_FAULTS as fault:
         log.warning("The identity provider's answer could not be read: %r", fault)
         return _back(request, "The identity provider's answer could not be read.")
@@ -114,26 +117,16 @@ def _finish(request: HttpRequest, login: SocialLogin) -> HttpResponse:
         actions.link_identity(request.user, identity)
         messages.success(request, f"You can now sign in with {provider_name()}.")
         return redirect("profile")
-    if identity.pk:
-        user = identity.user
-    else:
-        name = login.user.username or (login.user.email or "").partition("@")[0]
-        user = actions.admit_identity(identity, str(name), _verified_email(login))
+    said = login.account.extra_data
+    claims = Claims(said.get("id_token", {}) | said["userinfo"])
+    if not identity.pk:
+        actions.admit_identity(identity, claims.username, claims.email, **claims.full_name)
+    user = identity.user
     if not user.is_active:
         actions.note_failed_sign_in(request, user.username, "oidc")
-    actions.sign_in(user, request, "oidc")
-    # The profile page tells someone in no team what to ask for.
-    placed = user.is_superuser or user.memberships.exists()
-    return HttpResponseRedirect(login.state["next"] if placed else reverse("profile"))
-
-
-def _verified_email(login: SocialLogin) -> str:
-    email = next((address.email for address in login.email_addresses if address.verified), "")
-    try:
-        validate_email(email)
-    except ValidationError:
-        return ""
-    return email
+        raise Forbidden("This account cannot sign in. Ask an admin.")
+    actions.follow_provider(identity, claims)
+    return continue_sign_in(request, user, "oidc", login.state["next"])
 
 
 def _back(request: HttpRequest, message: str, target: str | None = None) -> HttpResponse:

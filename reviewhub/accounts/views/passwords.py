@@ -18,6 +18,16 @@ SECONDS_BETWEEN_RESET_MAILS = 300
 PASSWORD_HELP = "At least 8 characters. Not a common password, all digits or like your name."
 
 
+class NeedsPasswords:
+    """A page that a hub with only single sign-on does not have."""
+
+    def dispatch(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
+        if settings.REVIEWHUB_SSO_ONLY:
+            messages.info(request, "This hub has no passwords. It uses single sign-on only.")
+            return redirect("profile" if request.user.is_authenticated else "login")
+        return super().dispatch(request, *args, **kwargs)  # type: ignore[misc]
+
+
 class BriefHelp:
     """One line of help in place of Django's two lists."""
 
@@ -30,7 +40,7 @@ class BriefHelp:
         return form
 
 
-class ChangePassword(BriefHelp, views.PasswordChangeView):
+class ChangePassword(NeedsPasswords, BriefHelp, views.PasswordChangeView):
     template_name = "accounts/password_change.html"
 
     def form_valid(self, form: Any) -> HttpResponse:
@@ -51,7 +61,7 @@ class ResetForm(forms.PasswordResetForm):
                 yield user
 
 
-class AskForReset(views.PasswordResetView):
+class AskForReset(NeedsPasswords, views.PasswordResetView):
     template_name = "accounts/password_reset.html"
     form_class = ResetForm
 
@@ -68,7 +78,7 @@ class AskForReset(views.PasswordResetView):
         return redirect("login")
 
 
-class Reset(BriefHelp, views.PasswordResetConfirmView):
+class Reset(NeedsPasswords, BriefHelp, views.PasswordResetConfirmView):
     template_name = "accounts/password_reset_confirm.html"
 
     def form_valid(self, form: Any) -> HttpResponse:

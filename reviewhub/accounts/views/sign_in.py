@@ -4,7 +4,7 @@ from django.conf import settings
 from django.contrib.auth import views
 from django.contrib.auth.forms import AuthenticationForm
 from django.core.exceptions import PermissionDenied, ValidationError
-from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
+from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import reverse
 from django.views.decorators.http import require_POST
@@ -12,6 +12,7 @@ from django.views.decorators.http import require_POST
 from reviewhub.accounts import actions
 from reviewhub.accounts.models import User
 from reviewhub.accounts.views.oidc import provider_name
+from reviewhub.accounts.views.second_step import continue_sign_in
 
 
 class SignInForm(AuthenticationForm):
@@ -35,11 +36,16 @@ class SignIn(views.LoginView):
     form_class = SignInForm
 
     def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
-        return super().get_context_data(provider=provider_name(), **kwargs)
+        sso_only = settings.REVIEWHUB_SSO_ONLY
+        return super().get_context_data(provider=provider_name(), sso_only=sso_only, **kwargs)
+
+    def post(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        if settings.REVIEWHUB_SSO_ONLY:
+            return self.render_to_response(self.get_context_data(form=None), status=403)
+        return super().post(request, *args, **kwargs)
 
     def form_valid(self, form: AuthenticationForm) -> HttpResponse:
-        actions.sign_in(form.get_user(), self.request, "password")
-        return HttpResponseRedirect(self.get_success_url())
+        return continue_sign_in(self.request, form.get_user(), "password", self.get_success_url())
 
 
 @require_POST

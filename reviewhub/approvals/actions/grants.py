@@ -46,7 +46,7 @@ def give_grant(user: User, request: ApprovalRequest, scope: Scope) -> Grant:
         team=request.team, session=grant.session, status=RequestStatus.PENDING
     ).exclude(scope="")
     if not request.team.allow_self_approval:
-        waiting = waiting.exclude(requester=user)
+        waiting = waiting.exclude(requester__in=[user, *user.programs.all()])
     settles = grant.as_record().settles
     covered = [
         pk

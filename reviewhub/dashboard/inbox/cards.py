@@ -13,7 +13,7 @@ from django.utils import timezone
 from django.utils.safestring import SafeString, mark_safe
 
 from reviewhub.accounts.models import Role, User
-from reviewhub.approvals.access import why_not
+from reviewhub.approvals.access import starters, why_not
 from reviewhub.approvals.models import ApprovalRequest, Comment, Decision, Halt, Kind, RequestStatus
 from reviewhub.audit import trail
 from reviewhub.dashboard.inbox import choices, edits, layouts, outcomes
@@ -78,10 +78,8 @@ class Card:
 
     @cached_property
     def _involved(self) -> set[int]:
-        thread = self.request.thread
-        authors = thread.authors if thread else [self.request.requester_id]
         claimants = [self.claimant.pk] if self.claimant else []
-        return {*authors, *claimants, *(vote.user_id for vote in self.votes)}
+        return {*starters(self.request), *claimants, *(vote.user_id for vote in self.votes)}
 
     @cached_property
     def claimant(self) -> User | None:

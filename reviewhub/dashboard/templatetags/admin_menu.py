@@ -12,6 +12,7 @@ Entry = dict[str, Any]  # an app or a model, as `AdminSite.get_app_list` gives i
 _MANAGED = {
     "accounts.user": "Add people and programs, set passwords, deactivate accounts.",
     "accounts.membership": "Who has which role in which team.",
+    "accounts.invitation": "Offer a role to someone who already has an account.",
     "accounts.group": "People whom a rule can assign requests to, such as those on call.",
     "accounts.team": "Self approval, and how long a grant lasts.",
     "accounts.token": "Issue a program's token, or revoke one.",

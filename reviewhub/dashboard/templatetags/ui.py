@@ -1,6 +1,11 @@
 """`{% load ui %}`: the filters and tags that every page shares."""
 
+from html import unescape
+
 from django import template
+from django.contrib.messages import Message
+from django.utils.html import strip_tags
+from django.utils.safestring import SafeData
 
 from reviewhub.dashboard.display import diffs, files, icons, prose, text, times, values
 from reviewhub.runtime.basics.usage import money
@@ -35,3 +40,10 @@ _TONES = {
 def tone(status: str) -> str:
     """The colour of a status or a risk, as in `badge-{{ status|tone }}`."""
     return next((name for name, words in _TONES.items() if status in words), "plain")
+
+
+@register.filter
+def message_text(message: Message) -> str:
+    """The admin site's messages hold links, to pages that their reader may just have lost."""
+    is_markup = isinstance(message.message, SafeData)
+    return unescape(strip_tags(str(message))) if is_markup else str(message)

@@ -13,7 +13,10 @@ from reviewhub.refusals import Forbidden, NotFound
 
 def account(request: HttpRequest) -> User:
     scheme, _, token = request.headers.get("Authorization", "").partition(" ")
-    if scheme.lower() == "bearer" and (user := tokens.authenticate(token.strip())):
+    # Only this protocol has anything to read. The hook and the toolboxes are for making calls.
+    reads = request.method == "GET" and request.path_info.startswith("/api/aap/")
+    is_bearer = scheme.lower() == "bearer"
+    if is_bearer and (user := tokens.authenticate(token.strip(), to_change=not reads)):
         return user
     raise Unauthenticated("The bearer token is missing, unknown, expired or revoked.")
 

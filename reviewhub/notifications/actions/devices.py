@@ -11,6 +11,7 @@ from reviewhub.notifications import addresses, outbox, wording
 from reviewhub.notifications.models import Channel, Device
 from reviewhub.notifications.push import keys
 from reviewhub.refusals import TooMany
+from reviewhub.runtime.basics.actors import Actor
 from reviewhub.runtime.basics.audit_actions import Action
 
 MOST_DEVICES = 10
@@ -35,6 +36,13 @@ def add_device(user: User, device: Device) -> Device:
 def remove_device(by: By, device: Device, reason: str = "") -> None:
     action_helpers.require_self_or_manager(by, device.user)
     _remove(by, device, reason)
+
+
+@action()
+def remove_devices_of(user: User, actor: Actor) -> None:
+    """Or reactivating the account would send requests to the browsers that it was signed in on."""
+    for device in user.devices.all():
+        _remove(actor, device, "The account was deactivated.")
 
 
 @action()

@@ -1,0 +1,1 @@
+"""Who can reach a team, in which role and by which means, for an auditor to check."""
