@@ -21,6 +21,7 @@ function showCount(changed) {
   const total = Object.values(Object.assign(counts, changed)).reduce((sum, n) => sum + n, 0);
   const text = total > MOST_COUNTED ? `${MOST_COUNTED}+` : `${total}`;
   const badge = document.getElementById("pending-count");
+  if (!badge) return; // an auditor has no inbox
   badge.textContent = text;
   badge.hidden = !total;
   document.title = (total ? `(${text}) ` : "") + document.title.replace(/^\(\d+\+?\) /, "");
