@@ -36,6 +36,7 @@ def _seeded(server, threads):
         hub.call(copies.write_trail, plan)
         rows.result()
     hub.call(_count_insights)
+    hub.call(_index)
     execute(hub.database_url, "VACUUM ANALYZE")
     execute(hub.database_url, "CHECKPOINT")
     return hub
@@ -50,3 +51,18 @@ def _count_insights():
     rollups.BATCH = 10_000
     while rollups.catch_up():
         pass
+
+
+def _index():
+    """What runners would have done as the history grew."""
+    from django.core.management import call_command
+
+    from reviewhub.audit.models import Integrity, SignedHead
+    from reviewhub.threads.models import SEARCH_INDEX
+
+    SignedHead.objects.all().delete()
+    Integrity.objects.all().delete()
+    Integrity.objects.create(pk=1, hurried=False)
+    call_command("audit", "rebuild", verbosity=0)
+    SEARCH_INDEX.forget()
+    SEARCH_INDEX.catch_up(None)

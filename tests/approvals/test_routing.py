@@ -12,7 +12,7 @@ from reviewhub.approvals.actions import decide, decide_many, import_rules
 from reviewhub.approvals.chores import keep_deadlines
 from reviewhub.approvals.dry_run import try_rule
 from reviewhub.approvals.models import ApprovalRequest, Rule
-from reviewhub.dashboard.audit.sentences import Line
+from reviewhub.dashboard.audit.lines import Line
 from reviewhub.refusals import Invalid
 from reviewhub.runtime.basics.actors import COMMAND_LINE
 from reviewhub.runtime.gate.rules import files

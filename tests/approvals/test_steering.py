@@ -7,7 +7,7 @@ import pytest
 from reviewhub import Agent, Preview, ToolError, confirm, tool
 from reviewhub.approvals.actions import decide, decide_many
 from reviewhub.approvals.models import ApprovalRequest
-from reviewhub.dashboard.audit.sentences import Line
+from reviewhub.dashboard.audit.lines import Line
 from reviewhub.refusals import Invalid
 from reviewhub.runner.actions import continue_thread, ending
 from reviewhub.runtime.gate.steering import DO_NOT_REPEAT

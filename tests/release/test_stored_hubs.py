@@ -47,6 +47,7 @@ def test_a_stored_hub_opens_verifies_and_resumes(stored, make_hub):
                 now["items"] = now["items"][: len(then["items"])]
             assert as_known(now, then) == then, path
         check_files(hub, stored)
+        check_calls(lead)
         check_pages(hub, lead)
 
         hub.add_runner()
@@ -87,6 +88,17 @@ def check_files(hub, stored):
         assert "1 with the detail erased" in verdict
     rules = hub.call(command, "rules", "import", stored / "rules.yaml", "--check", "--prune")
     assert "3 unchanged" in rules
+
+
+def check_calls(lead):
+    rows = lead.ok("GET", "/calls?risk=high&self_approved=true")["items"]
+    assert [(row["thread"], row["requester"], row["deciders"], row["outcome"]) for row in rows] == [
+        ("paid", "lead", ["lead"], "returned"),
+        ("granted", "lead", ["lead"], "returned"),
+        ("decided", "lead", ["lead"], "allowed"),
+    ]
+    assert lead.ok("GET", "/calls?requester=shop")["items"][0]["outcome"] == "waiting"
+    assert lead.ok("GET", "/audit/integrity")["status"] == "intact"
 
 
 def check_pages(hub, lead):
