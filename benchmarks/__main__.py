@@ -9,7 +9,7 @@ from tests.support.postgres import Postgres, execute
 # Each module's `measure(server, rounds)` yields the lines of the report.
 PARTS = (
     *("steps", "disk", "resume", "cycles", "pending", "sockets", "pages", "export", "footprint"),
-    *("hook", "streams", "side_by_side", "replay", "rate_limit", "hosted_chat"),
+    *("hook", "streams", "side_by_side", "replay", "rate_limit", "hosted_chat", "erasure"),
 )
 
 

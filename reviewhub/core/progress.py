@@ -28,10 +28,13 @@ class Meter:
             self._due = now + self._every
             self._show(done)
 
+    def add(self, more: int) -> None:
+        self.reach(self.done + more)
+
     def watch(self, items: Iterable[T], size: Callable[[T], int] = lambda _: 1) -> Iterator[T]:
         for item in items:
             yield item
-            self.reach(self.done + size(item))
+            self.add(size(item))
 
 
 class LongCommand(BaseCommand):

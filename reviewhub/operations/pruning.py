@@ -54,8 +54,8 @@ def prune(
         done.threads += len(threads)
         done.families += len({thread.family for thread in threads})
         progress(done)
-    while not dry_run and _delete_unheld_files():
-        pass
+    if not dry_run:
+        delete_unheld_files()
     old, after = _old_requests(cutoff), 0
     while ids := list(old.filter(pk__gt=after).values_list("pk", flat=True)[:_REQUESTS]):
         after, batch = ids[-1], old.filter(pk__in=ids)
@@ -91,15 +91,24 @@ def _delete_families(actor: Actor, seen: list[Thread], *, archived: bool) -> lis
     then = {(t.family, t.pk, t.status, t.tip, t.updated_at) for t in seen if t.pk in locked}
     kept = {family for family, *_ in now ^ then}
     deleted = [thread for thread in seen if thread.pk in locked and thread.family not in kept]
-    Thread.objects.filter(pk__in=[thread.pk for thread in deleted]).delete()
-    for thread in deleted:
-        detail = {"status": thread.status, "archived": archived}
-        trail.record(actor, Action.THREAD_PRUNED, **thread.about, detail=detail)
+    delete_threads(actor, deleted, Action.THREAD_PRUNED, archived=archived)
     return deleted
 
 
+def delete_threads(actor: Actor, threads: list[Thread], action: Action, **detail: object) -> None:
+    """Part of an action that has locked these threads, which are whole families."""
+    Thread.objects.filter(pk__in=[thread.pk for thread in threads]).delete()
+    for thread in threads:
+        trail.record(actor, action, **thread.about, detail={"status": thread.status, **detail})
+
+
+def delete_unheld_files() -> None:
+    while _delete_some_unheld_files():
+        pass
+
+
 @transaction.atomic
-def _delete_unheld_files() -> int:
+def _delete_some_unheld_files() -> int:
     """A batch of the files that no thread holds. Returns how many were found."""
     unheld = File.objects.filter(~Exists(Holding.objects.filter(file=OuterRef("pk"))))
     # A thread that is taking up a file has locked it, and one that comes later stores it anew.

@@ -23,6 +23,7 @@ _MANAGED = {
     "notifications.stream": "Send the audit trail to a SIEM, and its signed head to an archive.",
     "notifications.delivery": "What was sent to whom, and what failed.",
     "notifications.allowednetwork": "Private addresses that webhooks may be sent to.",
+    "erasure.erasure": "Remove a thread, or a customer's name, from everywhere.",
     "runner.runner": "The processes that run agents, and files that did not load.",
 }
 

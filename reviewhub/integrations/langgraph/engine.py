@@ -79,9 +79,8 @@ class LangGraph:
 def _to_end(target: Target, work: ThreadWork) -> None:
     """Returns if the graph has ended. Otherwise it raises, as `Host.to_end` does."""
     runner_thread, given = RunnerThread(), work.thread.context
-    memory = TeamStore(
-        cast(ThreadStore, work.store).row.team_id, partial(runner_thread.commit, work)
-    )
+    row = cast(ThreadStore, work.store).row
+    memory = TeamStore(row.team_id, partial(runner_thread.commit, work), row.pk)
     if not isinstance(target, factories.Factory):
         return Host(target, work, runner_thread, memory).to_end()
     context = as_context(target.sample_for(given), given)

@@ -34,8 +34,13 @@ _serde = JsonPlusSerializer(pickle_fallback=False)
 class TeamStore(BaseStore):
     """`in_transaction` runs a function on a thread that may use the database."""
 
-    def __init__(self, team_id: int, in_transaction: Callable[[Callable[[], Any]], Any]) -> None:
-        self._team_id, self._in_transaction = team_id, in_transaction
+    def __init__(
+        self,
+        team_id: int,
+        in_transaction: Callable[[Callable[[], Any]], Any],
+        writer_id: int | None = None,
+    ) -> None:
+        self._team_id, self._in_transaction, self._writer_id = team_id, in_transaction, writer_id
 
     def batch(self, ops: Iterable[Op]) -> list[Result]:
         # Outside the transaction, so that a value that cannot be stored is the node's own error.
@@ -56,7 +61,7 @@ class TeamStore(BaseStore):
                     [op],
                     update_conflicts=True,
                     unique_fields=["team", "place"],
-                    update_fields=["encoding", "data", "updated_at"],
+                    update_fields=["encoding", "data", "updated_at", "written_by"],
                 )
             case PutOp():  # with no value
                 rows.filter(place=_place(op)).delete()
@@ -78,6 +83,7 @@ class TeamStore(BaseStore):
             encoding=encoding,
             data=data,
             updated_at=timezone.now(),
+            written_by_id=self._writer_id,
         )
 
 

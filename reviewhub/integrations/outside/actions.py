@@ -161,6 +161,8 @@ def report(call: OutsideCall, succeeded: bool, result: Any = None) -> OutsideCal
     call = _locked(call)
     if not call.started_at:
         raise Clash("not_consumed", "The approval has not been consumed, so nothing has run.")
+    if call.barred:  # it was erased while it ran, and its result may repeat what was erased
+        result = None
     outcome = {"succeeded": succeeded, "result": result}
     if call.outcome is not None:
         if call.outcome != outcome:

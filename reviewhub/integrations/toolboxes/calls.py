@@ -9,7 +9,7 @@ from datetime import timedelta
 from typing import Any
 
 from django.db import IntegrityError, transaction
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 from django.utils.crypto import salted_hmac
 
@@ -30,6 +30,10 @@ _RESULT_KEPT_FOR = timedelta(days=1)  # for a client that was not there when it 
 _READ_KEPT_FOR = timedelta(minutes=1)
 _WANTING = (State.WAITING, State.AWAY)
 _MOST_TRIES = 5  # at starting a call that other requests keep starting first
+_ERASED = (
+    "This call was sent before and has started, but an admin erased its record, so there is no "
+    "result. Find out whether it took effect. Sending it once more would run it again."
+)
 
 
 @dataclass(frozen=True)
@@ -75,6 +79,8 @@ def _join_or_start(
     asked = codec.digest(program.pk, toolbox.name, tool, arguments)
     # Keyed, or a short secret among the arguments could be guessed from it.
     fingerprint = salted_hmac(__name__, asked, algorithm="sha256").hexdigest()
+    if Cancellation.objects.filter(key=_erased_key(fingerprint)).delete()[0]:
+        raise Conflict(_ERASED)
     only_reads = toolbox.target._tools[tool]._declared.read_only
     call = {"tool": tool, "arguments": arguments, "client": program.username}
     context = {"client": client.name} if client.name else {}
@@ -190,6 +196,20 @@ def _give_up(calls: QuerySet[ToolboxCall], by: Actor) -> None:
             is_unwanted = calls.filter(pk=call.pk).update(wanted_until=None)
             if is_unwanted and thread and thread.active and withdraw_unbegun(by, thread):
                 _close(call)
+
+
+def warn_of_erasure(threads: list[Thread]) -> None:
+    """Have a client that comes back for one of their results told, and its call not run again."""
+    begun = ToolboxCall.objects.filter(thread__in=threads, thread__calls__attempts__gt=0)
+    awaited = begun.filter(Q(owed=True) | Q(requests__state__in=[*_WANTING, State.LEFT]))
+    # Dated ahead, so that it is kept for as long as the result would have been.
+    until = timezone.now() + _RESULT_KEPT_FOR
+    for fingerprint in set(awaited.values_list("fingerprint", flat=True)):
+        Cancellation.objects.create(key=_erased_key(fingerprint), at=until)
+
+
+def _erased_key(fingerprint: str) -> str:
+    return codec.digest("erased", fingerprint).hex()
 
 
 def _close(call: ToolboxCall) -> None:

@@ -1,0 +1,96 @@
+"""Erasing a thread, or a text, from everywhere that the hub keeps it."""
+
+from django.views.decorators.debug import sensitive_variables
+
+from reviewhub.accounts import access
+from reviewhub.accounts.models import Role, Team, User
+from reviewhub.core.encryption import keyring
+from reviewhub.erasure import compaction, events, folder, mail, outside_calls, threads
+from reviewhub.erasure.owners import Owners
+from reviewhub.erasure.plan import Order, Plan
+from reviewhub.erasure.reading import Progress
+from reviewhub.erasure.receipts import Receipt
+from reviewhub.erasure.search import Search
+from reviewhub.erasure.text import Text
+from reviewhub.refusals import Forbidden, Invalid
+from reviewhub.runtime.basics import codec
+from reviewhub.runtime.basics.actors import Actor
+
+LONGEST_REASON = 500
+_MOST_ROUNDS = 4
+
+
+@sensitive_variables()
+def erase(
+    by: User | Actor,
+    reason: str,
+    *,
+    thread: str | None = None,
+    matching: str | None = None,
+    dry_run: bool = False,
+    progress: Progress = lambda _: None,
+) -> Receipt:
+    """An actor stands for the command line, and whoever has that has the database.
+
+    It commits in small steps. If it is cut short, the same erasure again finishes the work.
+    """
+    teams = _teams_of(by)
+    keyring.check()
+    if (thread is None) == (matching is None):
+        raise Invalid("Give either a thread's id or a text.")
+    if not (reason.strip() or dry_run):
+        raise Invalid("Give a reason for the erasure. It stays in the trail.")
+    if len(reason) > LONGEST_REASON:
+        raise Invalid(f"The reason may have {LONGEST_REASON} characters.")
+    text = None if matching is None else Text(matching)
+    reason = codec.column_text(text.hide(reason) if text else reason).strip()
+    order = Order(by.actor if isinstance(by, User) else by, teams, reason, text)
+    owners = Owners() if thread is None else Owners.of_thread(order, thread)
+    receipt = Receipt(order, dry_run)
+
+    plan = _look(order, owners, progress)
+    receipt.kept += plan.shared  # which no later look can see, once the threads are gone
+    if dry_run:
+        receipt.add(plan)
+        receipt.kept += plan.kept
+        return receipt
+    # The hub runs on, so look again until nothing is left of what was written meanwhile.
+    for _ in range(_MOST_ROUNDS):
+        if not plan.steps:
+            break
+        plan.carry_out()
+        receipt.add(plan)
+        plan = _look(order, owners, progress)
+    receipt.kept += plan.kept
+    if plan.steps:
+        nouns = ", ".join(sorted({step.noun.lower() for step in plan.steps}))
+        receipt.leave_unfinished(f"It keeps turning up, in: {nouns}. Stop what is writing it.")
+    if problem := compaction.compact():
+        receipt.leave_unfinished(f"The database's free space, which was not cleared: {problem}.")
+    receipt.record()
+    return receipt
+
+
+def _teams_of(by: User | Actor) -> list[Team] | None:
+    if not isinstance(by, User) or access.is_superuser(by):
+        return None
+    if teams := list(access.teams_of(by, Role.ADMIN)):
+        return teams
+    raise Forbidden("Erasing needs the admin role in a team.")
+
+
+def _look(order: Order, owners: Owners, progress: Progress) -> Plan:
+    plan, calls = Plan(), set[str]()
+    if order.text:
+        search = Search(order, order.text, plan, progress)
+        search.run()
+        calls = search.calls
+        owners.calls |= calls
+        owners.add(search.threads)
+    # Threads go last. Until then, an erasure that was cut short can find all the rest again.
+    mail.find(order, owners, plan)
+    folder.find(order, owners, plan)
+    events.find(order, owners, plan, progress)
+    outside_calls.find(order, calls, plan)
+    threads.find(order, owners, plan, progress)
+    return plan

@@ -1,0 +1,40 @@
+"""Clearing what a database keeps of deleted rows: free pages, its write-ahead log, statistics."""
+
+import sqlite3
+from pathlib import Path
+
+from django.db import Error, connection
+
+from reviewhub.audit.models import AuditEvent
+from reviewhub.core.bus_backends import SqliteBackend
+from reviewhub.core.encryption.conversion import empty_log
+from reviewhub.erasure.tables import TABLES, Fate
+
+
+def database_files() -> set[Path]:
+    if connection.vendor != "sqlite":
+        return set()
+    file = SqliteBackend().file
+    return {Path(f"{file}{hints}{log}") for hints in ("", "-hints") for log in ("", "-wal", "-shm")}
+
+
+def compact() -> str:
+    """Returns why it could not be done, or an empty string."""
+    if connection.in_atomic_block:
+        return "the erasure is part of a transaction that is still open"
+    try:
+        with connection.cursor() as cursor:
+            if connection.vendor == "sqlite":
+                SqliteBackend().forget()  # models' replies, as they streamed to open pages
+                cursor.execute("VACUUM")
+            else:
+                # Not FULL, which would stop the hub. ANALYZE replaces the planner's sample values.
+                cursor.execute(f"VACUUM (ANALYZE) {_changed_tables()}")
+        return "" if empty_log() else "something is still reading it, such as a backup"
+    except (Error, sqlite3.Error) as error:
+        return str(error)
+
+
+def _changed_tables() -> str:
+    models = [AuditEvent, *(each.model for each in TABLES if each.fate is not Fate.KEEP)]
+    return ", ".join(connection.ops.quote_name(model._meta.db_table) for model in models)

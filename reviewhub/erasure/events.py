@@ -1,0 +1,51 @@
+"""The details in the trail that an erasure removes."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
+
+from reviewhub.audit import actions, trail
+from reviewhub.audit.models import AuditEvent
+from reviewhub.erasure.owners import Owners
+from reviewhub.erasure.plan import Order, Plan, some_of
+from reviewhub.erasure.reading import Progress, as_text, pages
+from reviewhub.erasure.text import Text
+from reviewhub.refusals import Conflict
+from reviewhub.runtime.basics.audit_actions import Action
+
+_HEADER = ("actor_name", "subject", "thread", "call", "agent", "tool")
+_RECEIPTS = (Action.AUDIT_ERASED, Action.THREAD_ERASED)
+
+
+def find(order: Order, owners: Owners, plan: Plan, progress: Progress) -> None:
+    """By text, details that are without it stay: they are the record of what was approved."""
+    found = _holding(order, order.text, plan, progress) if order.text else {}
+    theirs = owners.events().exclude(action__in=_RECEIPTS).exclude(detail=None)
+    for seq, team, thread, detail in theirs.values_list("seq", "team", "thread", "detail"):
+        wanted = order.text.is_cut_off_in(detail or "") if order.text else detail != "{}"
+        if wanted and owners.own(seq, team, thread):
+            found[seq] = team
+    plan.add("Details of events", found, partial(_erase, order))
+
+
+def _holding(order: Order, text: Text, plan: Plan, progress: Progress) -> dict[int, str]:
+    found, in_header = {}, []
+    for page in pages(
+        order.within(AuditEvent.objects.all()), ["detail", "team", *_HEADER], progress
+    ):
+        if text.is_in(as_text([value for row in page for value in row[1:]])):
+            found |= {row[0]: row[2] for row in page if text.is_in(row[1] or "")}
+            in_header += [row[0] for row in page if text.is_in(as_text(row[2:]))]
+    if in_header:
+        plan.kept.append(
+            f"The headers of events: {some_of(in_header)}. The text is in an id, or in the name of "
+            "a team, a person, a rule, an agent or a tool. The chain would break without it."
+        )
+    return found
+
+
+@trail.action()
+def _erase(order: Order, numbers: Sequence[int]) -> None:
+    for seq in numbers:
+        with suppress(Conflict):  # somebody else has just erased it
+            actions.erase_detail(order.actor, seq, order.reason)

@@ -1,0 +1,66 @@
+"""The threads and outside calls that an erasure takes whole, and what is tied to them."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+
+from django.db.models import Q, QuerySet
+
+from reviewhub.approvals.models import ApprovalRequest
+from reviewhub.audit.models import AuditEvent
+from reviewhub.core import db
+from reviewhub.erasure.plan import Order
+from reviewhub.refusals import NotFound
+from reviewhub.runtime.basics import codec
+from reviewhub.runtime.basics.audit_actions import Action
+from reviewhub.threads.models import Thread
+
+_GONE = (Action.THREAD_PRUNED, Action.THREAD_ERASED)
+
+
+@dataclass
+class Owners:
+    """It lasts through an erasure, so that what is written about them meanwhile is found too."""
+
+    families: set[str] = field(default_factory=set)
+    # By team and id, the event after which each thread began: an id can be used again.
+    began_after: dict[tuple[str, str], int] = field(default_factory=dict)
+    calls: set[str] = field(default_factory=set)
+
+    @classmethod
+    def of_thread(cls, order: Order, public_id: str) -> "Owners":
+        """A thread that was pruned is still found, by its events."""
+        owners, public_id = cls(), codec.column_text(public_id)
+        found = order.within(Thread.objects.filter(public_id=public_id))
+        owners.add(list(found.values_list("pk", flat=True)))
+        if public_id and not owners.families:
+            events = order.within(AuditEvent.objects.filter(thread=public_id))
+            owners.began_after = dict.fromkeys(events.values_list("team", "thread").distinct(), 0)
+        if not owners.began_after:
+            raise NotFound(f"There is no thread {public_id[:200]!r} that you can erase.")
+        return owners
+
+    def add(self, threads: Collection[int]) -> None:
+        """Each with its whole family: forks share a past, and look out for each other's calls."""
+        rows = Thread.objects.filter(pk__in=db.value_list(threads, "bigint"))
+        self.families.update(rows.values_list("family", flat=True))
+        for team, public_id in self.threads().values_list("team__slug", "public_id"):
+            if (team, public_id) not in self.began_after:
+                earlier = AuditEvent.objects.filter(thread=public_id).values_list("action", "seq")
+                endings = (seq for action, seq in earlier if action in _GONE)
+                self.began_after[team, public_id] = max(endings, default=0)
+
+    def threads(self) -> QuerySet[Thread]:
+        return Thread.objects.filter(family__in=db.value_list(self.families, "text"))
+
+    def requests(self) -> QuerySet[ApprovalRequest]:
+        of_calls = Q(thread=None, story__in=db.value_list(self.calls, "text"))
+        return ApprovalRequest.objects.filter(Q(thread__in=self.threads()) | of_calls)
+
+    def events(self) -> QuerySet[AuditEvent]:
+        """These may include an earlier thread's with the same id. `own` tells them apart."""
+        ids = db.value_list({public_id for _, public_id in self.began_after}, "text")
+        calls = db.value_list(self.calls, "text")
+        return AuditEvent.objects.filter(Q(thread__in=ids) | Q(call__in=calls))
+
+    def own(self, seq: int, team: str, thread: str) -> bool:
+        return not thread or seq > self.began_after.get((team, thread), seq)

@@ -1,0 +1,104 @@
+"""The text to erase, and how to recognise it in the spellings that storing gives it."""
+
+import html
+import re
+import unicodedata
+from bisect import bisect_left
+from collections.abc import Iterator
+from urllib.parse import unquote
+
+from reviewhub.refusals import Invalid
+from reviewhub.threads.words import fold
+
+FEWEST_LETTERS = 4
+FEWEST_DIGITS = 6  # ids and times are full of shorter numbers
+MOST_CHARACTERS = 1000
+HIDDEN = "***"
+
+# Any number of backslashes, because JSON is often stored inside JSON.
+_CODE_POINTS = re.compile(r"(?:\\+u[0-9a-fA-F]{4})+")
+_LINE_BREAK = re.compile(r"\\+[nrt]")
+_SPELT_OUT = re.compile(r"\[U\+([0-9A-F]{4,5})\]|\\+x([0-9a-f]{2})")  # in notifications and logs
+_TEXT_BLOCK = re.compile(r'"text": ?"((?:[^"\\]++|\\.)*+)"')
+_CUT_MARK = r"\s*(?:\.\.\.|\[cut here)"  # folded, which makes three dots of an ellipsis
+_SHORTEST_REMNANT = 3
+
+
+class Text:
+    """Letter case, character width, escapes and the kind of white space make no difference."""
+
+    def __init__(self, typed: str) -> None:
+        self.typed = typed.strip()
+        spellings = [" ".join(each.split()) for each in _spellings(self.typed)]
+        _check_length(self.typed, spellings[0])
+        self._folded = spellings[0]
+        self._patterns = [re.compile(_pattern(each)) for each in dict.fromkeys(spellings) if each]
+        starts = (self._folded[:n] for n in range(_SHORTEST_REMNANT, len(self._folded)))
+        self._cut = re.compile(f"(?:{'|'.join(map(_pattern, starts)) or '(?!)'}){_CUT_MARK}")
+
+    def __repr__(self) -> str:
+        return "<Text>"  # which keeps it out of tracebacks
+
+    def is_in(self, stored: str) -> bool:
+        return any(one.search(each) for each in _spellings(stored) for one in self._patterns)
+
+    def is_cut_off_in(self, stored: str) -> bool:
+        """Whether its start stands where a long value was shortened. Other texts start so too."""
+        return any(map(self._cut.search, _spellings(stored)))
+
+    def may_end_in(self, piece: str) -> bool:
+        """Whether adding this piece to some other text could complete it."""
+        start = " ".join(next(_spellings(piece[: 2 * MOST_CHARACTERS])).split())
+        return any(start.startswith(self._folded[n:]) for n in range(1, len(self._folded)))
+
+    def hide(self, stored: str, *, keep_size: bool = False) -> str:
+        """With stars in its place. With `keep_size`, there is one for each of its bytes."""
+        done = ""
+        while self.is_in(stored):
+            start, end = self._first_place(stored)
+            size = len(stored[start:end].encode(errors="surrogateescape")) if keep_size else 0
+            done, stored = done + stored[:start] + ("*" * size or HIDDEN), stored[end:]
+        return done + stored
+
+    def _first_place(self, stored: str) -> tuple[int, int]:
+        # Folding changes lengths, so the place is narrowed down in the text as it is stored.
+        end = bisect_left(range(len(stored)), True, key=lambda n: self.is_in(stored[:n]))
+        size = bisect_left(range(end), True, key=lambda n: self.is_in(stored[end - n : end]))
+        start = end - size
+        if stored[start] == "\\":  # with the other backslashes of its escape
+            start = len(stored[:start].rstrip("\\"))
+        return start, end
+
+
+def _check_length(typed: str, folded: str) -> None:
+    if len(typed) > MOST_CHARACTERS:
+        raise Invalid(f"The text may have {MOST_CHARACTERS:,} characters. Give a part of it.")
+    signs = [each for each in folded if unicodedata.category(each)[0] in "LMN"]
+    size = sum(1 + (unicodedata.east_asian_width(each) == "W") for each in signs)
+    if size < (FEWEST_DIGITS if "".join(signs).isdecimal() else FEWEST_LETTERS):
+        raise Invalid(
+            f"So short a text would match nearly everything. Give at least {FEWEST_LETTERS} "
+            f"letters, {FEWEST_DIGITS} digits, or {FEWEST_LETTERS // 2} Chinese, Japanese or "
+            "Korean characters."
+        )
+
+
+def _pattern(folded: str) -> str:
+    return r"\s+".join(map(re.escape, folded.split()))
+
+
+def _spellings(stored: str) -> Iterator[str]:
+    """Folded as it stands, and again with its escapes read: a backslash and an n can be either."""
+    if '"text":' in stored:  # a model's reply can come in several blocks
+        stored += "\0" + "".join(_TEXT_BLOCK.findall(stored))
+    if "\\" in stored:
+        stored = _CODE_POINTS.sub(_from_code_points, stored)
+    yield fold(stored.replace("\\", ""))
+    read = _SPELT_OUT.sub(lambda found: chr(int(found[1] or found[2], 16)), stored)
+    read = html.unescape(unquote(_LINE_BREAK.sub(" ", read)))
+    if read != stored:
+        yield fold(read.replace("\\", ""))
+
+
+def _from_code_points(found: re.Match[str]) -> str:
+    return bytes.fromhex(re.sub(r"\\+u", "", found[0])).decode("utf-16-be", errors="replace")
