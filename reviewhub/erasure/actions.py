@@ -49,7 +49,7 @@ def erase(
     receipt = Receipt(order, dry_run)
 
     plan = _look(order, owners, progress)
-    receipt.kept += plan.shared  # which no later look can see, once the threads are gone
+    receipt.kept += plan.warnings
     if dry_run:
         receipt.add(plan)
         receipt.kept += plan.kept

@@ -65,7 +65,7 @@ class ErasureAdmin(ReadOnlyAdmin):
         form = ErasureForm(request.POST if request.method == "POST" else None)
         receipt = _submit(user, form, request.POST.get("proof", "")) if form.is_valid() else None
         page = {
-            "title": "Erasure",
+            "title": "Erase",
             "form": ErasureForm() if receipt and not receipt.dry_run else form,
             "receipt": receipt,
             "proof": form.proof(user) if receipt and receipt.dry_run else "",

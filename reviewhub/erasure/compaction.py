@@ -1,14 +1,19 @@
-"""Clearing what a database keeps of deleted rows: free pages, its write-ahead log, statistics."""
+"""Clearing what is left of deleted rows: in indexes, free pages, the write-ahead log."""
 
 import sqlite3
 from pathlib import Path
 
 from django.db import Error, connection
 
-from reviewhub.audit.models import AuditEvent
+from reviewhub.audit import search
+from reviewhub.audit.calls import table as calls
+from reviewhub.audit.models import AuditEvent, CallRecord
 from reviewhub.core.bus_backends import SqliteBackend
 from reviewhub.core.encryption.conversion import empty_log
 from reviewhub.erasure.tables import TABLES, Fate
+from reviewhub.threads.models import SEARCH_INDEX
+
+_INDEXES = (search.INDEX, SEARCH_INDEX)
 
 
 def database_files() -> set[Path]:
@@ -20,6 +25,10 @@ def database_files() -> set[Path]:
 
 def compact() -> str:
     """Returns why it could not be done, or an empty string."""
+    calls.catch_up(None)
+    for index in _INDEXES:
+        index.catch_up(None)
+        index.drop_old_entries()
     if connection.in_atomic_block:
         return "the erasure is part of a transaction that is still open"
     try:
@@ -36,5 +45,6 @@ def compact() -> str:
 
 
 def _changed_tables() -> str:
-    models = [AuditEvent, *(each.model for each in TABLES if each.fate is not Fate.KEEP)]
-    return ", ".join(connection.ops.quote_name(model._meta.db_table) for model in models)
+    models = [AuditEvent, CallRecord, *(t.model for t in TABLES if t.fate is not Fate.KEEP)]
+    tables = [*(model._meta.db_table for model in models), *(index.name for index in _INDEXES)]
+    return ", ".join(map(connection.ops.quote_name, tables))

@@ -29,7 +29,8 @@ def find(order: Order, owners: Owners, plan: Plan, progress: Progress) -> None:
 
 
 def _holding(order: Order, text: Text, plan: Plan, progress: Progress) -> dict[int, str]:
-    found, in_header = {}, []
+    found: dict[int, str] = {}
+    in_header: list[int] = []
     for page in pages(
         order.within(AuditEvent.objects.all()), ["detail", "team", *_HEADER], progress
     ):
@@ -48,4 +49,4 @@ def _holding(order: Order, text: Text, plan: Plan, progress: Progress) -> dict[i
 def _erase(order: Order, numbers: Sequence[int]) -> None:
     for seq in numbers:
         with suppress(Conflict):  # somebody else has just erased it
-            actions.erase_detail(order.actor, seq, order.reason)
+            actions.erase_detail(order.actor, seq, order.reason, order.hide)

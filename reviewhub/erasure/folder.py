@@ -55,7 +55,10 @@ def _find_text(text: Text, home: Path, plan: Plan) -> None:
     hide = partial(_without_text, text)
     plan.add("Logs and workspace files, overwritten in place", found, partial(_overwrite, hide))
     if kept:
-        plan.kept.append(f"Files in the data folder: {text.hide(some_of(kept))}. Delete them.")
+        plan.kept.append(
+            f"Files in the data folder: {text.hide(some_of(kept))}. Erasure renames no file, and "
+            "rewrites only logs and the workspace's text files."
+        )
     if unread:
         plan.kept.append(f"Perhaps in files that cannot be read: {text.hide(some_of(unread))}.")
 

@@ -6,5 +6,5 @@ class Erasure(AuditEvent):
 
     class Meta:
         proxy = True
-        verbose_name_plural = "erasure"
+        verbose_name_plural = "erase"
         default_permissions = ()

@@ -51,7 +51,7 @@ class Step:
 class Plan:
     steps: list[Step] = field(default_factory=list)
     kept: list[str] = field(default_factory=list)  # where the text stays, and what to do
-    shared: list[str] = field(default_factory=list)  # the same, for files that other threads hold
+    warnings: list[str] = field(default_factory=list)  # about threads, which no later look can see
 
     def add(
         self,

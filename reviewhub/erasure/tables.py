@@ -137,6 +137,11 @@ TABLES = (
         "Change or remove it.",
         secret=("url", "secret"),
     ),
+    _kept(
+        "notifications.Stream",
+        *("team", "Audit stream", _EDIT),
+        secret=("url", "authorization", "secret"),
+    ),
     _kept("notifications.Preference", _MEMBER, "Notification filter", _THEIR_OWN),
     _kept("notifications.SlackAccount", _MEMBER, "Slack account", _THEIR_OWN),
     _kept("notifications.Device", "", "Device", _THEIR_OWN, skip=("public_key", "auth_secret")),
@@ -147,6 +152,10 @@ _FRAMEWORK = "Django's or a library's own, which the hub never fills with what u
 
 EXEMPT = {
     "audit.AuditEvent": "Searched and erased by erasure.events, through the trail's own action.",
+    "audit.CallRecord": "Made from events, and made again when one of their details is erased.",
+    "audit.Integrity": _GENERATED,
+    "audit.SignedHead": _GENERATED,
+    "mfa.Authenticator": _GENERATED,
     "audit.ChainHead": _GENERATED,
     "encryption.StoredKey": _GENERATED,
     "files.Holding": _GENERATED,

@@ -20,7 +20,7 @@ _CODE_POINTS = re.compile(r"(?:\\+u[0-9a-fA-F]{4})+")
 _LINE_BREAK = re.compile(r"\\+[nrt]")
 _SPELT_OUT = re.compile(r"\[U\+([0-9A-F]{4,5})\]|\\+x([0-9a-f]{2})")  # in notifications and logs
 _TEXT_BLOCK = re.compile(r'"text": ?"((?:[^"\\]++|\\.)*+)"')
-_CUT_MARK = r"\s*(?:\.\.\.|\[cut here)"  # folded, which makes three dots of an ellipsis
+_CUT_MARK = re.compile(r"\.\.\.|\[cut here")  # folding makes three dots of an ellipsis
 _SHORTEST_REMNANT = 3
 
 
@@ -32,9 +32,7 @@ class Text:
         spellings = [" ".join(each.split()) for each in _spellings(self.typed)]
         _check_length(self.typed, spellings[0])
         self._folded = spellings[0]
-        self._patterns = [re.compile(_pattern(each)) for each in dict.fromkeys(spellings) if each]
-        starts = (self._folded[:n] for n in range(_SHORTEST_REMNANT, len(self._folded)))
-        self._cut = re.compile(f"(?:{'|'.join(map(_pattern, starts)) or '(?!)'}){_CUT_MARK}")
+        self._patterns = [_pattern(each) for each in dict.fromkeys(spellings) if each]
 
     def __repr__(self) -> str:
         return "<Text>"  # which keeps it out of tracebacks
@@ -44,7 +42,9 @@ class Text:
 
     def is_cut_off_in(self, stored: str) -> bool:
         """Whether its start stands where a long value was shortened. Other texts start so too."""
-        return any(map(self._cut.search, _spellings(stored)))
+        starts = tuple(self._folded[:n] for n in range(_SHORTEST_REMNANT, len(self._folded)))
+        cut = (part for each in _spellings(stored) for part in _CUT_MARK.split(each)[:-1])
+        return any(" ".join(part.split()).endswith(starts) for part in cut)
 
     def may_end_in(self, piece: str) -> bool:
         """Whether adding this piece to some other text could complete it."""
@@ -83,8 +83,8 @@ def _check_length(typed: str, folded: str) -> None:
         )
 
 
-def _pattern(folded: str) -> str:
-    return r"\s+".join(map(re.escape, folded.split()))
+def _pattern(folded: str) -> re.Pattern[str]:
+    return re.compile(r"\s+".join(map(re.escape, folded.split())))
 
 
 def _spellings(stored: str) -> Iterator[str]:

@@ -30,6 +30,14 @@ def find(order: Order, owners: Owners, plan: Plan, progress: Progress) -> None:
     if not order.text:
         _find_store_items(owners, plan)
     _find_files(order, owners, plan)
+    busy = owners.threads().filter(
+        status=Status.RUNNING, calls__kind="tool", calls__status="running"
+    )
+    if running := sorted(set(busy.values_list("public_id", flat=True))):
+        plan.warnings.append(
+            f"Whatever the tools write that are running now, in: {order.hide(some_of(running))}. "
+            "They are not killed, though the hub stores nothing more of them."
+        )
     plan.add("Requests", dict(owners.requests().values_list("pk", "team__slug")))
     threads = owners.threads().order_by("pk").values_list("public_id", "team__slug")
     plan.add(NOUN, dict(threads), partial(_delete, order, owners))
@@ -67,7 +75,7 @@ def _find_files(order: Order, owners: Owners, plan: Plan) -> None:
     if shared:
         known = order.within(others, "thread__team").values_list("thread__public_id", flat=True)
         holders = order.hide(some_of(sorted(set(known)))) or "in other teams"
-        plan.shared.append(
+        plan.warnings.append(
             f"Files that other threads hold too: {len(shared):,}. They go with the last of those "
             f"threads ({holders})."
         )

@@ -17,7 +17,7 @@ from reviewhub.files.models import File, Holding
 from reviewhub.operations import exporting
 from reviewhub.runtime.basics.actors import Actor
 from reviewhub.runtime.basics.audit_actions import Action
-from reviewhub.threads.models import ACTIVE, Thread
+from reviewhub.threads.models import ACTIVE, SEARCH_INDEX, Thread
 
 # Small, because on SQLite every other writer waits for a batch.
 _FAMILIES = 20
@@ -99,6 +99,7 @@ def delete_threads(actor: Actor, threads: list[Thread], action: Action, **detail
     """Part of an action that has locked these threads, which are whole families."""
     Thread.objects.filter(pk__in=[thread.pk for thread in threads]).delete()
     for thread in threads:
+        SEARCH_INDEX.mark_stale(thread.pk)
         trail.record(actor, action, **thread.about, detail={"status": thread.status, **detail})
 
 

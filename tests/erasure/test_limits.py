@@ -164,6 +164,7 @@ def test_a_tool_that_is_running_stores_nothing_and_nothing_follows_it(
     start_thread(lead, agent, "go")
     inline.run()
     assert (len(ran), ids(), tables_with_trace()) == (1, set(), set())
+    assert "running now" in ran[0].kept[0]
 
 
 def test_an_outside_agent_gets_no_approval_from_an_erased_call(home, program, lead):
