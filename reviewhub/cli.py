@@ -27,6 +27,7 @@ People
   adduser           add a person, or set their role in a team
   changepassword    set a new password and lift any lock
   createsuperuser   make a person an admin of every team
+  reset_two_factor  remove the second factor of someone who lost their device
   token             issue a bearer token to a person or a program
 
 Data

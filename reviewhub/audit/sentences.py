@@ -139,6 +139,12 @@ _VARIANTS: dict[tuple[str, str], tuple[str, str, str]] = {
         "plain",
         "{who} reworded the card of a breakpoint in {agent}",
     ),
+    (Action.AUDIT_EXPORTED, "calls"): ("download", "plain", "{who} exported the list of calls"),
+    (Action.AUDIT_EXPORTED, "access review"): (
+        "download",
+        "plain",
+        "{who} exported who has access",
+    ),
     (Action.USER_IDENTITY_LINKED, "slack_app"): ("key", "plain", "{who} linked {name}"),
     (Action.USER_IDENTITY_UNLINKED, "slack_app"): ("key", "plain", "{who} unlinked {name}"),
     (Action.REQUEST_CANCELLED, "allow_once"): (
@@ -153,7 +159,7 @@ _UNCATALOGUED = ("settings", "plain", "{who}: {action}")
 class Sentence:
     def __init__(self, event: AuditEvent) -> None:
         self.event, action, data = event, event.action, event.data
-        facts = (data.get("kind"), data.get("decision"), data.get("ran") is False and "unrun")
+        facts = (*map(data.get, ("kind", "decision", "of")), data.get("ran") is False and "unrun")
         fitting = (_VARIANTS[key] for fact in facts if (key := (action, str(fact))) in _VARIANTS)
         self.icon, self.tone, self._wording = next(fitting, _SENTENCES.get(action, _UNCATALOGUED))
         self._wording += _steering_and_routing(action, data)

@@ -148,7 +148,7 @@ def test_two_reviewers_go_through_all_three_decisions_and_an_edit(hub, tabs, our
         expect(page.locator(".unsent:visible")).to_have_count(0)
     ann.get_by_role("link", name="Decided").click()
     expect(ann.locator(".request")).to_have_count(4)
-    visit(ann, f"/audit/?thread={thread}")
+    visit(ann, f"/audit/events/?thread={thread}")
     expect(ann.locator("main")).to_contain_text(ours.bob.name)
 
 

@@ -284,7 +284,7 @@ def test_the_page_the_api_and_the_export_list_each_approver_once(
     bearer = {"Authorization": f"Bearer {token_for(lead)}"}
     for person, action in [("reviewer", "request.voted"), ("second", "request.allowed")]:
         filters = {"person": person, "outcome": "allowed"}
-        lines = client.get(reverse("audit"), filters).context["lines"]
+        lines = client.get(reverse("audit-events"), filters).context["lines"]
         items = client.get("/api/v1/audit", filters, headers=bearer).json()["items"]
         export = client.get(reverse("audit-export"), {**filters, "format": "jsonl"}).getvalue()
         assert [line.event.action for line in lines] == [action]

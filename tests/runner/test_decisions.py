@@ -194,11 +194,11 @@ def test_a_grant_keeps_no_secret_and_a_star_is_no_wildcard(inline, reviewer, run
     assert "swordfish" not in repr(shown)
 
 
-def test_an_ungated_read_writes_one_event(inline, reviewer):
+def test_an_ungated_read_is_recorded_without_its_result(inline, reviewer):
     @tool(read_only=True)
     def push(service: str) -> None: ...
 
     thread = inline.start(reviewer, ops(push), "go", model=ONE_PUSH)
-    assert [(e.action, e.actor_kind) for e in inline.events(thread) if e.call] == [
-        ("call.started", "tool")
-    ]
+    started, finished = (event for event in inline.events(thread) if event.call)
+    assert (started.action, started.actor_kind) == ("call.started", "tool")
+    assert (finished.action, finished.data) == ("call.finished", {})

@@ -15,6 +15,8 @@ from django.utils import timezone
 import reviewhub
 from reviewhub import Toolbox, ask_user
 from reviewhub.accounts import actions as accounts
+from reviewhub.accounts.claims import Claims
+from reviewhub.accounts.models import User
 from reviewhub.approvals import actions as approvals
 from reviewhub.approvals.models import ApprovalRequest
 from reviewhub.audit import trail
@@ -38,7 +40,7 @@ PARTS = {
     *("locked", "require_pending", "summary", "settle", "give_grant", "leave_groups"),
     *("edited_arguments", "check_resume_values"),
     *("create", "end_thread", "abandon_calls", "requeue", "stop_after_denial"),
-    *("withdraw_unbegun", "refuse_for_a_toolbox"),
+    *("withdraw_unbegun", "refuse_for_a_toolbox", "give_role", "withdraw_invitations_beyond"),
 }
 # These replace or copy a whole database, and have their events checked in tests/operations.
 WHOLE_HUB = {"back_up", "restore", "move_to_postgres"}
@@ -94,6 +96,9 @@ def arguments(w, root, rf):
     def instance():
         return aap.provision(root, w.team, uuid4(), Setup())[0]
 
+    def invited():
+        return accounts.invite(root, User.objects.create_user("guest"), w.team, "lead")
+
     usual = {
         **vars(w),
         "by": root,
@@ -116,6 +121,7 @@ def arguments(w, root, rf):
         "kind": "webhook",
         "url": "https://example.com/",
         "seq": w.event.seq,
+        "secret": "A" * 32,
     }
     special = {
         **for_devices_and_slack(owner),
@@ -157,6 +163,20 @@ def arguments(w, root, rf):
         **dict.fromkeys(
             ("change_stream", "remove_stream"),
             lambda: {"stream": notifications.add_stream(root, **special["add_stream"]())},
+        ),
+        "invite": lambda: {"user": User.objects.create_user("guest")},
+        **dict.fromkeys(
+            ("accept_invitation", "decline_invitation"),
+            lambda: {"invitation": (one := invited()), "user": one.user},
+        ),
+        "withdraw_invitation": lambda: {"invitation": invited()},
+        "set_owner": lambda: {"program": bot()},
+        **dict.fromkeys(
+            ("replace_recovery_codes", "remove_second_factor", "reset_second_factor"),
+            lambda: after(accounts.add_second_factor(owner, "A" * 32)),
+        ),
+        "follow_provider": lambda: after(
+            (one := identity(user=owner)).save(), identity=one, claims=Claims({"given_name": "Ann"})
         ),
         "retry_delivery": lambda: {"delivery": delivery()},
         "bar_network": lambda: {"row": AllowedNetwork.objects.create(network="10.2.0.0/16")},
