@@ -104,7 +104,12 @@ def routes(w):
         "audit": (ANY_AUDITOR,),
         "audit-access": (ANY_AUDITOR,),
         "audit-access-export": (ANY_AUDITOR,),
+        "audit-events": (ANY_AUDITOR,),
+        "audit-rules": (ANY_AUDITOR,),
+        "audit-integrity": (ANY_AUDITOR,),
+        "audit-check": (ANY_LEAD, [], {}),
         "audit-export": (ANY_AUDITOR,),
+        "audit-export-calls": (ANY_AUDITOR,),
         "audit-call": (AUDITORS, [w.event.call]),
         "audit-event": (AUDITORS, [w.event.seq]),
         "audit-erase": (ADMINS, [w.event.seq], {"reason": "asked"}),
@@ -154,6 +159,9 @@ def routes(w):
         "api:get_away": (MEMBERS | PROGRAMS, [w.owner.username]),
         "api:set_away": (ADMINS, [w.owner.username], ("PUT", {"until": None})),
         "api:list_events": (ANY_AUDITOR,),
+        "api:list_calls": (ANY_AUDITOR,),
+        "api:get_integrity": (ANY_AUDITOR,),
+        "api:check_integrity": (ANY_LEAD, [], {}),
     }
 
 

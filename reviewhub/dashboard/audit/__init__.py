@@ -1,1 +1,1 @@
-"""The trail as pages: a list, one event, one call's story, and exports."""
+"""The trail as pages: its calls, events, past rules and proof."""
