@@ -1,6 +1,7 @@
 """ReviewHub's side: a real runner, driven through the actions that pages and the API call."""
 
 import json
+import os
 import queue
 import time
 from collections import defaultdict
@@ -17,6 +18,9 @@ _BATCH = 500
 def running(server, webs=0):
     env = {"REVIEWHUB_THREADS_PER_MINUTE": 20_000}
     with Hub(Path(__file__).parent / "agents", database=server.url(), env=env) as hub:
+        if key := os.environ.get("REVIEWHUB_ENCRYPTION_KEY"):
+            hub.env["REVIEWHUB_ENCRYPTION_KEY"] = key
+            hub.manage("encrypt")
         hub.add_user("ann")
         hub.start(webs=webs)
         yield hub

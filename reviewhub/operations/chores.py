@@ -27,7 +27,7 @@ RETENTION_LOCK = 0x72657461696E  # "retain"
 def stop_without_key() -> None:
     """For a runner that was frozen, or cut off from the database, while the hub was encrypted."""
     try:
-        keyring.load()
+        keyring.check()
     except EncryptionError as error:
         log.error("This runner is stopping. %s", error)
         os.kill(os.getpid(), signal.SIGTERM)

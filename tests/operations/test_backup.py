@@ -28,8 +28,9 @@ def verified(anchor):
 
 @pytest.mark.postgres
 def test_a_hub_moves_from_sqlite_to_postgresql_with_its_threads(make_hub):
-    old = make_hub(AGENTS, database="sqlite").start()
-    new = make_hub(AGENTS, env={"REVIEWHUB_HOME": old.home})
+    key = {"REVIEWHUB_ENCRYPTION_KEY": "a long random text"}
+    old = make_hub(AGENTS, database="sqlite", env=key).start()
+    new = make_hub(AGENTS, env={"REVIEWHUB_HOME": old.home, **key})
     ann = old.add_user("ann")
     request = ann.api.wait_for_request(ann.api.start("payer", {"to": AWKWARD}))
     assert "Stop the hub" in new.manage("move_to_postgres", check=False).stderr
@@ -38,6 +39,8 @@ def test_a_hub_moves_from_sqlite_to_postgresql_with_its_threads(make_hub):
     anchor = old.call(trail.head)
     old.kill()  # the last commits are still in the write-ahead log
 
+    without_key = new.manage("move_to_postgres", check=False, env=dict.fromkeys(key, ""))
+    assert "REVIEWHUB_ENCRYPTION_KEY is not set" in without_key.stderr
     assert "The trail is intact" in new.manage("move_to_postgres").stdout
     assert "has moved to PostgreSQL" in old.manage("runner", check=False).stderr
     api = new.start().api(ann.token)
