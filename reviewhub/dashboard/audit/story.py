@@ -25,7 +25,7 @@ MOST_EVENTS = 500
 # Keys of a detail that the sentence, the card or the summary already shows.
 _SHOWN_ELSEWHERE = {
     *("kind", "source", "risk", "decision", "stop", "waited"),
-    *("request", "agent_version", "attempt", "ran", "self_approved", "kept"),
+    *("request", "agent_version", "attempt", "ran", "channel", "self_approved", "kept"),
 }
 # Without `supersedes`: the story shows the earlier request, whose own page may be gone.
 _CARD_FIELDS = {field.name for field in ApprovalRequest._meta.fields if not field.is_relation} - {

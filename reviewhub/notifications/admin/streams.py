@@ -4,6 +4,7 @@ from typing import Any
 
 from django import forms
 from django.contrib import admin
+from django.contrib.admin.widgets import AdminTextInputWidget
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
@@ -17,9 +18,12 @@ from reviewhub.refusals import Invalid
 class StreamForm(forms.ModelForm):
     """Its fields are not the model's, so a credential is never sent back to the browser."""
 
-    address = forms.CharField(label="URL", max_length=2048, help_text="Where to post.")
+    address = forms.CharField(
+        label="URL", max_length=2048, widget=AdminTextInputWidget, help_text="Where to post."
+    )
     header = forms.CharField(
         label="Authorization header",
+        widget=AdminTextInputWidget({"autocomplete": "off"}),
         required=False,
         help_text="If the receiver needs one, such as Bearer abc123.",
     )
