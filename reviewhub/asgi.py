@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 from django.core.asgi import get_asgi_application
+from django.db import connections
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "reviewhub.settings")
 django = get_asgi_application()  # sets Django up, which the imports below need
@@ -29,6 +30,7 @@ try:
     # Some servers import this on their event loop's thread, where Django refuses to run a query.
     with ThreadPoolExecutor(1) as helper:
         helper.submit(apply_key_at_start).result()
+        helper.submit(connections.close_all)
 except EncryptionError as error:
     sys.exit(f"ReviewHub cannot start: {error}")
 

@@ -58,7 +58,7 @@ def apply_key_at_start(**_: Any) -> None:
         db.connect_promptly()
     if connection.connection is not None:
         apply_key()
-        connection.close()
+        db.release()
 
 
 def before_migrating(plan: Any = (), **_: Any) -> None:

@@ -55,7 +55,7 @@ class Encrypted(_Field):
         return super().get_lookup(lookup_name)
 
 
-class _IsBlank(Exact):  # type: ignore[type-arg]
+class _IsBlank(Exact):
     def get_prep_lookup(self) -> Any:
         value = super().get_prep_lookup()
         if value is not None and value not in keyring.BLANKS:
@@ -63,11 +63,11 @@ class _IsBlank(Exact):  # type: ignore[type-arg]
         return value
 
 
-class EncryptedText(Encrypted, models.TextField):  # type: ignore[type-arg]
+class EncryptedText(Encrypted, models.TextField):
     pass
 
 
-class EncryptedChars(Encrypted, models.CharField):  # type: ignore[type-arg]
+class EncryptedChars(Encrypted, models.CharField):
     """`max_length` bounds the plain value. The column has no limit, as encrypting lengthens it."""
 
     def get_internal_type(self) -> str:
@@ -79,7 +79,7 @@ class EncryptedChars(Encrypted, models.CharField):  # type: ignore[type-arg]
     cast_db_type = db_type
 
 
-class EncryptedBytes(Encrypted, models.BinaryField):  # type: ignore[type-arg]
+class EncryptedBytes(Encrypted, models.BinaryField):
     pass
 
 

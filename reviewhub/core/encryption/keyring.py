@@ -94,7 +94,7 @@ def check() -> None:
         raise EncryptionError(_NOT_CONVERTED)
 
 
-def stored_rows(database: Database = connection) -> list[StoredRow]:  # type: ignore[assignment]
+def stored_rows(database: Database = connection) -> list[StoredRow]:
     """Oldest first. Not by the ORM, since fields ask while models and tables are being made."""
     with database.cursor() as cursor:
         if TABLE not in database.introspection.table_names(cursor):

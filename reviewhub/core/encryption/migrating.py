@@ -36,4 +36,5 @@ class EncryptFields(Operation):
             if isinstance(field := old._meta.get_field(name), models.CharField):
                 editor.alter_field(old, field, new._meta.get_field(name))
 
-    database_backwards = database_forwards
+    def database_backwards(self, app_label: str, editor: Any, before: Any, after: Any) -> None:
+        self.database_forwards(app_label, editor, before, after)
