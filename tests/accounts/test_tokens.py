@@ -12,6 +12,8 @@ from reviewhub.accounts.models import Token
 from reviewhub.refusals import Forbidden
 from tests.support.people import token_for
 
+pytestmark = pytest.mark.sqlite
+
 
 def command(*arguments):
     call_command("token", *arguments, stdout=(out := StringIO()))

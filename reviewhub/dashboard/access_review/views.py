@@ -10,6 +10,7 @@ from reviewhub.core import spreadsheets
 from reviewhub.core.downloads import download
 from reviewhub.dashboard.access_review.entries import entries_for, invitations_to
 from reviewhub.dashboard.access_review.spreadsheet import as_csv
+from reviewhub.dashboard.audit.proof import proof_for
 from reviewhub.dashboard.pages import PageRequest, page
 from reviewhub.refusals import Forbidden, Invalid, NotFound
 
@@ -20,6 +21,7 @@ def review(request: PageRequest) -> HttpResponse:
     audited, teams = _teams(request)
     entries = entries_for(teams)
     context = {
+        "proof": proof_for(request.user),
         "audited": audited,
         "teams": teams,
         "chosen": request.GET.get("team", ""),

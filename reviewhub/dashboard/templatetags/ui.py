@@ -3,7 +3,7 @@
 from html import unescape
 
 from django import template
-from django.contrib.messages import Message
+from django.contrib.messages.storage.base import Message
 from django.utils.html import strip_tags
 from django.utils.safestring import SafeData
 

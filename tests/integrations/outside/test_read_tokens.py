@@ -1,3 +1,5 @@
+import pytest
+
 from reviewhub.accounts.models import Token
 from reviewhub.integrations.claude_code.hook import PATH
 
@@ -6,6 +8,7 @@ def _make_read_only(team):
     Token.objects.filter(user__memberships__team__slug=team).update(scope="read")
 
 
+@pytest.mark.sqlite
 def test_a_read_token_makes_no_call_by_any_protocol(desk):
     asked = desk.ask()
     desk.decide(asked)
