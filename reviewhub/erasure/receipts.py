@@ -17,8 +17,8 @@ _IDS = (
 )
 _COPIES = (
     "Earlier backups, exports and archives are unchanged, and restoring a backup brings everything "
-    "back. So is what was already sent: mail, Slack, webhooks, push messages, a SIEM, a model's "
-    "provider, and logs outside the data folder."
+    "back. What was already sent stays where it went: mail, Slack, webhooks, push messages, a "
+    "SIEM, a model's provider, and logs outside the data folder."
 )
 _POSTGRESQL = (
     "PostgreSQL keeps deleted bytes in its files until it reuses the space, and in its write-ahead "

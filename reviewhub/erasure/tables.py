@@ -125,9 +125,9 @@ TABLES = (
     _kept("langgraph.ResumeValues", "team", "Resume values", _EDIT),
     _kept("threads.Definition", "", "Agent's prompt", "Erase or prune the threads that use it."),
     _kept("runner.Runner", "", "Runner", "It comes from an agent's file."),
-    _kept("accounts.User", "memberships__team", "Account", "Only its username cannot change."),
-    _kept("accounts.Team", "pk", "Team", "Only its slug cannot change."),
-    _kept("accounts.Group", "team", "Group", _EDIT),
+    _kept("accounts.User", "memberships__team", "Account", f"{_EDIT} Usernames are fixed."),
+    _kept("accounts.Team", "pk", "Team", f"{_EDIT} Slugs are fixed."),
+    _kept("accounts.Group", "team", "Group", "Delete it in the admin site."),
     _kept("account.EmailAddress", _MEMBER, "Address from sign-on", "It belongs to an account."),
     _kept("socialaccount.SocialAccount", "", "Sign-on identity", _THEIR_OWN),
     _kept(

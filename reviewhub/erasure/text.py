@@ -84,7 +84,8 @@ def _check_length(typed: str, folded: str) -> None:
 
 
 def _pattern(folded: str) -> re.Pattern[str]:
-    return re.compile(r"\s+".join(map(re.escape, folded.split())))
+    # An address in an access log has a plus for each space.
+    return re.compile(r"[\s+]+".join(map(re.escape, folded.split())))
 
 
 def _spellings(stored: str) -> Iterator[str]:

@@ -28,7 +28,8 @@ _HANG_UP_SECONDS = 1  # a runner looks four times a second for streams that nobo
 def find(order: Order, owners: Owners, plan: Plan, progress: Progress) -> None:
     _find_endings(owners, plan, progress)
     if not order.text:
-        _find_store_items(owners, plan)
+        items = StoreItem.objects.filter(written_by__in=owners.threads())
+        plan.add("Items in hosted graphs' store", dict(items.values_list("pk", "team__slug")))
     _find_files(order, owners, plan)
     busy = owners.threads().filter(
         status=Status.RUNNING, calls__kind="tool", calls__status="running"
@@ -54,15 +55,6 @@ def _find_endings(owners: Owners, plan: Plan, progress: Progress) -> None:
         if (team, json.loads(body)["data"]["thread"]) in owners.began_after
     }
     plan.add("Deliveries", found, lambda keys: Delivery.objects.filter(pk__in=keys).delete())
-
-
-def _find_store_items(owners: Owners, plan: Plan) -> None:
-    items = StoreItem.objects.filter(written_by__in=owners.threads())
-    plan.add(
-        "Items in hosted graphs' store",
-        dict(items.values_list("pk", "team__slug")),
-        lambda keys: StoreItem.objects.filter(pk__in=keys).delete(),
-    )
 
 
 def _find_files(order: Order, owners: Owners, plan: Plan) -> None:
@@ -107,6 +99,8 @@ def _delete_families(order: Order, families: set[str]) -> bool:
         threads = list(rows.select_for_update(no_key=True, of=["self"]))
     was_running = any(thread.status == Status.RUNNING for thread in threads)
     warn_of_erasure(threads)
+    if not order.text:  # under the locks, or a running graph could write one again
+        StoreItem.objects.filter(written_by__in=threads).delete()
     for thread in threads:
         if thread.active:
             end_thread(order.actor, thread, Status.CANCELLED, "")

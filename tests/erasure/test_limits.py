@@ -4,7 +4,7 @@ import html
 import json
 from dataclasses import replace
 from datetime import timedelta
-from urllib.parse import quote
+from urllib.parse import quote_plus
 
 import pytest
 from django.contrib.admin.models import LogEntry
@@ -51,7 +51,7 @@ def ids():
 def test_a_text_is_found_and_hidden_however_it_is_spelt(typed):
     text, escaped = Text(typed), json.dumps(typed)[1:-1]
     for spelling in [
-        *(typed.upper(), escaped, json.dumps(escaped)[1:-1], quote(typed), html.escape(typed)),
+        *(typed.upper(), escaped, json.dumps(escaped)[1:-1], quote_plus(typed), html.escape(typed)),
         *(typed.replace(" ", "\r\n  "), escaped.replace(" ", "\\n")),
         typed.replace("ë", "e\u0308").replace("Z", "\uff3a"),
     ]:
