@@ -229,6 +229,9 @@ class ThreadStore:
             call.thread = self.thread.id
 
     def save_late(self, call: Call, attempt: int, outcome: dict[str, Any]) -> None:
+        with self.guard():
+            if not Thread.objects.filter(pk=self.row.pk).exists():  # it was erased or pruned
+                return
         with self.guard(), trail.action(), self.files.saving():
             outcome = codec.clean(outcome)  # which keeps its files
             noted = self.query(
