@@ -35,6 +35,7 @@ Data
   export_thread     print one thread as JSON
   prune             delete old threads
   erase             erase a thread or a text from everywhere
+  encrypt           encrypt what is stored, or change the key
   backup            write the whole hub to a file
   restore           fill an empty hub from that file
   move_to_postgres  copy a SQLite hub into PostgreSQL

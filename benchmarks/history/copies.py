@@ -77,6 +77,8 @@ def copy_rows(url, copies):
 
 
 def _copied(table, column):
+    if column == _TABLES[table][0]:  # threads' ids have no gaps, as in a real hub
+        return f"{STRIDE} + shift / {STRIDE}"
     if column in _TABLES[table]:
         return f'o."{column}" + shift'
     tagged = f"overlay(o.{column}::text PLACING tag FROM 1)"

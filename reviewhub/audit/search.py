@@ -5,7 +5,6 @@ from typing import Any
 
 from django.db.models import QuerySet
 
-from reviewhub.audit import trail
 from reviewhub.audit.models import AuditEvent
 from reviewhub.audit.sentences import Sentence
 from reviewhub.core.folding import fold
@@ -44,7 +43,7 @@ def _texts_between(first: int, last: int) -> Iterator[str]:
     return map(_text_of, events.defer("salt", "digest", "hash"))
 
 
-INDEX = SearchIndex("audit_search", _texts_between, lambda: trail.head().seq)
+INDEX = SearchIndex("audit_search", AuditEvent, _texts_between)
 
 
 def is_blank(search: str) -> bool:

@@ -13,11 +13,12 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from hashlib import blake2s
+from itertools import count
 from typing import Any
 
 from django.db import connection, transaction
 from django.db.backends.base.base import BaseDatabaseWrapper
-from django.db.models import Q
+from django.db.models import Model, Q
 
 BLOCK = 32
 # A block of prose has most runs of three letters, so it takes longer ones to tell a name apart.
@@ -61,8 +62,8 @@ def _ids_in(block: int) -> tuple[int, int]:
 @dataclass(frozen=True)
 class SearchIndex:
     name: str
+    model: type[Model]
     texts_between: Callable[[int, int], Iterable[str]]  # folded, of the rows with these ids
-    newest_id: Callable[[], int]
     key: Callable[[], bytes] = bytes  # for the hashes, where they must not confirm a guess
 
     def candidates(self, texts: Iterable[str]) -> list[int]:
@@ -70,7 +71,7 @@ class SearchIndex:
         runs = sorted({run for text in texts for run in _runs_sought(text)}, key=len)
         hashes = _hashed(runs[-_MOST_RUNS_SOUGHT:], self.key())
         # Read before the index, so that a block which is indexed meanwhile is in one or the other.
-        unread = range(self._first_unread(), self.newest_id() // BLOCK + 1)
+        unread = range(self._first_unread(), self._newest_block() + 1)
         stale = _column(f"SELECT DISTINCT block FROM {self.name}_stale")
         if connection.vendor == "sqlite":
             found = _column(f"SELECT rowid FROM {self.name}(%s)", [hashes])
@@ -87,16 +88,24 @@ class SearchIndex:
         _execute(f"INSERT INTO {self.name}_stale (block) VALUES (%s)", [row_id // BLOCK])
 
     def catch_up(self, blocks: int | None = 100) -> int:
-        """Index up to so many blocks, or all. Returns how many are still to go.
+        """Index what has changed, and up to so many new blocks, or all.
 
-        The newest block is left until it is full.
+        The newest block is left until it is full. Returns about how many are still to go.
         """
-        first = self._first_unread()
-        stale = _column(f"SELECT DISTINCT block FROM {self.name}_stale WHERE block < %s", [first])
-        waiting = [*stale, *range(first, self.newest_id() // BLOCK)]
-        for block in waiting[:blocks]:
+        first, newest = self._first_unread(), self._newest_block()
+        for block in _column(
+            f"SELECT DISTINCT block FROM {self.name}_stale WHERE block < %s", [first]
+        ):
             self._index(block)
-        return len(waiting) - len(waiting[:blocks])
+        ids = self.model._default_manager.order_by("pk").values_list("pk", flat=True)
+        for _ in count() if blocks is None else range(blocks):
+            # Pruning leaves blocks with no rows, which are passed over.
+            next_id = ids.filter(pk__gte=first * BLOCK).first()
+            if next_id is None or next_id // BLOCK >= newest:
+                return 0
+            self._index(next_id // BLOCK, first_unread=first)
+            first = self._first_unread()
+        return max(0, newest - first)
 
     def drop_old_entries(self) -> None:
         """FTS5 keeps what a block used to hold until it merges its segments."""
@@ -109,11 +118,16 @@ class SearchIndex:
             _execute(f"DELETE FROM {self.name}")
             _execute(f"DELETE FROM {self.name}_stale")
 
+    def _newest_block(self) -> int:
+        ids = self.model._default_manager.order_by("-pk").values_list("pk", flat=True)
+        return int(ids.first() or 0) // BLOCK
+
     def _first_unread(self) -> int:
         last = _column(f"SELECT rowid FROM {self.name} ORDER BY rowid DESC LIMIT 1")
         return last[0] + 1 if last else 0
 
-    def _index(self, block: int) -> None:
+    def _index(self, block: int, first_unread: int | None = None) -> None:
+        """`first_unread` is for a new block: it is added only if the index still ends there."""
         marks = _column(f"SELECT id FROM {self.name}_stale WHERE block = %s", [block])
         lines = {line for text in self.texts_between(*_ids_in(block)) for line in text.split("\n")}
         hashes = _hashed(_runs_in(lines), self.key())
@@ -122,13 +136,12 @@ class SearchIndex:
             if connection.vendor == "postgresql":
                 _execute(f"LOCK {self.name} IN SHARE ROW EXCLUSIVE MODE")
             stale = f"{self.name}_stale WHERE id = %s"
-            if not all(_column(f"DELETE FROM {stale} RETURNING id", [mark]) for mark in marks):
-                transaction.set_rollback(True)
-                return
-            first_unread = self._first_unread()
-            if block == first_unread or (marks and block < first_unread):
+            taken = all(_column(f"DELETE FROM {stale} RETURNING id", [mark]) for mark in marks)
+            if taken and (marks if first_unread is None else first_unread == self._first_unread()):
                 _execute(f"DELETE FROM {self.name} WHERE rowid = %s", [block])
                 _execute(f"INSERT INTO {self.name} (rowid, runs) VALUES (%s, %s)", [block, hashes])
+            else:
+                transaction.set_rollback(True)
 
 
 def _runs_in(lines: Iterable[str]) -> set[str]:

@@ -41,10 +41,11 @@ class _Cache:
             return self._catalog
 
     def with_names(self, find: Callable[[], Offered]) -> tuple[Offered, set[str]]:
-        # The lock keeps the folder from being read again in between, which would lose the names.
+        # Only the reading that gave the agent knows its names. With the lock held, that is the one
+        # from before the search, or else one that the search itself has just made.
         with self._lock:
-            agent = find()
-            return agent, self._catalog.names_of(agent)
+            before, agent = self.get(fresh=False), find()
+            return agent, before.names_of(agent) or self.get(fresh=False).names_of(agent)
 
     def _read(self, folder: Path) -> None:
         files = AgentFiles(folder, self._files)

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 from django.conf import settings
 from django.db import connection, models
-from django.db.models import Exists, Max, OuterRef, Q
+from django.db.models import Exists, OuterRef, Q
 from django.utils import timezone
 
 from reviewhub.accounts.models import Team
@@ -245,8 +245,8 @@ def _search_texts(first: int, last: int) -> Iterator[str]:
 
 SEARCH_INDEX = SearchIndex(
     "threads_search",
+    Thread,
     _search_texts,
-    lambda: Thread.objects.aggregate(id=Max("pk"))["id"] or 0,
     # An input may hold a secret that no tool has taken yet.
     key=lambda: keyring.encrypt(b"the index of threads", repeatable=True),
 )

@@ -75,6 +75,5 @@ class Inline:
 def inline(db, monkeypatch):
     hub = Inline()
     monkeypatch.setattr(catalog._cache, "get", lambda fresh: hub.catalog)
-    monkeypatch.setattr(catalog._cache, "_catalog", hub.catalog)
     monkeypatch.setattr(clients, "claude", lambda: hub.model)
     return hub

@@ -178,6 +178,7 @@ def arguments(w, root, rf):
         "follow_provider": lambda: after(
             (one := identity(user=owner)).save(), identity=one, claims=Claims({"given_name": "Ann"})
         ),
+        "erase": lambda: {"thread": w.failed.public_id},
         "retry_delivery": lambda: {"delivery": delivery()},
         "bar_network": lambda: {"row": AllowedNetwork.objects.create(network="10.2.0.0/16")},
         "start_thread": lambda: {"agent": "ops", "input": "hi"},

@@ -42,7 +42,13 @@ def recheck(after: int, last: int) -> None:
     stored = CallRecord.objects.filter(seq__gt=after, seq__lte=last).in_bulk()
     wrong = [row for seq, row in right.items() if _values(row) != _values(stored.get(seq))]
     invented = stored.keys() - right.keys()
-    if (wrong or invented) and _save(position, position, wrong, invented):
+    # A row may also differ because a detail has just been erased, and then it will soon catch up.
+    if (
+        not (wrong or invented)
+        or AuditEvent.objects.filter(seq__gt=position, action=chain.ERASURE).exists()
+    ):
+        return
+    if _save(position, position, wrong, invented):
         log.warning("%s rows of calls were rewritten from the trail.", len(wrong) + len(invented))
 
 
