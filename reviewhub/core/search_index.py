@@ -117,6 +117,7 @@ class SearchIndex:
         with transaction.atomic():
             _execute(f"DELETE FROM {self.name}")
             _execute(f"DELETE FROM {self.name}_stale")
+            self.drop_old_entries()
 
     def _newest_block(self) -> int:
         ids = self.model._default_manager.order_by("-pk").values_list("pk", flat=True)
