@@ -1,15 +1,33 @@
-"""Keeps other sites' pages from opening a websocket with a reviewer's cookie."""
+"""For what answers ahead of Django: reading a request, and keeping other sites' pages out."""
 
 from collections.abc import Awaitable, Callable
+from io import BytesIO
 from typing import Any
 
 from django.conf import settings
+from django.core.handlers.asgi import ASGIRequest
 from django.http.request import split_domain_port, validate_host
 
 AsgiScope = dict[str, Any]
 Receive = Callable[[], Awaitable[dict[str, Any]]]
 Send = Callable[[dict[str, Any]], Awaitable[None]]
 Application = Callable[[AsgiScope, Receive, Send], Awaitable[None]]
+
+
+async def read_body(receive: Receive) -> bytes:
+    """daphne already has all of it, and has limited its size."""
+    body, more = bytearray(), True
+    while more:
+        message = await receive()
+        body += message.get("body", b"")
+        more = message.get("more_body", False)
+    return bytes(body)
+
+
+def request_of(asgi_scope: AsgiScope, body: bytes = b"") -> ASGIRequest:
+    """Without its Content-Type, on some values of which Django raises."""
+    headers = [pair for pair in asgi_scope["headers"] if pair[0] != b"content-type"]
+    return ASGIRequest({**asgi_scope, "headers": headers}, BytesIO(body))
 
 
 async def refuse(asgi_scope: AsgiScope, receive: Receive, send: Send) -> None:

@@ -7,16 +7,14 @@ is sent, so those that wait for a person are answered ahead of Django, on the ev
 import asyncio
 from collections.abc import Awaitable, Callable
 from functools import partial
-from io import BytesIO
 from typing import Any
 from urllib.parse import parse_qs
 
-from django.core.handlers.asgi import ASGIRequest
 from django.http import HttpRequest, HttpResponse
 from django.urls import ResolverMatch, resolve
 from django.utils.deprecation import MiddlewareMixin
 
-from reviewhub.core.sockets import AsgiScope, Receive, Send
+from reviewhub.core.sockets import AsgiScope, Receive, Send, read_body, request_of
 from reviewhub.integrations import urls
 from reviewhub.integrations.aap import views as aap
 from reviewhub.integrations.claude_code import hook
@@ -40,14 +38,7 @@ async def serve_long_polls(
     """Answer a request that may wait for a decision, and hand any other to Django's handler."""
     if (view := _waiting_view(asgi_scope)) is None:
         return await django(asgi_scope, receive, send)
-    body, more = bytearray(), True
-    while more:  # daphne already has the whole body, and has limited its size
-        message = await receive()
-        body += message.get("body", b"")
-        more = message.get("more_body", False)
-    # Django raises on some values of Content-Type, which these views never read.
-    headers = [pair for pair in asgi_scope["headers"] if pair[0] != b"content-type"]
-    request = ASGIRequest({**asgi_scope, "headers": headers}, BytesIO(body))
+    request = request_of(asgi_scope, await read_body(receive))
     hung_up = asyncio.ensure_future(receive())  # the only message left is http.disconnect
     try:
         await django.send_response(await view(request, hung_up), send)

@@ -22,9 +22,6 @@ class Engine(Protocol):
     def takes_text(self, agent: Offered) -> bool:
         """Whether its input is text, as an agent's is, rather than an object."""
 
-    def input_fields(self, agent: Offered) -> dict[str, Any]:
-        """The keys that an object input may have, with their types."""
-
     def takes_secrets(self, agent: Offered, context: dict[str, Any]) -> bool:
         """Whether a tool that it could call has a secret parameter."""
 
@@ -59,9 +56,6 @@ class Engine(Protocol):
 class Native:
     def takes_text(self, agent: Offered) -> bool:
         return isinstance(agent.target, Agent)
-
-    def input_fields(self, agent: Offered) -> dict[str, Any]:
-        return dict(agent.target._schema.types)
 
     def takes_secrets(self, agent: Offered, context: dict[str, Any]) -> bool:
         # Remembered, since it follows all of the agent's code and every start asks.

@@ -1,5 +1,6 @@
 """Chooses the database before Django reads its settings, and the tests that belong on it."""
 
+import gc
 import os
 import tempfile
 from contextlib import ExitStack
@@ -13,6 +14,7 @@ MARKERS = {
     "sqlite": "runs on SQLite only",
 }
 DATABASE_FIXTURES = {"db", "desk", "transactional_db", "make_hub", "make_module_hub"}
+GC_THRESHOLD = 50_000
 SLOW_FIXTURES = {"browser", "make_hub", "make_module_hub"}
 
 
@@ -43,6 +45,9 @@ def pytest_load_initial_conftests(early_config):
         if name.startswith(("REVIEWHUB_", "ANTHROPIC_")) or name == "DATABASE_URL":
             del os.environ[name]
     os.environ["PYTHON_DOTENV_DISABLED"] = "1"
+    # Looking for garbage as often as Python does takes a fifth of the time that imports take.
+    os.environ["TEST_GC_THRESHOLD"] = str(GC_THRESHOLD)
+    gc.set_threshold(GC_THRESHOLD)
     home = tempfile.TemporaryDirectory(prefix="reviewhub-tests-", ignore_cleanup_errors=True)
     os.environ["REVIEWHUB_HOME"] = stack.enter_context(home)
     if early_config.known_args_namespace.database == "postgres":

@@ -23,7 +23,7 @@ from reviewhub.accounts.models import User
 from reviewhub.api.live.watcher import in_worker, watcher
 from reviewhub.api.mcp import replies
 from reviewhub.cli import VERSION
-from reviewhub.core.sockets import AsgiScope, Receive, Send
+from reviewhub.core.sockets import AsgiScope, Receive, Send, read_body
 from reviewhub.integrations.outside import access
 from reviewhub.integrations.toolboxes import calls
 from reviewhub.integrations.toolboxes.models import ToolboxRequest
@@ -50,7 +50,7 @@ class Exchange:
             await in_worker(calls.end_session, self.client)
             await send({"type": "http.response.start", "status": 204, "headers": []})
             return await send({"type": "http.response.body"})
-        body = await _body_of(receive)
+        body = await read_body(receive)
         match _parsed(body):
             case {"method": "initialize"}:
                 send = _naming_a_session(send)
@@ -157,15 +157,6 @@ class Exchange:
         """Outside a session, two clients with one token would use the same ids."""
         session = self.http.headers.get(_SESSION)
         return [session, request_id] if session else None
-
-
-async def _body_of(receive: Receive) -> bytes:
-    body, more = bytearray(), True
-    while more:
-        message = await receive()
-        body += message.get("body", b"")
-        more = message.get("more_body", False)
-    return bytes(body)
 
 
 def _parsed(body: bytes) -> Any:

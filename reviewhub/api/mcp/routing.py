@@ -2,7 +2,6 @@
 
 import json
 from importlib.util import find_spec
-from io import BytesIO
 from math import inf
 
 from django.core.handlers.asgi import ASGIRequest
@@ -10,7 +9,7 @@ from django.db import InterfaceError, OperationalError
 
 from reviewhub.accounts.models import User
 from reviewhub.api.live.watcher import in_worker
-from reviewhub.core.sockets import Application, AsgiScope, Receive, Send, is_ours
+from reviewhub.core.sockets import Application, AsgiScope, Receive, Send, is_ours, request_of
 from reviewhub.integrations.outside import access
 from reviewhub.refusals import Forbidden, Invalid, NotFound, Refusal
 from reviewhub.runner.catalog import toolbox_named
@@ -28,9 +27,7 @@ class Toolboxes:
         path = scope["path"].removeprefix(scope.get("root_path", ""))
         if not f"{path}/".startswith(PREFIX):
             return await self.others(scope, receive, send)
-        # Django raises on some values of Content-Type, which only the MCP package reads.
-        headers = [pair for pair in scope["headers"] if pair[0] != b"content-type"]
-        request = ASGIRequest({**scope, "headers": headers}, BytesIO())
+        request = request_of(scope)
         try:
             program, toolbox = await in_worker(_admit, request, path[len(PREFIX) :].rstrip("/"))
             seconds = _seconds_to_wait(request)

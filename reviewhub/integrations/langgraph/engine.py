@@ -25,10 +25,6 @@ class LangGraph:
         sample = factories.sample_of(agent.target)
         return sample is not None and graphs.takes_text(sample)
 
-    def input_fields(self, agent: Offered) -> dict[str, Any]:
-        sample = factories.sample_of(agent.target)
-        return graphs.schema_of(sample, input_only=True).types if sample else {}
-
     def takes_secrets(self, agent: Offered, context: dict[str, Any]) -> bool:
         return secret_parameters.any_in(agent, factories.graph_for(agent.target, context))
 
