@@ -1,4 +1,4 @@
-"""Dry runs of erasure on a hub with 100,000 threads and 1,000,000 events"""
+"""Dry runs of erasure on a hub with 100,000 threads"""
 
 import time
 
