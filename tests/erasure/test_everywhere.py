@@ -65,7 +65,7 @@ def plant_outside_threads(home, team, root, program):
     AccessFailureLog.objects.create(username=NAME)
     AccessLog.objects.create(user_agent=NAME)
     graph = chain(("a", lambda state: None), checkpointer=DjangoSaver())
-    graph.invoke({"topic": NAME, "log": []}, {"configurable": {"thread_id": "own", "for": NAME}})
+    graph.update_state({"configurable": {"thread_id": "own", "for": NAME}}, {"topic": NAME}, "a")
     (session := SessionStore())["draft"] = NAME
     session.save()
     EmailMessage(
