@@ -11,8 +11,6 @@ from reviewhub.api.approvals import ActorOut
 from reviewhub.api.common import Caller, Listing, Lookup, Paging, answers
 from reviewhub.audit import integrity, query
 from reviewhub.audit.models import AuditEvent
-from reviewhub.refusals import Invalid
-from reviewhub.runtime.basics.names import suggest
 
 router = Router(tags=["audit"])
 
@@ -39,6 +37,7 @@ class EventOut(BaseModel):
     call: str | None
     agent: str | None
     tool: str | None
+    hash: str
 
 
 class IntegrityOut(BaseModel):
@@ -79,16 +78,6 @@ class EventFilters(TrailFilters):
     search: Lookup = ""
 
 
-def refuse_unknown_filters(request: Caller, filters: TrailFilters) -> None:
-    """A filter that was passed over would make a wider list look like the one asked for."""
-    known = type(filters).model_fields
-    for name, values in request.GET.lists():
-        if name not in known:
-            raise Invalid(f"There is no filter called {name[:40]!r}. {suggest(name[:40], known)}")
-        if len(set(values)) > 1:
-            raise Invalid(f"The filter {name} is given twice.")
-
-
 def show_event(event: AuditEvent) -> dict[str, Any]:
     names = ("thread", "team", "subject", "call", "agent", "tool")
     return {
@@ -96,6 +85,7 @@ def show_event(event: AuditEvent) -> dict[str, Any]:
         "at": event.at,
         "actor": vars(event.actor),
         "action": event.action,
+        "hash": bytes(event.hash).hex(),
         "detail": None if event.erased else event.data,
         **{name: getattr(event, name) or None for name in names},
     }
@@ -104,7 +94,7 @@ def show_event(event: AuditEvent) -> dict[str, Any]:
 @router.get("/audit", response=answers(Listing[EventOut]))
 def list_events(request: Caller, filters: Query[EventFilters]) -> Any:
     teams = auditing.audited_teams(request.auth)
-    refuse_unknown_filters(request, filters)
+    query.check_filter_names(request.GET, EventFilters.model_fields)
     events, cursor = query.find(query.Filters(**filters.chosen), teams, **filters.paging)
     return {"items": [show_event(e) for e in events], "next": str(cursor) if cursor else None}
 

@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 
 from reviewhub.accounts.auditing import audited_teams
 from reviewhub.api.approvals import ActorOut
-from reviewhub.api.audit import TrailFilters, refuse_unknown_filters
+from reviewhub.api.audit import TrailFilters
 from reviewhub.api.common import Caller, Listing, Lookup, answers
 from reviewhub.audit import query
 from reviewhub.audit.calls import listing, table
@@ -35,6 +35,9 @@ class CallOut(BaseModel):
     outcome: Literal[
         "waiting", "denied", "expired", "cancelled", "allowed", "returned", "failed", "unknown"
     ]
+    reused: bool = Field(
+        description="It returned an earlier call's or a hook's result, and did not run."
+    )
 
 
 class CallListing(Listing[CallOut]):
@@ -49,13 +52,13 @@ class CallFilters(TrailFilters):
     decider: Lookup = ""
     author_kind: Lookup = ""
     channel: Lookup = ""
-    rule: Lookup = Field("", description="Part of its name.")
+    rule: Lookup = Field("", description="Its name.")
     self_approved: bool | None = None
 
 
 def _show(row: CallRecord) -> dict[str, Any]:
     optional = ("thread", "tool", "risk", "requester", "on_behalf_of", "channel", "rule")
-    always = ("at", "team", "agent", "deciders", "self_approved", "outcome")
+    always = ("at", "team", "agent", "deciders", "self_approved", "outcome", "reused")
     return {
         "id": row.call,
         "author": row.author and vars(row.author),
@@ -67,7 +70,7 @@ def _show(row: CallRecord) -> dict[str, Any]:
 @router.get("/calls", response=answers(CallListing))
 def list_calls(request: Caller, filters: Query[CallFilters]) -> Any:
     teams = audited_teams(request.auth)
-    refuse_unknown_filters(request, filters)
+    query.check_filter_names(request.GET, CallFilters.model_fields)
     matching = listing.select(listing.CallFilters(**filters.chosen), teams)
     behind = table.catch_up()
     rows, cursor = query.page(matching, **filters.paging)

@@ -2,8 +2,7 @@
 
 from collections.abc import Callable
 
-from reviewhub.audit import chain, integrity, search, trail
-from reviewhub.audit.calls.summary import facts_to_keep
+from reviewhub.audit import chain, integrity, kept_facts, search, trail
 from reviewhub.audit.models import AuditEvent
 from reviewhub.refusals import Conflict, Invalid, NotFound
 from reviewhub.runtime.basics.actors import Actor
@@ -24,7 +23,7 @@ def erase_detail(actor: Actor, seq: int, reason: str, hide: Callable[[str], str]
     if not AuditEvent.objects.filter(seq=seq, detail__isnull=False).update(detail=None, salt=None):
         raise Conflict(f"The detail of event {seq} is already erased.")
     search.INDEX.mark_stale(seq)
-    kept = facts_to_keep(event)
+    kept = kept_facts.to_keep(event)
     trail.record(
         actor,
         chain.ERASURE,

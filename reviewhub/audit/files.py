@@ -12,7 +12,7 @@ from typing import Any
 
 from reviewhub.audit import anchoring, signing
 from reviewhub.audit.chain import Entry, Header, Link
-from reviewhub.audit.export import COLUMNS, SEAL
+from reviewhub.audit.export_formats import COLUMNS, SEAL
 from reviewhub.audit.verify import is_unchanged
 from reviewhub.core.spreadsheets import without_inner_guards
 from reviewhub.refusals import Invalid

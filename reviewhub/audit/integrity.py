@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from datetime import timedelta
 
-from django.db import IntegrityError, transaction
+from django.db import IntegrityError, connection, transaction
 from django.utils import timezone
 
 from reviewhub.audit import chain, stored, trail
@@ -35,39 +35,48 @@ def state() -> Integrity:
 
 def fresh_state() -> Integrity:
     """For a page. If no runner has checked lately, this process takes a step."""
-    now = state()
-    if now.checked_at is None or timezone.now() - now.checked_at > _TOO_OLD:
+    progress = state()
+    if progress.checked_at is None or timezone.now() - progress.checked_at > _TOO_OLD:
         step()
         return state()
-    return now
+    return progress
+
+
+def remembered_links() -> list[Link]:
+    """What the hub has seen and signed of its chain. A hub that is not yet upgraded has none."""
+    if Integrity._meta.db_table not in connection.introspection.table_names():
+        return []
+    seen = Integrity.objects.values_list("newest_seq", "newest_hash")
+    signed = SignedHead.objects.values_list("seq", "hash")
+    return [Link(seq, bytes(hash)) for seq, hash in (*seen, *signed)]
 
 
 def restart() -> None:
     """Begin a pass at the first event, at full speed."""
-    now = state()
-    if not now.hurried:  # or a second click would throw away the first one's work
-        now.hurried, (now.pass_seq, now.pass_hash) = True, chain.START
-        if not _save(now):
+    progress = state()
+    if not progress.hurried:  # or a second click would throw away the first one's work
+        progress.hurried, (progress.pass_seq, progress.pass_hash) = True, chain.START
+        if not _save(progress):
             restart()
 
 
 def step() -> bool:
     """Verify some new events and some old ones. True if the next step should follow at once."""
-    now, head = state(), trail.head()
-    known_break = now.broken_at
+    progress, head = state(), trail.head()
+    known_break = progress.broken_at
     try:
-        if not now.hurried and now.broken_at is None:
-            newest = Link(now.newest_seq, bytes(now.newest_hash))
-            now.newest_seq, now.newest_hash = _verify(now, newest, STEP, head)
-        _go_on_with_pass(now, head)
+        if not progress.hurried and progress.broken_at is None:
+            newest = Link(progress.newest_seq, bytes(progress.newest_hash))
+            progress.newest_seq, progress.newest_hash = _verify(progress, newest, STEP, head)
+        _go_on_with_pass(progress, head)
         error = None
     except Broken as broken:
         error = broken
-        now.broken_at, now.problem, now.hurried = broken.seq, str(broken), False
-        now.pass_seq, now.pass_hash = chain.START
-    if _save(now) and error and (known_break is None or error.seq < known_break):
+        progress.broken_at, progress.problem, progress.hurried = broken.seq, str(broken), False
+        progress.pass_seq, progress.pass_hash = chain.START
+    if _save(progress) and error and (known_break is None or error.seq < known_break):
         _raise_alarm(error)
-    return now.hurried or (now.broken_at is None and now.newest_seq < head.seq)
+    return progress.hurried or (progress.broken_at is None and progress.newest_seq < head.seq)
 
 
 def check_events(numbers: Iterable[int]) -> Broken | None:
@@ -75,32 +84,41 @@ def check_events(numbers: Iterable[int]) -> Broken | None:
     try:
         stored.verify_events(numbers)
     except Broken as broken:
-        now = state()
-        if now.broken_at is None or broken.seq < now.broken_at:
-            now.broken_at, now.problem = broken.seq, str(broken)
-            now.pass_seq, now.pass_hash = chain.START
-            if _save(now):
+        progress = state()
+        if progress.broken_at is None or broken.seq < progress.broken_at:
+            progress.broken_at, progress.problem = broken.seq, str(broken)
+            progress.pass_seq, progress.pass_hash = chain.START
+            if _save(progress):
                 _raise_alarm(broken)
         return broken
     return None
 
 
-def _go_on_with_pass(now: Integrity, head: Link) -> None:
-    start = Link(now.pass_seq, bytes(now.pass_hash))
-    reached = _verify(now, start, STEP if now.hurried else SLOW_STEP, head)
-    table.recheck(start.seq, reached.seq)
-    now.pass_seq, now.pass_hash = reached
-    if reached.seq > now.newest_seq:
-        now.newest_seq, now.newest_hash = reached
+def _go_on_with_pass(progress: Integrity, head: Link) -> None:
+    start = Link(progress.pass_seq, bytes(progress.pass_hash))
+    reached = _verify(progress, start, STEP if progress.hurried else SLOW_STEP, head)
+    # Rows that were made before a break may be truer than the events are.
+    if progress.broken_at is None and (mended := table.recheck(start.seq, reached.seq)):
+        log.error("%s rows of calls did not match the trail, and were put right.", mended)
+        with trail.action():
+            trail.record(_VERIFIER, Action.AUDIT_CALLS_MENDED, detail={"rows": mended})
+    progress.pass_seq, progress.pass_hash = reached
+    if reached.seq > progress.newest_seq:
+        progress.newest_seq, progress.newest_hash = reached
     if reached.seq >= head.seq:
-        now.pass_seq, now.pass_hash = chain.START
-        now.passed_at, now.hurried, now.broken_at, now.problem = timezone.now(), False, None, ""
+        progress.pass_seq, progress.pass_hash = chain.START
+        progress.passed_at, progress.hurried, progress.broken_at, progress.problem = (
+            timezone.now(),
+            False,
+            None,
+            "",
+        )
 
 
-def _verify(now: Integrity, after: Link, count: int, head: Link) -> Link:
+def _verify(progress: Integrity, after: Link, count: int, head: Link) -> Link:
     """Even a chain that was computed anew fails here, since it misses what was seen before."""
     last = min(after.seq + count, head.seq)
-    anchors = [Link(now.newest_seq, bytes(now.newest_hash))]
+    anchors = [Link(progress.newest_seq, bytes(progress.newest_hash))]
     signed = SignedHead.objects.filter(seq__gt=after.seq)
     anchors += [
         each.head for each in (signed if last == head.seq else signed.filter(seq__lte=last))
@@ -108,10 +126,10 @@ def _verify(now: Integrity, after: Link, count: int, head: Link) -> Link:
     return stored.verify_stretch(after, last, head, anchors)
 
 
-def _save(now: Integrity) -> bool:
-    values = {field.name: getattr(now, field.name) for field in Integrity._meta.fields}
-    values |= {"revision": now.revision + 1, "checked_at": timezone.now()}
-    return bool(Integrity.objects.filter(pk=1, revision=now.revision).update(**values))
+def _save(progress: Integrity) -> bool:
+    values = {field.name: getattr(progress, field.name) for field in Integrity._meta.fields}
+    values |= {"revision": progress.revision + 1, "checked_at": timezone.now()}
+    return bool(Integrity.objects.filter(pk=1, revision=progress.revision).update(**values))
 
 
 def _raise_alarm(error: Broken) -> None:

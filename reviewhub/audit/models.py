@@ -159,6 +159,7 @@ class CallRecord(models.Model):
     rule = models.TextField(blank=True)
     self_approved = models.BooleanField(default=False)
     outcome = models.TextField()
+    reused = models.BooleanField(default=False, help_text="It got a result without running.")
 
     class Meta:
         db_table = "audit_call"
@@ -167,7 +168,7 @@ class CallRecord(models.Model):
             models.Index(fields=["at"], name="audit_call_at"),
             *(
                 _in_order(f"audit_call_{column}", column)
-                for column in ("team", "agent", "tool", "risk", "outcome")
+                for column in ("team", "agent", "tool", "risk", "outcome", "requester")
             ),
         )
 

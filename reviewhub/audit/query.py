@@ -9,6 +9,7 @@ from typing import Generic, NamedTuple, TypeVar, get_args
 from django.db import connection
 from django.db.models import F, Q, QuerySet, Subquery, Value
 from django.db.models.lookups import GreaterThanOrEqual, In, LessThanOrEqual
+from django.http import QueryDict
 
 from reviewhub.audit import search, verdicts
 from reviewhub.audit.models import (
@@ -23,6 +24,7 @@ from reviewhub.audit.trail import storable
 from reviewhub.refusals import Invalid
 from reviewhub.runtime.basics.actors import ActorKind
 from reviewhub.runtime.basics.audit_actions import ALLOWED, OUTCOMES
+from reviewhub.runtime.basics.names import suggest
 
 Row = TypeVar("Row", AuditEvent, CallRecord)
 
@@ -67,6 +69,15 @@ def check_choices(filters: object, **choices: Collection[str]) -> None:
     for name, known in choices.items():
         if (value := getattr(filters, name)) and value not in known:
             raise Invalid(f"{name} must be one of {', '.join(known)}, not {value!r}.")
+
+
+def check_filter_names(given: QueryDict, known: Collection[str]) -> None:
+    """A filter that was passed over would make a wider list look like the one asked for."""
+    for name, values in given.lists():
+        if name not in known:
+            raise Invalid(f"There is no filter called {name[:40]!r}. {suggest(name[:40], known)}")
+        if len(set(values)) > 1:
+            raise Invalid(f"The filter {name} is given twice.")
 
 
 def teams_within(chosen: str, teams: Collection[str] | None) -> Collection[str] | None:

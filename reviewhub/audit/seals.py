@@ -14,7 +14,7 @@ from django.db.models import Max, Min
 from django.utils import timezone
 
 from reviewhub.audit import chain, integrity, query, signing, stored
-from reviewhub.audit.chain import Entry, Link
+from reviewhub.audit.chain import Entry, Header, Link
 from reviewhub.audit.verify import Broken, Verified, check_anchor, check_event, verify
 from reviewhub.refusals import Invalid
 
@@ -41,29 +41,43 @@ def sealed(
     teams: Collection[str], since: datetime | None, until: datetime | None, head: Link
 ) -> Iterator[Entry]:
     """These teams' events up to `head`, with the seal on the last one."""
-    filters, contents = query.Filters(since=since, until=until), _Contents()
-    first, last = 1, head.seq
-    if filters.dated:
-        ends = query.select(filters, None).aggregate(first=Min("seq"), last=Max("seq"))
-        first, last = ends["first"] or 1, min(ends["last"] or 0, last)
     start, end = (chain.timestamp(at) if at else None for at in (since, until))
-    check, held = stored.Check(stored.link_at(first - 1)), None
+
+    def is_wanted(header: Header) -> bool:
+        in_time = (start is None or header.at >= start) and (end is None or header.at < end)
+        return in_time and header.team in teams
+
+    first, last = _stretch_to_verify(since, until, head)
+    check, contents = stored.Check(stored.link_at(first - 1)), _Contents()
     broken_at = integrity.state().broken_at
+    latest = None  # held back, since it takes the seal if no other follows
     for entry in stored.entries_between(first, last):
         try:
             check.take(entry)
         except Broken as broken:  # the export goes on, since it may be wanted as evidence
             broken_at = broken_at or broken.seq
-        at = entry.header.at
-        if entry.header.team in teams and (start or at) <= at and not (end and at >= end):
-            yield from [held] if held else ()
-            contents.add(held := entry._replace(seal=""))
+        if is_wanted(entry.header):
+            if latest:
+                yield latest
+            latest = entry._replace(seal="")
+            contents.add(entry)
     if check.last.seq < last or (last == head.seq and check.last != head):
         broken_at = broken_at or min(check.last.seq + 1, last)
-    if held:
+    if latest:
         scope = {"teams": sorted(teams), "since": start, "until": end, "broken_at": broken_at}
         made_at = chain.timestamp(timezone.now())
-        yield held._replace(seal=signing.sign(KIND, head, at=made_at, **scope, **contents.facts))
+        yield latest._replace(seal=signing.sign(KIND, head, at=made_at, **scope, **contents.facts))
+
+
+def _stretch_to_verify(
+    since: datetime | None, until: datetime | None, head: Link
+) -> tuple[int, int]:
+    """The hub's events of those days, and one more on each side: the edge may have been deleted."""
+    if not (since or until):
+        return 1, head.seq
+    events = query.select(query.Filters(since=since, until=until), None)
+    ends = events.aggregate(first=Min("seq", default=0), last=Max("seq", default=0))
+    return max(1, ends["first"] - 1), min(ends["last"] + 1, head.seq)
 
 
 class VerifiedFile(NamedTuple):

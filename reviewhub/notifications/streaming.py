@@ -11,21 +11,23 @@ from typing import NamedTuple
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
-from reviewhub.audit import export, query, stored, trail
+from reviewhub.audit import export_formats, query, stored, trail
 from reviewhub.audit.models import SignedHead
 from reviewhub.audit.verify import Broken
 from reviewhub.notifications import transport
 from reviewhub.notifications.failures import Rejected
 from reviewhub.notifications.models import Stream
-from reviewhub.notifications.sending import LEASE
 from reviewhub.notifications.wording import one_line
 from reviewhub.refusals import Invalid
+from reviewhub.runtime.basics import codec
 
 log = logging.getLogger(__name__)
 
 MOST_EVENTS = 100
 MOST_BYTES = 500_000  # a larger event goes by itself
 DELAYS = (2, 5, 15, 60, 300)  # seconds before each further attempt; the last one repeats
+# Longer than any attempt. If its runner dies, another takes the stream up after this.
+LEASE = timedelta(seconds=60)
 
 
 class _Batch(NamedTuple):
@@ -68,7 +70,8 @@ def _send(stream: Stream) -> int:
     """Returns its new place."""
     batch = _next_head(stream) if stream.sends == Stream.Sends.HEADS else _next_events(stream)
     if batch.body:
-        message_id = f"stream_{stream.pk}_{stream.position}_{batch.last}"
+        # Not from the events' numbers, which a restored hub gives out again.
+        message_id = f"stream_{stream.pk}_{codec.digest(batch.body).hex()}"
         headers = transport.signed(stream.secret, message_id, batch.body)
         if stream.authorization:
             headers["Authorization"] = stream.authorization
@@ -95,7 +98,7 @@ def _next_events(stream: Stream) -> _Batch:
     )
     rows, size, last = list[str](), 0, found.next or head
     for entry in stored.entries_of(event.seq for event in found.rows):
-        row = json.dumps(export.fields_of(entry), separators=(",", ":"))
+        row = json.dumps(export_formats.fields_of(entry), separators=(",", ":"))
         if rows and size + len(row) > MOST_BYTES:
             last = entry.seq - 1
             break

@@ -15,7 +15,7 @@ from reviewhub.accounts.models import Team, User
 from reviewhub.approvals import known_tools
 from reviewhub.approvals.models import Rule
 from reviewhub.approvals.rule_warnings import warnings_for
-from reviewhub.audit import stored, trail
+from reviewhub.audit import integrity, stored, trail
 from reviewhub.audit.models import AuditEvent
 from reviewhub.core import bus, db
 from reviewhub.core.encryption import guards, keyring
@@ -189,7 +189,7 @@ def slack() -> str:
 
 
 def audit_trail() -> str:
-    events = stored.verify_database().events
+    events = stored.verify_database(integrity.remembered_links()).events
     try:
         with canary.rolled_back():
             if AuditEvent.objects.filter(seq=trail.head().seq).update(action="doctor"):

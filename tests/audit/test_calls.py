@@ -124,6 +124,7 @@ def test_each_call_has_one_row_and_each_column_filters(calls, history, client, l
         ({"requester": "program", "on_behalf_of": "lead", "agent": "bank"}, [7]),
         ({"channel": "slack"}, [6]),
         ({"rule": "pair"}, [8]),
+        ({"rule": "version"}, []),
         ({"author_kind": "grant"}, [5]),
         ({"since": rows[14]["at"], "order": "newest", "tool": "pay"}, [15, 14]),
         ({"until": rows[1]["at"], "thread": rows[0]["thread"]}, [0]),
@@ -149,14 +150,15 @@ def test_the_rows_come_from_the_trail_alone(calls, history, monkeypatch):
 
     CallRecord.objects.filter(self_approved=True).update(decided_by=" nobody ")
     CallRecord.objects.filter(outcome="expired").delete()
-    CallRecord.objects.create(
-        seq=1, call="x", at=datetime.now(UTC), team="default", outcome="denied"
-    )
+    for seq in (-1, 1, 99_999):
+        CallRecord.objects.create(seq=seq, at=datetime.now(UTC), team="default", outcome="denied")
     integrity.step()
     assert calls() == rows
+    assert AuditEvent.objects.get(action="audit.calls_mended").data == {"rows": 7}
 
-    for seq in AuditEvent.objects.values_list("seq", flat=True):
-        actions.erase_detail(COMMAND_LINE, seq, "Asked to")
+    for _ in range(2):  # the second round erases the erasures
+        for seq in AuditEvent.objects.exclude(detail=None).values_list("seq", flat=True):
+            actions.erase_detail(COMMAND_LINE, seq, "Asked to")
     table.catch_up(None)
     assert list(map(brief, calls())) == history
     assert {row["on_behalf_of"] for row in calls()} == {None}
@@ -185,6 +187,21 @@ DOUBT = [
         ),
         ([("call.started", TOOL, {}), ("thread.cancelled", PERSON, {})], "allowed"),
         ([BEGUN, ("call.finished", TOOL, {}), ("call.denied", RUNNER, {})], "returned"),
+        (
+            [
+                ("request.allowed", PERSON, {"kind": "approval", "source": "confirm"}),
+                ("thread.cancelled", PERSON, {}),
+            ],
+            "allowed",
+        ),
+        (
+            [
+                *DOUBT,
+                ("request.allowed", PERSON, {"kind": "unknown_outcome"}),
+                ("thread.cancelled", PERSON, {}),
+            ],
+            "unknown",
+        ),
         ([("call.denied", CLOCK, {})], "expired"),
         ([("request.raised", RUNNER, {"kind": "breakpoint"})], None),
     ],
@@ -195,6 +212,11 @@ def test_how_a_call_ended(db, events, outcome):
         write(action, actor, thread="t", call="" if "thread" in action else "1", detail=detail)
         table.catch_up()
     assert CallRecord.objects.values_list("outcome", flat=True).first() == outcome
+
+
+def test_a_reused_result_is_not_taken_for_a_second_run(calls):
+    write("call.reused", team="default", call="1", tool="pay")
+    assert [(row["outcome"], row["reused"]) for row in calls()] == [("returned", True)]
 
 
 def test_a_search_by_risk_says_when_some_calls_have_none(client, lead):

@@ -15,6 +15,7 @@ from reviewhub import START, Agent, Graph, Preview, ask_user, confirm, tool
 from reviewhub.approvals.actions import delete_rule, expire_request, save_rule
 from reviewhub.approvals.models import ApprovalRequest, Rule
 from reviewhub.audit import guards, sentences, trail
+from reviewhub.audit.actions import erase_detail
 from reviewhub.audit.models import AuditEvent
 from reviewhub.dashboard.audit.lines import Line
 from reviewhub.runner.actions import edit_state
@@ -227,6 +228,8 @@ def test_the_rules_of_a_day_include_those_since_changed_or_deleted(read, superus
         *([], ["first"], ["first", "second"], ["second"], [])
     ]
     assert re.findall(r"Of \w+", read("audit-rules")) == ["Of all"]
+    erase_detail(PERSON, AuditEvent.objects.get(detail__contains="Of default").seq, "Asked to")
+    assert "erased" not in read("audit-rules")
 
 
 def test_an_admin_erases_a_detail_from_its_page(read, client, team_admin):

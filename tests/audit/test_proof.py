@@ -122,6 +122,8 @@ def test_a_signed_head_is_an_anchor(events, tmp_path, monkeypatch):
     assert "anchored up to event 6" in audit("verify", "--anchor", heads, "--key", key)
 
     recompute()
+    with pytest.raises(CommandError, match="broken at event 5"):
+        audit("verify")
     Integrity.objects.all().delete()
     integrity.step()
     assert integrity.state().broken_at == 5
@@ -179,3 +181,12 @@ def test_a_seal_can_be_checked_from_the_manual_alone(events):
         since,
     )
     assert (said["seq"], said["hash"]) == (5, trail.head().hash.hex())
+
+
+@pytest.mark.parametrize("deleted", [2, 4])
+def test_a_deleted_event_at_the_edge_of_a_dated_export_is_noticed(events, tmp_path, deleted):
+    since, until = (chain.timestamp(event(seq).get().at) for seq in (2, 5))
+    event(deleted).delete()
+    audit("export", "--team=default", "--since", since, "--until", until, "-o", tmp_path / "days")
+    with pytest.raises(CommandError, match="broken at event"):
+        audit("verify", tmp_path / "days")

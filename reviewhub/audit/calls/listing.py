@@ -17,7 +17,7 @@ from reviewhub.runtime.gate.cards import RISKS
 UNRECORDED = "unrecorded"
 COLUMNS = (
     *("id", "at", "team", "thread", "agent", "tool", "risk", "requester", "on_behalf_of"),
-    *("deciders", "author_kind", "author", "channel", "rule", "self_approved", "outcome"),
+    *("deciders", "author_kind", "author", "channel", "rule", "self_approved", "outcome", "reused"),
 )
 _EXACT = (
     *("thread", "tool", "agent", "risk", "outcome"),
@@ -62,7 +62,7 @@ def select(filters: CallFilters, teams: Collection[str] | None) -> QuerySet[Call
     wanted: dict[str, Any] = {name: storable(getattr(filters, name)) for name in _EXACT}
     wanted |= {
         "team__in": None if teams is None else [storable(team) for team in teams if team],
-        "rule__icontains": storable(filters.rule),
+        "rule__icontains": filters.rule and f"“{storable(filters.rule)}”",
         "self_approved": filters.self_approved,
         "at__gte": filters.since,
         "at__lt": filters.until,
@@ -75,7 +75,7 @@ def select(filters: CallFilters, teams: Collection[str] | None) -> QuerySet[Call
         calls = calls.filter(_decided_by(filters.decider))
     if name := storable(filters.person):
         calls = calls.filter(Q(requester=name) | Q(on_behalf_of=name) | _decided_by(name))
-    has_index = wanted.keys() & {"tool", "agent", "risk", "outcome"}
+    has_index = wanted.keys() & {"tool", "agent", "risk", "outcome", "requester"}
     one_team = len(wanted.get("team__in", ())) == 1
     return calls.order_by(*query.BY_INDEX) if has_index or one_team else calls
 
@@ -102,6 +102,7 @@ def _cells(row: CallRecord) -> list[str]:
         "at": chain.timestamp(row.at),
         "deciders": " ".join(row.deciders),
         "author": row.author_name,
-        "self_approved": "true" if row.self_approved else "false",
+        "self_approved": str(row.self_approved).lower(),
+        "reused": str(row.reused).lower(),
     }
     return [special[name] if name in special else getattr(row, name) for name in COLUMNS]

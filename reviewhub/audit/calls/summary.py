@@ -1,7 +1,6 @@
 """Reads a call's events, in order, into its one row. Makes no query."""
 
 from collections.abc import Callable, Iterable
-from typing import Any
 
 from reviewhub.audit.models import AuditEvent, CallRecord
 from reviewhub.runtime.basics.audit_actions import OF_CALLS, Action
@@ -34,15 +33,8 @@ _RESULTS: dict[str, str] = {
     Action.CALL_FAILED: "failed",
     Action.CALL_UNKNOWN: "unknown",
 }
-_KEPT_ON_ERASURE = ("kind", "source", "risk", "channel", "self_approved", "ran")
-
-
-def facts_to_keep(event: AuditEvent) -> dict[str, Any]:
-    """What a row needs of a detail that is being erased. None of it is anyone's text."""
-    facts = {name: event.data[name] for name in _KEPT_ON_ERASURE if name in event.data}
-    if event.action == Action.CALL_LATE:
-        facts["failed"] = "error" in event.data
-    return facts if event.call else {}
+# The cards that come before a tool starts. A node's own approval is followed by no event.
+_BEFORE_A_START = ("gate", "repeat")
 
 
 def summarise(
@@ -72,7 +64,8 @@ class _Reading:
         self._grant_origin = grant_origin
         self._starters: set[str] = set()
         self._votes: list[AuditEvent] = []
-        self._never_started, self._running = True, False
+        self._has_started = False
+        self._if_cancelled = ""  # what its outcome would be if its thread were cancelled now
 
     def take(self, event: AuditEvent) -> None:
         if not event.call:
@@ -98,13 +91,11 @@ class _Reading:
                 self._starters |= {row.requester, row.on_behalf_of}
         elif event.action in STARTERS_ACTIONS:
             self._starters.add(event.actor_name)
-        elif row.outcome == "allowed" and self._running:  # the thread was cancelled
-            row.outcome = "unknown"
-        elif row.outcome == "allowed" and self._never_started:
-            row.outcome = "cancelled"
+        elif row.outcome == "allowed" and self._if_cancelled:  # the thread was cancelled
+            row.outcome = self._if_cancelled
 
     def _take_card(self, event: AuditEvent) -> None:
-        self._votes, self._running = [], False
+        self._votes = []
         if isinstance(rule := event.data.get("rule"), list):
             self.row.rule = str(rule[-1])
         if event.data.get("kind") != "unknown_outcome":
@@ -123,6 +114,10 @@ class _Reading:
             for vote in [*votes, event] if outcome == "allowed" else [event]:
                 self._add_decider(vote, said_yes=outcome == "allowed")
             self.row.channel = str(event.data.get("channel", ""))
+        if kind == "unknown_outcome":
+            self._if_cancelled = "unknown"
+        elif self._has_started or event.data.get("source") in _BEFORE_A_START:
+            self._if_cancelled = "cancelled"
         if kind != "unknown_outcome":
             self._move_to(outcome)
         elif event.action == Action.REQUEST_ANSWERED:  # a person gave its result
@@ -132,11 +127,11 @@ class _Reading:
 
     def _take_from_call(self, event: AuditEvent) -> None:
         row, action = self.row, event.action
-        # Version 0.1 recorded neither a start's risk nor how a read ended, so the lack of an
-        # ending says nothing there.
-        self._running = action == Action.CALL_STARTED and "risk" in event.data
         if action in (Action.CALL_ALLOWED, Action.CALL_STARTED):
-            self._never_started &= action == Action.CALL_ALLOWED
+            self._has_started = True
+            # Version 0.1 recorded neither a start's risk nor how a read ended, so the lack of an
+            # ending says nothing there.
+            self._if_cancelled = "unknown" if "risk" in event.data else ""
             # After a person's yes to a tool's own card, the tool's declaration lets it go on.
             if not (row.decided_by and event.actor_kind == "tool"):
                 self._name_author(event)
@@ -151,6 +146,7 @@ class _Reading:
         elif action in _RESULTS:
             if not row.author_kind or event.data.get("ran") is False:
                 self._name_author(event)
+            row.reused = action == Action.CALL_REUSED
             self._move_to(_RESULTS[action])
 
     def _move_to(self, outcome: str) -> None:

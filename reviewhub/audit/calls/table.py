@@ -1,6 +1,5 @@
 """Keeps the calls' rows up with the trail. Any number of processes may do so at once."""
 
-import logging
 from collections import defaultdict
 from collections.abc import Collection
 from functools import cache
@@ -9,13 +8,11 @@ from typing import Any
 from django.db import transaction
 from django.db.models import QuerySet
 
-from reviewhub.audit import chain, trail
+from reviewhub.audit import chain, kept_facts, trail
 from reviewhub.audit.calls.summary import STARTERS_ACTIONS, summarise
 from reviewhub.audit.models import LAST_SEQ, AuditEvent, CallRecord, CallsPosition
 from reviewhub.core.db import value_list
 from reviewhub.runtime.basics.audit_actions import Action
-
-log = logging.getLogger(__name__)
 
 BATCH = 1000
 _COLUMNS = [field.attname for field in CallRecord._meta.fields if not field.primary_key]
@@ -33,23 +30,24 @@ def catch_up(batches: int | None = 10) -> int:
     return max(0, head - position)
 
 
-def recheck(after: int, last: int) -> None:
-    """Put right the rows of the calls that began between these events, should any be wrong."""
+def recheck(after: int, last: int) -> int:
+    """Put right the rows of calls that began between these events. Returns how many it changed."""
     position = _position()
-    last = min(last, position)
-    calls = AuditEvent.objects.filter(seq__gt=after, seq__lte=last).values_list("call", flat=True)
-    right = {row.seq: row for row in _summarise(set(calls), position) if row.seq > after}
-    stored = CallRecord.objects.filter(seq__gt=after, seq__lte=last).in_bulk()
+    if position > (head := trail.head().seq):  # it was moved, so that new calls would be left out
+        return int(_save(position, head, []))
+    events = AuditEvent.objects.filter(seq__gt=after, seq__lte=min(last, position))
+    calls = set(events.values_list("call", flat=True))
+    right = {row.seq: row for row in _summarise(calls, position) if row.seq > after}
+    # The first and last stretches also answer for any row that was put outside the trail.
+    rows = CallRecord.objects.filter(seq__gt=after) if after else CallRecord.objects.all()
+    stored = (rows.filter(seq__lte=last) if last < position else rows).in_bulk()
     wrong = [row for seq, row in right.items() if _values(row) != _values(stored.get(seq))]
     invented = stored.keys() - right.keys()
     # A row may also differ because a detail has just been erased, and then it will soon catch up.
-    if (
-        not (wrong or invented)
-        or AuditEvent.objects.filter(seq__gt=position, action=chain.ERASURE).exists()
-    ):
-        return
-    if _save(position, position, wrong, invented):
-        log.warning("%s rows of calls were rewritten from the trail.", len(wrong) + len(invented))
+    erasures = AuditEvent.objects.filter(seq__gt=position, action=chain.ERASURE)
+    if (wrong or invented) and not erasures.exists() and _save(position, position, wrong, invented):
+        return len(wrong) + len(invented)
+    return 0
 
 
 def record_of(call: str) -> CallRecord | None:
@@ -96,7 +94,7 @@ def _calls_changed(after: int, last: int) -> set[str]:
 
 def _summarise(calls: set[str], as_of: int) -> list[CallRecord]:
     stories = defaultdict(list)
-    for event in _as_read(_having("call", calls - {""}, as_of)):
+    for event in kept_facts.in_order(_having("call", calls - {""}, as_of)):
         stories[event.call].append(event)
     threads = {events[0].thread for events in stories.values()} - {""}
     of_threads = defaultdict(list)
@@ -104,7 +102,7 @@ def _summarise(calls: set[str], as_of: int) -> list[CallRecord]:
     # Sifted here, or the database might go through every thread's start by the index of actions.
     kinds = _having("thread", threads, as_of).values_list("seq", "action")
     wanted = value_list((seq for seq, action in kinds if action in actions), "bigint")
-    for event in _as_read(_EVENTS.filter(seq__in=wanted)):
+    for event in kept_facts.in_order(_EVENTS.filter(seq__in=wanted)):
         of_threads[event.thread].append(event)
     origin = cache(lambda grant: _grant_origin(grant, as_of))
     rows = (summarise(events, of_threads[events[0].thread], origin) for events in stories.values())
@@ -115,20 +113,10 @@ def _having(column: str, values: Collection[str], as_of: int) -> QuerySet[AuditE
     return _EVENTS.filter(**{f"{column}__in": value_list(values, "text")}, seq__lte=as_of)
 
 
-def _as_read(events: QuerySet[AuditEvent]) -> list[AuditEvent]:
-    """In order. An erased event has the facts that its erasure kept in place of its detail."""
-    found = sorted(events, key=lambda event: event.seq)
-    erased = {chain.subject_of(event.seq): event for event in found if event.erased}
-    for event in found:
-        if event.action == chain.ERASURE and event.subject in erased:
-            erased[event.subject].data = event.data.get("kept", {})
-    return found
-
-
 def _grant_origin(grant: str, as_of: int) -> AuditEvent | None:
     given = _EVENTS.filter(action=Action.GRANT_GIVEN, subject=f"grant:{grant}").first()
     if given is None:
         return None
-    story = _as_read(_having("call", [given.call], as_of))
+    story = kept_facts.in_order(_having("call", [given.call], as_of))
     decisions = (e for e in story if e.action == Action.REQUEST_ALLOWED and e.seq < given.seq)
     return max(decisions, key=lambda event: event.seq, default=given)

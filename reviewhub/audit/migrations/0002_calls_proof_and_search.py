@@ -110,6 +110,12 @@ class Migration(migrations.Migration):
                 ("rule", models.TextField(blank=True)),
                 ("self_approved", models.BooleanField(default=False)),
                 ("outcome", models.TextField()),
+                (
+                    "reused",
+                    models.BooleanField(
+                        default=False, help_text="It got a result without running."
+                    ),
+                ),
             ],
             options={
                 "db_table": "audit_call",
@@ -140,6 +146,11 @@ class Migration(migrations.Migration):
                         models.F("outcome"),
                         reviewhub.audit.models.Stretch("seq"),
                         name="audit_call_outcome",
+                    ),
+                    models.Index(
+                        models.F("requester"),
+                        reviewhub.audit.models.Stretch("seq"),
+                        name="audit_call_requester",
                     ),
                 ],
             },

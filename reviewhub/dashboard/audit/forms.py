@@ -12,11 +12,10 @@ from reviewhub.audit import query
 from reviewhub.audit.calls import listing, summary
 from reviewhub.refusals import Invalid
 from reviewhub.runtime.basics.audit_actions import OUTCOMES
-from reviewhub.runtime.basics.names import suggest
 from reviewhub.runtime.gate.cards import RISKS
 
 _ISO_DATE = ["%Y-%m-%d"]
-_NOT_FILTERS = {"before", "format"}
+_NOT_FILTERS = ("before", "format")
 WORDS = {"api": "API", "tool": "Tool’s declaration", listing.UNRECORDED: "Not recorded"}
 
 
@@ -60,13 +59,10 @@ class FilterForm(forms.Form):
         self.fields["team"].choices = [("", "Any"), *teams]  # type: ignore[attr-defined]
 
     def clean(self) -> None:
-        # A filter that was passed over would make a wider list look like the one asked for.
-        for name, values in self.data.lists():
-            if name not in self.fields.keys() | _NOT_FILTERS:
-                advice = suggest(name[:40], self.fields)
-                self.add_error(None, f"There is no filter called {name[:40]!r}. {advice}")
-            elif len(set(values)) > 1:
-                self.add_error(None, f"The filter {name} is given twice.")
+        try:
+            query.check_filter_names(self.data, [*self.fields, *_NOT_FILTERS])
+        except Invalid as refusal:
+            self.add_error(None, refusal.message)
         since, until = self.cleaned_data.get("since"), self.cleaned_data.get("until")
         if since and until and since > until:
             self.add_error("until", "This is before the From date.")

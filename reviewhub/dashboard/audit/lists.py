@@ -13,9 +13,9 @@ from django.views.decorators.http import require_GET, require_safe
 
 from reviewhub.accounts import access, auditing
 from reviewhub.accounts.models import User
-from reviewhub.audit import exporting, query, trail
+from reviewhub.audit import export_selection, query, trail
 from reviewhub.audit.calls import listing, summary, table
-from reviewhub.audit.export import FORMATS
+from reviewhub.audit.export_formats import FORMATS
 from reviewhub.audit.models import AuditEvent, CallRecord
 from reviewhub.core import spreadsheets
 from reviewhub.core.downloads import download, in_chunks
@@ -105,7 +105,7 @@ def export_events(request: PageRequest) -> HttpResponseBase:
     form.require_valid()
     filters, head = form.filters(), trail.head()
     auditing.note_export(request.user, filters.team, {"format": name, "filters": form.chosen()})
-    chunks = FORMATS[name].chunks(exporting.entries(filters, teams, head))
+    chunks = FORMATS[name].chunks(export_selection.entries(filters, teams, head))
     filename = f"audit-{timezone.localdate()}.{name}"
     return download(request, chunks, FORMATS[name].content_type, filename)
 

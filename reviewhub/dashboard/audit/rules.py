@@ -11,7 +11,7 @@ from django.utils import timezone
 from django.views.decorators.http import require_safe
 
 from reviewhub.accounts import auditing
-from reviewhub.audit import query
+from reviewhub.audit import kept_facts, query
 from reviewhub.audit.models import AuditEvent
 from reviewhub.dashboard.audit.forms import RulesForm, start_of
 from reviewhub.dashboard.audit.lists import form_for
@@ -39,7 +39,7 @@ def in_force(teams: Collection[str] | None, start: datetime, end: datetime) -> I
     events = AuditEvent.objects.filter(action__in=_ACTIONS)
     versions: list[Version] = []
     current: dict[str, Version] = {}
-    for event in sorted(events, key=lambda event: event.seq):
+    for event in kept_facts.in_order(events):
         if teams is None or event.team in ("", *teams):
             if before := current.pop(event.subject, None):
                 before.ended = event

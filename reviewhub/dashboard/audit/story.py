@@ -83,7 +83,7 @@ class Story:
     @property
     def status(self) -> str:
         if self.record:
-            return self.record.outcome
+            return "reused" if self.record.reused else self.record.outcome
         actions = [step.line.event.action for step in reversed(self.steps)]
         return next((_STATUSES[action] for action in actions if action in _STATUSES), "")
 

@@ -93,6 +93,7 @@ class Action(StrEnum):
     NETWORK_BARRED = "network.barred"
     AUDIT_ERASED = "audit.erased"
     AUDIT_CHECK_STARTED = "audit.check_started"
+    AUDIT_CALLS_MENDED = "audit.calls_mended"
     AUDIT_BROKEN = "audit.broken"
     STREAM_ADDED = "stream.added"
     STREAM_CHANGED = "stream.changed"

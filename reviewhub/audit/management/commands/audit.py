@@ -12,8 +12,9 @@ from django.db import DatabaseError
 from reviewhub.audit import (
     actions,
     chain,
-    exporting,
+    export_selection,
     files,
+    integrity,
     query,
     seals,
     search,
@@ -22,7 +23,7 @@ from reviewhub.audit import (
     trail,
 )
 from reviewhub.audit.calls import table
-from reviewhub.audit.export import FORMATS
+from reviewhub.audit.export_formats import FORMATS
 from reviewhub.audit.models import AuditEvent
 from reviewhub.audit.verify import Broken, Verified, verify
 from reviewhub.core.progress import LongCommand
@@ -98,6 +99,8 @@ class Command(LongCommand):
         if options["partial"]:
             if not file:
                 raise Invalid("--partial is for a filtered export. Name its file.")
+            if key:
+                raise Invalid("--partial does not read a seal, so it cannot be given with --key.")
             with self.progress("Verifying", "events") as meter:
                 result = verify(meter.watch(files.read_export(file)), anchors, partial=True)
             self.stdout.write(f"Each event matches its own hash: {_counts(result)}.")
@@ -108,7 +111,9 @@ class Command(LongCommand):
                 entries = meter.watch(files.read_export(file))
                 result, seal, met = seals.verify_file(entries, anchors, key)
             else:
-                result = stored.verify_database(anchors, meter.watch)
+                result = stored.verify_database(
+                    [*anchors, *integrity.remembered_links()], meter.watch
+                )
         if key and not (seal or anchors):
             raise Invalid("Nothing here is signed: --key checks a team's export, or an --anchor.")
         if seal:
@@ -136,7 +141,7 @@ class Command(LongCommand):
         silent = self.quiet
         self.quiet |= not path and self.stdout.isatty()  # a bar would be drawn over the events
         with self.progress("Exporting", "events", total) as meter:
-            entries = meter.watch(exporting.entries(filters, None, head))
+            entries = meter.watch(export_selection.entries(filters, None, head))
             self._write(FORMATS[name].chunks(entries), path)
         if not silent and filters != query.Filters():
             span = _span(*(chain.timestamp(at) if at else None for at in (since, until)))
