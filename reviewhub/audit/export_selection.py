@@ -20,7 +20,8 @@ def entries(filters: query.Filters, teams: Collection[str] | None, head: Link) -
     events = query.select(filters, teams).filter(seq__lte=head.seq)
     if search.is_blank(filters.search):
         return stored.entries(events)
-    return _read_again(search.matches(events, filters.search, None, newest_first=False))
+    read = search.matches(events, filters.search, None, newest_first=False)
+    return _read_again(event for event, matches in read if matches)
 
 
 def _read_again(events: Iterator[AuditEvent]) -> Iterator[Entry]:

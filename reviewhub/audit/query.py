@@ -1,9 +1,10 @@
 """Filtering and paging the trail, for pages, the API and exports alike."""
 
+import math
+import time
 from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
-from itertools import islice
 from typing import Generic, NamedTuple, TypeVar, get_args
 
 from django.db import connection
@@ -95,13 +96,24 @@ def find(
     limit: int = 50,
     newest_first: bool = True,
     by_time: bool = False,
+    seconds: float = math.inf,
 ) -> Page[AuditEvent]:
-    """A page of the events that `select` gives and that hold the filters' search text."""
+    """A page of the events that `select` gives and that hold the filters' search text.
+
+    The index is no help with a rare phrase of common words. After `seconds`, the page ends short.
+    """
     events = select(filters, teams)
     if search.is_blank(filters.search):
         return page(events, cursor=cursor, limit=limit, newest_first=newest_first, by_time=by_time)
-    found = search.matches(events, filters.search, cursor, newest_first=newest_first)
-    return _page_of(list(islice(found, limit + 1)), limit)
+    found, deadline = list[AuditEvent](), time.monotonic() + seconds
+    for event, matches in search.matches(events, filters.search, cursor, newest_first=newest_first):
+        if matches:
+            found.append(event)
+        if len(found) > limit:
+            break
+        if time.monotonic() > deadline:
+            return Page(found, event.seq)
+    return _page_of(found, limit)
 
 
 def select(filters: Filters, teams: Collection[str] | None) -> QuerySet[AuditEvent]:

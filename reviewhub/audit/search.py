@@ -52,8 +52,8 @@ def is_blank(search: str) -> bool:
 
 def matches(
     events: QuerySet[AuditEvent], search: str, cursor: int | None, *, newest_first: bool
-) -> Iterator[AuditEvent]:
-    """Those of `events` that hold the text, in order from past the event numbered `cursor`."""
+) -> Iterator[tuple[AuditEvent, bool]]:
+    """In order from past `cursor`, each event that may hold the text, and whether it does."""
     wanted = _one_line(fold(search))
     blocks = INDEX.candidates([wanted])
     if cursor is not None:
@@ -67,6 +67,5 @@ def matches(
     while some := blocks[start : start + size]:
         read = events.filter(inside(some)).order_by()
         for event in sorted(read, key=lambda event: event.seq, reverse=newest_first):
-            if wanted in _text_of(event):
-                yield event
+            yield event, wanted in _text_of(event)
         start, size = start + size, min(2 * size, _MOST_BLOCKS_AT_ONCE)

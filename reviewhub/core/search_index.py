@@ -32,7 +32,7 @@ _TABLES = {
     ),
     "postgresql": (
         "CREATE TABLE {name} (rowid bigint PRIMARY KEY, runs integer[] NOT NULL)",
-        "CREATE INDEX {name}_runs ON {name} USING gin (runs) WITH (gin_pending_list_limit = 512)",
+        "CREATE INDEX {name}_runs ON {name} USING gin (runs)",
         "CREATE TABLE {name}_stale (id bigserial PRIMARY KEY, block bigint NOT NULL)",
     ),
 }

@@ -50,6 +50,7 @@ def test_the_index_changes_no_answer_and_spares_the_other_blocks(events):
     assert search.INDEX.catch_up() == 0
     assert {text: found(text) for text in wanted} == wanted
     assert search.INDEX.candidates(["张伟"]) == [2, 5]  # the newest block is always read
+    assert query.find(Filters(search="张伟"), None, seconds=-1) == ([], 170)
     assert found("push", cursor=34, limit=4) == [33, 32, 31, 30]
     assert found("push", cursor=62, limit=3, newest_first=False) == [63, 64, 65]
 

@@ -29,6 +29,7 @@ from reviewhub.runtime.basics.audit_actions import OUTCOMES
 Form = TypeVar("Form", bound=FilterForm)
 
 PAGE_SIZE = 50
+SEARCH_SECONDS = 3
 SUGGESTED_PEOPLE = 200
 
 
@@ -76,8 +77,19 @@ def events(request: PageRequest) -> HttpResponse:
     found: query.Page[AuditEvent] = query.Page([], None)
     if form.is_valid():
         filters, before = form.filters(), cursor(request, "before") or None
-        found = query.find(filters, teams, cursor=before, limit=PAGE_SIZE, by_time=filters.dated)
-    return _list(request, "audit/events.html", form, found, {"lines": list(map(Line, found.rows))})
+        found = query.find(
+            filters,
+            teams,
+            cursor=before,
+            limit=PAGE_SIZE,
+            by_time=filters.dated,
+            seconds=SEARCH_SECONDS,
+        )
+    context = {
+        "lines": list(map(Line, found.rows)),
+        "cut_short": found.next and len(found.rows) < PAGE_SIZE,
+    }
+    return _list(request, "audit/events.html", form, found, context)
 
 
 @page
