@@ -20,6 +20,8 @@ from django.db import connection, transaction
 from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.models import Model, Q
 
+from reviewhub.core.db import value_list
+
 BLOCK = 32
 # A block of prose has most runs of three letters, so it takes longer ones to tell a name apart.
 _FIVE_LETTERS = re.compile(r"(?=([^\W\d_]{5}))")
@@ -51,12 +53,12 @@ def drop_tables(database: BaseDatabaseWrapper, name: str) -> None:
 
 
 def inside(blocks: Iterable[int]) -> Q:
-    """A filter for the rows of these blocks."""
-    return Q(*(("pk__range", _ids_in(block)) for block in blocks), _connector=Q.OR)
+    """A filter for the rows of these blocks. Given ranges, SQLite might choose another index."""
+    return Q(pk__in=value_list((id for block in blocks for id in _ids_in(block)), "bigint"))
 
 
-def _ids_in(block: int) -> tuple[int, int]:
-    return block * BLOCK, (block + 1) * BLOCK - 1
+def _ids_in(block: int) -> range:
+    return range(block * BLOCK, (block + 1) * BLOCK)
 
 
 @dataclass(frozen=True)
@@ -130,7 +132,8 @@ class SearchIndex:
     def _index(self, block: int, first_unread: int | None = None) -> None:
         """`first_unread` is for a new block: it is added only if the index still ends there."""
         marks = _column(f"SELECT id FROM {self.name}_stale WHERE block = %s", [block])
-        lines = {line for text in self.texts_between(*_ids_in(block)) for line in text.split("\n")}
+        ids = _ids_in(block)
+        lines = {line for text in self.texts_between(ids[0], ids[-1]) for line in text.split("\n")}
         hashes = _hashed(_runs_in(lines), self.key())
         # Another process may have read newer text. It has then taken the marks, or made the entry.
         with transaction.atomic():
