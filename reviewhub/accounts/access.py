@@ -3,7 +3,7 @@
 from django.contrib.auth.models import AnonymousUser
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
-from reviewhub.accounts.models import Membership, Role, Team, User
+from reviewhub.accounts.models import WORKING_ROLES, Membership, Role, Team, User
 from reviewhub.refusals import Forbidden
 
 Anyone = User | AnonymousUser
@@ -37,6 +37,11 @@ def holds(user: Anyone, team: Team, role: Role) -> bool:
     return role_in(user, team) in _at_least(role)
 
 
+def works_in(user: Anyone, team: Team) -> bool:
+    """Whether the account takes part in the team's work, as every member but an auditor does."""
+    return role_in(user, team) in WORKING_ROLES
+
+
 def require(user: Anyone, team: Team, role: Role) -> None:
     if not holds(user, team, role):
         raise Forbidden(f"This needs the {role} role in the team {team.slug}.")
@@ -53,6 +58,11 @@ def teams_of(user: Anyone, role: Role = Role.REVIEWER) -> QuerySet[Team]:
     )
 
 
+def teams_worked_in(user: Anyone) -> QuerySet[Team]:
+    """The account's teams, without those that it only audits."""
+    return teams_of(user, WORKING_ROLES[0])
+
+
 def teams_audited_by(user: Anyone) -> QuerySet[Team]:
     """The teams whose trail the user may read: as an auditor, a lead, an admin or a superuser."""
     return teams_of(user, Role.AUDITOR)
@@ -61,7 +71,7 @@ def teams_audited_by(user: Anyone) -> QuerySet[Team]:
 def teams_open_to(user: User) -> list[Team]:
     """The teams in which the account may start work, in no order."""
     if user.is_superuser:
-        return list(teams_of(user, Role.PROGRAM))
+        return list(teams_worked_in(user))
     return [membership.team for membership in _WORKING.filter(user=user.pk)]
 
 

@@ -116,6 +116,18 @@ def lock_team(team: Team) -> None:
     list(Team.objects.select_for_update(no_key=True).filter(pk=team.pk).values("pk"))
 
 
+def locked_with_teams(user: User) -> User:
+    """Lock the account and then each team that it reaches, before taking its rights away.
+
+    Check the right to do so afterwards, or two admins could take each other's at once.
+    """
+    user = locked(user)
+    teams = Team.objects.all() if user.is_superuser else Team.objects.filter(memberships__user=user)
+    for team in teams.order_by("slug"):  # always one order, or two of these could deadlock
+        lock_team(team)
+    return user
+
+
 def end_sessions(user: User) -> None:
     """Sign the person out of every browser, for good."""
     User.objects.filter(pk=user.pk).update(session_version=models.F("session_version") + 1)

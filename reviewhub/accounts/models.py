@@ -32,8 +32,11 @@ class Role(models.TextChoices):
         """The roles that have this one's rights."""
         if self == Role.AUDITOR:
             return (Role.AUDITOR, Role.LEAD, Role.ADMIN)
-        rising = (Role.PROGRAM, Role.REVIEWER, Role.LEAD, Role.ADMIN)
-        return rising[rising.index(self) :]
+        return WORKING_ROLES[WORKING_ROLES.index(self) :]
+
+
+# The roles that take part in a team's work, which is all but the auditor's, from the lowest up.
+WORKING_ROLES = (Role.PROGRAM, Role.REVIEWER, Role.LEAD, Role.ADMIN)
 
 
 class Users(UserManager["User"]):

@@ -8,7 +8,7 @@ from pydantic import BaseModel, BeforeValidator, Field
 from pydantic_core import PydanticCustomError
 
 from reviewhub.accounts import access, actions
-from reviewhub.accounts.models import Group, Role, Team, User
+from reviewhub.accounts.models import Group, Team, User
 from reviewhub.api.common import Body, Caller, Listing, Paging, answers, listing
 from reviewhub.refusals import NotFound
 from reviewhub.runtime.basics.codec import column_text
@@ -98,9 +98,9 @@ def set_away(request: Caller, username: str, body: AwayIn) -> Any:
 
 
 def _team(request: Caller, slug: str) -> Team:
-    for team in access.teams_of(request.auth, Role.PROGRAM).filter(slug=column_text(slug)):
+    for team in access.teams_worked_in(request.auth).filter(slug=column_text(slug)):
         return team
-    raise NotFound(f"You are in no team {slug[:50]!r}.")
+    raise NotFound(f"You work in no team {slug[:50]!r}.")
 
 
 def _group(request: Caller, team: str, name: str) -> Group:
@@ -110,7 +110,7 @@ def _group(request: Caller, team: str, name: str) -> Group:
 
 
 def _colleague(request: Caller, username: str) -> User:
-    teams = access.teams_of(request.auth, Role.PROGRAM)
+    teams = access.teams_worked_in(request.auth)
     people = User.objects.filter(is_program=False, username__iexact=column_text(username))
     for user in people:
         if user == request.auth or user.memberships.filter(team__in=teams).exists():

@@ -8,7 +8,7 @@ from django.db.models import Q, QuerySet
 
 from reviewhub.accounts import access
 from reviewhub.accounts.action_helpers import By, require_admin, require_superuser
-from reviewhub.accounts.models import Role, Team, User
+from reviewhub.accounts.models import WORKING_ROLES, Role, Team, User
 from reviewhub.approvals.models import FOR_REVIEWERS, ApprovalRequest, Grant, Halt, Kind
 from reviewhub.refusals import NotFound
 from reviewhub.runtime.gate.decisions import role_problem
@@ -17,7 +17,7 @@ _WITH_TEAM = ApprovalRequest.objects.select_related("team")
 
 
 def requests_for(user: User) -> QuerySet[ApprovalRequest]:
-    requests = ApprovalRequest.objects.filter(team__in=access.teams_of(user, Role.PROGRAM))
+    requests = ApprovalRequest.objects.filter(team__in=access.teams_worked_in(user))
     return requests.filter(requester=user) if user.is_program else requests
 
 
@@ -31,13 +31,13 @@ def request_for(user: User, public_id: object) -> ApprovalRequest:
     with suppress(ValueError, ApprovalRequest.DoesNotExist):
         request = _WITH_TEAM.get(public_id=uuid.UUID(str(public_id)))
         own = not user.is_program or request.requester_id == user.pk
-        if own and access.holds(user, request.team, Role.PROGRAM):
+        if own and access.works_in(user, request.team):
             return request
     raise _missing("request", public_id)
 
 
 def grants_for(user: User) -> QuerySet[Grant]:
-    grants = Grant.objects.filter(team__in=access.teams_of(user, Role.PROGRAM))
+    grants = Grant.objects.filter(team__in=access.teams_worked_in(user))
     return grants.filter(request__requester=user) if user.is_program else grants
 
 
@@ -55,7 +55,7 @@ def _missing(what: str, public_id: object) -> NotFound:
 def why_not(request: ApprovalRequest, user_id: int, role: Role | None, decision: str) -> str:
     """Why this person may not take this decision; empty if they may."""
     if request.for_starter:
-        is_starter = role in Role.PROGRAM.held_by and user_id == request.requester_id
+        is_starter = role in WORKING_ROLES and user_id == request.requester_id
         return "" if is_starter else "Only whoever started the thread can answer this question."
     if role not in Role.REVIEWER.held_by:
         return f"Deciding needs the reviewer role in the team {request.team.slug}."
@@ -63,15 +63,15 @@ def why_not(request: ApprovalRequest, user_id: int, role: Role | None, decision:
         return ""
     if problem := role_problem(request.terms, str(role), decision):
         return problem
-    if not is_own_work(request, user_id):
+    if not is_barred_as_starter(request, user_id):
         return ""
     if user_id in _authors(request):
         return "This team does not let people approve a thread that they started or changed."
     return "This team does not let people approve the work of a program that they own."
 
 
-def is_own_work(request: ApprovalRequest, user_id: int) -> bool:
-    """Whether this person started or changed the thread, in a team that forbids self-approval."""
+def is_barred_as_starter(request: ApprovalRequest, user_id: int) -> bool:
+    """Whether this person counts as a starter, in a team that forbids self-approval."""
     return not request.team.allow_self_approval and counts_as_starter(request, user_id)
 
 
@@ -81,9 +81,7 @@ def counts_as_starter(request: ApprovalRequest, user_id: int) -> bool:
 
 def starters(request: ApprovalRequest) -> set[int]:
     """Who started or changed the work or had it started for them, and who owns such a program."""
-    authors = _authors(request)
-    # Kept on the request, because a card asks once for each of its readers and buttons.
-    known: dict[tuple[int, ...], set[int]] = vars(request).setdefault("_starters", {})
+    authors, known = _authors(request), request.starters_cache
     if authors not in known:
         known[authors] = {*authors, *_owners(request, authors)}
     return known[authors]
@@ -115,7 +113,7 @@ def why_not_in_bulk(request: ApprovalRequest) -> str:
 
 def halts_for(user: User) -> QuerySet[Halt]:
     """Those that hold calls in any of the account's teams."""
-    halts = Halt.objects.filter(Q(team=None) | Q(team__in=access.teams_of(user, Role.PROGRAM)))
+    halts = Halt.objects.filter(Q(team=None) | Q(team__in=access.teams_worked_in(user)))
     return halts.select_related("team", "set_by")
 
 

@@ -2,19 +2,18 @@
 
 from collections.abc import Callable
 from functools import wraps
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
 from django.contrib.auth.views import redirect_to_login
 from django.db.models import Model, QuerySet
 from django.http import HttpRequest, HttpResponse, HttpResponseBase, JsonResponse
-from django.shortcuts import render
+from django.shortcuts import redirect, render
 from django.utils.cache import add_never_cache_headers
 
+from reviewhub.accounts.models import User
+from reviewhub.dashboard.readers import reader_of
 from reviewhub.refusals import Forbidden, Invalid, Refusal
-
-if TYPE_CHECKING:
-    from reviewhub.accounts.models import User
 
 View = Callable[..., HttpResponseBase]
 Row = TypeVar("Row", bound=Model)
@@ -23,7 +22,7 @@ Row = TypeVar("Row", bound=Model)
 class PageRequest(HttpRequest):
     """A request from a signed-in person, as the `page` decorator guarantees."""
 
-    user: "User"
+    user: User
 
 
 def page(view: View) -> View:
@@ -44,6 +43,19 @@ def page(view: View) -> View:
         return response
 
     return guarded
+
+
+def work_page(view: View) -> View:
+    """A `page` that has nothing for someone who is only an auditor, and leads them to Audit."""
+
+    @wraps(view)
+    def for_workers(request: PageRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
+        opened = request.method in ("GET", "HEAD") and not is_partial(request)
+        if opened and reader_of(request.user).only_audits:
+            return redirect("audit")
+        return view(request, *args, **kwargs)
+
+    return page(for_workers)
 
 
 def is_partial(request: HttpRequest) -> bool:

@@ -95,7 +95,7 @@ def _reason_to_drop(delivery: Delivery) -> str:
     if delivery.channel == Channel.PUSH and not delivery.device:
         return "The device was removed."
     of_a_team = delivery.team if delivery.event in AppEvent.values else None
-    if user and of_a_team and not access.holds(user, of_a_team, Role.PROGRAM):
+    if user and of_a_team and not access.works_in(user, of_a_team):
         return f"{user} is no longer in the team."
     if request is None or delivery.event not in Occasion.values:
         return ""

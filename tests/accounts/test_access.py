@@ -5,7 +5,7 @@ from django.contrib.auth.models import AnonymousUser
 from django.utils import timezone
 
 from reviewhub.accounts import access, actions, tokens
-from reviewhub.accounts.models import Membership, Role, Token, User
+from reviewhub.accounts.models import WORKING_ROLES, Membership, Role, Token, User
 from reviewhub.accounts.signals import user_deactivated
 from reviewhub.audit.models import AuditEvent
 from reviewhub.refusals import Conflict, Forbidden, Invalid
@@ -17,7 +17,7 @@ def test_each_role_holds_those_below_it_in_its_own_team_only(
     team, other_team, program, reviewer, lead, team_admin
 ):
     for rank, user in enumerate([program, reviewer, lead, team_admin]):
-        for needed, role in enumerate(Role.PROGRAM.held_by):
+        for needed, role in enumerate(WORKING_ROLES):
             assert access.holds(user, team, role) == (rank >= needed)
             assert list(access.teams_of(user, role)) == [team] * (rank >= needed)
             assert not access.holds(user, other_team, role)

@@ -1,13 +1,16 @@
 import re
+import uuid
 
 import pytest
 
 from reviewhub.accounts import actions as accounts
-from reviewhub.accounts.models import Role
+from reviewhub.accounts.models import Role, User
 from reviewhub.approvals import listing, routing
 from reviewhub.approvals.access import counts_as_starter
 from reviewhub.approvals.actions import decide
 from reviewhub.approvals.models import ApprovalRequest
+from reviewhub.integrations.aap import actions as aap
+from reviewhub.integrations.aap import protocol
 from reviewhub.integrations.outside import actions as outside
 from reviewhub.refusals import Forbidden, Invalid
 from reviewhub.testing import call
@@ -46,6 +49,40 @@ def test_an_owner_counts_as_the_starter_of_a_programs_work(
     assert allowable == [0, 3]
 
 
+@pytest.mark.sqlite
+def test_the_connect_page_asks_who_owns_a_program(client, team, team_admin, reviewer, stranger):
+    def create(name, **owner):
+        reply = client.post("/connect/token/", {"team": team.slug, "name": name, **owner})
+        return reply.status_code, User.objects.filter(programs__username=name).first()
+
+    client.force_login(team_admin)
+    offered = re.findall(r'<option value="(.*?)"( selected)?', client.get("/connect/").text)
+    assert offered == [("team-admin", " selected"), ("reviewer", ""), ("", "")]
+    assert create("a") == create("b", owner="") == (200, None)
+    assert create("a", owner="team-admin") == create("a", owner="reviewer") == (200, team_admin)
+    assert create("c", owner="stranger") == create("c", owner="\0") == (422, None)
+    assert not User.objects.filter(username="c").exists()
+
+
+@pytest.mark.sqlite
+def test_a_provisioner_may_name_an_instances_owner(team, team_admin, reviewer, stranger):
+    def setup(**body):
+        return protocol.read(protocol.Setup, body)
+
+    def provision(**body):
+        return aap.provision(team_admin, team, uuid.uuid4(), setup(**body))[0]
+
+    def owner_of(instance):
+        return User.objects.get(pk=instance.program_id).owner
+
+    assert owner_of(provision()) is None
+    owned = provision(owner="reviewer")
+    assert owner_of(aap.update(team_admin, owned, setup(instance_name="new"))) == reviewer
+    assert owner_of(aap.update(team_admin, owned, setup(owner=None))) is None
+    with pytest.raises(Invalid, match="has no reviewer, lead or admin named 'stranger'"):
+        provision(owner="stranger")
+
+
 def test_someone_made_an_auditor_drops_out_of_the_work(client, team, team_admin, reviewer, program):
     group = accounts.set_group(team_admin, team, "on-call", ["reviewer"])
     decide(reviewer, propose(program, "1").request, "allow_session")
@@ -57,6 +94,7 @@ def test_someone_made_an_auditor_drops_out_of_the_work(client, team, team_admin,
     with pytest.raises(Invalid, match="is an auditor"):
         accounts.set_group(team_admin, team, "on-call", ["reviewer"])
     client.force_login(reviewer)
-    landed = client.get("/", follow=True)
-    assert landed.redirect_chain == [("/audit/", 302)]
+    for path in ("/", "/threads/", "/threads/-/new/", "/threads/-/sessions/", "/grants/"):
+        landed = client.get(path, follow=True)
+        assert landed.redirect_chain == [("/audit/", 302)]
     assert re.findall(r'data-section="(\S+)"', landed.text) == ["audit"]

@@ -67,7 +67,7 @@ def leave_groups(by: By, membership: Membership) -> None:
 
 def _is_its_program(by: By, group: Group) -> bool:
     program = group.program.user if group.program else None
-    return program is not None and by == program and access.holds(program, group.team, Role.PROGRAM)
+    return program is not None and by == program and access.works_in(program, group.team)
 
 
 def _check_name(name: str) -> None:

@@ -100,8 +100,9 @@ def _follow_roles(user: User, roles: dict[str, str], before: dict[str, str]) -> 
     teams = list(Team.objects.filter(slug__in=roles))
     for slug in roles.keys() - {team.slug for team in teams}:
         log.warning("REVIEWHUB_OIDC_GROUPS names the team %s, which does not exist.", slug)
-    for lapsed in user.memberships.filter(from_provider=True).exclude(team__in=teams):
-        remove_member(PROVIDER, user, lapsed.team)
+    lapsed = user.memberships.filter(from_provider=True).exclude(team__in=teams)
+    for each in lapsed.order_by("team__slug"):  # the order in which teams are locked
+        remove_member(PROVIDER, user, each.team)
     for team in teams:
         membership = user.memberships.filter(team=team).first()
         # Someone whom an admin has removed stays out until they have left all the team's groups.

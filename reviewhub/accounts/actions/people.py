@@ -9,6 +9,7 @@ from reviewhub.accounts.action_helpers import (
     end_sessions,
     is_above_teams,
     locked,
+    locked_with_teams,
     record_about,
     require_admin,
     require_manager,
@@ -130,8 +131,8 @@ def set_away(by: By, user: User, until: date | None) -> User:
 
 @action()
 def set_superuser(by: By, user: User, superuser: bool) -> None:
+    user = locked_with_teams(user)
     require_superuser(by)
-    user = locked(user)
     if by == user and not superuser:
         raise Invalid("Another superuser must take that right from you, so that one is left.")
     if user.is_program and superuser:
@@ -143,10 +144,10 @@ def set_superuser(by: By, user: User, superuser: bool) -> None:
 @action()
 def deactivate(by: By, user: User) -> None:
     """Ends the account's access, and revokes its tokens and the grants that it gave."""
+    user = locked_with_teams(user)
     require_manager(by, user)
     if by == user:
         raise Invalid("You cannot deactivate yourself. Ask another admin.")
-    user = locked(user)
     if not apply_changes(user, {"is_active": False}):
         return
     record_about(user, by, Action.USER_DEACTIVATED)
@@ -161,7 +162,7 @@ def cut_off(by: User, user: User) -> bool:
 
     An account that also belongs to others is not theirs to deactivate, so it leaves their teams.
     """
-    if access.manages(by, locked(user)):
+    if access.manages(by, locked_with_teams(user)):
         deactivate(by, user)
         return True
     if access.is_superuser(user):

@@ -44,7 +44,8 @@ class NewAccountForm(AccountForm):
     role = forms.ChoiceField(
         choices=Role.choices,
         initial=Role.REVIEWER,
-        help_text="A program starts threads with a token, and never signs in or decides.",
+        help_text="A program starts threads with a token, and never signs in or decides. "
+        "Once it is saved, give it an owner on its own page.",
     )
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:

@@ -5,7 +5,12 @@ from typing import Any
 
 from reviewhub.accounts.access import require, role_in
 from reviewhub.accounts.models import Role, User
-from reviewhub.approvals.access import counts_as_starter, is_own_work, why_not, why_not_in_bulk
+from reviewhub.approvals.access import (
+    counts_as_starter,
+    is_barred_as_starter,
+    why_not,
+    why_not_in_bulk,
+)
 from reviewhub.approvals.actions.grants import give_grant
 from reviewhub.approvals.actions.requests import (
     expire_request,
@@ -95,7 +100,7 @@ def decide(
         if request.approvals_needed > 1 and decision.startswith("allow"):
             notes = request.decisions.order_by("pk").values_list("user__username", "note")
             request.note_to_agent = joined_notes(list(notes))
-        if decision == "answer" and (request.for_starter or is_own_work(request, user.pk)):
+        if decision == "answer" and (request.for_starter or is_barred_as_starter(request, user.pk)):
             approvers = ()  # they may answer, but it must not pass for an approval under a rule
         request.approvers = [codec.fields(each) for each in approvers]
         settle(request, status, user.actor, **detail)

@@ -1,5 +1,6 @@
 import uuid
 from datetime import datetime
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from django.conf import settings
@@ -157,6 +158,14 @@ class ApprovalRequest(models.Model):
 
     def __str__(self) -> str:
         return f"{self.tool or self.kind} ({self.public_id})"
+
+    @cached_property
+    def starters_cache(self) -> dict[tuple[int, ...], set[int]]:
+        """What `access.starters` has found, by the work's authors. It is never stored.
+
+        A card asks once for each of its readers and buttons, and each answer may cost a query.
+        """
+        return {}
 
     def next_chase(self) -> tuple[datetime, Action] | None:
         """What the clock does next. It escalates once, at the earlier of the two times for that."""

@@ -1,6 +1,7 @@
 """What to paste into Claude Code, an MCP client, or an agent that runs elsewhere."""
 
 import json
+from typing import Any
 
 from django.conf import settings
 from django.contrib import messages
@@ -9,7 +10,7 @@ from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST, require_safe
 
 from reviewhub.accounts import access
-from reviewhub.accounts.actions import add_program, issue_token
+from reviewhub.accounts.actions import add_program, issue_token, set_owner
 from reviewhub.accounts.models import Role, Team, User
 from reviewhub.accounts.tokens import submission_of
 from reviewhub.approvals.actions import import_rules
@@ -33,18 +34,23 @@ def connect(request: PageRequest) -> HttpResponse:
 def make_token(request: PageRequest) -> HttpResponse:
     team, name = _team(request), codec.column_text(request.POST.get("name", "").strip())
     programs = User.objects.filter(is_program=True, memberships__team=team, username=name)
-    sent = submission_of(request)
+    sent, owner = submission_of(request), request.POST.get("owner", "")
+    typed: dict[str, Any] = {"name": name, "chosen": team, "owner": owner}
     try:
         with trail.action():
             program = programs.first() or add_program(request.user, name, team=team)
+            # Making one more token must not take a program from its owner.
+            if owner and program.owner is None:
+                set_owner(request.user, program, _owner_named(request.user, owner))
             token = issue_token(request.user, program, "Outside agent", submission=sent)
     except Conflict as refusal:
         messages.warning(request, refusal.message)
         return redirect("connect")
     except Invalid as refusal:
         problem = refusal.message.removeprefix("username: ")
-        return _show(request, refusal.status, name=name, chosen=team, problem=problem)
-    return _show(request, name=name, chosen=team, token=token)
+        return _show(request, refusal.status, problem=problem, **typed)
+    program.refresh_from_db()
+    return _show(request, program=program, token=token, **typed)
 
 
 @require_POST
@@ -64,11 +70,29 @@ def _team(request: PageRequest) -> Team:
     raise Forbidden("This needs the admin role in that team.")
 
 
+def _possible_owners(admin: User) -> list[str]:
+    """The admin, and then the others who can decide requests in the admin's teams."""
+    others = User.objects.filter(
+        is_active=True,
+        memberships__team__in=access.teams_of(admin, Role.ADMIN),
+        memberships__role__in=Role.REVIEWER.held_by,
+    ).exclude(pk=admin.pk)
+    return [admin.username, *others.values_list("username", flat=True).distinct()]
+
+
+def _owner_named(admin: User, name: str) -> User:
+    if name not in _possible_owners(admin):
+        raise Invalid("Choose an owner from the list.")
+    return User.objects.get(username=name)
+
+
 def _show(request: PageRequest, status: int = 200, **more: object) -> HttpResponse:
     url = settings.REVIEWHUB_URL.rstrip("/")
     context = {
         "url": url,
         "teams": list(access.teams_of(request.user, Role.ADMIN)),
+        "owners": _possible_owners(request.user),
+        "owner": request.user.username,
         "command_settings": json.dumps(setup.command_settings(url), indent=2),
         "http_settings": json.dumps(setup.http_settings(url), indent=2),
         "toolboxes": [

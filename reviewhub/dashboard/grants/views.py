@@ -16,13 +16,13 @@ from reviewhub.approvals import access, actions
 from reviewhub.approvals.models import Grant
 from reviewhub.audit.models import AuditEvent, Unindexed
 from reviewhub.dashboard.grants import halts
-from reviewhub.dashboard.pages import PageRequest, one_page, page
+from reviewhub.dashboard.pages import PageRequest, one_page, page, work_page
 from reviewhub.runtime.basics.audit_actions import ALLOWED, Action
 
 PAGE_SIZE = 25
 
 
-@page
+@work_page
 @require_safe
 def grants(request: PageRequest) -> HttpResponse:
     ended = "ended" in request.GET

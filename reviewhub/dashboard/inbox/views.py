@@ -8,7 +8,7 @@ from django.views.decorators.http import require_safe
 from reviewhub.audit import trail
 from reviewhub.dashboard.inbox import cards, evidence, rows
 from reviewhub.dashboard.inbox.selection import ORDERS, Selection
-from reviewhub.dashboard.pages import PageRequest, cursor, is_partial, page
+from reviewhub.dashboard.pages import PageRequest, cursor, is_partial, page, work_page
 from reviewhub.dashboard.readers import Reader, reader_of
 from reviewhub.refusals import Invalid, NotFound
 
@@ -16,13 +16,11 @@ PAGE_SIZE = 50
 MOST_AT_ONCE = 100
 
 
-@page
+@work_page
 @require_safe
 def inbox(request: PageRequest) -> HttpResponse:
     """The list. The page's script fetches the open request from `request_page`."""
     reader = reader_of(request.user)
-    if reader.only_audits and not is_partial(request):
-        return redirect("audit")
     selection = Selection(request.user, reader, request.GET)
     # The order of urgency changes as requests arrive, so a page is a position, not a cursor.
     skipped = cursor(request, "skip")

@@ -8,7 +8,7 @@ from django.shortcuts import render
 from django.views.decorators.http import require_safe
 
 from reviewhub.accounts.models import User
-from reviewhub.dashboard.pages import PageRequest, one_page, page
+from reviewhub.dashboard.pages import PageRequest, one_page, work_page
 from reviewhub.dashboard.readers import reader_of
 from reviewhub.dashboard.threads.search_form import Search
 from reviewhub.dashboard.threads.thread_page import title_of
@@ -21,7 +21,7 @@ PAGE_SIZE = 50
 _FILTERS = ("prefix", "agent", "status", "starter")
 
 
-@page
+@work_page
 @require_safe
 def threads(request: PageRequest) -> HttpResponse:
     wanted = {name: codec.column_text(request.GET.get(name, "").strip()) for name in _FILTERS}

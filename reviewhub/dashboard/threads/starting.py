@@ -9,7 +9,7 @@ from django.views.decorators.http import require_http_methods
 
 from reviewhub.accounts import access
 from reviewhub.dashboard.inbox.fields import BLANK, Json
-from reviewhub.dashboard.pages import PageRequest, page
+from reviewhub.dashboard.pages import PageRequest, work_page
 from reviewhub.dashboard.threads.forms import InputForm, new_id
 from reviewhub.dashboard.threads.thread_page import go_to
 from reviewhub.refusals import Invalid
@@ -18,7 +18,7 @@ from reviewhub.runner.actions import start_thread
 from reviewhub.runner.catalog import agent_named, catalog
 
 
-@page
+@work_page
 @require_http_methods(["GET", "HEAD", "POST"])
 def start(request: PageRequest) -> HttpResponse:
     if request.method == "POST":

@@ -7,7 +7,8 @@ from typing import Any
 from django.utils import timezone
 
 from reviewhub.accounts import action_helpers
-from reviewhub.accounts.actions import add_program, deactivate, issue_token
+from reviewhub.accounts.access import members_of
+from reviewhub.accounts.actions import add_program, deactivate, issue_token, set_owner
 from reviewhub.accounts.models import Team, User
 from reviewhub.audit import trail
 from reviewhub.integrations.aap import protocol
@@ -17,6 +18,7 @@ from reviewhub.notifications import actions as notifications
 from reviewhub.notifications.models import Endpoint
 from reviewhub.refusals import Invalid
 from reviewhub.runtime.basics.audit_actions import Action
+from reviewhub.runtime.basics.codec import column_text
 
 
 @trail.action()
@@ -58,12 +60,22 @@ def _apply(user: User, instance: Instance, name: str, setup: protocol.Setup, eve
     instance.name = name
     if "delivery" in setup.model_fields_set:
         _set_receiver(user, instance, setup.delivery)
+    if "owner" in setup.model_fields_set:
+        set_owner(user, instance.program, _owner(instance.team, setup.owner))
     instance.save()
     detail: dict[str, Any] = {"name": name, "username": instance.program.username}
     if instance.endpoint:
         detail["host"] = instance.endpoint.host
     subject = f"instance:{instance.public_id}"
     trail.record(user.actor, event, team=instance.team.slug, subject=subject, detail=detail)
+
+
+def _owner(team: Team, name: str | None) -> User | None:
+    if name is None:
+        return None
+    if found := members_of(team).filter(username__iexact=column_text(name)).first():
+        return found
+    raise Invalid(f"owner: the team {team.slug} has no reviewer, lead or admin named {name!r}.")
 
 
 def _set_receiver(user: User, instance: Instance, delivery: protocol.Delivery | None) -> None:

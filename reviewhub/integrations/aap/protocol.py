@@ -59,6 +59,7 @@ class Delivery(Strict):
 class Setup(Strict):
     instance_name: Name = ""
     delivery: Delivery | None = None
+    owner: Name | None = None  # a username; the protocol has no such field
 
 
 Shape = TypeVar("Shape", bound=Strict)

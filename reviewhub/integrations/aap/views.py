@@ -133,16 +133,16 @@ def _call(request: HttpRequest, id: str) -> OutsideCall:
 
 def provision(request: HttpRequest, team: str = "") -> HttpResponse:
     user = access.account(request)
-    owner, body = team_for(user, team), json_body(request)
+    chosen, body = team_for(user, team), json_body(request)
     key = protocol.idempotency_key(request)
     if body.get("delivery", "") is None:
         raise Invalid("delivery: leave it out, rather than sending null.")
 
     def make(setup: protocol.Setup, public_id: uuid.UUID) -> dict[str, Any]:
-        instance, token = actions.provision(user, owner, public_id, setup)
+        instance, token = actions.provision(user, chosen, public_id, setup)
         return {"instance": protocol.instance_object(instance), "credential": {"token": token}}
 
-    attempt = receipts.Attempt(user, f"provision {owner.slug}", key, body)
+    attempt = receipts.Attempt(user, f"provision {chosen.slug}", key, body)
     answer, new = _once(attempt, uuid.uuid4(), make)
     deleted = Instance.objects.filter(public_id=answer["instance"]["id"]).exclude(deleted_at=None)
     if not new and deleted.exists():
@@ -159,7 +159,7 @@ def update(request: HttpRequest, id: str, team: str = "") -> HttpResponse:
     user = access.account(request)
     instance = instance_for(user, id, team)
     if not (body := json_body(request)):
-        raise Invalid("Send instance_name, delivery or both.")
+        raise Invalid("Send at least one of instance_name, delivery and owner.")
     operation = f"update {instance.public_id}"
     answer, _ = _once(
         receipts.Attempt(user, operation, protocol.idempotency_key(request), body),

@@ -200,6 +200,8 @@ def _check_pace(user: User) -> None:
 def _team(user: User, wanted: Team | str | None) -> Team:
     teams = {team.slug: team for team in access.teams_open_to(user)}
     slug = wanted.slug if isinstance(wanted, Team) else wanted
+    if not teams and access.teams_audited_by(user).exists():
+        raise Forbidden("An auditor starts no threads. Ask an admin for another role.")
     if not teams:
         raise Forbidden("You are in no team. Ask an admin to add you to one.")
     if slug is None:

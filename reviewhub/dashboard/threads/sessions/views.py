@@ -13,7 +13,7 @@ from django.views.decorators.http import require_safe
 from reviewhub.accounts.models import Role
 from reviewhub.approvals.access import request_for
 from reviewhub.approvals.models import ApprovalRequest, RequestStatus
-from reviewhub.dashboard.pages import PageRequest, cursor, page
+from reviewhub.dashboard.pages import PageRequest, cursor, page, work_page
 from reviewhub.dashboard.readers import reader_of
 from reviewhub.dashboard.threads.search_form import Search
 from reviewhub.dashboard.threads.sessions import listing
@@ -41,7 +41,7 @@ def _moment(request: PageRequest, name: str) -> datetime | None:
     return _EPOCH + microseconds * _MICROSECOND if microseconds else None
 
 
-@page
+@work_page
 @require_safe
 def sessions(request: PageRequest) -> HttpResponse:
     search, teams = Search(request.GET), reader_of(request.user).roles
