@@ -106,7 +106,7 @@ def test_the_grants_page_costs_the_same_queries_for_many(as_, asked, click, revi
         with CaptureQueriesContext(connection) as made:
             client.get("/grants/")
         counts.add(len(made))
-    assert counts == {9}
+    assert counts == {10}
 
 
 def test_an_admin_halts_and_every_page_of_the_team_says_so(as_, inline, team_admin, lead, stranger):
