@@ -58,6 +58,15 @@ def connect_promptly() -> None:
         connection.ensure_connection()
 
 
+def truncate_wal() -> bool:
+    """Move SQLite's write-ahead log into its database. False if a reader is in the way."""
+    if connection.vendor != "sqlite":
+        return True
+    with connection.cursor() as cursor:
+        cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        return not cursor.fetchone()[0]
+
+
 def is_disk_full(error: BaseException | None) -> bool:
     """Whether an error from a file, or from either database, says that there is no room."""
     if isinstance(error, OSError):

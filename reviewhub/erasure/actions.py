@@ -6,11 +6,11 @@ from reviewhub.accounts import access
 from reviewhub.accounts.models import Role, Team, User
 from reviewhub.core.encryption import keyring
 from reviewhub.erasure import compaction, events, folder, mail, outside_calls, threads
-from reviewhub.erasure.owners import Owners
-from reviewhub.erasure.plan import Order, Plan
+from reviewhub.erasure.plan import ErasureRequest, Plan
 from reviewhub.erasure.reading import Progress
 from reviewhub.erasure.receipts import Receipt
 from reviewhub.erasure.search import Search
+from reviewhub.erasure.targets import Targets
 from reviewhub.erasure.text import Text
 from reviewhub.refusals import Forbidden, Invalid
 from reviewhub.runtime.basics import codec
@@ -44,11 +44,11 @@ def erase(
         raise Invalid(f"The reason may have {LONGEST_REASON} characters.")
     text = None if matching is None else Text(matching)
     reason = codec.column_text(text.hide(reason) if text else reason).strip()
-    order = Order(by.actor if isinstance(by, User) else by, teams, reason, text)
-    owners = Owners() if thread is None else Owners.of_thread(order, thread)
-    receipt = Receipt(order, dry_run)
+    erasure = ErasureRequest(by.actor if isinstance(by, User) else by, teams, reason, text)
+    targets = Targets() if thread is None else Targets.of_thread(erasure, thread)
+    receipt = Receipt(erasure, dry_run)
 
-    plan = _look(order, owners, progress)
+    plan = _make_plan(erasure, targets, progress)
     receipt.kept += plan.warnings
     if dry_run:
         receipt.add(plan)
@@ -60,7 +60,7 @@ def erase(
             break
         plan.carry_out()
         receipt.add(plan)
-        plan = _look(order, owners, progress)
+        plan = _make_plan(erasure, targets, progress)
     receipt.kept += plan.kept
     if plan.steps:
         nouns = ", ".join(sorted({step.noun.lower() for step in plan.steps}))
@@ -79,18 +79,18 @@ def _teams_of(by: User | Actor) -> list[Team] | None:
     raise Forbidden("Erasing needs the admin role in a team.")
 
 
-def _look(order: Order, owners: Owners, progress: Progress) -> Plan:
+def _make_plan(erasure: ErasureRequest, targets: Targets, progress: Progress) -> Plan:
     plan, calls = Plan(), set[str]()
-    if order.text:
-        search = Search(order, order.text, plan, progress)
+    if erasure.text:
+        search = Search(erasure, erasure.text, plan, progress)
         search.run()
         calls = search.calls
-        owners.calls |= calls
-        owners.add(search.threads)
+        targets.calls |= calls
+        targets.add(search.threads)
     # Threads go last. Until then, an erasure that was cut short can find all the rest again.
-    mail.find(order, owners, plan)
-    folder.find(order, owners, plan)
-    events.find(order, owners, plan, progress)
-    outside_calls.find(order, calls, plan)
-    threads.find(order, owners, plan, progress)
+    mail.find(erasure, targets, plan)
+    folder.find(erasure, targets, plan)
+    events.find(erasure, targets, plan, progress)
+    outside_calls.find(erasure, calls, plan)
+    threads.find(erasure, targets, plan, progress)
     return plan

@@ -8,8 +8,8 @@ from django.db import Error, connection
 from reviewhub.audit import search
 from reviewhub.audit.calls import table as calls
 from reviewhub.audit.models import AuditEvent, CallRecord
+from reviewhub.core import db
 from reviewhub.core.bus_backends import SqliteBackend
-from reviewhub.core.encryption.conversion import empty_log
 from reviewhub.erasure.tables import TABLES, Fate
 from reviewhub.threads.models import SEARCH_INDEX
 
@@ -39,7 +39,7 @@ def compact() -> str:
             else:
                 # Not FULL, which would stop the hub. ANALYZE replaces the planner's sample values.
                 cursor.execute(f"VACUUM (ANALYZE) {_changed_tables()}")
-        return "" if empty_log() else "something is still reading it, such as a backup"
+        return "" if db.truncate_wal() else "something is still reading it, such as a backup"
     except (Error, sqlite3.Error) as error:
         return str(error)
 

@@ -6,9 +6,9 @@ from functools import partial
 
 from reviewhub.audit import actions, trail
 from reviewhub.audit.models import AuditEvent
-from reviewhub.erasure.owners import Owners
-from reviewhub.erasure.plan import Order, Plan, some_of
+from reviewhub.erasure.plan import ErasureRequest, Plan, some_of
 from reviewhub.erasure.reading import Progress, as_text, pages
+from reviewhub.erasure.targets import Targets
 from reviewhub.erasure.text import Text
 from reviewhub.refusals import Conflict
 from reviewhub.runtime.basics.audit_actions import Action
@@ -17,22 +17,22 @@ _HEADER = ("actor_name", "subject", "thread", "call", "agent", "tool")
 _RECEIPTS = (Action.AUDIT_ERASED, Action.THREAD_ERASED)
 
 
-def find(order: Order, owners: Owners, plan: Plan, progress: Progress) -> None:
+def find(erasure: ErasureRequest, targets: Targets, plan: Plan, progress: Progress) -> None:
     """By text, details that are without it stay: they are the record of what was approved."""
-    found = _holding(order, order.text, plan, progress) if order.text else {}
-    theirs = owners.events().exclude(action__in=_RECEIPTS).exclude(detail=None)
+    found = _holding(erasure, erasure.text, plan, progress) if erasure.text else {}
+    theirs = targets.events().exclude(action__in=_RECEIPTS).exclude(detail=None)
     for seq, team, thread, detail in theirs.values_list("seq", "team", "thread", "detail"):
-        wanted = order.text.is_cut_off_in(detail or "") if order.text else detail != "{}"
-        if wanted and owners.own(seq, team, thread):
+        wanted = erasure.text.is_cut_off_in(detail or "") if erasure.text else detail != "{}"
+        if wanted and targets.is_target_event(seq, team, thread):
             found[seq] = team
-    plan.add("Details of events", found, partial(_erase, order))
+    plan.add("Details of events", found, partial(_erase, erasure))
 
 
-def _holding(order: Order, text: Text, plan: Plan, progress: Progress) -> dict[int, str]:
+def _holding(erasure: ErasureRequest, text: Text, plan: Plan, progress: Progress) -> dict[int, str]:
     found: dict[int, str] = {}
     in_header: list[int] = []
     for page in pages(
-        order.within(AuditEvent.objects.all()), ["detail", "team", *_HEADER], progress
+        erasure.within(AuditEvent.objects.all()), ["detail", "team", *_HEADER], progress
     ):
         if text.is_in(as_text([value for row in page for value in row[1:]])):
             found |= {row[0]: row[2] for row in page if text.is_in(row[1] or "")}
@@ -46,7 +46,7 @@ def _holding(order: Order, text: Text, plan: Plan, progress: Progress) -> dict[i
 
 
 @trail.action()
-def _erase(order: Order, numbers: Sequence[int]) -> None:
+def _erase(erasure: ErasureRequest, numbers: Sequence[int]) -> None:
     for seq in numbers:
         with suppress(Conflict):  # somebody else has just erased it
-            actions.erase_detail(order.actor, seq, order.reason, order.hide)
+            actions.erase_detail(erasure.actor, seq, erasure.reason, erasure.hide)

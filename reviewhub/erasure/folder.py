@@ -12,9 +12,9 @@ from pathlib import Path
 from django.conf import settings
 
 from reviewhub.erasure import compaction, mail
-from reviewhub.erasure.owners import Owners
-from reviewhub.erasure.plan import Order, Plan, some_of
+from reviewhub.erasure.plan import ErasureRequest, Plan, some_of
 from reviewhub.erasure.reading import text_of_bytes
+from reviewhub.erasure.targets import Targets
 from reviewhub.erasure.text import HIDDEN, Text
 
 _LOG = re.compile(r".+\.(log|out|err)(\.\d+)?")
@@ -26,15 +26,17 @@ _PIECE = 1 << 20
 _OVERLAP = 1 << 14
 
 
-def find(order: Order, owners: Owners, plan: Plan) -> None:
+def find(erasure: ErasureRequest, targets: Targets, plan: Plan) -> None:
+    if erasure.teams is not None:
+        return  # These files are no one team's, and another team may have used a thread's id.
     home = Path(settings.REVIEWHUB_HOME)
-    if not (text := order.text):
-        ids = {public_id for _, public_id in owners.began_after}
+    if erasure.text:
+        _find_text(erasure.text, home, plan)
+    else:
+        ids = {public_id for _, public_id in targets.began_after}
         blank = partial(_without_entries, ids)
         logs = [f for f in _files(home) if _is_log(home, f) and _would_change(blank, f)]
         plan.add("Logs in the data folder", dict.fromkeys(logs, ""), partial(_overwrite, blank))
-    elif order.teams is None:  # these files are no one team's
-        _find_text(text, home, plan)
 
 
 def _find_text(text: Text, home: Path, plan: Plan) -> None:

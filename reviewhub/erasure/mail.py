@@ -11,9 +11,9 @@ from django.conf import settings
 
 from reviewhub.audit.models import AuditEvent
 from reviewhub.core import db
-from reviewhub.erasure.owners import Owners
-from reviewhub.erasure.plan import Order, Plan
+from reviewhub.erasure.plan import ErasureRequest, Plan
 from reviewhub.erasure.reading import text_of_bytes
+from reviewhub.erasure.targets import Targets
 from reviewhub.runtime.basics.audit_actions import Action
 from reviewhub.threads.models import Call
 from reviewhub.threads.words import texts_in
@@ -42,36 +42,36 @@ def folder() -> Path:
     return Path(settings.EMAIL_FILE_PATH)
 
 
-def find(order: Order, owners: Owners, plan: Plan) -> None:
+def find(erasure: ErasureRequest, targets: Targets, plan: Plan) -> None:
     """Those about an erased request, those that an erased thread sent, and those with the text."""
     mails = [mail for file in sorted(folder().glob("*.log")) for mail in _read(file)]
     if not mails:
         return
     raised = AuditEvent.objects.filter(action=Action.REQUEST_RAISED)
-    theirs = owners.events().filter(action=Action.REQUEST_RAISED)
+    theirs = targets.events().filter(action=Action.REQUEST_RAISED)
     requests = {
         subject: team
         for subject, seq, team, thread in theirs.values_list("subject", "seq", "team", "thread")
-        if owners.own(seq, team, thread)
+        if targets.is_target_event(seq, team, thread)
     }
     found = {mail: requests[mail.request] for mail in mails if mail.request in requests}
-    found |= _sent_by(owners, [mail for mail in mails if not mail.request])
-    if text := order.text:
+    found |= _sent_by(targets, [mail for mail in mails if not mail.request])
+    if text := erasure.text:
         holding = [mail for mail in mails if text.is_in(f"{mail.headers}\n{mail.body}")]
         subjects = db.value_list({mail.request for mail in holding}, "text")
         teams = dict(
-            order.within(raised).filter(subject__in=subjects).values_list("subject", "team")
+            erasure.within(raised).filter(subject__in=subjects).values_list("subject", "team")
         )
         for mail in holding:
-            if order.teams is None or mail.request in teams:
+            if erasure.teams is None or mail.request in teams:
                 found.setdefault(mail, teams.get(mail.request, ""))
     plan.add("Mails in the data folder", found, _delete)
 
 
-def _sent_by(owners: Owners, mails: list[Mail]) -> dict[Mail, str]:
+def _sent_by(targets: Targets, mails: list[Mail]) -> dict[Mail, str]:
     """A tool's mail names no thread, so it is known by its subject and body among the arguments."""
     found: dict[Mail, str] = {}
-    calls = Call.objects.filter(thread__in=owners.threads(), kind="tool", attempts__gt=0)
+    calls = Call.objects.filter(thread__in=targets.threads(), kind="tool", attempts__gt=0)
     for arguments, team in calls.values_list("arguments", "thread__team__slug") if mails else ():
         given = {"", *map(_words, texts_in(arguments))}
         sent = (mail for mail in mails if mail.subject in given and mail.body in given)

@@ -9,7 +9,7 @@ from functools import partial
 
 from reviewhub.approvals.models import ApprovalRequest, RequestStatus
 from reviewhub.audit import trail
-from reviewhub.erasure.plan import Order, Plan
+from reviewhub.erasure.plan import ErasureRequest, Plan
 from reviewhub.integrations.outside.actions import withdraw
 from reviewhub.integrations.outside.models import OutsideCall
 from reviewhub.runtime.basics.audit_actions import Action
@@ -17,30 +17,32 @@ from reviewhub.runtime.basics.audit_actions import Action
 _ERASED = "An admin erased this call."
 
 
-def find(order: Order, calls: set[str], plan: Plan) -> None:
+def find(erasure: ErasureRequest, calls: set[str], plan: Plan) -> None:
     teams = {}
     for call in calls:
         rows = OutsideCall.objects.filter(public_id=call).values_list("team__slug")
         cards = ApprovalRequest.objects.filter(public_id=call).values_list("team__slug")
         (teams[call],) = rows.first() or cards.first() or ("",)
-    plan.add("Calls of outside agents", teams, partial(_erase, order))
+    plan.add("Calls of outside agents", teams, partial(_erase, erasure))
 
 
-def _erase(order: Order, calls: Sequence[str]) -> None:
+def _erase(erasure: ErasureRequest, calls: Sequence[str]) -> None:
     rows = OutsideCall.objects.filter(public_id__in=calls).order_by("pk")
     for call in rows.pending():
-        withdraw(order.actor, call, _ERASED)
+        withdraw(erasure.actor, call, _ERASED)
     with trail.action():
         for call in rows.select_for_update(no_key=True, of=["self"]).select_related("team"):
-            _empty(order, call)
+            _empty(erasure, call)
         ApprovalRequest.objects.filter(thread=None, story__in=calls).delete()
 
 
-def _empty(order: Order, call: OutsideCall) -> None:
-    call.tool, call.session, call.project = map(order.hide, (call.tool, call.session, call.project))
+def _empty(erasure: ErasureRequest, call: OutsideCall) -> None:
+    call.tool, call.session, call.project = map(
+        erasure.hide, (call.tool, call.session, call.project)
+    )
     if call.allowed and not (call.started_at or call.barred):
         call.status = RequestStatus.CANCELLED
-        trail.record(order.actor, Action.CALL_DENIED, **call.about, detail={"reason": _ERASED})
+        trail.record(erasure.actor, Action.CALL_DENIED, **call.about, detail={"reason": _ERASED})
     call.barred = call.reason = _ERASED
     call.arguments, call.details, call.agent_reason, call.note_to_agent = {}, {}, "", ""
     call.submission = call.submission and '{"erased":true}'

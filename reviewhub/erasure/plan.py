@@ -1,4 +1,4 @@
-"""What one look through the hub has found, and how to remove it."""
+"""What one search of the hub has found, and how to remove it."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -17,7 +17,7 @@ _MOST_NAMED = 10
 
 
 @dataclass(frozen=True)
-class Order:
+class ErasureRequest:
     """What was asked for. `teams` is None for the whole hub. The reason is without the text."""
 
     actor: Actor
@@ -51,7 +51,10 @@ class Step:
 class Plan:
     steps: list[Step] = field(default_factory=list)
     kept: list[str] = field(default_factory=list)  # where the text stays, and what to do
-    warnings: list[str] = field(default_factory=list)  # about threads, which no later look can see
+    # Taken from the first search, since the threads are gone by the second.
+    warnings: list[str] = field(default_factory=list)
+    # By a thread's id, the kinds of place in it that hold the text.
+    places: dict[str, list[str]] = field(default_factory=dict)
 
     def add(
         self,

@@ -8,7 +8,7 @@ from django.db import connection
 
 from reviewhub.audit import trail
 from reviewhub.erasure import threads
-from reviewhub.erasure.plan import Order, Plan
+from reviewhub.erasure.plan import ErasureRequest, Plan
 from reviewhub.runtime.basics.audit_actions import Action
 
 _IDS = (
@@ -28,23 +28,28 @@ _UNREAD = "Text in a picture, a scan or a locked PDF, and text in base64, cannot
 _OWN_TEAMS = (
     "Only your own teams were searched, and a secret matches only when given whole. A superuser's "
     "erasure also covers what is no team's: hub-wide events, tokens, sign-in records, logs, the "
-    "workspace, and mail that is about no request."
+    "workspace, and mail that a tool composed. You reach only mail about your teams' requests, and "
+    "mail whose whole subject and body an erased thread passed to a tool."
 )
+_NO_LOGS = "Logs belong to no team, so they were not searched. A superuser's erasure covers them."
 _NOT_TIED = (
-    "What a thread's tools wrote, as in the workspace, stays. So does an item in a hosted graph's "
-    "store that another thread wrote last. Erase by text to find these."
+    "What a thread's tools wrote, such as a file in the workspace or mail that they composed, "
+    "stays. So does an item in a hosted graph's store that another thread wrote last. Erase by "
+    "text to find these."
 )
 
 
 @dataclass
 class Receipt:
-    order: Order
+    erasure: ErasureRequest
     dry_run: bool
     kept: list[str] = field(default_factory=list)
     is_unfinished: bool = False
     _things: defaultdict[str, dict[Any, str]] = field(default_factory=lambda: defaultdict(dict))
+    _places: dict[str, list[str]] = field(default_factory=dict)
 
     def add(self, plan: Plan) -> None:
+        self._places |= plan.places
         for step in plan.steps:
             self._things[step.noun] |= step.teams
 
@@ -58,14 +63,22 @@ class Receipt:
         return {noun: len(self._things[noun]) for noun in first}
 
     @property
-    def thread_ids(self) -> list[str]:
-        return [self.order.hide(each) for each in self._things.get(threads.NOUN, ())]
+    def thread_list(self) -> list[tuple[str, str]]:
+        """Each thread's id, and why a text takes it. A quotation could give a secret away."""
+        ids = self._things.get(threads.NOUN, ())
+        return [(self.erasure.hide(each), self._why(each)) for each in ids]
+
+    def _why(self, public_id: str) -> str:
+        if places := self._places.get(public_id):
+            return f"found in its {'; '.join(places)}"
+        return "in the family of a thread that has the text" if self.erasure.text else ""
 
     @property
     def notes(self) -> list[str]:
         """What no erasure reaches."""
-        notes = [_IDS, _COPIES, _UNREAD if self.order.text else _NOT_TIED]
-        notes += [_OWN_TEAMS] if self.order.text and self.order.teams is not None else []
+        notes = [_IDS, _COPIES, _UNREAD if self.erasure.text else _NOT_TIED]
+        if self.erasure.teams is not None:
+            notes.append(_OWN_TEAMS if self.erasure.text else _NO_LOGS)
         return notes + ([_POSTGRESQL] if connection.vendor == "postgresql" else [])
 
     @trail.action()
@@ -75,9 +88,9 @@ class Receipt:
         for noun, things in self._things.items():
             for team in things.values():
                 teams[team][noun] += 1
-        order = self.order
-        searched = [""] if order.teams is None else [team.slug for team in order.teams]
+        erasure = self.erasure
+        searched = [""] if erasure.teams is None else [team.slug for team in erasure.teams]
         for team in sorted(teams or searched):
-            detail = {"by": "text" if order.text else "thread", "reason": order.reason}
+            detail = {"by": "text" if erasure.text else "thread", "reason": erasure.reason}
             left = {"erased": teams[team], "places_left": len(self.kept)}
-            trail.record(order.actor, Action.DATA_ERASED, team=team, detail=detail | left)
+            trail.record(erasure.actor, Action.DATA_ERASED, team=team, detail=detail | left)

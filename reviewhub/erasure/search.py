@@ -7,9 +7,10 @@ from typing import Any
 
 from django.db import transaction
 
-from reviewhub.erasure.plan import Order, Plan, batches, some_of
+from reviewhub.core import db
+from reviewhub.erasure.plan import ErasureRequest, Plan, batches, some_of
 from reviewhub.erasure.reading import Progress, Row, as_text, pages, readable
-from reviewhub.erasure.tables import TABLES, Fate, Table
+from reviewhub.erasure.tables import STATE, TABLES, Fate, Table
 from reviewhub.erasure.text import Text
 from reviewhub.insights.models import Position, Rollup
 from reviewhub.integrations.langgraph.models import (
@@ -32,20 +33,21 @@ _SAVED = (SavedCheckpoint, SavedValue, SavedWrite, SavedPiece)
 class Search:
     """Adds to `plan` what goes by itself, and gathers the threads and calls that go whole."""
 
-    order: Order
+    erasure: ErasureRequest
     text: Text
     plan: Plan
     progress: Progress
-    threads: set[int] = field(default_factory=set)
+    # By each thread's key, the kinds of place in it that hold the text.
+    threads: dict[int, list[str]] = field(default_factory=dict)
     calls: set[str] = field(default_factory=set)
 
     def run(self) -> None:
         for table in TABLES:
             found = self._rows_in(table)
             match table.fate:
-                case Fate.WITH_OWNER:
+                case Fate.WITH_TARGET:
                     for row in found:
-                        self._note_owner(table, row)
+                        self._note_target(table, row)
                 case Fate.DELETE:
                     self.plan.add(table.noun, _teams_of(table, found), partial(_delete, table))
                 case Fate.REWORD:
@@ -53,10 +55,13 @@ class Search:
                     self.plan.add(table.noun, _teams_of(table, found), reword)
                 case Fate.KEEP:
                     self._keep(table, list(dict.fromkeys(row[0] for row in found)))
+        found_in = Thread.objects.filter(pk__in=db.value_list(self.threads, "bigint"))
+        for pk, public_id in found_in.values_list("pk", "public_id"):
+            self.plan.places[public_id] = self.threads[pk]
 
     def _rows_in(self, table: Table) -> Iterator[Row]:
-        columns = [*table.columns, *(table.secret if self.order.teams is None else ())]
-        rows = self.order.within(table.model._default_manager.all(), table.team)
+        columns = [*table.columns, *(table.secret if self.erasure.teams is None else ())]
+        rows = self.erasure.within(table.model._default_manager.all(), table.team)
         end, named = 1 + len(columns), 0
         for page in pages(rows, [*columns, *table.names], self.progress):
             # Nearly every page is without it, and one long search is quicker than many short ones.
@@ -77,18 +82,21 @@ class Search:
         appended = codec.decode(change).get("append", {}) if '"append":' in change else {}
         if any(isinstance(each, str) and self.text.may_end_in(each) for each in appended.values()):
             thread = Thread.objects.filter(checkpoints=checkpoint).first()
-            if thread and thread.pk not in self.threads:
+            if thread and STATE not in self.threads.get(thread.pk, ()):
                 state = history.state_of(thread, checkpoint)
-                self.threads |= {thread.pk} if self.text.is_in(as_text([state])) else set()
+                is_found = self.text.is_in(as_text([state]))
+                if is_found and not self._is_only_in_a_secret((checkpoint, state), thread.pk, None):
+                    self.threads.setdefault(thread.pk, []).append(STATE)
 
-    def _note_owner(self, table: Table, row: Row) -> None:
-        rows = self.order.within(table.model._default_manager.all(), table.team).filter(pk=row[0])
-        for owners in rows.values(*filter(None, (table.thread, table.call))):
-            thread, call = owners.get(table.thread), owners.get(table.call)
-            if thread in self.threads or self._is_only_in_a_secret(row, thread, call):
+    def _note_target(self, table: Table, row: Row) -> None:
+        rows = self.erasure.within(table.model._default_manager.all(), table.team).filter(pk=row[0])
+        for links in rows.values(*filter(None, (table.thread, table.call))):
+            thread, call = links.get(table.thread), links.get(table.call)
+            is_noted = thread and table.noun in self.threads.get(thread, ())
+            if is_noted or self._is_only_in_a_secret(row, thread, call):
                 continue
             if thread:
-                self.threads.add(thread)
+                self.threads.setdefault(thread, []).append(table.noun)
             elif call:
                 self.calls.add(str(call))
             elif table.model in _SAVED:  # a graph that ran outside the hub, with its checkpointer
@@ -99,7 +107,7 @@ class Search:
 
     def _is_only_in_a_secret(self, row: Row, thread: int | None, call: Any) -> bool:
         """A team's admin finds a secret only whole, or dry runs would spell it out for them."""
-        if self.order.teams is None:
+        if self.erasure.teams is None:
             return False
         masks = [each.mask for each in Thread.objects.filter(pk=thread or 0)]
         if call and not thread:

@@ -20,7 +20,7 @@ _MADE_UP = {
 
 
 class Fate(Enum):
-    WITH_OWNER = auto()  # its thread's whole family is erased, or else its outside call
+    WITH_TARGET = auto()  # its thread's whole family is erased, or else its outside call
     DELETE = auto()  # the row alone
     REWORD = auto()  # the row stays, with stars for the text
     KEEP = auto()  # the receipt names it
@@ -35,7 +35,7 @@ class Table:
     team: str = ""
     thread: str = ""
     call: str = ""  # the public id of its outside call, where it has no thread
-    noun: str = ""  # on the receipt
+    noun: str = ""  # on the receipt. For a part of a thread, it says where the text was found
     advice: str = ""  # how to be rid of a row that is kept
     # Whose work it was. A customer who shares a reviewer's name must not take that work along.
     names: tuple[str, ...] = ()
@@ -58,56 +58,82 @@ def text_columns(model: type[Model]) -> list[str]:
 
 
 def _of_thread(label: str, thread: str = "thread", **more: Any) -> Table:
-    return Table(label, Fate.WITH_OWNER, f"{thread}__team", thread, **more)
+    return Table(label, Fate.WITH_TARGET, team=f"{thread}__team", thread=thread, **more)
 
 
 def _of_request(label: str, **more: Any) -> Table:
-    paths = ("request__team", "request__thread", "request__story")
-    return Table(label, Fate.WITH_OWNER, *paths, **more)
+    return Table(
+        label,
+        Fate.WITH_TARGET,
+        team="request__team",
+        thread="request__thread",
+        call="request__story",
+        **more,
+    )
 
 
 def _kept(label: str, team: str, noun: str, advice: str, **more: Any) -> Table:
-    return Table(label, Fate.KEEP, team, noun=noun, advice=advice, **more)
+    return Table(label, Fate.KEEP, team=team, noun=noun, advice=advice, **more)
 
 
+STATE = "messages or state"
 _MEMBER = "user__memberships__team"
 _EDIT = "Change it in the admin site."
 _THEIR_OWN = "Its owner can remove it on their profile."
 
 TABLES = (
-    Table("threads.Thread", Fate.WITH_OWNER, "team", "pk", names=("on_behalf_of", "runner")),
-    _of_thread("threads.SearchText"),
-    _of_thread("threads.MoreSearchText"),
-    _of_thread("threads.Checkpoint"),
-    _of_thread("threads.Call", names=("author",), skip=("effect", "key", "usage")),
-    _of_thread("threads.Signal", names=("sender",)),
-    _of_thread("threads.StopNotice"),
-    _of_thread("files.File", "holdings__thread"),
-    _of_thread("langgraph.SavedCheckpoint", "owner"),
-    _of_thread("langgraph.SavedValue", "owner"),
-    _of_thread("langgraph.SavedWrite", "owner"),
-    _of_thread("langgraph.SavedPiece", "owner"),
+    Table(
+        "threads.Thread",
+        Fate.WITH_TARGET,
+        team="team",
+        thread="pk",
+        noun="id, title, context, secrets or error",
+        names=("on_behalf_of", "runner"),
+    ),
+    _of_thread("threads.SearchText", noun="search text"),
+    _of_thread("threads.MoreSearchText", noun="search text"),
+    _of_thread("threads.Checkpoint", noun=STATE),
+    _of_thread(
+        "threads.Call",
+        noun="calls to tools or models",
+        names=("author",),
+        skip=("effect", "key", "usage"),
+    ),
+    _of_thread("threads.Signal", noun="signals", names=("sender",)),
+    _of_thread("threads.StopNotice", noun="reason for stopping"),
+    _of_thread("files.File", "holdings__thread", noun="files"),
+    _of_thread("langgraph.SavedCheckpoint", "owner", noun=STATE),
+    _of_thread("langgraph.SavedValue", "owner", noun=STATE),
+    _of_thread("langgraph.SavedWrite", "owner", noun=STATE),
+    _of_thread("langgraph.SavedPiece", "owner", noun=STATE),
     Table(
         "approvals.ApprovalRequest",
-        *(Fate.WITH_OWNER, "team", "thread", "story"),
+        Fate.WITH_TARGET,
+        team="team",
+        thread="thread",
+        call="story",
+        noun="requests",
         names=("settled_by", "approvers", "assigned", "rule"),
     ),
-    _of_request("approvals.Decision"),
-    _of_request("approvals.EditPreview"),
-    _of_request("approvals.Grant"),
-    _of_request("notifications.SlackMessage", skip=("ts",)),
+    _of_request("approvals.Decision", noun="votes"),
+    _of_request("approvals.EditPreview", noun="edit previews"),
+    _of_request("approvals.Grant", noun="grants"),
+    _of_request("notifications.SlackMessage", noun="Slack records", skip=("ts",)),
     Table(
         "outside.OutsideCall",
-        *(Fate.WITH_OWNER, "team", "", "public_id"),
+        Fate.WITH_TARGET,
+        team="team",
+        call="public_id",
         names=("agent", "decided_by"),
         skip=("key", "protocol"),
     ),
-    Table("approvals.Comment", Fate.DELETE, "request__team", noun="Comments"),
-    Table("notifications.Delivery", Fate.DELETE, "team", noun="Deliveries"),
-    Table("langgraph.StoreItem", Fate.DELETE, "team", noun="Items in hosted graphs' store"),
+    Table("approvals.Comment", Fate.DELETE, team="request__team", noun="Comments"),
+    Table("notifications.Delivery", Fate.DELETE, team="team", noun="Deliveries"),
+    Table("langgraph.StoreItem", Fate.DELETE, team="team", noun="Items in hosted graphs' store"),
     Table(
         "approvals.RuleVersion",
-        *(Fate.DELETE, "rule__team"),
+        Fate.DELETE,
+        team="rule__team",
         noun="Saved versions of rules",
         names=("saved_by",),
     ),
@@ -116,10 +142,10 @@ TABLES = (
     Table("axes.AccessFailureLog", Fate.DELETE, noun="Records of failed sign-ins"),
     Table("axes.AccessLog", Fate.DELETE, noun="Records of sign-ins"),
     Table("sessions.Session", Fate.DELETE, noun="Browser sessions", skip=("session_key",)),
-    Table("approvals.Halt", Fate.REWORD, "team", noun="Reasons of halts", names=("agent",)),
+    Table("approvals.Halt", Fate.REWORD, team="team", noun="Reasons of halts", names=("agent",)),
     Table("accounts.Token", Fate.REWORD, noun="Names of tokens", skip=("prefix", "submission")),
-    Table("aap.Instance", Fate.REWORD, "team", noun="Names of AAP instances"),
-    Table("insights.Rollup", Fate.REWORD, "team", noun="Periods in Insights", names=("team",)),
+    Table("aap.Instance", Fate.REWORD, team="team", noun="Names of AAP instances"),
+    Table("insights.Rollup", Fate.REWORD, team="team", noun="Periods in Insights", names=("team",)),
     _kept("aap.Receipt", "", "AAP receipt", "It goes after nine days.", skip=("key", "answer")),
     _kept("approvals.Rule", "team", "Rule", "Change or delete it, and erase again."),
     _kept("langgraph.ResumeValues", "team", "Resume values", _EDIT),
@@ -139,7 +165,9 @@ TABLES = (
     ),
     _kept(
         "notifications.Stream",
-        *("team", "Audit stream", _EDIT),
+        team="team",
+        noun="Audit stream",
+        advice=_EDIT,
         secret=("url", "authorization", "secret"),
     ),
     _kept("notifications.Preference", _MEMBER, "Notification filter", _THEIR_OWN),

@@ -7,6 +7,7 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from urllib.parse import unquote
 
+from reviewhub.erasure import vocabulary
 from reviewhub.refusals import Invalid
 from reviewhub.threads.words import fold
 
@@ -19,6 +20,10 @@ HIDDEN = "***"
 _CODE_POINTS = re.compile(r"(?:\\+u[0-9a-fA-F]{4})+")
 _LINE_BREAK = re.compile(r"\\+[nrt]")
 _SPELT_OUT = re.compile(r"\[U\+([0-9A-F]{4,5})\]|\\+x([0-9a-f]{2})")  # in notifications and logs
+_BYTES = re.compile(r"(?:\\+x[0-9a-f]{2})+")  # UTF-8, as Python prints bytes
+# A soft hyphen, spaces and joiners of no width, and marks of writing direction.
+_INVISIBLE = r"\xad\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufeff"
+_ANY_INVISIBLE = re.compile(f"[{_INVISIBLE}]")
 _TEXT_BLOCK = re.compile(r'"text": ?"((?:[^"\\]++|\\.)*+)"')
 _CUT_MARK = re.compile(r"\.\.\.|\[cut here")  # folding makes three dots of an ellipsis
 _SHORTEST_REMNANT = 3
@@ -29,41 +34,63 @@ class Text:
 
     def __init__(self, typed: str) -> None:
         self.typed = typed.strip()
-        spellings = [" ".join(each.split()) for each in _spellings(self.typed)]
+        spellings = list(map(_tidy, _spellings(self.typed)))
         _check_length(self.typed, spellings[0])
         self._folded = spellings[0]
-        self._patterns = [_pattern(each) for each in dict.fromkeys(spellings) if each]
+        self._structure = vocabulary.structure_around(self._folded)
+        distinct = [each for each in dict.fromkeys(spellings) if each]
+        self._patterns = [_pattern(each) for each in distinct]
+        self._slow_patterns = [_pattern(each, _INVISIBLE) for each in distinct]
 
     def __repr__(self) -> str:
         return "<Text>"  # which keeps it out of tracebacks
 
     def is_in(self, stored: str) -> bool:
-        return any(one.search(each) for each in _spellings(stored) for one in self._patterns)
+        """Not counting where it is only a piece of the hub's own words: Sage in `messages`."""
+        if not self._occurs_in(stored):
+            return False
+        content = self._without_structure(stored)
+        return content == stored or self._occurs_in(content)
+
+    def _occurs_in(self, stored: str) -> bool:
+        for each in _spellings(stored):
+            has_invisible = not each.isascii() and _ANY_INVISIBLE.search(each)
+            patterns = self._slow_patterns if has_invisible else self._patterns
+            if any(one.search(each) for one in patterns):
+                return True
+        return False
+
+    def _without_structure(self, stored: str) -> str:
+        """At the same length, so that a place in one is the same place in the other."""
+        if not self._structure:
+            return stored
+        return self._structure.sub(lambda found: "\1" * len(found[0]), stored)
 
     def is_cut_off_in(self, stored: str) -> bool:
         """Whether its start stands where a long value was shortened. Other texts start so too."""
         starts = tuple(self._folded[:n] for n in range(_SHORTEST_REMNANT, len(self._folded)))
         cut = (part for each in _spellings(stored) for part in _CUT_MARK.split(each)[:-1])
-        return any(" ".join(part.split()).endswith(starts) for part in cut)
+        return any(_tidy(part).endswith(starts) for part in cut)
 
     def may_end_in(self, piece: str) -> bool:
         """Whether adding this piece to some other text could complete it."""
-        start = " ".join(next(_spellings(piece[: 2 * MOST_CHARACTERS])).split())
+        start = _tidy(next(_spellings(piece[: 2 * MOST_CHARACTERS])))
         return any(start.startswith(self._folded[n:]) for n in range(1, len(self._folded)))
 
     def hide(self, stored: str, *, keep_size: bool = False) -> str:
         """With stars in its place. With `keep_size`, there is one for each of its bytes."""
-        done = ""
-        while self.is_in(stored):
-            start, end = self._first_place(stored)
+        done, content = "", self._without_structure(stored)
+        while self._occurs_in(content):
+            start, end = self._first_place(content)
+            content = content[end:]
             size = len(stored[start:end].encode(errors="surrogateescape")) if keep_size else 0
             done, stored = done + stored[:start] + ("*" * size or HIDDEN), stored[end:]
         return done + stored
 
     def _first_place(self, stored: str) -> tuple[int, int]:
         # Folding changes lengths, so the place is narrowed down in the text as it is stored.
-        end = bisect_left(range(len(stored)), True, key=lambda n: self.is_in(stored[:n]))
-        size = bisect_left(range(end), True, key=lambda n: self.is_in(stored[end - n : end]))
+        end = bisect_left(range(len(stored)), True, key=lambda n: self._occurs_in(stored[:n]))
+        size = bisect_left(range(end), True, key=lambda n: self._occurs_in(stored[end - n : end]))
         start = end - size
         if stored[start] == "\\":  # with the other backslashes of its escape
             start = len(stored[:start].rstrip("\\"))
@@ -83,9 +110,16 @@ def _check_length(typed: str, folded: str) -> None:
         )
 
 
-def _pattern(folded: str) -> re.Pattern[str]:
+def _tidy(folded: str) -> str:
+    return " ".join(_ANY_INVISIBLE.sub("", folded).split())
+
+
+def _pattern(folded: str, ignored: str = "") -> re.Pattern[str]:
+    """The `ignored` characters may stand between any two letters, or in place of a space."""
+    gap = f"[{ignored}]*" if ignored else ""
+    words = (gap.join(map(re.escape, word)) for word in folded.split())
     # An address in an access log has a plus for each space.
-    return re.compile(r"[\s+]+".join(map(re.escape, folded.split())))
+    return re.compile(rf"[\s+{ignored}]+".join(words))
 
 
 def _spellings(stored: str) -> Iterator[str]:
@@ -95,10 +129,15 @@ def _spellings(stored: str) -> Iterator[str]:
     if "\\" in stored:
         stored = _CODE_POINTS.sub(_from_code_points, stored)
     yield fold(stored.replace("\\", ""))
-    read = _SPELT_OUT.sub(lambda found: chr(int(found[1] or found[2], 16)), stored)
-    read = html.unescape(unquote(_LINE_BREAK.sub(" ", read)))
-    if read != stored:
-        yield fold(read.replace("\\", ""))
+    for each in (stored, _BYTES.sub(_from_bytes, stored)) if "\\x" in stored else (stored,):
+        read = _SPELT_OUT.sub(lambda found: chr(int(found[1] or found[2], 16)), each)
+        read = html.unescape(unquote(_LINE_BREAK.sub(" ", read)))
+        if read != stored:
+            yield fold(read.replace("\\", ""))
+
+
+def _from_bytes(found: re.Match[str]) -> str:
+    return bytes.fromhex(re.sub(r"\\+x", "", found[0])).decode(errors="replace")
 
 
 def _from_code_points(found: re.Match[str]) -> str:

@@ -3,13 +3,14 @@
 import json
 import logging
 from collections.abc import Iterator, Mapping
+from copy import copy
 from datetime import UTC, timedelta
 from typing import Any
 
 from django.conf import settings
-from django.core.exceptions import ValidationError
-from django.db import transaction
-from django.db.models import Q
+from django.core.exceptions import ObjectDoesNotExist, ValidationError
+from django.db import IntegrityError, transaction
+from django.db.models import ForeignKey, Q
 from django.utils import timezone
 
 from reviewhub.accounts.models import Team
@@ -17,6 +18,7 @@ from reviewhub.accounts.zones import zone
 from reviewhub.approvals.models import ApprovalRequest
 from reviewhub.audit import trail
 from reviewhub.audit.models import AuditEvent
+from reviewhub.core import db
 from reviewhub.notifications import app_events, wording
 from reviewhub.notifications.audience import Audience
 from reviewhub.notifications.models import (
@@ -110,14 +112,40 @@ def fill() -> None:
             deliveries += _deliveries(event) if event.action in wanted else ()
             if app_events.FROM_ACTION.get(event.action) in wanted:
                 deliveries += _for_applications(event)
+        except ObjectDoesNotExist:
+            continue  # what the event is about was erased or pruned while it was being read
         except (LookupError, TypeError, ValueError, ValidationError):
             # One odd event must not hold up all that follow it.
             log.exception("No notification could be written for event %s.", event.seq)
     reached = events[-1].seq if len(events) == _BATCH else head
-    with transaction.atomic():
-        # Of the runners that read the same events, only one moves the cursor past them.
-        if Cursor.objects.filter(pk=1, seq=cursor.seq).update(seq=reached):
-            Delivery.objects.bulk_create(deliveries, batch_size=200)
+    _store(deliveries, cursor.seq, reached)
+
+
+def _store(deliveries: list[Delivery], read_from: int, reached: int) -> None:
+    while True:
+        try:
+            with transaction.atomic():
+                # Of the runners that read the same events, only one moves the cursor past them.
+                if Cursor.objects.filter(pk=1, seq=read_from).update(seq=reached):
+                    # Copies, because an attempt that is rolled back leaves its ids on the objects.
+                    Delivery.objects.bulk_create(map(copy, deliveries), batch_size=200)
+            return
+        except IntegrityError:
+            # Since the events were read, a request was erased or pruned, or a recipient removed.
+            remaining = _without_orphans(deliveries)
+            if len(remaining) == len(deliveries):
+                raise
+            deliveries = remaining
+
+
+def _without_orphans(deliveries: list[Delivery]) -> list[Delivery]:
+    for field in Delivery._meta.concrete_fields:
+        if isinstance(field, ForeignKey):
+            keys = {field.value_from_object(each) for each in deliveries} - {None}
+            rows = field.related_model._default_manager.filter(pk__in=db.value_list(keys, "bigint"))
+            gone = keys - set(rows.values_list("pk", flat=True))
+            deliveries = [each for each in deliveries if field.value_from_object(each) not in gone]
+    return deliveries
 
 
 def prune() -> None:

@@ -83,7 +83,7 @@ def _wrap_anew() -> bool:
         for key in keyring.opened(stale):
             StoredKey.objects.filter(key_id=key.id).update(wrapped=key.wrap(given))
         _record(KEY_CHANGED)
-    conversion.empty_log()
+    db.truncate_wal()
     return True
 
 

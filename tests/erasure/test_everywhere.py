@@ -89,6 +89,9 @@ def test_a_text_is_erased_from_every_place_that_it_can_reach(
     assert covered - before == {"sessions.Session"}  # whose text is encoded
     assert len(files_with_trace(home / "mail")) >= 4
 
+    for piece_of_a_key in ("Sage", "Tent"):
+        assert "Nothing was found" in run("--matching", piece_of_a_key, "--dry-run")
+
     foretold = run("--matching", NAME.swapcase(), "--dry-run")
     assert tables_with_trace() == before
     assert not AuditEvent.objects.filter(action="data.erased")
@@ -98,6 +101,8 @@ def test_a_text_is_erased_from_every_place_that_it_can_reach(
     assert (
         "Threads: 5\n" in receipt and "NOT erased" not in receipt and TRACE not in receipt.lower()
     )
+    (first,) = (line for line in receipt.splitlines() if planted[0] in line)
+    assert "found in its" in first and "signals" in first and receipt.count("signals") == 1
     assert ("VACUUM FULL" in receipt) == (connection.vendor == "postgresql")
     assert not session.exists(session.session_key)
     assert (home / "workspace" / "order.txt").read_text() == f"Order for {'*' * 18}, paid"

@@ -6,6 +6,7 @@ from dataclasses import replace
 from datetime import timedelta
 from urllib.parse import quote_plus
 
+import ormsgpack
 import pytest
 from django.contrib.admin.models import LogEntry
 from django.urls import reverse
@@ -16,12 +17,15 @@ from reviewhub.approvals import actions as approvals
 from reviewhub.approvals.models import ApprovalRequest
 from reviewhub.audit.models import AuditEvent
 from reviewhub.erasure.actions import erase
+from reviewhub.erasure.reading import as_text
 from reviewhub.erasure.text import Text
 from reviewhub.files.models import File
 from reviewhub.integrations.aap.protocol import request_text
 from reviewhub.integrations.outside import actions as outside
 from reviewhub.integrations.outside.refusals import Clash
-from reviewhub.notifications.models import Preference
+from reviewhub.notifications import outbox
+from reviewhub.notifications.actions import add_endpoint
+from reviewhub.notifications.models import Delivery, Preference
 from reviewhub.operations.pruning import prune
 from reviewhub.refusals import Conflict, Forbidden, Invalid, NotFound
 from reviewhub.runner.actions import start_thread
@@ -47,12 +51,14 @@ def ids():
 
 
 @pytest.mark.sqlite
-@pytest.mark.parametrize("typed", [NAME, "CORP\\nancy", "Straße & Söhne", "İpek 🙂 Işık", "王伟"])
+@pytest.mark.parametrize("typed", [NAME, "CORP\\nancy", "Straße & O'Söhne", "İpek 🙂 Işık", "王伟"])
 def test_a_text_is_found_and_hidden_however_it_is_spelt(typed):
     text, escaped = Text(typed), json.dumps(typed)[1:-1]
     for spelling in [
         *(typed.upper(), escaped, json.dumps(escaped)[1:-1], quote_plus(typed), html.escape(typed)),
         *(typed.replace(" ", "\r\n  "), escaped.replace(" ", "\\n")),
+        *(printed := repr(f'"{typed}'.encode())[3:-1], json.dumps(printed)[1:-1]),
+        *(hidden := "\xad".join(typed).replace(" ", "\u200b"), json.dumps(hidden)[1:-1]),
         typed.replace("ë", "e\u0308").replace("Z", "\uff3a"),
     ]:
         assert text.hide(f"<{spelling}> and ({spelling})") == "<***> and (***)"
@@ -61,7 +67,7 @@ def test_a_text_is_found_and_hidden_however_it_is_spelt(typed):
 
 
 @pytest.mark.sqlite
-def test_bad_orders_are_refused_and_change_nothing(shop, team_admin, lead, other_team):
+def test_bad_requests_are_refused_and_change_nothing(shop, team_admin, lead, other_team):
     thread = shop.start(NAME).public_id
     for refusal, user, reason, what in [
         *(
@@ -69,6 +75,10 @@ def test_bad_orders_are_refused_and_change_nothing(shop, team_admin, lead, other
             for m in ("", "Zoë", "12 345", '{"-"}', "王")
         ),
         (Invalid, team_admin, "why", {"matching": "x" * 1001}),
+        *(
+            (Invalid, team_admin, "why", {"matching": own})
+            for own in ("Role", "User", "Null", "tool_use", '"role":"user"', "langchain_core.mess")
+        ),
         (Invalid, team_admin, " ", {"thread": thread}),
         (Invalid, team_admin, "why", {"thread": thread, "matching": NAME}),
         (NotFound, team_admin, "why", {"thread": ""}),
@@ -80,6 +90,35 @@ def test_bad_orders_are_refused_and_change_nothing(shop, team_admin, lead, other
     assert ids() == {thread} and not AuditEvent.objects.filter(action__endswith="erased")
 
 
+@pytest.mark.sqlite
+def test_a_name_is_not_found_in_the_hubs_own_words():
+    stored = r'{"messages": "Hi\nmessage for %s", "%s": "jamessage", "to": "x%sx"}'
+    assert Text("Sage").hide(stored % ("Sage", "SAGE", "sage")) == (
+        stored % ("***", "***", "***")
+    ).replace("jamessage", "james***")
+    packed = ormsgpack.packb(["langchain_core.messages.ai", "AIMessage", {"usage": 100, "n": 1}])
+    assert not Text("Sage").is_in(as_text([packed]))
+    assert not Text("Abed").is_in("0c1abed2-0000-4000-8000-123456789012")
+
+
+def test_a_request_that_is_erased_while_deliveries_are_written_loses_no_other(
+    transactional_db, shop, team, team_admin, monkeypatch
+):
+    add_endpoint(team_admin, team, "webhook", "https://example.com/", ["request.raised"])
+    erased, other = shop.start(NAME), shop.start("Ann Other")
+    store = outbox._store
+
+    def erase_and_store(deliveries, *cursor):
+        assert len(deliveries) == 2
+        erase(COMMAND_LINE, "why", thread=erased.public_id)
+        store(deliveries, *cursor)
+
+    monkeypatch.setattr(outbox, "_store", erase_and_store)
+    outbox.fill()
+    assert [each.request.thread for each in Delivery.objects.all()] == [other]
+
+
+@pytest.mark.sqlite
 def test_text_is_found_across_steps_and_in_a_pdf_and_a_shared_file_stays(inline, home, lead):
     grows = line(State, a=lambda state: {"text": state["text"] + "ley, again"})
     inline.start(lead, grows, {"text": "x" * 70 + " Zoë Quix"})
@@ -109,7 +148,7 @@ def test_the_receipt_names_each_place_where_the_text_stays(inline, home, shop, t
     (home / "old-copy.sqlite3").write_bytes(b"\0Quixley")
 
     receipt = erase(superuser, "why", matching="Quixley")
-    assert (ids(), receipt.thread_ids) == ({theirs.public_id}, ["for-***"])
+    assert (ids(), list(dict(receipt.thread_list))) == ({theirs.public_id}, ["for-***"])
     kept = "\n".join(receipt.kept)
     for place in (f"Account: {namesake.pk} (***)", f"Rule: {rule.pk} (r)", "old-copy", "headers"):
         assert place in kept
@@ -123,9 +162,16 @@ def test_a_teams_admin_reaches_only_their_teams_and_cannot_spell_out_a_secret(
 ):
     for user in (team_admin, stranger):
         Preference.objects.create(user=user, channel="email", occasions=["request.raised"])
-    shop.start(NAME, secrets={"pin": "hunter2-secret"})
+    ours = shop.start(NAME, secrets={"pin": "hunter2-secret"})
     theirs = shop.start(NAME, stranger)
     write_mail()
+    entry = f"10:00:00 ERROR It failed thread={ours.public_id} agent=a\n"
+    (home / "hub.log").write_text(entry)
+    by_thread = erase(team_admin, "", thread=ours.public_id, dry_run=True)
+    assert "Logs in the data folder" not in by_thread.counts and "Logs" in str(by_thread.notes)
+    assert erase(COMMAND_LINE, "", thread=ours.public_id, dry_run=True).counts[
+        "Logs in the data folder"
+    ]
     for guess, threads in [("hunter2", None), ('"pin":"hunt', None), ("hunter2-secret", 1)]:
         assert erase(team_admin, "", matching=guess, dry_run=True).counts.get("Threads") == threads
 
@@ -149,8 +195,9 @@ def test_a_pruned_threads_events_are_erased_by_its_id_but_not_with_its_successor
 
 
 def test_a_tool_that_is_running_stores_nothing_and_nothing_follows_it(
-    transactional_db, inline, home, lead
+    transactional_db, inline, home, lead, monkeypatch
 ):
+    monkeypatch.setattr("reviewhub.erasure.threads._HANG_UP_SECONDS", 0)  # no model streams here
     ran = []
 
     @tool(read_only=True)

@@ -7,6 +7,7 @@ from typing import Any
 from django.db import connection, models, transaction
 from django.dispatch import Signal
 
+from reviewhub.core import db
 from reviewhub.core.bus_backends import SqliteBackend
 from reviewhub.core.encryption import guards, keyring
 from reviewhub.core.encryption.fields import Encrypted
@@ -87,17 +88,8 @@ def drop_old_copies() -> None:
             return
         SqliteBackend().forget()
         cursor.execute("VACUUM")
-    if not empty_log():
+    if not db.truncate_wal():
         raise EncryptionError(
             "Another process is reading the database, so its write-ahead log still holds plain "
             "text. Stop that process and run `encrypt`."
         )
-
-
-def empty_log() -> bool:
-    """Move SQLite's write-ahead log into its database. False if a reader is in the way."""
-    if connection.vendor != "sqlite":
-        return True
-    with connection.cursor() as cursor:
-        cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)")
-        return not cursor.fetchone()[0]

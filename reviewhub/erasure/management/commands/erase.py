@@ -46,7 +46,7 @@ class Command(OperatorCommand):
         counts = [f"{noun}: {count:,}" for noun, count in receipt.counts.items()]
         sections = {
             "Would erase" if receipt.dry_run else "Erased": counts or ["Nothing was found."],
-            "Threads": receipt.thread_ids,
+            "Threads": [f"{id}: {why}" if why else id for id, why in receipt.thread_list],
             "NOT erased": receipt.kept,
             "Out of reach": receipt.notes,
         }

@@ -8,7 +8,7 @@ from django.db.models import Q, QuerySet
 from reviewhub.approvals.models import ApprovalRequest
 from reviewhub.audit.models import AuditEvent
 from reviewhub.core import db
-from reviewhub.erasure.plan import Order
+from reviewhub.erasure.plan import ErasureRequest
 from reviewhub.refusals import NotFound
 from reviewhub.runtime.basics import codec
 from reviewhub.runtime.basics.audit_actions import Action
@@ -18,7 +18,7 @@ _GONE = (Action.THREAD_PRUNED, Action.THREAD_ERASED)
 
 
 @dataclass
-class Owners:
+class Targets:
     """It lasts through an erasure, so that what is written about them meanwhile is found too."""
 
     families: set[str] = field(default_factory=set)
@@ -27,17 +27,17 @@ class Owners:
     calls: set[str] = field(default_factory=set)
 
     @classmethod
-    def of_thread(cls, order: Order, public_id: str) -> "Owners":
+    def of_thread(cls, erasure: ErasureRequest, public_id: str) -> "Targets":
         """A thread that was pruned is still found, by its events."""
-        owners, public_id = cls(), codec.column_text(public_id)
-        found = order.within(Thread.objects.filter(public_id=public_id))
-        owners.add(list(found.values_list("pk", flat=True)))
-        if public_id and not owners.families:
-            events = order.within(AuditEvent.objects.filter(thread=public_id))
-            owners.began_after = dict.fromkeys(events.values_list("team", "thread").distinct(), 0)
-        if not owners.began_after:
+        targets, public_id = cls(), codec.column_text(public_id)
+        found = erasure.within(Thread.objects.filter(public_id=public_id))
+        targets.add(list(found.values_list("pk", flat=True)))
+        if public_id and not targets.families:
+            events = erasure.within(AuditEvent.objects.filter(thread=public_id))
+            targets.began_after = dict.fromkeys(events.values_list("team", "thread").distinct(), 0)
+        if not targets.began_after:
             raise NotFound(f"There is no thread {public_id[:200]!r} that you can erase.")
-        return owners
+        return targets
 
     def add(self, threads: Collection[int]) -> None:
         """Each with its whole family: forks share a past, and look out for each other's calls."""
@@ -57,10 +57,10 @@ class Owners:
         return ApprovalRequest.objects.filter(Q(thread__in=self.threads()) | of_calls)
 
     def events(self) -> QuerySet[AuditEvent]:
-        """These may include an earlier thread's with the same id. `own` tells them apart."""
+        """An earlier thread's with the same id may be among them. See `is_target_event`."""
         ids = db.value_list({public_id for _, public_id in self.began_after}, "text")
         calls = db.value_list(self.calls, "text")
         return AuditEvent.objects.filter(Q(thread__in=ids) | Q(call__in=calls))
 
-    def own(self, seq: int, team: str, thread: str) -> bool:
+    def is_target_event(self, seq: int, team: str, thread: str) -> bool:
         return not thread or seq > self.began_after.get((team, thread), seq)
