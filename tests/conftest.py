@@ -1,12 +1,14 @@
 """Fixtures for every test. Those of one area live in that area's conftest."""
 
+import os
 from contextlib import ExitStack
 
 import pytest
+from django.conf import settings
 from django.db.backends.base.operations import BaseDatabaseOperations
 
 from reviewhub.audit import guards
-from tests.support.hub import Hub
+from tests.support.hub import Hub, copy_template
 
 pytest_plugins = ["tests.support.browser", "tests.support.inline", "tests.support.people"]
 
@@ -26,6 +28,19 @@ def make_hub():
 def make_module_hub():
     """Makes hubs for the tests of one file to share."""
     yield from _hubs()
+
+
+@pytest.fixture(scope="session")
+def django_db_modify_db_settings(django_db_modify_db_settings):
+    """Start from a copy of the hubs' template, since migrating again takes several seconds."""
+    database = settings.DATABASES["default"]
+    name = database.setdefault("TEST", {}).get("NAME") or f"test_{database['NAME']}"
+    copy_template(os.environ.get("TEST_POSTGRES_URL", "sqlite"), name)
+
+
+@pytest.fixture(scope="session")
+def django_db_keepdb():
+    return True
 
 
 @pytest.hookimpl(wrapper=True)

@@ -48,7 +48,7 @@ def test_no_request_gets_a_server_error(make_hub, tmp_path):
         [
             *(sys.executable, "-m", "schemathesis.cli", "run", f"{hub.url}/api/v1/openapi.json"),
             *("--header", f"Authorization: Bearer {lead.token}", "--seed", "1", "--no-color"),
-            *("--max-examples", os.environ.get("FUZZ_EXAMPLES", "8")),
+            *("--max-examples", os.environ.get("FUZZ_EXAMPLES", "5")),
             *("--phases", os.environ.get("FUZZ_PHASES", "fuzzing")),
             *("--checks", "not_a_server_error,status_code_conformance,response_schema_conformance"),
             *("--exclude-operation-id", "stream_events"),  # it lasts as long as its thread

@@ -253,6 +253,7 @@ def test_lookalikes_stay_text_and_a_process_without_the_key_is_stopped(
     assert health.status_code == 503 and "is not set" in health.json()["message"]
 
 
+@pytest.mark.sqlite  # it is about the bytes of the data folder
 def test_a_hub_of_the_first_release_is_converted_as_its_processes_start(make_hub):
     stored = HUBS / "0.1.0"
     tokens = json.loads(gzip.decompress((stored / "record.json.gz").read_bytes()))["tokens"]

@@ -76,13 +76,14 @@ class Hub:
         self.database_url = None
         if server != "sqlite":
             name = f"hub_{secrets.token_hex(6)}"
-            template = _template(server).database_name if migrated else "template1"
-            postgres.execute(server, f"CREATE DATABASE {name} TEMPLATE {template}")
+            if migrated:
+                copy_template(server, name)
+            else:
+                postgres.execute(server, f"CREATE DATABASE {name}")
             self.database_name = name
             self.database_url = self.env["DATABASE_URL"] = f"{server.rpartition('/')[0]}/{name}"
         elif migrated:
-            for file in _template(server).home.glob("reviewhub.sqlite3*"):
-                shutil.copy(file, self.home)
+            copy_template(server, self.home / "reviewhub.sqlite3")
         Hub.alive.append(self)
         self._stack.callback(Hub.alive.remove, self)
 
@@ -179,6 +180,16 @@ class Hub:
             for log in sorted(self.folder.glob("*.log"))
         }
         return "\n".join("\n".join([f"--- {name}", *tail]) for name, tail in tails.items() if tail)
+
+
+def copy_template(server, name):
+    """Make a migrated database with this name, or on SQLite at this path."""
+    template = _template(server)
+    if server != "sqlite":
+        postgres.execute(server, f"CREATE DATABASE {name} TEMPLATE {template.database_name}")
+        return
+    for file in template.home.glob("reviewhub.sqlite3*"):
+        shutil.copy(file, f"{name}{file.name.removeprefix('reviewhub.sqlite3')}")
 
 
 @cache

@@ -14,6 +14,8 @@ from tests.dashboard.markup import Markup
 from tests.dashboard.rules.conftest import PROJECT, fields
 from tests.support.people import member
 
+pytestmark = pytest.mark.sqlite  # the database makes no difference to these
+
 NEW, PREVIEW = "/rules/new/", "/rules/new/preview/"
 SMALL_REFUNDS = fields(tools="refund", tests=[("amount", "at_most", "50")])
 

@@ -16,6 +16,8 @@ from pydantic.alias_generators import to_camel
 from tests.approvals.conftest import add_rule
 from tests.integrations.langgraph.graphs import Scripted
 
+pytestmark = pytest.mark.sqlite  # the database makes no difference to these
+
 
 class Colour(Enum):
     RED = "red"

@@ -12,6 +12,8 @@ from reviewhub.runner.actions import edit_state
 from reviewhub.runtime.gate.rules.spec import Spec
 from tests.integrations.langgraph.graphs import Notes, chain
 
+pytestmark = pytest.mark.sqlite  # the database makes no difference to these
+
 VALUES = {"reviewhub": {"allow": True, "deny": {"why": "{reason}"}}}
 
 

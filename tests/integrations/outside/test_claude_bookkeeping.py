@@ -1,6 +1,10 @@
 """Claude's own notes and tasks pass with no rule."""
 
+import pytest
+
 from tests.integrations.outside.test_claude_code import asks, event, post
+
+pytestmark = pytest.mark.sqlite  # test_requests.py has outside calls on PostgreSQL
 
 NOTE = {"subject": "Look", "description": "Around"}
 

@@ -7,6 +7,7 @@ import uuid
 from contextlib import closing
 from http.client import HTTPConnection
 
+import pytest
 from django.utils.html import strip_tags
 
 from reviewhub.accounts.models import Team, User
@@ -16,6 +17,8 @@ from tests.integrations.outside.test_crowd import session_of
 from tests.support.loopback import serving
 from tests.support.processes import ROOT
 from tests.support.waiting import free_port, wait_until
+
+pytestmark = pytest.mark.sqlite  # test_requests.py has outside calls on PostgreSQL
 
 EXAMPLES = ROOT / "examples/claude-code"
 CWD = "/home/ann/site"

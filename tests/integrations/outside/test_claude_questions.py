@@ -5,6 +5,8 @@ from playwright.sync_api import expect
 
 from tests.integrations.outside.test_claude_code import decided, event, post
 
+pytestmark = pytest.mark.sqlite  # test_requests.py has outside calls on PostgreSQL
+
 QUESTIONS = {
     "questions": [
         {

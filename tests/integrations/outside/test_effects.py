@@ -1,5 +1,7 @@
 """Effects and scopes through the hook and the REST API."""
 
+import pytest
+
 from reviewhub.approvals.models import Grant
 from tests.integrations.outside.test_claude_code import (
     CWD,
@@ -10,6 +12,8 @@ from tests.integrations.outside.test_claude_code import (
     post,
 )
 from tests.support.waiting import wait_until
+
+pytestmark = pytest.mark.sqlite  # test_requests.py has outside calls on PostgreSQL
 
 
 def edit(path, tool="Edit"):

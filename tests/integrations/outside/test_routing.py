@@ -9,6 +9,8 @@ from django.db import OperationalError
 from reviewhub.integrations.outside import access
 from tests.integrations.outside.test_claude_code import event
 
+pytestmark = pytest.mark.sqlite  # test_requests.py has outside calls on PostgreSQL
+
 BODY = {"tool": "refund", "arguments": {}, "timeout": "1m"}
 
 

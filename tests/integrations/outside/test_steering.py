@@ -2,9 +2,13 @@
 
 import json
 
+import pytest
+
 from reviewhub.runtime.gate.steering import DO_NOT_REPEAT, as_reviewers_words
 from tests.integrations.outside.test_claude_code import command, decided, event
 from tests.support.waiting import wait_until
+
+pytestmark = pytest.mark.sqlite  # test_requests.py has outside calls on PostgreSQL
 
 
 def test_claude_reads_a_note_and_not_a_reason(desk):

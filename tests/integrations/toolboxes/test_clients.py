@@ -100,6 +100,7 @@ def shop(started):
     return started
 
 
+@pytest.mark.sqlite  # the tests further down have these calls on PostgreSQL
 @pytest.mark.parametrize("how", ["auto", "legacy", "bridge"])
 def test_the_python_client_makes_an_allowed_an_edited_and_a_denied_call(shop, how):
     env = {"REVIEWHUB_TOKEN": shop.bot.token}

@@ -18,6 +18,8 @@ from reviewhub.runtime.gate.rules.spec import Spec
 from reviewhub.testing import call
 from tests.support.people import member
 
+pytestmark = pytest.mark.sqlite  # test_scenarios.py has the gate on PostgreSQL
+
 RANKS = {"": 0, "reviewer": 0, "lead": 1, "admin": 2}
 PEOPLE = {"rae": "reviewer", "lea": "lead", "leo": "lead", "ada": "admin"}
 
