@@ -107,12 +107,8 @@ def _go_on_with_pass(progress: Integrity, head: Link) -> None:
         progress.newest_seq, progress.newest_hash = reached
     if reached.seq >= head.seq:
         progress.pass_seq, progress.pass_hash = chain.START
-        progress.passed_at, progress.hurried, progress.broken_at, progress.problem = (
-            timezone.now(),
-            False,
-            None,
-            "",
-        )
+        progress.passed_at, progress.hurried = timezone.now(), False
+        progress.broken_at, progress.problem = None, ""
 
 
 def _verify(progress: Integrity, after: Link, count: int, head: Link) -> Link:

@@ -96,7 +96,8 @@ def work_done_twice_or_after_the_end(evidence):
     yield from (f"{ref} had {count} cards" for ref, count in cards.items() if count > 1)
     stories = defaultdict(list)
     for event in _events(evidence):
-        if event["thread"] and event["action"] != "call.late":
+        # These two only account for work that was under way when the thread was cancelled.
+        if event["thread"] and event["action"] not in ("call.late", "call.interrupted"):
             stories[event["thread"]].append(event["action"])
     for thread, actions in stories.items():
         if {"thread.done", "thread.cancelled", "thread.failed"} & set(actions[:-1]):
