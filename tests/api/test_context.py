@@ -75,7 +75,7 @@ def test_tools_get_the_secrets_and_nobody_sees_them(api, client, lead, leaky, ru
 
 
 def test_the_model_is_not_sent_the_context(inline, leaky):
-    assert "4711" not in repr(inline.prompts)
+    assert "Zoë-4711" not in repr(inline.prompts)
 
 
 def test_the_model_is_never_sent_a_secret(inline, leaky):

@@ -30,7 +30,9 @@ from tests.integrations.langgraph.graphs import chain, host
 from tests.runtime.conftest import line
 
 NAME = 'Zoë "Quixley" 王'
-TRACE = "quix"  # in every spelling of the name, and in what is left where one is cut
+# In every spelling of the name, and in what is left where one is cut. With fewer letters it
+# would turn up by chance, in the base64 of a backup's hashes and salts.
+TRACE = "quixley"
 
 
 def has_trace(data):
@@ -135,7 +137,7 @@ def planted(transactional_db, inline, home, shop, box, team, lead, team_admin):
     add_endpoint(team_admin, team, "webhook", "https://example.com/", told)
     Preference.objects.create(user=lead, channel="email", occasions=["request.raised"])
 
-    @tool(read_only=True)
+    @tool(ask=False)
     def write_to(subject: str, body: str) -> list:
         send_mail(subject, body, None, ["someone@example.com"])
         # The trail's copy of this result is cut off within the name.
@@ -144,7 +146,7 @@ def planted(transactional_db, inline, home, shop, box, team, lead, team_admin):
     turns = [
         call(write_to, subject=f"To {NAME}", body="é" * 600 + NAME),  # too long for a plain line
         call(shop.refund, customer=NAME.upper()),
-        call(shop.refund, customer="x" * 150 + NAME),  # which a mail cuts off
+        call(shop.refund, customer="x" * 147 + NAME),  # which a mail cuts off
         f"Done for {NAME}",
     ]
     agent = Agent("support", instructions="Help.", tools=[write_to, shop.refund])

@@ -88,6 +88,7 @@ def test_a_text_is_erased_from_every_place_that_it_can_reach(
     covered = {table.label for table in TABLES if table.fate is not Fate.KEEP}
     assert covered - before == {"sessions.Session"}  # whose text is encoded
     assert len(files_with_trace(home / "mail")) >= 4
+    assert AuditEvent.objects.filter(detail__contains="Quixley\\n[Cut here")
 
     for piece_of_a_key in ("Sage", "Tent"):
         assert "Nothing was found" in run("--matching", piece_of_a_key, "--dry-run")

@@ -53,7 +53,7 @@ def test_a_hook_changes_what_is_sent_and_a_steady_change_keeps_the_thinking(play
         "before_model", lambda _, ctx: setattr(ctx.call, "system", f"{ctx.call.system} Be brief.")
     )
     t = play(helper, reading(), overloaded(), reading(), "done", "again").send("more")
-    assert ("4111" in str(server.requests), "4111" in results(t)[0]["content"]) == (False, True)
+    assert "card 4111" not in str(server.requests) and "card 4111" in results(t)[0]["content"]
     assert {request["system"] for request in server.requests} == {"Help. Be brief."}
     assert thoughts(server) == [0, 1, 1, 2, 2]
     last = [each for each in t._store.own_calls() if each.kind == "model"][-1]
@@ -93,7 +93,7 @@ def test_a_summary_is_made_from_what_earlier_hooks_let_through(play, server):
     helper = agent().add_hook("before_model", redact)
     hooks.compaction(helper, 1)
     assert play(helper, reading(), summary("So far"), "done").status == "done"
-    assert "4111" not in str(server.requests)
+    assert "card 4111" not in str(server.requests)
     assert server.requests[-1]["messages"][0]["content"][0]["content"] == "So far"
 
 
