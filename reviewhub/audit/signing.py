@@ -18,13 +18,17 @@ from reviewhub.core import environment
 KEY_FILE = "signing_key"
 
 
+class SignedLink(Link):
+    """A head that came with a valid signature, unlike one that `audit head` printed."""
+
+
 class Signed(NamedTuple):
     statement: dict[str, Any]
     public_key: str
 
     @property
-    def head(self) -> Link:
-        return Link(self.statement["seq"], bytes.fromhex(self.statement["hash"]))
+    def head(self) -> SignedLink:
+        return SignedLink(self.statement["seq"], bytes.fromhex(self.statement["hash"]))
 
 
 def public_key() -> str:

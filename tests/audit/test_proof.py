@@ -137,6 +137,20 @@ def test_a_signed_head_is_an_anchor(events, tmp_path, monkeypatch):
         audit("verify", "--anchor", heads)
 
 
+def test_a_key_vouches_only_for_what_is_signed(events, tmp_path):
+    heads, key = tmp_path / "heads", audit("key").strip()
+    integrity.step()
+    anchoring.sign_if_due()
+    write()
+    heads.write_text(audit("head"))
+    with pytest.raises(CommandError, match="Nothing here is signed"):
+        audit("verify", "--anchor", heads, "--key", key)
+
+    heads.write_text(audit("head") + SignedHead.objects.get().document)
+    said = audit("verify", "--anchor", heads, "--key", key)
+    assert "anchored up to event 6" in said and "that key cover it up to event 5" in said
+
+
 @pytest.mark.parametrize("name", ["jsonl", "csv"])
 def test_a_leads_export_is_complete_for_the_team(events, client, lead, tmp_path, name):
     actions.erase_detail(COMMAND_LINE, 3, "Asked to")

@@ -114,8 +114,12 @@ class Command(LongCommand):
                 result = stored.verify_database(
                     [*anchors, *integrity.remembered_links()], meter.watch
                 )
-        if key and not (seal or anchors):
-            raise Invalid("Nothing here is signed: --key checks a team's export, or an --anchor.")
+        signed = [each.seq for each in anchors if isinstance(each, signing.SignedLink)]
+        if key and not (seal or signed):
+            raise Invalid(
+                "Nothing here is signed, so --key has nothing to check. It is for a team's export, "
+                "or for signed heads in an --anchor file. Those from `audit head` are unsigned."
+            )
         if seal:
             self.stdout.write(f"The export is intact, and {_complete(seal)}: {_counts(result)}.")
             self.stdout.write(f"Sealed with the key {seal.public_key}")
@@ -124,6 +128,8 @@ class Command(LongCommand):
         self.stdout.write(f"Head: {result.last.seq} {result.last.hash.hex()}")
         if met:
             self.stdout.write(f"It is anchored up to event {max(each.seq for each in met)}.")
+        if key and (vouched := {each.seq for each in met}.intersection(signed)):
+            self.stdout.write(f"Heads signed with that key cover it up to event {max(vouched)}.")
         if unmet := set(anchors) - set(met):
             self.stdout.write(f"Anchors not checked, as their events are not in it: {len(unmet)}.")
         if seal and not key:
