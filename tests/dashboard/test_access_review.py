@@ -35,5 +35,5 @@ def test_the_review_shows_who_reaches_the_audited_teams_and_no_more(
     ]
     assert [each for each in ("stranger", "in other", ",other,") if each in page + text] == []
     assert AuditEvent.objects.get(action="audit.exported").team == "default"
-    refused = [client.get(f"/audit/access/export/?{each}") for each in ("team=other", "role=x")]
-    assert [each.status_code for each in refused] == [404, 422]
+    for asked, status in {"team=other": 404, "role=x": 422, "team=other&team=default": 422}.items():
+        assert client.get(f"/audit/access/export/?{asked}").status_code == status

@@ -6,13 +6,14 @@ from django.views.decorators.http import require_safe
 
 from reviewhub.accounts import access, auditing
 from reviewhub.accounts.models import Team
+from reviewhub.audit.query import check_filter_names
 from reviewhub.core import spreadsheets
 from reviewhub.core.downloads import download
 from reviewhub.dashboard.access_review.entries import entries_for, invitations_to
 from reviewhub.dashboard.access_review.spreadsheet import as_csv
 from reviewhub.dashboard.audit.proof import proof_for
 from reviewhub.dashboard.pages import PageRequest, page
-from reviewhub.refusals import Forbidden, Invalid, NotFound
+from reviewhub.refusals import Forbidden, NotFound
 
 
 @page
@@ -53,8 +54,7 @@ def _teams(request: PageRequest) -> tuple[list[Team], list[Team]]:
     audited = list(access.teams_audited_by(request.user))
     if not audited:
         raise Forbidden("The access review needs the auditor or lead role in a team.")
-    if unknown := request.GET.keys() - {"team"}:
-        raise Invalid(f"The access review has no filter {min(unknown)[:50]!r}. It has only team.")
+    check_filter_names(request.GET, ["team"])
     slug = request.GET.get("team", "")
     if chosen := [team for team in audited if slug in ("", team.slug)]:
         return audited, chosen
