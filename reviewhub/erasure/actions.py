@@ -30,7 +30,7 @@ def erase(
     dry_run: bool = False,
     progress: Progress = lambda _: None,
 ) -> Receipt:
-    """An actor stands for the command line, and whoever has that has the database.
+    """A `User` erases in the teams that they administer. An `Actor`, the command line, in all.
 
     It commits in small steps. If it is cut short, the same erasure again finishes the work.
     """
@@ -91,6 +91,7 @@ def _make_plan(erasure: ErasureRequest, targets: Targets, progress: Progress) ->
     mail.find(erasure, targets, plan)
     folder.find(erasure, targets, plan)
     events.find(erasure, targets, plan, progress)
+    # Only those that still hold the text: an emptied call keeps its row, and would come up again.
     outside_calls.find(erasure, calls, plan)
     threads.find(erasure, targets, plan, progress)
     return plan

@@ -83,7 +83,7 @@ class Receipt:
 
     @trail.action()
     def record(self) -> None:
-        """In each team that lost something. If none did, in those that were searched."""
+        """Write `data.erased` in each team that lost something, or else in each one searched."""
         teams: defaultdict[str, Counter[str]] = defaultdict(Counter)
         for noun, things in self._things.items():
             for team in things.values():

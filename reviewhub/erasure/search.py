@@ -63,7 +63,7 @@ class Search:
         columns = [*table.columns, *(table.secret if self.erasure.teams is None else ())]
         rows = self.erasure.within(table.model._default_manager.all(), table.team)
         end, named = 1 + len(columns), 0
-        for page in pages(rows, [*columns, *table.names], self.progress):
+        for page in pages(rows, [*columns, *table.report_only], self.progress):
             # Nearly every page is without it, and one long search is quicker than many short ones.
             if self.text.is_in(as_text([value for row in page for value in row[1:]])):
                 yield from (row[:end] for row in page if self.text.is_in(as_text(row[1:end])))

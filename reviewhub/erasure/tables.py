@@ -37,8 +37,9 @@ class Table:
     call: str = ""  # the public id of its outside call, where it has no thread
     noun: str = ""  # on the receipt. For a part of a thread, it says where the text was found
     advice: str = ""  # how to be rid of a row that is kept
-    # Whose work it was. A customer who shares a reviewer's name must not take that work along.
-    names: tuple[str, ...] = ()
+    # Columns that name an account, an agent or a rule. A match in one erases nothing, or erasing
+    # a customer would delete the threads of a reviewer who has the same name.
+    report_only: tuple[str, ...] = ()
     secret: tuple[str, ...] = ()  # a team's admin could guess these letter by letter
     skip: tuple[str, ...] = ()
 
@@ -48,7 +49,7 @@ class Table:
 
     @property
     def columns(self) -> list[str]:
-        left_out = {*_MADE_UP, *self.names, *self.secret, *self.skip}
+        left_out = {*_MADE_UP, *self.report_only, *self.secret, *self.skip}
         return [name for name in text_columns(self.model) if name not in left_out]
 
 
@@ -88,7 +89,7 @@ TABLES = (
         team="team",
         thread="pk",
         noun="id, title, context, secrets or error",
-        names=("on_behalf_of", "runner"),
+        report_only=("on_behalf_of", "runner"),
     ),
     _of_thread("threads.SearchText", noun="search text"),
     _of_thread("threads.MoreSearchText", noun="search text"),
@@ -96,10 +97,10 @@ TABLES = (
     _of_thread(
         "threads.Call",
         noun="calls to tools or models",
-        names=("author",),
+        report_only=("author",),
         skip=("effect", "key", "usage"),
     ),
-    _of_thread("threads.Signal", noun="signals", names=("sender",)),
+    _of_thread("threads.Signal", noun="signals", report_only=("sender",)),
     _of_thread("threads.StopNotice", noun="reason for stopping"),
     _of_thread("files.File", "holdings__thread", noun="files"),
     _of_thread("langgraph.SavedCheckpoint", "owner", noun=STATE),
@@ -113,7 +114,7 @@ TABLES = (
         thread="thread",
         call="story",
         noun="requests",
-        names=("settled_by", "approvers", "assigned", "rule"),
+        report_only=("settled_by", "approvers", "assigned", "rule"),
     ),
     _of_request("approvals.Decision", noun="votes"),
     _of_request("approvals.EditPreview", noun="edit previews"),
@@ -124,7 +125,7 @@ TABLES = (
         Fate.WITH_TARGET,
         team="team",
         call="public_id",
-        names=("agent", "decided_by"),
+        report_only=("agent", "decided_by"),
         skip=("key", "protocol"),
     ),
     Table("approvals.Comment", Fate.DELETE, team="request__team", noun="Comments"),
@@ -135,17 +136,25 @@ TABLES = (
         Fate.DELETE,
         team="rule__team",
         noun="Saved versions of rules",
-        names=("saved_by",),
+        report_only=("saved_by",),
     ),
     Table("admin.LogEntry", Fate.DELETE, noun="Entries in the admin site's history"),
     Table("axes.AccessAttempt", Fate.DELETE, noun="Counts of failed sign-ins"),
     Table("axes.AccessFailureLog", Fate.DELETE, noun="Records of failed sign-ins"),
     Table("axes.AccessLog", Fate.DELETE, noun="Records of sign-ins"),
     Table("sessions.Session", Fate.DELETE, noun="Browser sessions", skip=("session_key",)),
-    Table("approvals.Halt", Fate.REWORD, team="team", noun="Reasons of halts", names=("agent",)),
+    Table(
+        "approvals.Halt", Fate.REWORD, team="team", noun="Reasons of halts", report_only=("agent",)
+    ),
     Table("accounts.Token", Fate.REWORD, noun="Names of tokens", skip=("prefix", "submission")),
     Table("aap.Instance", Fate.REWORD, team="team", noun="Names of AAP instances"),
-    Table("insights.Rollup", Fate.REWORD, team="team", noun="Periods in Insights", names=("team",)),
+    Table(
+        "insights.Rollup",
+        Fate.REWORD,
+        team="team",
+        noun="Periods in Insights",
+        report_only=("team",),
+    ),
     _kept("aap.Receipt", "", "AAP receipt", "It goes after nine days.", skip=("key", "answer")),
     _kept("approvals.Rule", "team", "Rule", "Change or delete it, and erase again."),
     _kept("langgraph.ResumeValues", "team", "Resume values", _EDIT),

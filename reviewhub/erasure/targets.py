@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from django.db.models import Q, QuerySet
 
 from reviewhub.approvals.models import ApprovalRequest
+from reviewhub.audit.calls.summary import THREAD_BEGINNINGS
 from reviewhub.audit.models import AuditEvent
 from reviewhub.core import db
 from reviewhub.erasure.plan import ErasureRequest
@@ -19,7 +20,7 @@ _GONE = (Action.THREAD_PRUNED, Action.THREAD_ERASED)
 
 @dataclass
 class Targets:
-    """It lasts through an erasure, so that what is written about them meanwhile is found too."""
+    """Kept from one round of an erasure to the next, to find rows that are written meanwhile."""
 
     families: set[str] = field(default_factory=set)
     # By team and id, the event after which each thread began: an id can be used again.
@@ -34,7 +35,8 @@ class Targets:
         targets.add(list(found.values_list("pk", flat=True)))
         if public_id and not targets.families:
             events = erasure.within(AuditEvent.objects.filter(thread=public_id))
-            targets.began_after = dict.fromkeys(events.values_list("team", "thread").distinct(), 0)
+            for team in events.values_list("team", flat=True).distinct():
+                targets.began_after |= {(team, id): 0 for id in _pruned_family(team, public_id)}
         if not targets.began_after:
             raise NotFound(f"There is no thread {public_id[:200]!r} that you can erase.")
         return targets
@@ -57,10 +59,30 @@ class Targets:
         return ApprovalRequest.objects.filter(Q(thread__in=self.threads()) | of_calls)
 
     def events(self) -> QuerySet[AuditEvent]:
-        """An earlier thread's with the same id may be among them. See `is_target_event`."""
+        """If an id was used before, the earlier thread's too: filter with `is_target_event`."""
         ids = db.value_list({public_id for _, public_id in self.began_after}, "text")
         calls = db.value_list(self.calls, "text")
         return AuditEvent.objects.filter(Q(thread__in=ids) | Q(call__in=calls))
 
     def is_target_event(self, seq: int, team: str, thread: str) -> bool:
         return not thread or seq > self.began_after.get((team, thread), seq)
+
+
+def _pruned_family(team: str, public_id: str) -> set[str]:
+    """Its id and its relatives', from the events of forks.
+
+    A relative whose id has been used again is left out, since that id also names another thread.
+    """
+    forks = AuditEvent.objects.filter(team=team, action=Action.THREAD_FORKED)
+    pairs = [{event.thread, event.data.get("from", event.thread)} for event in forks.iterator()]
+    family, newest = set[str](), {public_id}
+    while newest:
+        family |= newest
+        related = {id for pair in pairs if pair & newest for id in pair} - family
+        newest = {id for id in related if _times_begun(id) == 1}
+    return family
+
+
+def _times_begun(public_id: str) -> int:
+    actions = AuditEvent.objects.filter(thread=public_id).values_list("action", flat=True)
+    return sum(action in THREAD_BEGINNINGS for action in actions)

@@ -7,9 +7,9 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from urllib.parse import unquote
 
+from reviewhub.core.folding import fold
 from reviewhub.erasure import vocabulary
 from reviewhub.refusals import Invalid
-from reviewhub.threads.words import fold
 
 FEWEST_LETTERS = 4
 FEWEST_DIGITS = 6  # ids and times are full of shorter numbers
@@ -25,7 +25,10 @@ _BYTES = re.compile(r"(?:\\+x[0-9a-f]{2})+")  # UTF-8, as Python prints bytes
 _INVISIBLE = r"\xad\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufeff"
 _ANY_INVISIBLE = re.compile(f"[{_INVISIBLE}]")
 _TEXT_BLOCK = re.compile(r'"text": ?"((?:[^"\\]++|\\.)*+)"')
-_CUT_MARK = re.compile(r"\.\.\.|\[cut here")  # folding makes three dots of an ellipsis
+_ENTITY = re.compile(r"&#?\w{1,32};?")  # `html.unescape` raises an error on a very long number
+_CUT_MARK = "[cut here"
+# Keyboards and word processors swap these for one another.
+_ALIKE = ("'\u2018\u2019\u02bc", '"\u201c\u201d', "-\u2010\u2013")
 _SHORTEST_REMNANT = 3
 
 
@@ -69,7 +72,9 @@ class Text:
     def is_cut_off_in(self, stored: str) -> bool:
         """Whether its start stands where a long value was shortened. Other texts start so too."""
         starts = tuple(self._folded[:n] for n in range(_SHORTEST_REMNANT, len(self._folded)))
-        cut = (part for each in _spellings(stored) for part in _CUT_MARK.split(each)[:-1])
+        # The hub also cuts with an ellipsis. Folded, that would look like anyone's three dots.
+        spellings = _spellings(stored.replace("…", _CUT_MARK))
+        cut = (part for each in spellings for part in each.split(_CUT_MARK)[:-1])
         return any(_tidy(part).endswith(starts) for part in cut)
 
     def may_end_in(self, piece: str) -> bool:
@@ -83,9 +88,21 @@ class Text:
         while self._occurs_in(content):
             start, end = self._first_place(content)
             content = content[end:]
-            size = len(stored[start:end].encode(errors="surrogateescape")) if keep_size else 0
-            done, stored = done + stored[:start] + ("*" * size or HIDDEN), stored[end:]
+            done += stored[:start] + self._starred(stored[start:end], keep_size)
+            stored = stored[end:]
         return done + stored
+
+    def _starred(self, found: str, keep_size: bool) -> str:
+        """Where the text is split over a reply's blocks, what lies between those is left alone."""
+
+        def stars(piece: str) -> str:
+            return "*" * len(piece.encode(errors="surrogateescape")) if keep_size else HIDDEN
+
+        def starred_block(block: re.Match[str]) -> str:
+            return f'{found[block.start() : block.start(1)]}{stars(block[1])}"'
+
+        rest, blocks = _TEXT_BLOCK.subn(starred_block, found)
+        return rest if blocks > 1 and not self._occurs_in(rest) else stars(found)
 
     def _first_place(self, stored: str) -> tuple[int, int]:
         # Folding changes lengths, so the place is narrowed down in the text as it is stored.
@@ -117,9 +134,13 @@ def _tidy(folded: str) -> str:
 def _pattern(folded: str, ignored: str = "") -> re.Pattern[str]:
     """The `ignored` characters may stand between any two letters, or in place of a space."""
     gap = f"[{ignored}]*" if ignored else ""
-    words = (gap.join(map(re.escape, word)) for word in folded.split())
+    words = (gap.join(map(_any_like, word)) for word in folded.split())
     # An address in an access log has a plus for each space.
     return re.compile(rf"[\s+{ignored}]+".join(words))
+
+
+def _any_like(character: str) -> str:
+    return next((f"[{each}]" for each in _ALIKE if character in each), re.escape(character))
 
 
 def _spellings(stored: str) -> Iterator[str]:
@@ -131,7 +152,8 @@ def _spellings(stored: str) -> Iterator[str]:
     yield fold(stored.replace("\\", ""))
     for each in (stored, _BYTES.sub(_from_bytes, stored)) if "\\x" in stored else (stored,):
         read = _SPELT_OUT.sub(lambda found: chr(int(found[1] or found[2], 16)), each)
-        read = html.unescape(unquote(_LINE_BREAK.sub(" ", read)))
+        read = unquote(_LINE_BREAK.sub(" ", read))
+        read = _ENTITY.sub(lambda found: html.unescape(found[0]), read)
         if read != stored:
             yield fold(read.replace("\\", ""))
 

@@ -36,8 +36,8 @@ def find(erasure: ErasureRequest, targets: Targets, plan: Plan, progress: Progre
     )
     if running := sorted(set(busy.values_list("public_id", flat=True))):
         plan.warnings.append(
-            f"Whatever the tools write that are running now, in: {erasure.hide(some_of(running))}. "
-            "They are not killed, though the hub stores nothing more of them."
+            f"Tools are still running in: {erasure.hide(some_of(running))}. The hub stores nothing "
+            "more from them, but they may write mail or files. Erase again once they have ended."
         )
     plan.add("Requests", dict(targets.requests().values_list("pk", "team__slug")))
     threads = targets.threads().order_by("pk").values_list("public_id", "team__slug")

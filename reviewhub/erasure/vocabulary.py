@@ -31,6 +31,7 @@ _LEFT_OUT = {"dashboard", "demo", "management", "migrations"}
 _FORMAT_WORDS = ("true", "false", "null", "quoted-printable")  # of JSON and of mail
 _JSON_SIGNS = '"{}[]:,'
 _WORD = re.compile("[a-z]+")
+_PLAIN_WORDS = re.compile("[a-z]+(?: [a-z]+)*")
 # Random letters spell a short name now and then.
 _RANDOM = (
     r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}",
@@ -50,9 +51,8 @@ def structure_around(folded: str) -> re.Pattern[str] | None:
     """
     if not _WORD.search(folded):
         return None
-    if _WORD.fullmatch(word := folded.strip(_JSON_SIGNS)):
-        if word not in _words_with(word):
-            words = set(_words_with(word))
+    if _PLAIN_WORDS.fullmatch(name := folded.strip(_JSON_SIGNS)):
+        if name not in (words := set(_words_with(name))):
             own = [f"{_WORD_START}(?:{'|'.join(sorted(words))}){_WORD_END}"] if words else []
             return re.compile("|".join([*_RANDOM, *own]), re.IGNORECASE | re.ASCII)
     elif not (any(_strings_with(folded)) or _is_own_json(folded)):
@@ -70,8 +70,10 @@ def _is_own_json(folded: str) -> bool:
 
 
 def _words_with(piece: str) -> Iterator[str]:
+    """Each with the rest of the words that it begins and ends in: `the list` for He Li."""
+    around = re.compile(f"[a-z]*{re.escape(piece)}[a-z]*")
     strings = chain(_FORMAT_WORDS, _strings_with(piece))
-    return (word for each in strings for word in _WORD.findall(each) if piece in word)
+    return (words for each in strings for words in around.findall(each))
 
 
 def _strings_with(piece: str) -> Iterator[str]:

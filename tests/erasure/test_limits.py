@@ -28,7 +28,7 @@ from reviewhub.notifications.actions import add_endpoint
 from reviewhub.notifications.models import Delivery, Preference
 from reviewhub.operations.pruning import prune
 from reviewhub.refusals import Conflict, Forbidden, Invalid, NotFound
-from reviewhub.runner.actions import start_thread
+from reviewhub.runner.actions import fork_thread, start_thread
 from reviewhub.runtime.basics.actors import COMMAND_LINE
 from reviewhub.runtime.gate.rules.spec import Spec
 from reviewhub.testing import call
@@ -60,10 +60,20 @@ def test_a_text_is_found_and_hidden_however_it_is_spelt(typed):
         *(printed := repr(f'"{typed}'.encode())[3:-1], json.dumps(printed)[1:-1]),
         *(hidden := "\xad".join(typed).replace(" ", "\u200b"), json.dumps(hidden)[1:-1]),
         typed.replace("ë", "e\u0308").replace("Z", "\uff3a"),
+        typed.replace("'", "\u2019").replace('"', "\u201c"),
     ]:
         assert text.hide(f"<{spelling}> and ({spelling})") == "<***> and (***)"
     blocks = [{"type": "text", "text": part, "citations": []} for part in (typed[:1], typed[1:])]
     assert text.is_in(json.dumps(blocks)) and not text.is_in(f"{typed[:1]}x{typed[1:]}")
+
+
+def test_odd_content_neither_stops_a_search_nor_is_taken_for_the_text():
+    text = Text("Inga Berg\u2013Lind")
+    assert text.is_in("&#" + "9" * 5000 + "; Ing&#97; Berg-Lind")
+    assert text.is_cut_off_in("Dear Inga B…") and not text.is_cut_off_in("Loading... Inga Berg")
+    split = '{"text":"Hi Inga"} kept\n{"text":""} {"text": " Berg-Lind"}'
+    hidden = '{"text":"*******"} kept\n{"text":""} {"text": "**********"}'
+    assert text.hide(split, keep_size=True) == hidden
 
 
 @pytest.mark.sqlite
@@ -98,6 +108,7 @@ def test_a_name_is_not_found_in_the_hubs_own_words():
     ).replace("jamessage", "james***")
     packed = ormsgpack.packb(["langchain_core.messages.ai", "AIMessage", {"usage": 100, "n": 1}])
     assert not Text("Sage").is_in(as_text([packed]))
+    assert Text("He Li").hide("He Li is on the list") == "*** is on the list"
     assert not Text("Abed").is_in("0c1abed2-0000-4000-8000-123456789012")
 
 
@@ -194,6 +205,26 @@ def test_a_pruned_threads_events_are_erased_by_its_id_but_not_with_its_successor
     assert tables_with_trace() == set()
 
 
+def test_a_pruned_family_is_erased_whole_but_for_an_id_that_is_in_use_again(inline, home, lead):
+    def family(id):
+        source = inline.start(lead, line(State, a=lambda _: None), {"text": NAME}, public_id=id)
+        forks = [fork_thread(lead, source, source.head, {"text": NAME}) for _ in range(2)]
+        inline.run()
+        return [fork.public_id for fork in forks]
+
+    def with_the_name():
+        events = AuditEvent.objects.filter(detail__icontains=TRACE)
+        return set(events.values_list("thread", flat=True))
+
+    (first, _), (second, its_sister) = family("once"), family("twice")
+    prune(COMMAND_LINE, timezone.now() + timedelta(1))
+    alive = family("twice")
+    assert len(with_the_name()) == 8
+    for fork in (first, second):
+        erase(COMMAND_LINE, "why", thread=fork)
+    assert with_the_name() == {"twice", its_sister, *alive}
+
+
 def test_a_tool_that_is_running_stores_nothing_and_nothing_follows_it(
     transactional_db, inline, home, lead, monkeypatch
 ):
@@ -211,7 +242,7 @@ def test_a_tool_that_is_running_stores_nothing_and_nothing_follows_it(
     start_thread(lead, agent, "go")
     inline.run()
     assert (len(ran), ids(), tables_with_trace()) == (1, set(), set())
-    assert "running now" in ran[0].kept[0]
+    assert "still running" in ran[0].kept[0]
 
 
 def test_an_outside_agent_gets_no_approval_from_an_erased_call(home, program, lead):
