@@ -117,7 +117,7 @@ def lock_team(team: Team) -> None:
 
 
 def locked_with_teams(user: User) -> User:
-    """Lock the account and then each team that it reaches, before taking its rights away.
+    """Lock the account and then each team that it reaches, before changing its rights.
 
     Check the right to do so afterwards, or two admins could take each other's at once.
     """

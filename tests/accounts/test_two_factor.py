@@ -23,9 +23,9 @@ KEY = "A" * 32
 CODE_PAGE, OWN_PAGE = "/accounts/login/code/", "/accounts/two-factor/"
 
 
-def code_from(key):
+def code_from(key, later=0):
     """As an app works it out, by another library than the hub's."""
-    return TOTP(base64.b32decode(key), 6, SHA1(), 30).generate(time.time()).decode()
+    return TOTP(base64.b32decode(key), 6, SHA1(), 30).generate(time.time() + later).decode()
 
 
 def after_password(user, password=PASSWORD):
@@ -74,6 +74,7 @@ def test_people_turn_it_on_renew_their_codes_and_turn_it_off(reviewer, trail):
     assert "damaged" in here.post(OWN_PAGE, form | {"secret": "1"}).text
     old = here.post(OWN_PAGE, form).context["codes"]
     assert (get_user(here), get_user(elsewhere).is_anonymous) == (reviewer, True)
+    assert not gets_in(reviewer, form["code"])
     new = here.post(OWN_PAGE, {"do": "codes", "code": old[0]}).context["codes"]
     assert "is wrong" in here.post(OWN_PAGE, {"do": "remove", "code": old[1]}).text
     assert "is off" in here.post(OWN_PAGE, {"do": "remove", "code": new[0]}, follow=True).text
@@ -88,8 +89,8 @@ def test_requiring_it_ends_open_sessions_and_a_reset_starts_afresh(settings, rev
         client = after_password(reviewer)
         key = re.search(r'id="key">(\w+)', client.get(CODE_PAGE).text)[1]
         assert get_user(client).is_anonymous
-        client.post(CODE_PAGE, {"secret": key, "code": code_from(key)})
-        assert get_user(client) == reviewer
+        client.post(CODE_PAGE, {"secret": key, "code": (code := code_from(key))})
+        assert get_user(client) == reviewer and not gets_in(reviewer, code)
         return client, key
 
     def by_admin(*_):
@@ -103,7 +104,7 @@ def test_requiring_it_ends_open_sessions_and_a_reset_starts_afresh(settings, rev
     for remove in (
         by_admin,
         lambda *_: call_command("reset_two_factor", "reviewer"),
-        lambda client, key: client.post(OWN_PAGE, {"do": "remove", "code": code_from(key)}),
+        lambda client, key: client.post(OWN_PAGE, {"do": "remove", "code": code_from(key, 30)}),
     ):
         client, key = set_up()
         remove(client, key)
@@ -131,8 +132,8 @@ def test_in_a_browser_on_a_hub_that_requires_it_and_is_encrypted_later(make_hub,
         page.press("[name=password]", "Enter")
         page.wait_for_url(f"**{CODE_PAGE}")
 
-    def give_code():
-        page.fill("[name=code]", code_from(key))
+    def give_code(later=0):
+        page.fill("[name=code]", code_from(key, later))
         page.press("[name=code]", "Enter")
 
     hub = make_hub(env={"REVIEWHUB_TWO_FACTOR": "required"}).start(runners=0)
@@ -155,7 +156,7 @@ def test_in_a_browser_on_a_hub_that_requires_it_and_is_encrypted_later(make_hub,
     assert not [file for file in hub.home.glob("*.sqlite3*") if key.encode() in file.read_bytes()]
     hub.add_web()
     give_password()
-    give_code()
+    give_code(later=30)  # the first is used up
     page.wait_for_url("**/threads/")
 
 

@@ -177,7 +177,7 @@ def cut_off(by: User, user: User) -> bool:
 
 @action()
 def reactivate(by: By, user: User) -> None:
-    require_manager(by, user)
-    if apply_changes(locked(user), {"is_active": True}):
+    require_manager(by, account := locked_with_teams(user))
+    if apply_changes(account, {"is_active": True}):
         end_sessions(user)  # those from before were only being refused
         record_about(user, by, Action.USER_REACTIVATED)

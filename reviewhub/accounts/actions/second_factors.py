@@ -20,11 +20,16 @@ from reviewhub.runtime.basics.audit_actions import Action
 
 
 @action()
-def add_second_factor(user: User, secret: str) -> list[str]:
-    """Returns the recovery codes. Sessions that were opened without a code end."""
+def add_second_factor(user: User, secret: str, code: str = "") -> list[str]:
+    """Returns the recovery codes. Sessions that were opened without a code end.
+
+    `code` is the one that showed that the app works. It is used up, like any other.
+    """
     if second_factor.is_set_up(locked(user)):
         raise Conflict("Two-factor sign-in is already set up.")
     TOTP.activate(user, secret)
+    if code:
+        second_factor.spend(user, code)
     end_sessions(user)
     record_about(user, user, Action.USER_SECOND_FACTOR_ADDED)
     return _new_recovery_codes(user)

@@ -72,7 +72,7 @@ def _set_up(request: HttpRequest, user: User, first: _FirstStep) -> HttpResponse
     if not form.is_valid():
         return render(request, "accounts/sign_in_set_up.html", {"form": form})
     try:
-        codes = actions.add_second_factor(user, form.key)
+        codes = actions.add_second_factor(user, form.key, form.cleaned_data["code"])
     except Conflict:  # another browser was quicker
         return redirect("login-code")
     target = _open_session(request, user, first.method, first.target, str(second_factor.APP))

@@ -34,7 +34,7 @@ def _set_up(request: HttpRequest, user: User) -> HttpResponse:
     form = SetUpForm(request, user, ask_password=ask_password)
     if not form.is_valid():
         return render(request, _PAGE, {"form": form})
-    codes = actions.add_second_factor(user, form.key)
+    codes = actions.add_second_factor(user, form.key, form.cleaned_data["code"])
     update_session_auth_hash(request, user)
     return render(request, _PAGE, {"codes": codes})
 
