@@ -7,7 +7,10 @@ class AccountsConfig(AppConfig):
     verbose_name = "People and teams"
 
     def ready(self) -> None:
-        from reviewhub.accounts.second_factor import convert_secrets
-        from reviewhub.core.encryption.conversion import converting
+        from allauth.mfa.models import Authenticator
 
-        converting.connect(convert_secrets)
+        from reviewhub.accounts.second_factor import convert_secrets
+        from reviewhub.core.encryption import conversion
+
+        conversion.converting.connect(convert_secrets)
+        conversion.other_tables.add(Authenticator._meta.db_table)

@@ -251,6 +251,7 @@ SEARCH_INDEX = SearchIndex(
     key=lambda: keyring.encrypt(b"the index of threads", repeatable=True),
 )
 conversion.converting.connect(lambda **_: SEARCH_INDEX.forget(), weak=False)
+conversion.other_tables.add(SEARCH_INDEX.name)
 
 
 class Definition(models.Model):

@@ -22,6 +22,7 @@ from langchain_core.tools import tool as hosted_tool
 from pydantic import SecretStr
 
 from reviewhub import Agent, Context, Document, Toolbox, tool
+from reviewhub.accounts.actions import add_second_factor
 from reviewhub.approvals.actions.edit_previews import preview_edit
 from reviewhub.approvals.listing import searched
 from reviewhub.approvals.models import ApprovalRequest
@@ -182,6 +183,21 @@ def test_no_secret_is_readable_and_a_backup_needs_its_key(restart_with, plant, t
     restart_with(OTHER_KEY)
     planted.finish()
     assert planted.found(tmp_path) == []
+
+
+@pytest.mark.postgres
+def test_a_second_factors_plain_secret_leaves_the_files_of_postgresql(restart_with, lead):
+    def is_in_the_file():
+        with connection.cursor() as cursor:
+            cursor.execute("CHECKPOINT")
+            cursor.execute("SELECT pg_read_binary_file(pg_relation_filepath('mfa_authenticator'))")
+            return b"PLAIN234" in bytes(cursor.fetchone()[0])
+
+    add_second_factor(lead, "PLAIN234" * 4)
+    assert is_in_the_file()
+    restart_with(KEY)
+    call_command("encrypt")
+    assert not is_in_the_file()
 
 
 def test_a_used_hub_is_converted_and_its_keys_changed(restart_with, plant, inline, lead, tmp_path):

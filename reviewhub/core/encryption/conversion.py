@@ -16,6 +16,8 @@ from reviewhub.core.encryption.keys import DataKey, EncryptionError
 # For what `keyring.encrypt` has put somewhere other than in an encrypted field. Sent in a
 # transaction, with `convert`: a function from a stored value to what must be stored in its place.
 converting = Signal()
+# The tables that its receivers change, whose old rows must go too.
+other_tables: set[str] = set()
 
 _BATCH_ROWS = 200
 _BATCH_BYTES = 8 * 2**20
@@ -83,8 +85,9 @@ def drop_old_copies() -> None:
     with connection.cursor() as cursor:
         if connection.vendor == "postgresql":
             # The planner's statistics hold sample values, which ANALYZE replaces.
-            for model, _ in guards.encrypted_tables():
-                cursor.execute(f"VACUUM (FULL, ANALYZE) {model._meta.db_table}")
+            tables = {model._meta.db_table for model, _ in guards.encrypted_tables()}
+            for table in sorted(tables | other_tables):
+                cursor.execute(f"VACUUM (FULL, ANALYZE) {table}")
             return
         SqliteBackend().forget()
         cursor.execute("VACUUM")
