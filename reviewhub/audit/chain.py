@@ -1,6 +1,7 @@
 """The hash chain's arithmetic, as docs/proof.md specifies it. Needs no database."""
 
 import hashlib
+import re
 from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import NamedTuple
@@ -74,3 +75,9 @@ def extend(link: Link, body: bytes) -> Link:
 def subject_of(seq: int) -> str:
     """How an erasure names the event that it erased."""
     return f"event:{seq}"
+
+
+def seq_of(subject: str) -> int:
+    """The reverse of `subject_of`. It gives 0, which is no event, for any other subject."""
+    found = re.fullmatch(r"event:([0-9]{1,18})", subject)
+    return int(found[1]) if found else 0

@@ -1,4 +1,4 @@
-"""What an erasure keeps of a detail: flags and fixed words, none of which is anyone's text.
+"""What an erasure keeps of a detail: flags, numbers and fixed words, never anyone's text.
 
 Without them, erasing could hide that a call was high-risk or self-approved.
 """
@@ -24,7 +24,20 @@ def to_keep(event: AuditEvent) -> dict[str, Any]:
     elif event.call:
         names = _OF_A_CALL
     facts = {name: event.data[name] for name in names if name in event.data}
-    return facts | ({"failed": "error" in event.data} if event.action == Action.CALL_LATE else {})
+    if event.action == Action.CALL_LATE:
+        facts["failed"] = "error" in event.data
+    if event.call and (lapsed := _lapsed_votes(event)):
+        facts["lapsed_votes"] = lapsed
+    return facts
+
+
+def _lapsed_votes(decision: AuditEvent) -> list[int]:
+    """The votes that did not count, by their events' numbers: a name may be what is erased."""
+    if not (approvers := decision.data.get("approvers")):
+        return []
+    story = AuditEvent.objects.filter(call=decision.call).only("action", "actor_name")
+    votes = (each for each in story if each.action == Action.REQUEST_VOTED)
+    return sorted(vote.seq for vote in votes if vote.actor_name not in approvers)
 
 
 def in_order(events: Iterable[AuditEvent]) -> list[AuditEvent]:

@@ -214,6 +214,19 @@ def test_how_a_call_ended(db, events, outcome):
     assert CallRecord.objects.values_list("outcome", flat=True).first() == outcome
 
 
+def test_an_erasure_brings_back_no_lapsed_vote_and_reaches_a_thread_whose_id_it_hides(calls):
+    about = {"team": "default", "thread": "jane-1"}
+    started = write("thread.started", detail={"on_behalf_of": "jane"}, **about)
+    for name in ("gone", "bo"):
+        write("request.voted", Actor("person", name, name), call="1", **about)
+    detail = {"kind": "approval", "approvers": ["bo", "zoë"]}
+    allowed = write("request.allowed", call="1", detail=detail, **about)
+    for seq, on_behalf_of in [(allowed, "jane"), (started, None)]:
+        actions.erase_detail(COMMAND_LINE, seq, "Asked to", lambda id: id.replace("jane", "***"))
+        (row,) = calls()
+        assert (row["deciders"], row["on_behalf_of"]) == (["bo", "zoë"], on_behalf_of)
+
+
 def test_a_reused_result_is_not_taken_for_a_second_run(calls):
     write("call.reused", team="default", call="1", tool="pay")
     assert [(row["outcome"], row["reused"]) for row in calls()] == [("returned", True)]

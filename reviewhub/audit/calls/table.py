@@ -84,11 +84,16 @@ def _save(before: int, after: int, rows: list[CallRecord], drop: Collection[int]
 
 def _calls_changed(after: int, last: int) -> set[str]:
     events = AuditEvent.objects.filter(seq__gt=after, seq__lte=last)
-    calls, threads = set(), set()
-    for call, thread, action in events.values_list("call", "thread", "action"):
+    calls, threads, erased = set(), set(), set()
+    for call, thread, action, subject in events.values_list("call", "thread", "action", "subject"):
         calls.add(call)
-        if thread and not call and action in (Action.THREAD_CANCELLED, chain.ERASURE):
+        if thread and not call and action == Action.THREAD_CANCELLED:
             threads.add(thread)
+        elif thread and not call and action == chain.ERASURE:
+            erased.add(chain.seq_of(subject))
+    # Not the thread that an erasure names, which has stars in its id if that held the text.
+    emptied = AuditEvent.objects.filter(seq__in=value_list(erased, "bigint"))
+    threads.update(emptied.values_list("thread", flat=True) if erased else ())
     return calls.union(_having("thread", threads, last).values_list("call", flat=True).distinct())
 
 
