@@ -30,7 +30,7 @@ def read_anchors(path: Path, public_key: str = "") -> list[Link]:
 
     Given a `public_key`, every signed one must be signed with it.
     """
-    anchors = []
+    anchors: list[Link] = []
     for number, line in _lines(path):
         if line.lstrip().startswith("{"):
             try:

@@ -170,6 +170,9 @@ def test_a_leads_export_is_complete_for_the_team(events, client, lead, tmp_path,
     said = verify(whole, "--key", audit("key"), "--anchor", anchor)
     assert "intact, and complete for the team default: 4 events, 1 with the detail erased" in said
     assert "anchored up to event 6" in said
+    anchor.write_text(audit("head"))  # of an event after the export
+    assert "pass --key" in verify(whole, "--anchor", anchor)
+    assert "not in it: 1" in verify(whole, "--anchor", anchor, "--key", audit("key"))
     lines = whole.splitlines(keepends=True)
     assert "is not complete" in verify("".join([*lines[:-2], lines[-1]]))
     assert "holds the seal, is missing" in verify("".join(lines[:-1]))

@@ -120,6 +120,13 @@ class Command(LongCommand):
                 "Nothing here is signed, so --key has nothing to check. It is for a team's export, "
                 "or for signed heads in an --anchor file. Those from `audit head` are unsigned."
             )
+        unmet = set(anchors) - set(met)
+        if unmet and not key:
+            # Anyone can seal a trail that they have cut short, with a key of their own.
+            raise Invalid(
+                f"This export lacks the events of {len(unmet):,} of the anchors. Its seal says "
+                "that it is complete without them: pass --key to check that your hub made the seal."
+            )
         if seal:
             self.stdout.write(f"The export is intact, and {_complete(seal)}: {_counts(result)}.")
             self.stdout.write(f"Sealed with the key {seal.public_key}")
@@ -130,7 +137,7 @@ class Command(LongCommand):
             self.stdout.write(f"It is anchored up to event {max(each.seq for each in met)}.")
         if key and (vouched := {each.seq for each in met}.intersection(signed)):
             self.stdout.write(f"Heads signed with that key cover it up to event {max(vouched)}.")
-        if unmet := set(anchors) - set(met):
+        if unmet:
             self.stdout.write(f"Anchors not checked, as their events are not in it: {len(unmet)}.")
         if seal and not key:
             self.stdout.write("Only --key would show that this is the key of your hub.")
