@@ -54,8 +54,8 @@ def remembered_links() -> list[Link]:
 def restart() -> None:
     """Begin a pass at the first event, at full speed."""
     progress = state()
-    if not progress.hurried:  # or a second click would throw away the first one's work
-        progress.hurried, (progress.pass_seq, progress.pass_hash) = True, chain.START
+    if not progress.full_check:  # or a second click would throw away the first one's work
+        progress.full_check, (progress.pass_seq, progress.pass_hash) = True, chain.START
         if not _save(progress):
             restart()
 
@@ -65,18 +65,18 @@ def step() -> bool:
     progress, head = state(), trail.head()
     known_break = progress.broken_at
     try:
-        if not progress.hurried and progress.broken_at is None:
+        if not progress.full_check and progress.broken_at is None:
             newest = Link(progress.newest_seq, bytes(progress.newest_hash))
             progress.newest_seq, progress.newest_hash = _verify(progress, newest, STEP, head)
         _go_on_with_pass(progress, head)
         error = None
     except Broken as broken:
         error = broken
-        progress.broken_at, progress.problem, progress.hurried = broken.seq, str(broken), False
+        progress.broken_at, progress.problem, progress.full_check = broken.seq, str(broken), False
         progress.pass_seq, progress.pass_hash = chain.START
     if _save(progress) and error and (known_break is None or error.seq < known_break):
         _raise_alarm(error)
-    return progress.hurried or (progress.broken_at is None and progress.newest_seq < head.seq)
+    return progress.full_check or (progress.broken_at is None and progress.newest_seq < head.seq)
 
 
 def check_events(numbers: Iterable[int]) -> Broken | None:
@@ -96,8 +96,8 @@ def check_events(numbers: Iterable[int]) -> Broken | None:
 
 def _go_on_with_pass(progress: Integrity, head: Link) -> None:
     start = Link(progress.pass_seq, bytes(progress.pass_hash))
-    reached = _verify(progress, start, STEP if progress.hurried else SLOW_STEP, head)
-    # Rows that were made before a break may be truer than the events are.
+    reached = _verify(progress, start, STEP if progress.full_check else SLOW_STEP, head)
+    # While the trail is broken, rows must not be rebuilt from events that may be forged.
     if progress.broken_at is None and (mended := table.recheck(start.seq, reached.seq)):
         log.error("%s rows of calls did not match the trail, and were put right.", mended)
         with trail.action():
@@ -107,12 +107,12 @@ def _go_on_with_pass(progress: Integrity, head: Link) -> None:
         progress.newest_seq, progress.newest_hash = reached
     if reached.seq >= head.seq:
         progress.pass_seq, progress.pass_hash = chain.START
-        progress.passed_at, progress.hurried = timezone.now(), False
+        progress.passed_at, progress.full_check = timezone.now(), False
         progress.broken_at, progress.problem = None, ""
 
 
 def _verify(progress: Integrity, after: Link, count: int, head: Link) -> Link:
-    """Even a chain that was computed anew fails here, since it misses what was seen before."""
+    """A recomputed chain fails too: it lacks the hashes that were verified or signed earlier."""
     last = min(after.seq + count, head.seq)
     anchors = [Link(progress.newest_seq, bytes(progress.newest_hash))]
     signed = SignedHead.objects.filter(seq__gt=after.seq)

@@ -212,7 +212,7 @@ class Integrity(models.Model):
     pass_seq = models.BigIntegerField(default=0)
     pass_hash = models.BinaryField(default=bytes(32))
     passed_at = models.DateTimeField(null=True, help_text="When a pass last reached the end.")
-    hurried = models.BooleanField(default=True, help_text="This pass is a full check.")
+    full_check = models.BooleanField(default=True, help_text="This pass is a full check.")
     broken_at = models.BigIntegerField(null=True)
     problem = models.TextField(blank=True)
 
@@ -227,7 +227,7 @@ class Integrity(models.Model):
     def status(self) -> str:
         if self.broken_at is not None:
             return "broken"
-        return "checking" if self.hurried else "intact"
+        return "checking" if self.full_check else "intact"
 
     @property
     def verified_to(self) -> int:

@@ -135,13 +135,14 @@ class SearchIndex:
         ids = _ids_in(block)
         lines = {line for text in self.texts_between(ids[0], ids[-1]) for line in text.split("\n")}
         hashes = _hashed(_runs_in(lines), self.key())
-        # Another process may have read newer text. It has then taken the marks, or made the entry.
+        # If another process has indexed this block meanwhile, its entry may be newer. Keep that.
         with transaction.atomic():
             if connection.vendor == "postgresql":
                 _execute(f"LOCK {self.name} IN SHARE ROW EXCLUSIVE MODE")
             stale = f"{self.name}_stale WHERE id = %s"
             taken = all(_column(f"DELETE FROM {stale} RETURNING id", [mark]) for mark in marks)
-            if taken and (marks if first_unread is None else first_unread == self._first_unread()):
+            is_needed = marks if first_unread is None else first_unread == self._first_unread()
+            if taken and is_needed:
                 _execute(f"DELETE FROM {self.name} WHERE rowid = %s", [block])
                 _execute(f"INSERT INTO {self.name} (rowid, runs) VALUES (%s, %s)", [block, hashes])
             else:

@@ -50,7 +50,7 @@ class Migration(migrations.Migration):
                     models.DateTimeField(help_text="When a pass last reached the end.", null=True),
                 ),
                 (
-                    "hurried",
+                    "full_check",
                     models.BooleanField(default=True, help_text="This pass is a full check."),
                 ),
                 ("broken_at", models.BigIntegerField(null=True)),
