@@ -9,6 +9,7 @@ from django.shortcuts import render
 
 from reviewhub.accounts import access
 from reviewhub.accounts.models import Role, Team, User
+from reviewhub.accounts.stale_forms import NoticesChanges
 from reviewhub.audit.trail import action
 from reviewhub.refusals import Refusal
 
@@ -23,6 +24,7 @@ class RoleAdmin(admin.ModelAdmin):
     """Open to any team's admin. Save through an action: its refusal is shown as a message."""
 
     show_facets = admin.ShowFacets.NEVER  # counting for every filter reads the whole table
+    change_form_template = "accounts/admin_change_form.html"
 
     def has_module_permission(self, request: HttpRequest) -> bool:
         # Asked several times for each model on every page, and each answer is a query.
@@ -56,6 +58,14 @@ class RoleAdmin(admin.ModelAdmin):
         actions = super().get_actions(request)
         actions.pop("delete_selected", None)  # it would bypass the audited action
         return actions
+
+    def get_form(
+        self, request: HttpRequest, obj: Any = None, change: bool = False, **kwargs: Any
+    ) -> Any:
+        if obj is not None:
+            base = kwargs.get("form", self.form)
+            kwargs["form"] = type(base.__name__, (NoticesChanges, base), {})
+        return super().get_form(request, obj, change, **kwargs)
 
     def changeform_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
         return self._refusing(super().changeform_view, request, *args, **kwargs)

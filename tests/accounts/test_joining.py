@@ -1,5 +1,7 @@
 """Joining a team, leaving it, and being cut off from it."""
 
+import re
+
 import pytest
 from django.contrib.auth import get_user
 from django.test import Client
@@ -23,8 +25,8 @@ def test_an_admin_has_no_hold_on_an_account_until_its_owner_accepts(team_admin, 
     loner, admin = User.objects.create_user("loner"), signed_in(team_admin)
     with pytest.raises(Forbidden, match="Invite them"):
         actions.set_role(team_admin, loner, team, Role.REVIEWER)
-    for page, role in (("invitation", "admin"), ("membership", "lead")):
-        form = {"user": "loner", "team": team.pk, "role": role}
+    for page, role in (("invitation", "admin"), ("invitation", "auditor"), ("membership", "lead")):
+        form = {"user": " \uff4coner ", "team": team.pk, "role": role}
         assert "Invited loner" in admin.post(f"{ROOT}/{page}/add/", form, follow=True).text
     with pytest.raises(Forbidden):
         actions.set_password(team_admin, loner, "taken over now")
@@ -34,7 +36,7 @@ def test_an_admin_has_no_hold_on_an_account_until_its_owner_accepts(team_admin, 
     assert answer in own.get("/accounts/profile/").text
     own.post(answer, {"do": "accept"})
     assert (access.role_in(loner, team), Invitation.objects.count()) == (Role.LEAD, 0)
-    assert trail() == ["invitation.sent", "invitation.sent", "membership.added"]
+    assert trail() == [*["invitation.sent"] * 3, "membership.added"]
 
 
 def test_a_superuser_needs_no_consent_and_a_program_cannot_give_it(
@@ -86,6 +88,21 @@ def test_the_last_admin_cannot_step_down_and_another_lands_well(team_admin, team
     assert (landed.redirect_chain, landed.status_code) == ([("/", 302)], 200)
     assert "successfully" in landed.text
     assert "&lt;a" not in landed.text
+
+
+def test_a_form_that_was_left_open_undoes_no_other_admins_change(team_admin, reviewer):
+    def stamps(page):
+        return {"shown": re.search(r'name="shown" value="(.+?)"', page.text)[1]}
+
+    admin, url = signed_in(team_admin), f"{ROOT}/user/{reviewer.pk}/change/"
+    form = {"is_active": "on", "email": reviewer.email, "first_name": "Typed"}
+    opened = admin.get(url)
+    actions.deactivate(team_admin, reviewer)
+    refused = admin.post(url, form | stamps(opened))
+    assert list(refused.context["adminform"].form.errors) == ["is_active"]
+    assert 'value="Typed"' in refused.text and not User.objects.get(pk=reviewer.pk).is_active
+    assert admin.post(url, form | stamps(refused)).status_code == 302
+    assert User.objects.filter(first_name="Typed", is_active=True)
 
 
 def test_reactivating_revives_no_session_and_no_pushes(team_admin, reviewer):

@@ -30,9 +30,14 @@ class TeamAdmin(TeamRowsAdmin):
             obj.pk = actions.create_team(signed_in_user(request), **form.cleaned_data).pk
 
 
+class _UsernameField(forms.ModelChoiceField):
+    def to_python(self, value: Any) -> Any:
+        return super().to_python(User.normalize_username((value or "").strip()))
+
+
 class JoiningForm(forms.ModelForm):
     # Typed, not picked: a list would show one team's admin everybody in the hub.
-    user = forms.ModelChoiceField(
+    user = _UsernameField(
         User.objects.all(),
         to_field_name="username",
         widget=forms.TextInput,
@@ -41,6 +46,11 @@ class JoiningForm(forms.ModelForm):
         "They join when they accept, or at once if a superuser adds a membership.",
         error_messages={"invalid_choice": "Nobody has that name."},
     )
+
+    def _get_validation_exclusions(self) -> set[str]:
+        """A second invitation is no duplicate: it replaces the first."""
+        excluded: set[str] = super()._get_validation_exclusions()  # type: ignore[misc]
+        return excluded | {"user"} if isinstance(self.instance, Invitation) else excluded
 
 
 class JoiningAdmin(TeamRowsAdmin):
