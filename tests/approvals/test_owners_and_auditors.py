@@ -59,7 +59,8 @@ def test_the_connect_page_asks_who_owns_a_program(client, team, team_admin, revi
     offered = re.findall(r'<option value="(.*?)"( selected)?', client.get("/connect/").text)
     assert offered == [("team-admin", " selected"), ("reviewer", ""), ("", "")]
     assert create("a") == create("b", owner="") == (200, None)
-    assert create("a", owner="team-admin") == create("a", owner="reviewer") == (200, team_admin)
+    for owner, status in [("team-admin", 200), ("reviewer", 422), ("team-admin", 200), ("", 200)]:
+        assert create("a", owner=owner) == (status, team_admin)
     assert create("c", owner="stranger") == create("c", owner="\0") == (422, None)
     assert not User.objects.filter(username="c").exists()
 

@@ -39,9 +39,14 @@ def make_token(request: PageRequest) -> HttpResponse:
     try:
         with trail.action():
             program = programs.first() or add_program(request.user, name, team=team)
-            # Making one more token must not take a program from its owner.
             if owner and program.owner is None:
                 set_owner(request.user, program, _owner_named(request.user, owner))
+            elif program.owner and owner not in ("", program.owner.username):
+                # Whoever was chosen would be free to allow the calls of their own agent.
+                raise Invalid(
+                    f"{program} exists, and belongs to {program.owner}. Give your program another "
+                    f"name, or choose {program.owner} as the owner to make another token for it."
+                )
             token = issue_token(request.user, program, "Outside agent", submission=sent)
     except Conflict as refusal:
         messages.warning(request, refusal.message)
