@@ -30,7 +30,7 @@ class Targets:
     @classmethod
     def of_thread(cls, erasure: ErasureRequest, public_id: str) -> "Targets":
         """A thread that was pruned is still found, by its events."""
-        targets, public_id = cls(), codec.column_text(public_id)
+        targets, public_id = cls(), codec.column_text(public_id.strip())
         found = erasure.within(Thread.objects.filter(public_id=public_id))
         targets.add(list(found.values_list("pk", flat=True)))
         if public_id and not targets.families:

@@ -21,7 +21,12 @@ class Command(OperatorCommand):
             metavar="TEXT",
             help="whatever holds this text, in any letter case; - reads it from standard input",
         )
-        parser.add_argument("--reason", default="", metavar="TEXT", help="kept in the trail")
+        parser.add_argument(
+            "--reason",
+            default="",
+            metavar="TEXT",
+            help="needed but for a dry run; stays in the trail",
+        )
         parser.add_argument("--dry-run", action="store_true", help="only say what would go")
 
     def handle(
@@ -29,6 +34,9 @@ class Command(OperatorCommand):
     ) -> None:
         if matching == "-":
             matching = sys.stdin.read()
+        if matching and len(matching.strip().splitlines()) > 1:
+            note = "These lines are searched for as one text. For a list, erase each by itself."
+            self.stderr.write(note, style_func=str)
         with self.progress("Searching" if dry_run else "Erasing", "rows read") as meter:
             receipt = erase(
                 COMMAND_LINE,
