@@ -11,6 +11,7 @@ from reviewhub.api.approvals import ActorOut
 from reviewhub.api.common import Caller, Listing, Lookup, Paging, answers
 from reviewhub.audit import integrity, query
 from reviewhub.audit.models import AuditEvent
+from reviewhub.refusals import Conflict
 
 router = Router(tags=["audit"])
 
@@ -62,7 +63,7 @@ class TrailFilters(Paging):
 
     @property
     def chosen(self) -> dict[str, Any]:
-        return self.model_dump(exclude={"limit", "cursor", "order"})
+        return self.model_dump(exclude={"limit", "cursor", "cursor_hash", "order"})
 
     @property
     def paging(self) -> dict[str, Any]:
@@ -76,6 +77,11 @@ class EventFilters(TrailFilters):
     action: Lookup = ""
     call: Lookup = ""
     search: Lookup = ""
+    cursor_hash: str = Field(
+        "",
+        pattern=r"^([0-9a-f]{64})?$",
+        description="The hash of the event whose `seq` is the cursor. A mismatch is a 409.",
+    )
 
 
 def show_event(event: AuditEvent) -> dict[str, Any]:
@@ -95,8 +101,19 @@ def show_event(event: AuditEvent) -> dict[str, Any]:
 def list_events(request: Caller, filters: Query[EventFilters]) -> Any:
     teams = auditing.audited_teams(request.auth)
     query.check_filter_names(request.GET, EventFilters.model_fields)
+    if filters.cursor_hash:
+        _check_cursor(filters.position or 0, filters.cursor_hash)
     events, cursor = query.find(query.Filters(**filters.chosen), teams, **filters.paging)
     return {"items": [show_event(e) for e in events], "next": str(cursor) if cursor else None}
+
+
+def _check_cursor(seq: int, hash: str) -> None:
+    """A restored hub gives out its numbers again, so a cursor alone could skip events."""
+    if not AuditEvent.objects.filter(seq=seq, hash=bytes.fromhex(hash)).exists():
+        raise Conflict(
+            f"This hub has no event {seq} with that hash. It may have been restored from a backup. "
+            "Go back to an earlier event, or to cursor 0, and drop those whose hash you have."
+        )
 
 
 @router.get("/audit/integrity", response=answers(IntegrityOut))

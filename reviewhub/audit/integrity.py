@@ -9,12 +9,13 @@ from contextlib import suppress
 from datetime import timedelta
 
 from django.db import IntegrityError, connection, transaction
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from reviewhub.audit import chain, stored, trail
 from reviewhub.audit.calls import table
 from reviewhub.audit.chain import Link
-from reviewhub.audit.models import Integrity, SignedHead
+from reviewhub.audit.models import AuditEvent, Integrity, SignedHead
 from reviewhub.audit.signals import found_broken
 from reviewhub.audit.verify import Broken
 from reviewhub.runtime.basics.actors import Actor
@@ -26,6 +27,10 @@ STEP = 2000  # events
 # Of old events, when nobody has asked for a full check: an idle hub should stay nearly idle.
 SLOW_STEP = 250
 _TOO_OLD = timedelta(seconds=30)
+_INCIDENTS = (
+    *(Action.AUDIT_BROKEN, Action.AUDIT_INTACT_AGAIN),
+    *(Action.AUDIT_CALLS_MENDED, Action.HUB_RESTORED),
+)
 _VERIFIER = Actor("system", "verifier", "the hub’s own check")
 
 
@@ -42,9 +47,20 @@ def fresh_state() -> Integrity:
     return progress
 
 
+def known_problem() -> str:
+    """Why the trail is broken, if the hub's check has found it so."""
+    problems = Integrity.objects.values_list("problem", flat=True)
+    return (problems.first() or "") if _is_upgraded() else ""
+
+
+def incidents() -> QuerySet[AuditEvent]:
+    """Newest first. They belong to no team, but bear on every team's trail."""
+    return AuditEvent.objects.filter(action__in=_INCIDENTS).order_by("-seq")
+
+
 def remembered_links() -> list[Link]:
-    """What the hub has seen and signed of its chain. A hub that is not yet upgraded has none."""
-    if Integrity._meta.db_table not in connection.introspection.table_names():
+    """What the hub has seen and signed of its chain."""
+    if not _is_upgraded():
         return []
     seen = Integrity.objects.values_list("newest_seq", "newest_hash")
     signed = SignedHead.objects.values_list("seq", "hash")
@@ -74,8 +90,12 @@ def step() -> bool:
         error = broken
         progress.broken_at, progress.problem, progress.full_check = broken.seq, str(broken), False
         progress.pass_seq, progress.pass_hash = chain.START
-    if _save(progress) and error and (known_break is None or error.seq < known_break):
-        _raise_alarm(error)
+    if _save(progress):
+        if error and (known_break is None or error.seq < known_break):
+            _raise_alarm(error)
+        elif known_break is not None and progress.broken_at is None:
+            with trail.action():
+                trail.record(_VERIFIER, Action.AUDIT_INTACT_AGAIN)
     return progress.full_check or (progress.broken_at is None and progress.newest_seq < head.seq)
 
 
@@ -92,6 +112,11 @@ def check_events(numbers: Iterable[int]) -> Broken | None:
                 _raise_alarm(broken)
         return broken
     return None
+
+
+def _is_upgraded() -> bool:
+    """The `audit` command also reads a hub of version 0.1, which has no check of its own."""
+    return Integrity._meta.db_table in connection.introspection.table_names()
 
 
 def _go_on_with_pass(progress: Integrity, head: Link) -> None:

@@ -47,6 +47,7 @@ def sealed(
         in_time = (start is None or header.at >= start) and (end is None or header.at < end)
         return in_time and header.team in teams
 
+    made_at = chain.timestamp(timezone.now())  # now, as it lacks what happens while it is written
     first, last = _stretch_to_verify(since, until, head)
     check, contents = stored.Check(stored.link_at(first - 1)), _Contents()
     broken_at = integrity.state().broken_at
@@ -65,7 +66,6 @@ def sealed(
         broken_at = broken_at or min(check.last.seq + 1, last)
     if latest:
         scope = {"teams": sorted(teams), "since": start, "until": end, "broken_at": broken_at}
-        made_at = chain.timestamp(timezone.now())
         yield latest._replace(seal=signing.sign(KIND, head, at=made_at, **scope, **contents.facts))
 
 

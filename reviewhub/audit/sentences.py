@@ -107,6 +107,7 @@ _SENTENCES: dict[str, tuple[str, str, str]] = {
     Action.AUDIT_CHECK_STARTED: ("audit", "plain", "{who} started a full check of the trail"),
     Action.AUDIT_CALLS_MENDED: ("alert", "warn", "{who} put right some altered rows of calls"),
     Action.AUDIT_BROKEN: ("alert", "danger", "{who} found the trail broken at {subject}"),
+    Action.AUDIT_INTACT_AGAIN: ("check", "ok", "{who} found the trail intact again"),
     Action.STREAM_ADDED: ("bell", "plain", "{who} added the audit stream {name}"),
     Action.STREAM_CHANGED: ("bell", "plain", "{who} changed the audit stream {name}"),
     Action.STREAM_REMOVED: ("bell", "warn", "{who} removed the audit stream {name}"),

@@ -7,6 +7,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 from django.core.management import CommandError
 from django.db import connection
 from django.db.models import F
+from django.utils import timezone
 
 from reviewhub.audit import actions, anchoring, chain, guards, integrity, stored, trail
 from reviewhub.audit.models import AuditEvent, ChainHead, Integrity, SignedHead
@@ -80,7 +81,7 @@ def test_the_hub_finds_tampering_by_itself(events, monkeypatch, tamper, at):
 
 
 def test_a_lead_starts_a_full_check_and_admins_are_told_once(
-    events, ask, client, lead, auditor, reviewer, team_admin, superuser, mailoutbox, settings
+    events, ask, client, lead, auditor, reviewer, team_admin, superuser, mailoutbox, capsys
 ):
     assert ask(auditor) | {"checked_at": 0} == {
         "status": "intact",
@@ -102,11 +103,43 @@ def test_a_lead_starts_a_full_check_and_admins_are_told_once(
     assert "reviewhub_audit_intact 0.0" in metrics.text
     client.force_login(lead)
     assert "broken at event 3" in client.get("/audit/").text
-    assert "Do not rely" in client.get("/audit/calls/3/").text
+    story = client.get("/audit/calls/3/").text
+    assert "Do not rely" in story and "This event does not verify" in story
     assert "Do not rely" not in client.get("/audit/calls/1/").text
+
+    with pytest.raises(CommandError, match=r"broken at event 3.*Mend that first"):
+        audit("rebuild")
+    audit("export", "--team=default")
+    assert "Keep this export as evidence" in capsys.readouterr().err
 
     event(3).update(actor_name="zoë")
     assert ask(lead, "post")["status"] == "intact"
+    client.force_login(auditor)
+    incidents = client.get("/audit/integrity/").context["incidents"]
+    assert [each.event.action for each in incidents] == ["audit.intact_again", "audit.broken"]
+
+
+def test_a_seal_vouches_for_no_time_after_it_was_made(events, tmp_path):
+    def verdict(*days):
+        audit("export", "--team=default", *days, "-o", tmp_path / "export")
+        return audit("verify", tmp_path / "export")
+
+    assert "2999" not in verdict("--day-to=2999-01-01")
+    assert "up to but not including" in verdict(f"--until={timezone.now().isoformat()}")
+
+
+def test_whoever_pulls_the_trail_is_told_if_its_last_event_is_gone(events, client, auditor):
+    def pull(seq, hash):
+        headers = {"Authorization": f"Bearer {token_for(auditor)}"}
+        return client.get("/api/v1/audit", {"cursor": seq, "cursor_hash": hash}, headers=headers)
+
+    first, *_, last = pull(0, "").json()["items"]
+    assert pull(last["seq"], last["hash"]).json()["items"] == []
+    cut_the_tail()  # as a restore does
+    assert pull(last["seq"], last["hash"]).status_code == 409
+    write(team="default")
+    assert pull(last["seq"], last["hash"]).status_code == 409
+    assert [each["seq"] for each in pull(first["seq"], first["hash"]).json()["items"]] == [3, 4]
 
 
 def test_a_signed_head_is_an_anchor(events, tmp_path, monkeypatch):
@@ -168,7 +201,8 @@ def test_a_leads_export_is_complete_for_the_team(events, client, lead, tmp_path,
             return str(error)
 
     said = verify(whole, "--key", audit("key"), "--anchor", anchor)
-    assert "intact, and complete for the team default: 4 events, 1 with the detail erased" in said
+    assert "intact, and complete for the team default, up to when it was made at 2" in said
+    assert "4 events, 1 with the detail erased" in said
     assert "anchored up to event 6" in said
     anchor.write_text(audit("head"))  # of an event after the export
     assert "pass --key" in verify(whole, "--anchor", anchor)

@@ -12,7 +12,10 @@ from reviewhub.accounts.models import User
 from reviewhub.audit import integrity, signing
 from reviewhub.audit.models import Integrity, SignedHead
 from reviewhub.audit.verify import Broken
+from reviewhub.dashboard.audit.lines import Line
 from reviewhub.dashboard.pages import PageRequest, page
+
+MOST_INCIDENTS = 50
 
 
 class Proof(NamedTuple):
@@ -35,6 +38,7 @@ def status(request: PageRequest) -> HttpResponse:
         "proof": proof_for(request.user),
         "public_key": signing.public_key(),
         "signed": SignedHead.objects.order_by("seq").last(),
+        "incidents": [Line(event) for event in integrity.incidents()[:MOST_INCIDENTS]],
     }
     return render(request, "audit/integrity.html", context)
 

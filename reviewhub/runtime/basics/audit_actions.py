@@ -95,6 +95,7 @@ class Action(StrEnum):
     AUDIT_CHECK_STARTED = "audit.check_started"
     AUDIT_CALLS_MENDED = "audit.calls_mended"
     AUDIT_BROKEN = "audit.broken"
+    AUDIT_INTACT_AGAIN = "audit.intact_again"
     STREAM_ADDED = "stream.added"
     STREAM_CHANGED = "stream.changed"
     STREAM_REMOVED = "stream.removed"

@@ -27,7 +27,7 @@ from reviewhub.audit.export_formats import FORMATS
 from reviewhub.audit.models import AuditEvent
 from reviewhub.audit.verify import Broken, Verified, verify
 from reviewhub.core.progress import LongCommand
-from reviewhub.refusals import Invalid, Refusal
+from reviewhub.refusals import Conflict, Invalid, Refusal
 from reviewhub.runtime.basics.actors import COMMAND_LINE
 
 
@@ -164,8 +164,14 @@ class Command(LongCommand):
             if team and not AuditEvent.objects.filter(team=trail.storable(team)).exists():
                 notes.append("No event names that team. Give its slug.")
             self.stderr.write(" ".join(notes), style_func=str)
+        if problem := integrity.known_problem():
+            self.stderr.write(f"{problem} Keep this export as evidence: it may not verify.")
 
     def _rebuild(self) -> None:
+        if problem := integrity.known_problem():
+            raise Conflict(
+                f"{problem} Mend that first, or the list of calls would take it as fact."
+            )
         table.forget()
         search.INDEX.forget()
         total = trail.head().seq
@@ -210,7 +216,10 @@ def _span(since: str | None, until: str | None) -> str:
 def _complete(seal: signing.Signed) -> str:
     said = seal.statement
     teams = ", ".join(f"the team {slug}" if slug else "hub-wide events" for slug in said["teams"])
-    return f"complete for {teams}{_span(said['since'], said['until'])}"
+    if said["until"] and said["until"] <= said["at"]:
+        return f"complete for {teams}{_span(said['since'], said['until'])}"
+    made = f"when it was made at {said['at'][:19]}Z"
+    return f"complete for {teams}{_span(said['since'], None)}, up to {made}"
 
 
 def _day(text: str | None, later: int) -> datetime | None:
