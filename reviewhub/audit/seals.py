@@ -47,7 +47,7 @@ def sealed(
         in_time = (start is None or header.at >= start) and (end is None or header.at < end)
         return in_time and header.team in teams
 
-    made_at = chain.timestamp(timezone.now())  # now, as it lacks what happens while it is written
+    made_at = chain.timestamp(timezone.now())  # the export has nothing that comes later
     first, last = _stretch_to_verify(since, until, head)
     check, contents = stored.Check(stored.link_at(first - 1)), _Contents()
     broken_at = integrity.state().broken_at

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from urllib.parse import unquote
 
 from reviewhub.core.folding import fold
-from reviewhub.erasure import vocabulary
+from reviewhub.erasure import punctuation, vocabulary
 from reviewhub.refusals import Invalid
 
 FEWEST_LETTERS = 4
@@ -27,8 +27,6 @@ _ANY_INVISIBLE = re.compile(f"[{_INVISIBLE}]")
 _TEXT_BLOCK = re.compile(r'"text": ?"((?:[^"\\]++|\\.)*+)"')
 _ENTITY = re.compile(r"&#?\w{1,32};?")  # `html.unescape` raises an error on a very long number
 _CUT_MARK = "[cut here"
-# Keyboards and word processors swap these for one another.
-_ALIKE = ("'\u2018\u2019\u02bc", '"\u201c\u201d', "-\u2010\u2013")
 _SHORTEST_REMNANT = 3
 
 
@@ -40,7 +38,7 @@ class Text:
         spellings = list(map(_tidy, _spellings(self.typed)))
         _check_length(self.typed, spellings[0])
         self._folded = spellings[0]
-        self._structure = vocabulary.structure_around(self._folded)
+        self._structure = vocabulary.structure_around(punctuation.plain(self._folded))
         distinct = [each for each in dict.fromkeys(spellings) if each]
         self._patterns = [_pattern(each) for each in distinct]
         self._slow_patterns = [_pattern(each, _INVISIBLE) for each in distinct]
@@ -134,13 +132,9 @@ def _tidy(folded: str) -> str:
 def _pattern(folded: str, ignored: str = "") -> re.Pattern[str]:
     """The `ignored` characters may stand between any two letters, or in place of a space."""
     gap = f"[{ignored}]*" if ignored else ""
-    words = (gap.join(map(_any_like, word)) for word in folded.split())
+    words = (gap.join(map(punctuation.pattern_for, word)) for word in folded.split())
     # An address in an access log has a plus for each space.
     return re.compile(rf"[\s+{ignored}]+".join(words))
-
-
-def _any_like(character: str) -> str:
-    return next((f"[{each}]" for each in _ALIKE if character in each), re.escape(character))
 
 
 def _spellings(stored: str) -> Iterator[str]:

@@ -12,6 +12,7 @@ from importlib.util import find_spec
 from itertools import chain
 from pathlib import Path
 
+from reviewhub.erasure import punctuation
 from reviewhub.refusals import Invalid
 
 # By package, the files that say what it stores.
@@ -95,7 +96,8 @@ def _sources() -> list[tuple[Path, str, str]]:
                 parts = file.relative_to(root).with_suffix("").parts
                 if _LEFT_OUT.isdisjoint(parts):
                     module = ".".join([package, *parts])
-                    found.append((file, module, file.read_text("utf-8").lower()))
+                    source = punctuation.plain(file.read_text("utf-8").lower())
+                    found.append((file, module, source))
     return found
 
 
@@ -113,6 +115,6 @@ def _strings_of(file: Path) -> set[str]:
                 | ast.AnnAssign(target=ast.Name(id=name))
                 | ast.keyword(arg=str(name))
             ):
-                strings.add(name.lower())
+                strings.add(punctuation.plain(name.lower()))
         nodes += ast.iter_child_nodes(node)
     return {each for each in strings if "(?" not in each}  # regular expressions are not stored

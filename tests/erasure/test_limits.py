@@ -89,6 +89,8 @@ def test_bad_requests_are_refused_and_change_nothing(shop, team_admin, lead, oth
             (Invalid, team_admin, "why", {"matching": own})
             for own in ("Role", "User", "Null", "tool_use", '"role":"user"', "langchain_core.mess")
         ),
+        (Invalid, team_admin, "why", {"matching": "“Role”"}),
+        (Invalid, team_admin, "why", {"matching": "the hub's own check"}),
         (Invalid, team_admin, " ", {"thread": thread}),
         (Invalid, team_admin, "why", {"thread": thread, "matching": NAME}),
         (NotFound, team_admin, "why", {"thread": ""}),

@@ -25,7 +25,7 @@ class Command(OperatorCommand):
             "--reason",
             default="",
             metavar="TEXT",
-            help="needed but for a dry run; stays in the trail",
+            help="kept in the trail; only a dry run needs none",
         )
         parser.add_argument("--dry-run", action="store_true", help="only say what would go")
 

@@ -1,0 +1,15 @@
+"""Signs that keyboards and word processors swap for one another."""
+
+import re
+
+_ALIKE = ("'\u2018\u2019\u02bc", '"\u201c\u201d', "-\u2010\u2013")  # the plain one first
+_TO_PLAIN = {ord(sign): signs[0] for signs in _ALIKE for sign in signs}
+
+
+def plain(text: str) -> str:
+    return text.translate(_TO_PLAIN)
+
+
+def pattern_for(character: str) -> str:
+    """A regular expression for the character, and for any that may stand in its place."""
+    return next((f"[{signs}]" for signs in _ALIKE if character in signs), re.escape(character))
