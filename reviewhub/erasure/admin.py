@@ -43,8 +43,16 @@ class ErasureForm(forms.Form):
     )
 
     def proof(self, user: User) -> str:
-        """What a dry run hands out, so that only what it was run for can be confirmed."""
-        asked = codec.digest(user.pk, self.cleaned_data["matching"], self.cleaned_data["thread"])
+        """What a dry run hands out, so that only what it was run for can be confirmed.
+
+        It lapses with the user's next receipt. Otherwise reloading that page would erase again,
+        and reach threads that no dry run has shown.
+        """
+        receipts = Erasure.objects.filter(
+            action=Action.DATA_ERASED, actor_kind=user.actor.kind, actor_id=user.actor.id
+        )
+        given = self.cleaned_data
+        asked = codec.digest(user.pk, receipts.count(), given["matching"], given["thread"])
         return salted_hmac(__name__, asked, algorithm="sha256").hexdigest()
 
 
@@ -63,12 +71,14 @@ class ErasureAdmin(ReadOnlyAdmin):
             raise PermissionDenied
         user = signed_in_user(request)
         form = ErasureForm(request.POST if request.method == "POST" else None)
-        receipt = _submit(user, form, request.POST.get("proof", "")) if form.is_valid() else None
+        posted_proof = request.POST.get("proof", "")
+        receipt = _submit(user, form, posted_proof) if form.is_valid() else None
         page = {
             "title": "Erase",
             "form": ErasureForm() if receipt and not receipt.dry_run else form,
             "receipt": receipt,
             "proof": form.proof(user) if receipt and receipt.dry_run else "",
+            "meant_to_erase": bool(posted_proof),
             "recent": self.get_queryset(request)[:_RECENT],
         }
         return render(request, "erasure/page.html", self.admin_site.each_context(request) | page)

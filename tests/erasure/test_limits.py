@@ -297,3 +297,20 @@ def test_the_page_erases_only_what_a_dry_run_has_shown(
     assert ">Erased</h2>" in done.text and "&lt;b&gt;***" in done.text and ids() == set()
     left = f"{done.text}{client.cookies}{dict(client.session)}{caplog.text}"
     assert TRACE not in left.lower() and not LogEntry.objects.exists()
+
+
+@pytest.mark.sqlite
+def test_reloading_the_receipt_erases_nothing_more(transactional_db, client, shop, team_admin):
+    shop.start(NAME)
+    url, order = reverse("admin:erasure_erasure_changelist"), {"matching": NAME, "reason": "4711"}
+    client.force_login(team_admin)
+    shown = client.post(url, order)
+    assert "Nothing was erased" not in shown.text
+    confirmed = {**order, "proof": shown.context["proof"]}
+    assert ">Erased</h2>" in client.post(url, confirmed).text
+
+    later = shop.start(NAME).public_id
+    reloaded = client.post(url, confirmed)
+    assert "Nothing was erased" in reloaded.text and later in reloaded.text and ids() == {later}
+    client.post(url, {**order, "proof": reloaded.context["proof"]})
+    assert ids() == set()
