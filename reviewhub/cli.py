@@ -111,6 +111,11 @@ def _manage() -> None:
     BaseCommand.suppressed_base_arguments = _RARE_OPTIONS  # they work, but --help leaves them out
     try:
         execute_from_command_line()
+        print(end="", flush=True)  # so that a closed pipe shows here, and not as Python exits
+    except BrokenPipeError:
+        # The reader, such as `head`, has had enough. Python's last flush must not complain either.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(1)
     except DatabaseError as error:
         if "--traceback" in sys.argv or not (advice := _advice(error)):
             raise

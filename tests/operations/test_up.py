@@ -120,3 +120,21 @@ def test_the_installed_wheel_runs_the_demo_outside_the_checkout(tmp_path):
 def test_a_command_run_before_migrate_says_so_in_one_line(make_hub):
     done = make_hub(migrated=False).manage("token", "ann", check=False)
     assert done.stderr == "The database is empty or out of date. Run `migrate` or `up` first.\n"
+
+
+def test_a_command_whose_reader_has_gone_ends_without_a_traceback(make_hub):
+    hub = make_hub()
+    hub.manage("adduser", "ann", "--role", "lead")  # so that there is an event to export
+    reader, writer = os.pipe()
+    os.close(reader)
+    with open(writer, "wb") as pipe:
+        for action, unbuffered in (("verify", ""), ("verify", "1"), ("export", "")):
+            done = subprocess.run(
+                [sys.executable, "manage.py", "audit", action],
+                env={**hub.env, "PYTHONUNBUFFERED": unbuffered},
+                cwd=ROOT,
+                stdout=pipe,
+                stderr=subprocess.PIPE,
+                text=True,
+            )
+            assert (done.returncode, done.stderr) == (1, "")

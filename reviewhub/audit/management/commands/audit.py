@@ -1,5 +1,4 @@
 import re
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, date, datetime, time, timedelta
@@ -189,11 +188,8 @@ class Command(LongCommand):
                 file.writelines(chunks)
         elif binary := getattr(self.stdout, "buffer", None):
             # Bytes, so that neither the locale nor the platform's line ends change the file.
-            try:
-                binary.writelines(chunks)
-                binary.flush()
-            except BrokenPipeError:
-                sys.exit(1)
+            binary.writelines(chunks)
+            binary.flush()
         else:
             for chunk in chunks:
                 self.stdout.write(chunk.decode(), ending="")
