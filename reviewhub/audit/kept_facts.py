@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from reviewhub.audit import chain
-from reviewhub.audit.models import AuditEvent
+from reviewhub.audit.models import AuditEvent, action_in
 from reviewhub.core.db import value_list
 from reviewhub.runtime.basics.audit_actions import Action
 
@@ -35,9 +35,8 @@ def _lapsed_votes(decision: AuditEvent) -> list[int]:
     """The votes that did not count, by their events' numbers: a name may be what is erased."""
     if not (approvers := decision.data.get("approvers")):
         return []
-    story = AuditEvent.objects.filter(call=decision.call).only("action", "actor_name")
-    votes = (each for each in story if each.action == Action.REQUEST_VOTED)
-    return sorted(vote.seq for vote in votes if vote.actor_name not in approvers)
+    votes = AuditEvent.objects.filter(action_in([Action.REQUEST_VOTED]), call=decision.call)
+    return sorted(vote.seq for vote in votes.only("actor_name") if vote.actor_name not in approvers)
 
 
 def in_order(events: Iterable[AuditEvent]) -> list[AuditEvent]:

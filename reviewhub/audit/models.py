@@ -1,11 +1,13 @@
 """The trail, and what is worked out from it. With no foreign keys, it outlives what it names."""
 
 import json
+from collections.abc import Iterable
 from functools import cached_property
 from typing import Any, cast
 
 from django.db import models
 from django.db.backends.base.base import BaseDatabaseWrapper
+from django.db.models.lookups import In
 
 from reviewhub.audit.chain import Link
 from reviewhub.runtime.basics.actors import Actor, ActorKind
@@ -41,6 +43,11 @@ class Unindexed(models.Func):
     """A text column, written so that the database cannot choose its index over a better one."""
 
     template = "(%(expressions)s || '')"
+
+
+def action_in(actions: Iterable[str]) -> In:
+    """To narrow a search by thread, call or author, whose index is far better than the actions'."""
+    return In(Unindexed("action"), list(actions))
 
 
 def _in_order(name: str, column: str, only: models.Q | None = None) -> models.Index:

@@ -7,7 +7,7 @@ from django.db.models import Q, QuerySet
 
 from reviewhub.approvals.models import ApprovalRequest
 from reviewhub.audit.calls.summary import THREAD_BEGINNINGS
-from reviewhub.audit.models import AuditEvent
+from reviewhub.audit.models import AuditEvent, action_in
 from reviewhub.core import db
 from reviewhub.erasure.plan import ErasureRequest
 from reviewhub.refusals import NotFound
@@ -47,8 +47,8 @@ class Targets:
         self.families.update(rows.values_list("family", flat=True))
         for team, public_id in self.threads().values_list("team__slug", "public_id"):
             if (team, public_id) not in self.began_after:
-                earlier = AuditEvent.objects.filter(thread=public_id).values_list("action", "seq")
-                endings = (seq for action, seq in earlier if action in _GONE)
+                gone = AuditEvent.objects.filter(action_in(_GONE), thread=public_id)
+                endings = gone.values_list("seq", flat=True)
                 self.began_after[team, public_id] = max(endings, default=0)
 
     def threads(self) -> QuerySet[Thread]:
@@ -84,5 +84,4 @@ def _pruned_family(team: str, public_id: str) -> set[str]:
 
 
 def _times_begun(public_id: str) -> int:
-    actions = AuditEvent.objects.filter(thread=public_id).values_list("action", flat=True)
-    return sum(action in THREAD_BEGINNINGS for action in actions)
+    return AuditEvent.objects.filter(action_in(THREAD_BEGINNINGS), thread=public_id).count()

@@ -10,7 +10,7 @@ from django.db.models import QuerySet
 
 from reviewhub.audit import chain, kept_facts, trail
 from reviewhub.audit.calls.summary import STARTERS_ACTIONS, summarise
-from reviewhub.audit.models import LAST_SEQ, AuditEvent, CallRecord, CallsPosition
+from reviewhub.audit.models import LAST_SEQ, AuditEvent, CallRecord, CallsPosition, action_in
 from reviewhub.core.db import value_list
 from reviewhub.runtime.basics.audit_actions import Action
 
@@ -91,9 +91,10 @@ def _calls_changed(after: int, last: int) -> set[str]:
             threads.add(thread)
         elif thread and not call and action == chain.ERASURE:
             erased.add(chain.seq_of(subject))
-    # Not the thread that an erasure names, which has stars in its id if that held the text.
-    emptied = AuditEvent.objects.filter(seq__in=value_list(erased, "bigint"))
-    threads.update(emptied.values_list("thread", flat=True) if erased else ())
+    if erased:
+        # Not the thread that an erasure names, which has stars in its id if that held the text.
+        emptied = AuditEvent.objects.filter(seq__in=value_list(erased, "bigint"))
+        threads.update(emptied.values_list("thread", flat=True))
     return calls.union(_having("thread", threads, last).values_list("call", flat=True).distinct())
 
 
@@ -103,11 +104,8 @@ def _summarise(calls: set[str], as_of: int) -> list[CallRecord]:
         stories[event.call].append(event)
     threads = {events[0].thread for events in stories.values()} - {""}
     of_threads = defaultdict(list)
-    actions = (*STARTERS_ACTIONS, Action.THREAD_CANCELLED)
-    # Sifted here, or the database might go through every thread's start by the index of actions.
-    kinds = _having("thread", threads, as_of).values_list("seq", "action")
-    wanted = value_list((seq for seq, action in kinds if action in actions), "bigint")
-    for event in kept_facts.in_order(_EVENTS.filter(seq__in=wanted)):
+    wanted = action_in([*STARTERS_ACTIONS, Action.THREAD_CANCELLED])
+    for event in kept_facts.in_order(_having("thread", threads, as_of).filter(wanted)):
         of_threads[event.thread].append(event)
     origin = cache(lambda grant: _grant_origin(grant, as_of))
     rows = (summarise(events, of_threads[events[0].thread], origin) for events in stories.values())

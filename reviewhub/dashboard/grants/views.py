@@ -4,7 +4,6 @@ from uuid import UUID
 from django.contrib import messages
 from django.db.models import Count, F, Max, Min, Q, QuerySet
 from django.db.models.functions import Coalesce
-from django.db.models.lookups import In
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.utils import timezone
@@ -14,7 +13,7 @@ from reviewhub.accounts.access import holds
 from reviewhub.accounts.models import Role
 from reviewhub.approvals import access, actions
 from reviewhub.approvals.models import Grant
-from reviewhub.audit.models import AuditEvent, Unindexed
+from reviewhub.audit.models import AuditEvent, action_in
 from reviewhub.dashboard.grants import halts
 from reviewhub.dashboard.pages import PageRequest, one_page, page, work_page
 from reviewhub.runtime.basics.audit_actions import ALLOWED, Action
@@ -73,7 +72,7 @@ def _with_origin(grants: QuerySet[Grant]) -> QuerySet[Grant]:
 def _allowed_by(grants: Sequence[Grant]) -> QuerySet[AuditEvent]:
     """The events in which these grants allowed a call. One call may have several."""
     return AuditEvent.objects.filter(
-        In(Unindexed("action"), ALLOWED),
+        action_in(ALLOWED),
         actor_kind="grant",
         actor_id__in=[str(grant.public_id) for grant in grants],
     )
