@@ -8,7 +8,7 @@ from django.conf import settings
 from django.core.exceptions import ValidationError
 from django.core.validators import validate_email
 
-from reviewhub.accounts.models import Role
+from reviewhub.accounts.models import Role, User
 from reviewhub.runtime.basics.codec import column_text
 
 log = logging.getLogger(__name__)
@@ -48,7 +48,8 @@ class Claims:
             names = ["email", "upn", "preferred_username"]
         else:
             names = ["email"] if self.email_is_verified else []
-        return next(filter(_is_mailbox, map(self._text, names)), "")
+        # As an account stores it. Otherwise the difference would look like a change made here.
+        return User.objects.normalize_email(next(filter(_is_mailbox, map(self._text, names)), ""))
 
     def roles(self) -> dict[str, str] | None:
         """The role that the person's groups give, by team. None if the hub maps no groups."""

@@ -6,12 +6,14 @@ import tempfile
 import threading
 from collections.abc import Callable
 
+from allauth.socialaccount.models import SocialAccount
 from django.conf import settings
 from django.core import checks
 from django.db import IntegrityError, connection
 from django.utils import timezone
 
 from reviewhub.accounts.models import Team, User
+from reviewhub.accounts.views import oidc
 from reviewhub.approvals import known_tools
 from reviewhub.approvals.models import Rule
 from reviewhub.approvals.rule_warnings import warnings_for
@@ -155,8 +157,16 @@ def runners() -> str:
 
 
 def people() -> str:
-    count = User.objects.filter(is_active=True, is_program=False).count()
-    if not count:
+    accounts = User.objects.filter(is_active=True, is_program=False)
+    if settings.REVIEWHUB_SSO_ONLY:
+        linked = SocialAccount.objects.filter(provider=oidc.issuer())
+        accounts = accounts.filter(pk__in=linked.values("user"))
+        if not accounts.exists():
+            raise Doubt(
+                "REVIEWHUB_SSO_ONLY is on, and no account is linked to the identity provider. "
+                "Turn it off until an admin has linked theirs."
+            )
+    if not (count := accounts.count()):
         raise Doubt("Nobody can sign in. Run `adduser`.")
     return f"{count} can sign in."
 

@@ -10,6 +10,7 @@ from django.test import Client
 from reviewhub.accounts import access, actions
 from reviewhub.accounts.models import Role, User
 from reviewhub.accounts.settings import _oidc_apps, _oidc_groups
+from reviewhub.operations import doctor
 from reviewhub.refusals import Forbidden
 from tests.accounts.provider import CLIENT, SECRET, Provider
 from tests.support.loopback import serving
@@ -238,3 +239,18 @@ def test_a_hub_says_whether_the_provider_is_enough(client, provider, settings, m
     settings.REVIEWHUB_TWO_FACTOR = mode
     asked = go_through(client).url == "/accounts/login/code/"
     assert (get_user(client).is_authenticated, asked) == (gets_in, not gets_in)
+
+
+def test_an_address_with_capitals_goes_on_following_the_provider(provider):
+    for said, kept in [("Ana@Example.com", "Ana@example.com"), ("b@Example.org", "b@example.org")]:
+        provider.claims["email"] = said
+        go_through(Client())
+        assert User.objects.get().email == kept
+
+
+def test_doctor_counts_no_password_where_passwords_are_off(client, provider, reviewer, settings):
+    settings.REVIEWHUB_SSO_ONLY = True
+    with pytest.raises(doctor.Doubt, match="no account is linked"):
+        doctor.people()
+    go_through(client)
+    assert doctor.people() == "1 can sign in."
