@@ -2,7 +2,8 @@
 
 import re
 
-_ALIKE = ("'\u2018\u2019\u02bc", '"\u201c\u201d', "-\u2010\u2013")  # the plain one first
+# The plain one first.
+_ALIKE = ("'`\u2018\u2019\u02bb\u02bc", '"\u201c\u201d', "-\u2010\u2012\u2013\u2014\u2212")
 _TO_PLAIN = {ord(sign): signs[0] for signs in _ALIKE for sign in signs}
 
 

@@ -143,13 +143,18 @@ def _spellings(stored: str) -> Iterator[str]:
         stored += "\0" + "".join(_TEXT_BLOCK.findall(stored))
     if "\\" in stored:
         stored = _CODE_POINTS.sub(_from_code_points, stored)
-    yield fold(stored.replace("\\", ""))
+    yield _folded(stored)
     for each in (stored, _BYTES.sub(_from_bytes, stored)) if "\\x" in stored else (stored,):
         read = _SPELT_OUT.sub(lambda found: chr(int(found[1] or found[2], 16)), each)
         read = unquote(_LINE_BREAK.sub(" ", read))
         read = _ENTITY.sub(lambda found: html.unescape(found[0]), read)
         if read != stored:
-            yield fold(read.replace("\\", ""))
+            yield _folded(read)
+
+
+def _folded(text: str) -> str:
+    # People type an acute accent for an apostrophe, and folding would make a space of it.
+    return fold(text.replace("\\", "").replace("\xb4", "'"))
 
 
 def _from_bytes(found: re.Match[str]) -> str:

@@ -67,6 +67,14 @@ def test_a_text_is_found_and_hidden_however_it_is_spelt(typed):
     assert text.is_in(json.dumps(blocks)) and not text.is_in(f"{typed[:1]}x{typed[1:]}")
 
 
+def test_what_people_type_for_an_apostrophe_or_a_hyphen_makes_no_difference():
+    plain = "Niamh O'Hara-Vidal"
+    for old, signs in [("'", "`\xb4\u02bb"), ("-", "\u2012\u2014\u2212")]:
+        for other in (plain.replace(old, sign) for sign in signs):
+            assert Text(other).is_in(plain) and Text(plain).is_in(json.dumps(other))
+            assert Text(plain).hide(f"<{other}>") == "<***>"
+
+
 def test_odd_content_neither_stops_a_search_nor_is_taken_for_the_text():
     text = Text("Inga Berg\u2013Lind")
     assert text.is_in("&#" + "9" * 5000 + "; Ing&#97; Berg-Lind")
