@@ -170,6 +170,13 @@ def test_a_signed_head_is_an_anchor(events, tmp_path, monkeypatch):
         audit("verify", "--anchor", heads)
 
 
+def test_an_empty_option_is_not_passed_over_in_silence(events, capsys):
+    with pytest.raises(CommandError, match="--key takes the 64 digits"):
+        audit("verify", "--key", "")
+    assert audit("export", "--team", "") == audit("export")  # as in 0.1
+    assert capsys.readouterr().err.count("--team is empty") == 1
+
+
 def test_a_key_vouches_only_for_what_is_signed(events, tmp_path):
     heads, key = tmp_path / "heads", audit("key").strip()
     integrity.step()

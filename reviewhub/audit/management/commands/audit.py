@@ -46,7 +46,7 @@ class Command(LongCommand):
             "--partial", action="store_true", help="the export was filtered, so allow gaps"
         )
         check.add_argument(
-            "--key", default="", help="the public key that the seal and signed anchors must have"
+            "--key", help="the public key that the seal and signed anchors must have"
         )
         commands.add_parser("head", help="print the newest event's number and hash, as an anchor")
         commands.add_parser("key", help="print the public key of the hub's signatures")
@@ -57,7 +57,7 @@ class Command(LongCommand):
         export.add_argument(
             "--output", "-o", type=Path, metavar="FILE", help="default: standard output"
         )
-        export.add_argument("--team", default="", help="only this team's events, by its slug")
+        export.add_argument("--team", help="only this team's events, by its slug")
         start, end = export.add_mutually_exclusive_group(), export.add_mutually_exclusive_group()
         start.add_argument("--since", metavar="TIME", help="from this ISO date or time (UTC)")
         end.add_argument("--until", metavar="TIME", help="before this ISO date or time (UTC)")
@@ -91,8 +91,8 @@ class Command(LongCommand):
             raise CommandError(f"Cannot use the trail in the database: {error}") from None
 
     def _verify(self, options: dict[str, Any]) -> None:
-        file, key, seal = options["file"], options["key"].strip().lower(), None
-        if key and not re.fullmatch(r"[0-9a-f]{64}", key):
+        file, key, seal = options["file"], (options["key"] or "").strip().lower(), None
+        if options["key"] is not None and not re.fullmatch(r"[0-9a-f]{64}", key):
             raise Invalid("--key takes the 64 digits that `audit key` prints.")
         anchors = met = files.read_anchors(options["anchor"], key) if options["anchor"] else []
         if options["partial"]:
@@ -144,7 +144,9 @@ class Command(LongCommand):
             self.stdout.write("Only --anchor would show a cut tail or a recomputed chain.")
 
     def _export(self, options: dict[str, Any]) -> None:
-        path, team = options["output"], options["team"]
+        if options["team"] == "":  # an unset shell variable, perhaps, but 0.1 allowed it
+            self.stderr.write("--team is empty, so this export has every team's events.")
+        path, team = options["output"], options["team"] or ""
         name = options["format"] or ("csv" if path and path.suffix.lower() == ".csv" else "jsonl")
         since = _time(options["since"]) or _day(options["day_from"], 0)
         until = _time(options["until"]) or _day(options["day_to"], 1)
