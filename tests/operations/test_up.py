@@ -128,9 +128,14 @@ def test_a_command_whose_reader_has_gone_ends_without_a_traceback(make_hub):
     reader, writer = os.pipe()
     os.close(reader)
     with open(writer, "wb") as pipe:
-        for action, unbuffered in (("verify", ""), ("verify", "1"), ("export", "")):
+        for command, unbuffered in [
+            ("audit verify", ""),
+            ("audit verify", "1"),
+            ("audit export", ""),
+            ("erase --matching=123456 --dry-run", "1"),
+        ]:
             done = subprocess.run(
-                [sys.executable, "manage.py", "audit", action],
+                [sys.executable, "manage.py", *command.split()],
                 env={**hub.env, "PYTHONUNBUFFERED": unbuffered},
                 cwd=ROOT,
                 stdout=pipe,

@@ -19,6 +19,8 @@ class OperatorCommand(AccountCommand, LongCommand):
     def execute(self, *args: Any, **options: Any) -> Any:
         try:
             return super().execute(*args, **options)
+        except BrokenPipeError:
+            raise  # no fault of a file's, and `cli` ends quietly on it
         except OSError as error:
             raise CommandError(error) from None
 
