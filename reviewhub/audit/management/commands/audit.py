@@ -22,6 +22,7 @@ from reviewhub.audit import (
     trail,
 )
 from reviewhub.audit.calls import table
+from reviewhub.audit.chain import Link
 from reviewhub.audit.export_formats import FORMATS
 from reviewhub.audit.models import AuditEvent
 from reviewhub.audit.verify import Broken, Verified, verify
@@ -91,20 +92,27 @@ class Command(LongCommand):
             raise CommandError(f"Cannot use the trail in the database: {error}") from None
 
     def _verify(self, options: dict[str, Any]) -> None:
-        file, key, seal = options["file"], (options["key"] or "").strip().lower(), None
+        file, key = options["file"], (options["key"] or "").strip().lower()
         if options["key"] is not None and not re.fullmatch(r"[0-9a-f]{64}", key):
             raise Invalid("--key takes the 64 digits that `audit key` prints.")
-        anchors = met = files.read_anchors(options["anchor"], key) if options["anchor"] else []
+        anchors = files.read_anchors(options["anchor"], key) if options["anchor"] else []
         if options["partial"]:
-            if not file:
-                raise Invalid("--partial is for a filtered export. Name its file.")
-            if key:
-                raise Invalid("--partial does not read a seal, so it cannot be given with --key.")
-            with self.progress("Verifying", "events") as meter:
-                result = verify(meter.watch(files.read_export(file)), anchors, partial=True)
-            self.stdout.write(f"Each event matches its own hash: {_counts(result)}.")
-            self.stdout.write("A partial check cannot show that none was left out or made up.")
-            return
+            self._verify_partial(file, anchors, key)
+        else:
+            self._verify_whole(file, anchors, key)
+
+    def _verify_partial(self, file: Path | None, anchors: list[Link], key: str) -> None:
+        if not file:
+            raise Invalid("--partial is for a filtered export. Name its file.")
+        if key:
+            raise Invalid("--partial does not read a seal, so it cannot be given with --key.")
+        with self.progress("Verifying", "events") as meter:
+            result = verify(meter.watch(files.read_export(file)), anchors, partial=True)
+        self.stdout.write(f"Each event matches its own hash: {_counts(result)}.")
+        self.stdout.write("A partial check cannot show that none was left out or made up.")
+
+    def _verify_whole(self, file: Path | None, anchors: list[Link], key: str) -> None:
+        seal, met = None, anchors  # only a team's export has a seal, or gaps that miss an anchor
         with self.progress("Verifying", "events", None if file else trail.head().seq) as meter:
             if file:
                 entries = meter.watch(files.read_export(file))
