@@ -21,7 +21,8 @@ from reviewhub.accounts.models import Role, Team, User
 from reviewhub.approvals import known_tools
 from reviewhub.approvals.models import Rule
 from reviewhub.approvals.policy import policy_for, workspace
-from reviewhub.audit.models import AuditEvent
+from reviewhub.audit.calls.summary import THREAD_BEGINNINGS
+from reviewhub.audit.models import AuditEvent, action_in
 from reviewhub.runtime.basics import codec
 from reviewhub.runtime.basics.audit_actions import ALLOWED, DENIED, Action
 from reviewhub.runtime.basics.secrets import MASK
@@ -174,8 +175,7 @@ def _starter(thread: str) -> str:
     """Empty for an outside agent's call, which has no thread and is its program's own."""
     if not thread:
         return ""
-    begun = (Action.THREAD_STARTED, Action.THREAD_FORKED)
-    events = AuditEvent.objects.filter(thread=thread, action__in=begun).order_by("seq")
+    events = AuditEvent.objects.filter(action_in(THREAD_BEGINNINGS), thread=thread).order_by("seq")
     return events.values_list("actor_name", flat=True).first() or ""
 
 
