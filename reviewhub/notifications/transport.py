@@ -49,6 +49,7 @@ def post(url: str, body: str | bytes, headers: Mapping[str, str], seconds: float
     """Raises Invalid for an address that is barred, and OSError when there is no answer."""
     data = body.encode() if isinstance(body, str) else body
     target = addresses.parse(url)
+    db.release()  # a name server can hang too
     checked = addresses.resolve(target)
     db.release()
     with (

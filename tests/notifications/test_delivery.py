@@ -162,7 +162,9 @@ def test_runners_that_race_send_each_message_once(ask, webhook, receiver):
 
 
 @pytest.mark.django_db(transaction=True)
-def test_a_stuck_endpoint_holds_up_nothing_else(ask, lead, webhook, receiver):
+def test_stuck_endpoints_hold_up_nothing_else(ask, lead, webhook, receiver, monkeypatch):
+    monkeypatch.setattr(dispatcher, "MOST_THREADS", 4)
+    monkeypatch.setattr(dispatcher, "MOST_PER_SERVICE", 3)
     released, chore = threading.Event(), dispatcher.Dispatcher()
 
     def stuck(request):
@@ -170,15 +172,49 @@ def test_a_stuck_endpoint_holds_up_nothing_else(ask, lead, webhook, receiver):
         return 200, {}, b""
 
     with serving(stuck) as url:
-        actions.add_endpoint(lead, lead, "slack", url, Occasion.values)
+        for number in range(8):
+            actions.add_endpoint(lead, lead, "slack", f"{url}/{number}", Occasion.values)
         try:
             for count in (1, 2):
                 ask()
                 wait_until(lambda count=count: chore.tick() or len(receiver.received) == count)
         finally:
             released.set()
-        wait_until(lambda: chore.tick() or Delivery.objects.filter(status="sent").count() == 4)
-    wait_until(lambda: not any(thread.name == "notify" for thread in threading.enumerate()))
+        wait_until(lambda: chore.tick() or Delivery.objects.filter(status="sent").count() == 18)
+    wait_until(no_sender_is_left)
+
+
+@pytest.mark.django_db(transaction=True)
+def test_endpoints_that_failed_leave_threads_for_the_rest(
+    ask, lead, webhook, receiver, monkeypatch
+):
+    monkeypatch.setattr(dispatcher, "MOST_THREADS", 4)
+    answers, chore = threading.Event(), dispatcher.Dispatcher()
+
+    def failing(request):
+        answers.wait()
+        return 503, {}, b""
+
+    with serving(failing) as url:
+        for number in range(4):
+            actions.add_endpoint(lead, lead, "slack", f"{url}/{number}", Occasion.values)
+        answers.set()
+        ask()
+        wait_until(lambda: chore.tick() or Delivery.objects.exclude(problem="").count() == 4)
+        wait_until(lambda: no_sender_is_left() and len(receiver.received) == 1)
+        answers.clear()
+        try:
+            let_time_pass()
+            chore.tick()  # the four are due again, and now they hang
+            ask()
+            wait_until(lambda: chore.tick() or len(receiver.received) == 2, timeout=10)
+        finally:
+            answers.set()
+        wait_until(no_sender_is_left)
+
+
+def no_sender_is_left():
+    return not any(thread.name == "notify" for thread in threading.enumerate())
 
 
 def test_what_version_0_1_had_queued_goes_where_it_was_meant_to(

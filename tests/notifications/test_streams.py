@@ -78,7 +78,7 @@ def test_a_runner_pushes_the_signed_head(transactional_db, add, superuser, recei
     anchoring.sign_if_due()
     dispatcher = Dispatcher()
     dispatcher.tick()
-    wait_until(lambda: not any(thread.is_alive() for thread in dispatcher._threads.values()))
+    wait_until(lambda: not any(thread.is_alive() for thread in dispatcher._streams.values()))
     (tmp_path / "heads").write_bytes(b"".join(request.body for request in receiver.received))
     said = audit("verify", "--anchor", tmp_path / "heads", "--key", audit("key"))
     assert f"anchored up to event {trail.head().seq}" in said
