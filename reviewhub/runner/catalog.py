@@ -1,16 +1,19 @@
 """The agents that this hub offers. The folder is read again when a file that it uses changes."""
 
+import gc
 import logging
 import threading
 import time
+import typing
 from collections.abc import Callable, Collection
 from pathlib import Path
 
 from django.conf import settings
 
 from reviewhub.refusals import Conflict, Invalid
-from reviewhub.runner import engines
+from reviewhub.runner import engines, slow_imports
 from reviewhub.runner.agent_files import AgentFiles
+from reviewhub.runner.crashed_imports import guarded
 from reviewhub.runtime.basics.names import suggest
 from reviewhub.runtime.definitions.loader import NATIVE, TOOLBOX, Catalog, Offered, load_folder
 from reviewhub.threads.models import Thread
@@ -18,43 +21,68 @@ from reviewhub.threads.models import Thread
 log = logging.getLogger(__name__)
 
 _LOOK_EVERY = 1.0
+_WAIT_FOR_READING = 2.0  # seconds, after which callers go on with the agents of the last reading
 
 
 class _Cache:
+    """The folder is read on a thread of its own, so that a slow file holds up no known agent."""
+
     def __init__(self) -> None:
-        self._lock = threading.RLock()
+        self._lock = threading.Lock()
         self._catalog = Catalog()
         self._files: AgentFiles | None = None
-        self._looked: tuple[Path | None, float] = (None, 0.0)
+        self._looked_at = 0.0
+        self._reading: threading.Thread | None = None
+        self._reading_began = 0.0
 
     def get(self, *, fresh: bool) -> Catalog:
         folder = Path(settings.REVIEWHUB_AGENTS)
+        must_wait = fresh or not (self._files and self._files.folder == folder)
+        if must_wait and self._reading:
+            self._reading.join()  # it may have begun before the change that the caller looks for
         with self._lock:
-            where, when = self._looked
-            if fresh or where != folder or time.monotonic() - when > _LOOK_EVERY:
-                is_known = (
-                    self._files and self._files.folder == folder and not self._files.changed()
-                )
-                if not is_known or any(each.is_set() for each in self._catalog.read_again):
-                    self._read(folder)
-                self._looked = (folder, time.monotonic())
-            return self._catalog
+            is_due = must_wait or time.monotonic() - self._looked_at > _LOOK_EVERY
+            if is_due and not (self._reading and self._reading.is_alive()):
+                self._read_if_changed(folder)
+        if self._reading:
+            left = self._reading_began + _WAIT_FOR_READING - time.monotonic()
+            self._reading.join(None if must_wait else max(left, 0))
+        return self._catalog
 
     def with_names(self, find: Callable[[], Offered]) -> tuple[Offered, set[str]]:
-        # Only the reading that gave the agent knows its names. With the lock held, that is the one
-        # from before the search, or else one that the search itself has just made.
-        with self._lock:
+        """Only the reading that gave the agent knows its names, so both must come from one."""
+        while True:
             before, agent = self.get(fresh=False), find()
-            return agent, before.names_of(agent) or self.get(fresh=False).names_of(agent)
+            if self.get(fresh=False) is before:
+                return agent, before.names_of(agent)
+
+    def _read_if_changed(self, folder: Path) -> None:
+        is_known = self._files and self._files.folder == folder and not self._files.changed()
+        if not is_known or any(each.is_set() for each in self._catalog.read_again):
+            reading = threading.Thread(target=self._read, args=[folder], name="agents", daemon=True)
+            reading.start()
+            self._reading_began, self._reading = time.monotonic(), reading
+        self._looked_at = time.monotonic()
 
     def _read(self, folder: Path) -> None:
         files = AgentFiles(folder, self._files)
-        self._catalog, self._files = load_folder(folder, engines.make_finder), files
-        files.note_reading(self._catalog.settings_files, failed=bool(self._catalog.errors))
+        slow_imports.forget_outdated()
+        found = load_folder(folder, engines.make_finder, guarded)
+        files.note_reading(found.settings_files, failed=bool(found.errors))
+        is_reload, self._catalog, self._files = bool(self._files), found, files
+        if is_reload:
+            _free_old_modules()
         for error in self._catalog.errors:
             log.error("An agent did not load: %s", error)
         for warning in self._catalog.warnings:
             log.warning("%s", warning)
+
+
+def _free_old_modules() -> None:
+    # `typing` remembers each `Optional[Order]`, and through the class all of its file's variables.
+    for clear_cache in getattr(typing, "_cleanups", ()):
+        clear_cache()
+    gc.collect()  # modules refer to themselves, and an idle process may not collect for hours
 
 
 _cache = _Cache()

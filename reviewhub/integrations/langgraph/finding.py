@@ -82,7 +82,9 @@ class Finder:
 
         if taken := self.catalog.agents.get(entry.name):
             raise DefinitionError(f"The name {entry.name!r} is already taken in {taken.file}.")
-        target = factories.target_in(module, entry.variable, entry.source)
+        target = self.modules.guard(  # it calls the author's factory, if there is one
+            path, lambda: factories.target_in(module, entry.variable, entry.source)
+        )
         offered = offered_from(path, module, entry.name, ENGINE, target)
         file = self.project.name_of(path) if self.project else path.name
         description = entry.description or offered.description

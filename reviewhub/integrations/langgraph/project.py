@@ -64,14 +64,14 @@ class Project:
             raise DefinitionError("A project needs the extra: pip install 'reviewhub[langgraph]'")
         try:
             if not entry.source.endswith(".py") and "/" not in entry.source:
-                module = importlib.import_module(entry.source)
+                module = self.modules.import_named(entry.source, self._path(entry.source))
                 return Path(str(module.__file__)), module
             path = self._path(entry.source)
             if path.suffix != ".py" or not path.is_file():
                 problem = "is no Python file" if path.is_file() else "does not exist"
                 raise DefinitionError(f"{entry.source}, of the graph {entry.name!r}, {problem}.")
             name = self._dotted_name(path)
-            return path, importlib.import_module(name) if name else self.modules.load(path)
+            return path, self.modules.import_named(name, path) if name else self.modules.load(path)
         except ModuleNotFoundError as error:
             error.msg += ". Install the project's dependencies where the hub runs."
             error.args = (error.msg,)

@@ -4,10 +4,13 @@ import importlib.util
 import os
 import sys
 import time
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from importlib.machinery import ModuleSpec, SourceFileLoader
 from pathlib import Path
 from types import CodeType, ModuleType
+from typing import Any
 
 from reviewhub.runtime.definitions.unchanged_modules import note_imported, to_import_again
 
@@ -18,9 +21,18 @@ _STAND_IN = "_reviewhub_agents"
 _there_before: dict[Path, set[str]] = {}
 
 
+# Runs an author's code for the file at this path. A hub's own keeps it from hanging or exiting.
+Guard = Callable[[Path, Callable[[], Any]], Any]
+
+
+def unguarded(path: Path, code: Callable[[], Any]) -> Any:
+    return code()
+
+
 class AgentModules:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, guard: Guard = unguarded) -> None:
         self.folder = folder
+        self.guard = guard
         self.top = top_package(folder)  # the folder itself, unless it is in an author's package
         self.package = _STAND_IN
         self._began_ns = 0
@@ -42,17 +54,22 @@ class AgentModules:
             self.package = ".".join([self.top.name, *inside])
         else:
             self.package = ".".join([_STAND_IN, *inside])
-            _add_stand_in(self.top, is_package)
+            _add_stand_in(self.top, is_package, self.guard)
         # An error here comes back, with its line, in each file that needs the package.
         with suppress(Exception, SystemExit):
-            importlib.import_module(self.package)
+            self.import_named(self.package, self.folder / "__init__.py")
+
+    def import_named(self, name: str, path: Path) -> ModuleType:
+        """Import a module as Python does. `path` is the file to blame if that never ends."""
+        module: ModuleType = self.guard(path, partial(importlib.import_module, name))
+        return module
 
     def load(self, path: Path) -> ModuleType:
         inside = os.path.relpath(path.with_suffix(""), self.folder)
         name = f"{self.package}.{inside.replace('.', '_').replace(os.sep, '__')}"
         module = sys.modules.get(name)  # a neighbour may have imported it
         if module is None or vars(module).get("__file__") != str(path):
-            module = _execute(name, path)
+            module = self.guard(path, partial(_execute, name, path))
         # What 0.1 called it. A hosted graph's checkpoints name the modules of their classes.
         if path.parent == self.folder:
             sys.modules[f"{_STAND_IN}_{path.stem}"] = module
@@ -80,7 +97,9 @@ class AgentModules:
         again = to_import_again(own, always)
         kept = own.keys() - again
         for name in again:
-            del sys.modules[name]
+            sys.modules.pop(name, None)
+            # An import that hangs keeps Python's lock for that name, and the mended file needs it.
+            vars(importlib)["_bootstrap"]._module_locks.pop(name, None)
             _drop_stale_bytecode(own[name])
             package, _, last = name.rpartition(".")
             # A package that stays would go on handing out the old module as its attribute.
@@ -137,10 +156,10 @@ def _is_found_at(package: Path) -> bool:
     return bool(spec and spec.origin and Path(spec.origin).resolve().parent == package)
 
 
-def _add_stand_in(top: Path, is_package: bool) -> None:
+def _add_stand_in(top: Path, is_package: bool, guard: Guard) -> None:
     if is_package:
         with suppress(Exception, SystemExit):
-            _execute(_STAND_IN, top / "__init__.py")
+            guard(top / "__init__.py", partial(_execute, _STAND_IN, top / "__init__.py"))
             return
     spec = ModuleSpec(_STAND_IN, None, is_package=True)
     spec.submodule_search_locations = [str(top)]
@@ -155,7 +174,8 @@ def _execute(name: str, path: Path) -> ModuleType:
     try:
         spec.loader.exec_module(module)
     except BaseException:
-        sys.modules.pop(name, None)  # or a neighbour would import the half that did run
+        if sys.modules.get(name) is module:  # a later reading may have replaced it
+            del sys.modules[name]  # or a neighbour would import the half that did run
         raise
     return module
 

@@ -13,7 +13,7 @@ from typing import Any, Protocol
 
 from reviewhub.runtime.basics import codec
 from reviewhub.runtime.basics.errors import DefinitionError, describe
-from reviewhub.runtime.definitions.agent_modules import AgentModules, is_own_code
+from reviewhub.runtime.definitions.agent_modules import AgentModules, Guard, is_own_code, unguarded
 from reviewhub.runtime.definitions.graph import Graph
 from reviewhub.runtime.definitions.load_notes import LoadNotes, taking
 from reviewhub.runtime.definitions.lost_graphs import lost_graphs, watching_graphs
@@ -107,13 +107,15 @@ class GraphFinder(Protocol):
 MakeFinder = Callable[[Catalog, AgentModules], GraphFinder]
 
 
-def load_folder(folder: Path, make_finder: MakeFinder | None = None) -> Catalog:
+def load_folder(
+    folder: Path, make_finder: MakeFinder | None = None, guard: Guard = unguarded
+) -> Catalog:
     """Offer every agent, graph and toolbox at the top level of the files not named `_*`."""
     catalog = Catalog()
     if not folder.is_dir():
         catalog.errors.append(LoadError(str(folder), None, "The agents folder does not exist."))
         return catalog
-    modules = AgentModules(folder.resolve())
+    modules = AgentModules(folder.resolve(), guard)
     modules.begin_afresh()
     files = sorted(modules.folder.glob("[!_.]*.py"))
     finder = make_finder(catalog, modules) if make_finder else None
