@@ -1,4 +1,4 @@
-"""Sizes past which the runtime refuses a value, or cuts it."""
+"""Sizes past which the runtime refuses a value or cuts it, and counts past which it pauses."""
 
 MB = 1024 * 1024
 
@@ -12,3 +12,7 @@ IMAGE_BYTES = 5 * MB * 3 // 4  # the Messages API takes 5 MB of base64
 IMAGE_PIXELS = 8000  # along either edge
 DOCUMENT_BYTES = 10 * MB
 TITLE_CHARACTERS = 200
+
+# What a thread may do between two waits, before a person is asked whether it should go on.
+CARDS_AT_ONCE = 500
+REFUSALS_AT_ONCE = 500  # calls that a rule or a hook denied, or whose arguments were invalid

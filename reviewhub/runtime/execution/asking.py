@@ -9,7 +9,7 @@ from reviewhub.runtime.basics import codec
 from reviewhub.runtime.basics.errors import ToolError
 from reviewhub.runtime.basics.schemas import as_declared, json_schema
 from reviewhub.runtime.definitions.tools import tool
-from reviewhub.runtime.execution import ledger
+from reviewhub.runtime.execution import ledger, runaways
 from reviewhub.runtime.execution.bodies import from_body
 from reviewhub.runtime.execution.caller import Caller
 from reviewhub.runtime.gate.cards import ASK_STARTER, Card
@@ -137,6 +137,8 @@ def wait_for_person(caller: Caller, call: Call, card: Card) -> Any:
     work, request = caller.work, call.request
     if not call.finished:
         if call.status == "new" or request is None or request.status == "cancelled":
+            if card.kind != "breakpoint":
+                runaways.check(caller)
             call.status = "waiting"
             if caller.call:
                 work.save(caller.call)

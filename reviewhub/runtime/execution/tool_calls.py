@@ -17,7 +17,7 @@ from reviewhub.runtime.definitions.call_info import CallInfo
 from reviewhub.runtime.definitions.context import Context
 from reviewhub.runtime.definitions.tools import Tool
 from reviewhub.runtime.definitions.unset_fields import without_untouched
-from reviewhub.runtime.execution import attempts, cards, ledger, reuse, waiting
+from reviewhub.runtime.execution import attempts, cards, ledger, reuse, runaways, waiting
 from reviewhub.runtime.execution.async_calls import call_now, call_when_awaited
 from reviewhub.runtime.execution.bodies import from_body, run_body
 from reviewhub.runtime.execution.caller import Caller
@@ -107,6 +107,8 @@ class ToolCall:
 
         False if the call has ended instead. Raises Pause if it must wait.
         """
+        if self.call.status == "new":
+            runaways.check(self.parent)
         while not self.call.finished:
             try:
                 if self._catch_up() and self._gate(begin):
@@ -410,11 +412,13 @@ class ToolCall:
 
     def _deny(self, denial: Denied) -> None:
         call = self.call
+        self.work.calls_refused += 1
         ledger.deny(self.work, call, denial)
         detail = {"arguments": call.arguments, "reason": denial.reason, "risk": self._risk}
         self.work.report(Action.CALL_DENIED, call, call.author or RUNNER, **detail)
 
     def _fail(self, message: str, author: Actor | None) -> None:
+        self.work.calls_refused += 1
         self.call.author, message = author, codec.clean_text(message)
         detail = {"error": message, "ran": False, "risk": self._risk}
         self.work.report(Action.CALL_FAILED, self.call, author or RUNNER, **detail)

@@ -85,6 +85,8 @@ class ThreadWork:
         self.waits: dict[Call | None, Wait] = {}  # what each paused call is waiting for
         self.running_call_ids: set[int] = set()  # tool calls whose body has been entered
         self.ended: Literal["", "failed", "cancelled"] = ""  # set while `on_stop` hooks are told
+        self.cards_raised = self.calls_refused = 0
+        self.runaway: Call | None = None  # asks whether to go on, once either count is too high
         self._lock = threading.Lock()
         self._lock.acquire()
         self._call_left = threading.Condition(self._lock)
@@ -124,6 +126,7 @@ class ThreadWork:
         if self.ended:
             raise self.denial(NOBODY_TO_ASK, RUNNER)
         self.save(call)
+        self.cards_raised += 1
         if call.takes_note and card.kind in ("approval", "unknown_outcome"):
             card = replace(card, takes_note=True)
         self._queued.append(_NewCard(call, card, ruling, story or call))
