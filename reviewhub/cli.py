@@ -1,5 +1,7 @@
 """The `reviewhub` command, and a checkout's manage.py."""
 
+import atexit
+import gc
 import os
 import sys
 from importlib import import_module
@@ -89,6 +91,10 @@ def _read_env_file() -> None:
 
 
 def _manage() -> None:
+    # The garbage collector would walk all that is imported many times on the way in, and again on
+    # the way out, which is a third of a short command's time.
+    gc.set_threshold(10_000)
+    atexit.register(gc.freeze)
     _read_env_file()
     module = os.environ.setdefault("DJANGO_SETTINGS_MODULE", "reviewhub.settings")
     from django.core.exceptions import ImproperlyConfigured

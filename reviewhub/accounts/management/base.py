@@ -1,12 +1,13 @@
 from typing import Any
 
-from django.core.management.base import BaseCommand, CommandError
+from django.core.management.base import CommandError
 
 from reviewhub.accounts.models import User
+from reviewhub.core.commands import HubCommand
 from reviewhub.refusals import Refusal
 
 
-class AccountCommand(BaseCommand):
+class AccountCommand(HubCommand):
     """Prints a refusal as one line, with no traceback."""
 
     def execute(self, *args: Any, **options: Any) -> Any:
