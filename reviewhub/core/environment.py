@@ -218,8 +218,6 @@ def _postgres(parsed: dict[str, Any]) -> dict[str, Any]:
         "keepalives_count": 3,
         "tcp_user_timeout": 20_000,
         **given,
-        # A frozen process must not keep its locks: the chain's head would stop the whole hub.
-        "options": f"-c idle_in_transaction_session_timeout=5s {given.get('options', '')}",
         "pool": {
             "min_size": 1,
             "max_size": number("REVIEWHUB_POOL_SIZE", 12, minimum=2),

@@ -14,6 +14,8 @@ from psycopg_pool import ConnectionPool, PoolTimeout
 
 from reviewhub.core.postgresql import prepared
 
+_IDLE_LIMIT = "idle_in_transaction_session_timeout"
+
 
 class _PooledConnection(psycopg.Connection[Any]):
     """Remembers why connecting failed, since the pool tells a caller only that time ran out."""
@@ -78,6 +80,16 @@ class DatabaseWrapper(base.DatabaseWrapper):
     @cached_property
     def wrap_database_errors(self) -> DatabaseErrorWrapper:
         return _Errors(self)
+
+    def _configure_connection(self, connection: psycopg.Connection[Any]) -> bool:
+        """A frozen process must not keep its locks: the chain's head would stop the whole hub.
+
+        The limit is set by a statement, since PgBouncer refuses it as a start-up option.
+        """
+        super()._configure_connection(connection)  # type: ignore[misc]
+        if _IDLE_LIMIT not in self.settings_dict["OPTIONS"].get("options", ""):
+            connection.execute(f"SET {_IDLE_LIMIT} = '5s'")
+        return True  # Django commits, unless the connection does that by itself
 
     def get_new_connection(self, conn_params: dict[str, Any]) -> Any:
         # The pool's own health check sleeps 1, 2, 4... seconds between dead connections, and
