@@ -1,10 +1,11 @@
 # From the repository's root: docker build -f deploy/Dockerfile -t reviewhub .
 FROM python:3.11-slim-bookworm AS build
 RUN python -m venv /opt/reviewhub
-COPY requirements.txt /source/
+COPY requirements.txt requirements-dev.txt /source/
 RUN /opt/reviewhub/bin/pip install --no-cache-dir -r /source/requirements.txt
 COPY . /source
-RUN /opt/reviewhub/bin/pip install --no-cache-dir --no-deps /source
+# The extras, at the versions that are tested. Add your agents' own packages here.
+RUN /opt/reviewhub/bin/pip install --no-cache-dir -c /source/requirements-dev.txt "/source[langgraph,mcp]"
 
 FROM python:3.11-slim-bookworm
 COPY --from=build /opt/reviewhub /opt/reviewhub

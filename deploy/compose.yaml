@@ -7,16 +7,16 @@ x-hub: &hub
     dockerfile: deploy/Dockerfile
   init: true
   restart: unless-stopped
+  # Every setting in deploy/.env reaches the hub, except those that are fixed below.
+  env_file:
+    - path: .env
+      required: false
   environment:
     DATABASE_URL: postgres://reviewhub:${POSTGRES_PASSWORD:?set it to letters and digits}@postgres/reviewhub
     REVIEWHUB_URL: ${REVIEWHUB_URL:-http://127.0.0.1:8000}
     REVIEWHUB_AGENTS: /agents
+    REVIEWHUB_HOME: /data
     ANTHROPIC_API_KEY: ${ANTHROPIC_API_KEY:-}
-    REVIEWHUB_ENCRYPTION_KEY: ${REVIEWHUB_ENCRYPTION_KEY:-}
-    REVIEWHUB_OLD_ENCRYPTION_KEY: ${REVIEWHUB_OLD_ENCRYPTION_KEY:-}
-    REVIEWHUB_SLACK_BOT_TOKEN: ${REVIEWHUB_SLACK_BOT_TOKEN:-}
-    REVIEWHUB_SLACK_APP_TOKEN: ${REVIEWHUB_SLACK_APP_TOKEN:-}
-    REVIEWHUB_SLACK_SIGNING_SECRET: ${REVIEWHUB_SLACK_SIGNING_SECRET:-}
   volumes:
     - data:/data
     - ../agents:/agents:ro
