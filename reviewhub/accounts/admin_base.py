@@ -125,6 +125,12 @@ class TeamRowsAdmin(RoleAdmin):
 class ReadOnlyAdmin(TeamRowsAdmin):
     """For records that nobody edits, a superuser included."""
 
+    # Read only for the page of one row, since a list of a hundred could take gigabytes.
+    large_fields: tuple[str, ...] = ()
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Model]:
+        return super().get_queryset(request).defer(*self.large_fields)
+
     def has_add_permission(self, request: HttpRequest) -> bool:
         return False
 

@@ -9,8 +9,9 @@ from pydantic import BaseModel, Field
 
 from reviewhub.api.common import Body, Caller, Listing, Lookup, Paging, answers, listing, page_of
 from reviewhub.approvals import access, actions
-from reviewhub.approvals.listing import following, in_view, ordered, searched
+from reviewhub.approvals.listing import LARGE_COLUMNS, following, in_view, ordered, searched
 from reviewhub.approvals.models import ApprovalRequest, Grant
+from reviewhub.core import sizes
 from reviewhub.runtime.basics.actors import ActorKind
 from reviewhub.runtime.gate.effects.kinds import KINDS
 
@@ -164,12 +165,14 @@ def list_requests(request: Caller, filters: Query[RequestFilters]) -> Any:
         "tool": filters.tool,
     }
     requests = access.listed_for(request.auth).filter(**{k: v for k, v in wanted.items() if v})
-    requests = searched(requests, filters.search).select_related("team", "thread")
+    requests = searched(requests, filters.search)
     if filters.view:
         requests = in_view(requests, request.auth, filters.view)
     order, last = filters.order or "oldest", filters.position
     requests = ordered(requests, order) if last is None else following(requests, order, last)
-    return page_of(list(requests[: filters.limit + 1]), filters, show_request)
+    keys = list(requests.values_list("pk", flat=True)[: filters.limit + 1])
+    joined = ApprovalRequest.objects.select_related("team", "thread")
+    return page_of(sizes.read(joined, keys, LARGE_COLUMNS), filters, show_request)
 
 
 @router.get("/requests/{id}", response=answers(RequestOut))

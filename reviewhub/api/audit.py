@@ -11,6 +11,7 @@ from reviewhub.api.approvals import ActorOut
 from reviewhub.api.common import Caller, Listing, Lookup, Paging, answers
 from reviewhub.audit import integrity, query
 from reviewhub.audit.models import AuditEvent
+from reviewhub.core import sizes
 from reviewhub.refusals import Conflict
 
 router = Router(tags=["audit"])
@@ -103,7 +104,8 @@ def list_events(request: Caller, filters: Query[EventFilters]) -> Any:
     query.check_filter_names(request.GET, EventFilters.model_fields)
     if filters.cursor_hash:
         _check_cursor(filters.position or 0, filters.cursor_hash)
-    events, cursor = query.find(query.Filters(**filters.chosen), teams, **filters.paging)
+    wanted = query.Filters(**filters.chosen)
+    events, cursor = query.find(wanted, teams, **filters.paging, most_bytes=sizes.BATCH_BYTES)
     return {"items": [show_event(e) for e in events], "next": str(cursor) if cursor else None}
 
 

@@ -1,6 +1,7 @@
 """What every route shares: who is calling, the shape of errors, and paging."""
 
-from collections.abc import Callable
+import json
+from collections.abc import Callable, Iterable
 from typing import Annotated, Any, Generic, TypeVar
 
 from django.db.models import Model, QuerySet
@@ -14,6 +15,9 @@ from reviewhub.runtime.basics import codec
 
 Item = TypeVar("Item")
 Row = TypeVar("Row", bound=Model)
+
+# A page of a list ends early, with the item that takes it past this size.
+PAGE_BYTES = 4 * 1024 * 1024
 
 # Text for a filter. A NUL or lone surrogate in it matches nothing, rather than raising an error.
 Lookup = Annotated[str, Field(max_length=400), AfterValidator(codec.column_text)]
@@ -49,7 +53,7 @@ class Listing(BaseModel, Generic[Item]):
 
 
 class Paging(BaseModel):
-    limit: int = Field(100, ge=1, le=1000)
+    limit: int = Field(100, ge=1, le=1000, description="A page of large items has fewer.")
     cursor: str | None = Field(None, pattern=r"^[0-9]{1,18}$")
 
     @property
@@ -58,16 +62,25 @@ class Paging(BaseModel):
 
 
 def listing(
-    rows: QuerySet[Row], paging: Paging, show: Callable[[Row], Any], *, newest_first: bool = False
+    rows: QuerySet[Row],
+    paging: Paging,
+    show: Callable[[Row], Any],
+    *,
+    newest_first: bool = False,
 ) -> dict[str, Any]:
     if paging.position is not None:
         rows = rows.filter(**{"pk__lt" if newest_first else "pk__gt": paging.position})
     found = rows.order_by("-pk" if newest_first else "pk")[: paging.limit + 1]
-    return page_of(list(found), paging, show)
+    return page_of(found, paging, show)
 
 
-def page_of(found: list[Row], paging: Paging, show: Callable[[Row], Any]) -> dict[str, Any]:
-    """`found` holds one row more than the limit, if there is a next page."""
-    rows = found[: paging.limit]
-    more = len(found) > paging.limit
-    return {"items": [show(row) for row in rows], "next": str(rows[-1].pk) if more else None}
+def page_of(found: Iterable[Row], paging: Paging, show: Callable[[Row], Any]) -> dict[str, Any]:
+    """`found` has one row more than the limit, if there is a next page."""
+    items: list[Any] = []
+    size, last = 0, None
+    for row in found:
+        if len(items) == paging.limit or size > PAGE_BYTES:
+            return {"items": items, "next": str(last)}
+        items.append(show(row))
+        size, last = size + len(json.dumps(items[-1], default=str)), row.pk
+    return {"items": items, "next": None}

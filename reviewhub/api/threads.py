@@ -255,7 +255,9 @@ def fork_thread(request: Caller, id: str, body: NewFork) -> Any:
 def list_checkpoints(request: Caller, id: str, paging: Query[Paging]) -> Any:
     """Newest first, with those inside subgraphs and those that a fork shares."""
     thread = thread_for(request.auth, id)
-    found = history.checkpoints_of(thread, before=paging.position, limit=paging.limit + 1)
+    found = history.checkpoints_of(
+        thread, before=paging.position, limit=paging.limit + 1, changes=False
+    )
     return page_of(found, paging, show_checkpoint)
 
 

@@ -23,6 +23,8 @@ Requests = QuerySet[ApprovalRequest]
 
 VIEWS = ("mine", "allowable", "unclaimed")
 ORDERS = ("oldest", "urgency")
+# Those that can run to megabytes.
+LARGE_COLUMNS = ("arguments", "details", "question", "answer", "edited")
 
 # A rule that allows this little time means that the request is pressing.
 _SHORT_DEADLINE = timedelta(hours=2)

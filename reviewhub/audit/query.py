@@ -22,6 +22,7 @@ from reviewhub.audit.models import (
     Unindexed,
 )
 from reviewhub.audit.trail import storable
+from reviewhub.core import sizes
 from reviewhub.refusals import Invalid
 from reviewhub.runtime.basics.actors import ActorKind
 from reviewhub.runtime.basics.audit_actions import ALLOWED, OUTCOMES
@@ -97,23 +98,43 @@ def find(
     newest_first: bool = True,
     by_time: bool = False,
     seconds: float = math.inf,
+    most_bytes: int = sizes.BATCH_BYTES,
 ) -> Page[AuditEvent]:
     """A page of the events that `select` gives and that hold the filters' search text.
 
     The index is no help with a rare phrase of common words. After `seconds`, the page ends short.
+    So it does where one more event would take its details past `most_bytes`.
     """
     events = select(filters, teams)
     if search.is_blank(filters.search):
-        return page(events, cursor=cursor, limit=limit, newest_first=newest_first, by_time=by_time)
-    found, deadline = list[AuditEvent](), time.monotonic() + seconds
+        numbers = events.only("seq")
+        listed = page(
+            numbers, cursor=cursor, limit=limit, newest_first=newest_first, by_time=by_time
+        )
+        return _read_within(listed, most_bytes)
+    found, size, deadline = list[AuditEvent](), 0, time.monotonic() + seconds
     for event, matches in search.matches(events, filters.search, cursor, newest_first=newest_first):
         if matches:
+            size += len(event.detail or "")
+            if found and size > most_bytes:
+                return Page(found, found[-1].seq)
             found.append(event)
         if len(found) > limit:
             break
         if time.monotonic() > deadline:
             return Page(found, event.seq)
     return _page_of(found, limit)
+
+
+def _read_within(listed: Page[AuditEvent], most_bytes: int) -> Page[AuditEvent]:
+    """The whole events for a page of their numbers, or for as much of it as fits."""
+    numbers = [event.seq for event in listed.rows]
+    rows = AuditEvent.objects.filter(seq__in=numbers)
+    size_of = dict(rows.values_list("seq", sizes.StoredBytes("detail")))
+    fitting = next(sizes.grouped(((seq, size_of.get(seq, 0)) for seq in numbers), most_bytes), [])
+    events = AuditEvent.objects.in_bulk(fitting)
+    cursor = listed.next if fitting == numbers else fitting[-1]
+    return Page([events[seq] for seq in fitting if seq in events], cursor)
 
 
 def select(filters: Filters, teams: Collection[str] | None) -> QuerySet[AuditEvent]:

@@ -103,9 +103,10 @@ def _bytes(text: str) -> bytes:
 def _checkpoints(thread: Thread) -> Iterator[list[Any]]:
     after = 0
     while True:
-        found = history.checkpoints_after(thread, after, limit=_BATCH)
+        found = history.checkpoints_after(thread, after, limit=_BATCH, changes=False)
         # A later checkpoint may hold a secret that this copy of the thread does not know of.
         found = [checkpoint for checkpoint in found if checkpoint.pk <= thread.tip]
+        found = next(history.with_changes(found), [])
         if not found:
             return
         after = found[-1].pk

@@ -30,7 +30,7 @@ class CheckpointAdmin(ReadOnlyAdmin):
     list_display = ("id", "thread", "kind", "node", "created_at")
     list_select_related = ("thread",)
     search_fields = ("thread__public_id__exact",)
-    exclude = ("change", "snapshot")
+    exclude = large_fields = ("change", "snapshot")
     readonly_fields = ("what_changed",)
 
     def what_changed(self, checkpoint: Checkpoint) -> str:
@@ -43,7 +43,7 @@ class CallAdmin(ReadOnlyAdmin):
     list_display = ("id", "thread", "kind", "name", "status", "attempts", "created_at")
     list_select_related = ("thread",)
     search_fields = ("thread__public_id__exact",)
-    exclude = ("arguments", "result", "notes", "late")
+    exclude = large_fields = ("arguments", "result", "notes", "late")
     readonly_fields = ("arguments_and_result",)
 
     def arguments_and_result(self, row: Call) -> str:

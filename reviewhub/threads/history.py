@@ -1,20 +1,24 @@
 """Reading a thread's past, forks included. What is returned for showing is masked."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
-from django.db.models import Q, QuerySet
+from django.db.models import Q, QuerySet, Sum
 
+from reviewhub.core import sizes
 from reviewhub.refusals import NotFound
 from reviewhub.runtime.basics import codec
 from reviewhub.runtime.basics.secrets import Secrets
-from reviewhub.runtime.storage import changes, records
+from reviewhub.runtime.storage import records
+from reviewhub.runtime.storage.changes import merged_writes
 from reviewhub.runtime.storage.frames import state_at
 from reviewhub.runtime.storage.state import visible
 from reviewhub.threads.models import Call, Checkpoint, Thread
 from reviewhub.threads.store import ThreadStore
+
+_BATCH_BYTES = 8 * 1024 * 1024
 
 
 def state_of(thread: Thread, checkpoint: int | None = None) -> dict[str, Any]:
@@ -25,7 +29,7 @@ def state_of(thread: Thread, checkpoint: int | None = None) -> dict[str, Any]:
 
 def writes_of(thread: Thread, checkpoint: Checkpoint) -> dict[str, Any]:
     state = partial(state_at, ThreadStore(thread), checkpoint.pk)
-    return dict(thread.mask(visible(changes.merged_writes(codec.decode(checkpoint.change), state))))
+    return dict(thread.mask(visible(merged_writes(codec.decode(checkpoint.change), state))))
 
 
 def secrets_of(threads: Iterable[Thread]) -> Secrets:
@@ -45,23 +49,42 @@ def querysets_of(
 
 
 def checkpoints_of(
-    thread: Thread, *, before: int | None = None, after: int = 0, limit: int
+    thread: Thread, *, before: int | None = None, after: int = 0, limit: int, changes: bool = True
 ) -> list[Checkpoint]:
-    """Newest first, going on into the past that a fork shares."""
+    """Newest first, going on into the past that a fork shares. Changes can be large."""
     found: list[Checkpoint] = []
     for rows in querysets_of(thread, before=before, after=after):
-        found += rows.order_by("-pk")[: limit - len(found)]
+        found += (rows if changes else rows.defer("change")).order_by("-pk")[: limit - len(found)]
         if len(found) == limit:
             break
     return found
 
 
-def checkpoints_after(thread: Thread, after: int, *, limit: int) -> list[Checkpoint]:
+def checkpoints_after(
+    thread: Thread, after: int, *, limit: int, changes: bool = True
+) -> list[Checkpoint]:
     """Oldest first."""
     found: list[Checkpoint] = []
     for rows in reversed(list(querysets_of(thread, after=after))):
-        found += rows.order_by("pk")[: limit - len(found)]
+        found += (rows if changes else rows.defer("change")).order_by("pk")[: limit - len(found)]
     return found
+
+
+def with_changes(checkpoints: Sequence[Checkpoint]) -> Iterator[list[Checkpoint]]:
+    """The same ones with their changes, in batches that are small, counting their calls."""
+    rows = Checkpoint.objects.defer("snapshot")
+    keys = [each.pk for each in checkpoints]
+    changed = dict(rows.filter(pk__in=keys).values_list("pk", sizes.StoredBytes("change")))
+    calls = Call.objects.filter(
+        thread__in={each.thread_id for each in checkpoints},
+        checkpoint__in={each.base for each in checkpoints if each.base},
+    )
+    size = Sum(sizes.StoredBytes("arguments", "result"))
+    called = dict(calls.values_list("checkpoint").annotate(size=size))
+    sized = ((c.pk, changed.get(c.pk, 0) + called.get(c.base or 0, 0)) for c in checkpoints)
+    for batch in sizes.grouped(sized, _BATCH_BYTES):
+        found = rows.in_bulk(batch)
+        yield [found[key] for key in batch if key in found]
 
 
 def checkpoint_of(thread: Thread, id: object) -> Checkpoint:

@@ -21,7 +21,7 @@ from reviewhub.api.live.position import Position, checksum
 from reviewhub.api.threads import show_checkpoint
 from reviewhub.approvals.models import ApprovalRequest
 from reviewhub.audit.models import AuditEvent, ChainHead
-from reviewhub.core import bus
+from reviewhub.core import bus, sizes
 from reviewhub.refusals import NotFound
 from reviewhub.runtime.basics.audit_actions import REQUEST_ENDINGS, THREAD_ENDINGS, Action
 from reviewhub.runtime.models import transcript
@@ -87,8 +87,9 @@ class Feed:
             raise NotFound(f"The thread {self.thread.public_id} has just been pruned.")
         self.thread = thread
         new = thread.checkpoints.filter(pk__gt=self.position.checkpoint, pk__lte=thread.tip)
-        steps = list(new.defer("snapshot").order_by("pk")[:_STEPS_AT_ONCE])
-        self.has_more = len(steps) == _STEPS_AT_ONCE
+        batches = list(sizes.batches(new.order_by("pk")[:_STEPS_AT_ONCE], ["change"])) or [[]]
+        steps = list(new.filter(pk__in=batches[0]).defer("snapshot").order_by("pk"))
+        self.has_more = bool(steps) and (len(batches) > 1 or len(steps) == _STEPS_AT_ONCE)
         recorded = AuditEvent.objects.filter(
             thread=thread.public_id,
             action__in=_FROM_THE_TRAIL,

@@ -13,6 +13,7 @@ from reviewhub.accounts.admin_base import (
     signed_in_user,
 )
 from reviewhub.approvals import actions
+from reviewhub.approvals.listing import LARGE_COLUMNS
 from reviewhub.approvals.models import ApprovalRequest, Claim, Comment, Decision, Grant, Halt
 from reviewhub.runtime.basics import codec
 
@@ -24,6 +25,7 @@ class RequestAdmin(ReadOnlyAdmin):
     list_select_related = ("team",)
     search_fields = ("thread__public_id__exact", "agent__exact", "tool__exact")
     show_full_result_count = False
+    large_fields = LARGE_COLUMNS
     fields = (
         *("public_id", "created_at", "team", "requester", "thread", "agent", "agent_version"),
         *("kind", "tool", "risk", "card", "note"),
@@ -61,6 +63,7 @@ def _as_json(value: Any) -> str:
 class _RequestRecordAdmin(ReadOnlyAdmin):
     team_field = "request__team"
     list_select_related = ("request", "user")
+    large_fields = tuple(f"request__{name}" for name in LARGE_COLUMNS)
     ordering = ("-id",)
     search_fields = ("user__username__exact",)
     show_full_result_count = False

@@ -9,6 +9,7 @@ class OutsideCallAdmin(ReadOnlyAdmin):
     list_display = ("tool", "agent", "protocol", "status", "team", "created_at", "started_at")
     list_filter = ("status", ("team", OwnTeamsFilter))
     list_select_related = ("team",)
+    large_fields = ("arguments", "details", "submission", "outcome")
     ordering = ("-id",)
     # Not the arguments, context or outcome: only the card and the trail have them masked.
     fields = (
