@@ -1,19 +1,21 @@
 """What every view shares: who may see a page, and how a refusal is shown."""
 
 from collections.abc import Callable
-from functools import wraps
+from functools import partial, wraps
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
 from django.contrib.auth.views import redirect_to_login
 from django.db.models import Model, QuerySet
-from django.http import HttpRequest, HttpResponse, HttpResponseBase, JsonResponse
+from django.http import HttpRequest, HttpResponse, HttpResponseBase, JsonResponse, QueryDict
 from django.shortcuts import redirect, render
 from django.utils.cache import add_never_cache_headers
+from django.utils.encoding import escape_uri_path
 
 from reviewhub.accounts.models import User
+from reviewhub.dashboard.display import budget, folds
 from reviewhub.dashboard.readers import reader_of
-from reviewhub.refusals import Forbidden, Invalid, Refusal
+from reviewhub.refusals import Conflict, Forbidden, Invalid, Refusal
 
 View = Callable[..., HttpResponseBase]
 Row = TypeVar("Row", bound=Model)
@@ -35,7 +37,7 @@ def page(view: View) -> View:
         try:
             if request.user.is_program:
                 raise Forbidden("Programs use the API. These pages are for people.")
-            response = view(request, *args, **kwargs)
+            response = _rendered(request, partial(view, request, *args, **kwargs))
         except Refusal as refusal:
             response = show_refusal(request, refusal)
         # The Back button must not show a card that is now settled, or one seen before sign-out.
@@ -43,6 +45,26 @@ def page(view: View) -> View:
         return response
 
     return guarded
+
+
+def _rendered(request: HttpRequest, view: Callable[[], HttpResponseBase]) -> HttpResponseBase:
+    """The view's response or, with `?fold=`, the content of one of the folds on its page."""
+    with budget.spending(budget.Budget()):
+        if request.method != "GET":
+            return view()
+        query = request.GET.copy()
+        wanted = query.pop("fold", [""])[-1]
+        address = escape_uri_path(request.path) + (f"?{query.urlencode()}" if query else "")
+        if not wanted:
+            with folds.fetched_from(address):
+                return view()
+        request.GET = QueryDict(query.urlencode())
+        try:
+            with folds.looking_for(wanted), folds.fetched_from(address):
+                view()
+        except folds.Found as found:
+            return HttpResponse(found.html)
+        raise Conflict("This has changed since the page was loaded. Reload the page to read it.")
 
 
 def work_page(view: View) -> View:

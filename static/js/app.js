@@ -1,5 +1,6 @@
 // What every signed-in page does.
 import "./feedback.js";
+import "./folds.js";
 import "./keys.js";
 import "./live.js";
 import "./notify.js";

@@ -391,3 +391,18 @@ def test_no_page_has_a_serious_accessibility_fault_or_is_wider_than_a_phone(hub,
     assert faults == []
     hard_to_reach = {"grant", "thread-fork", "thread-compare", "audit-event", "password_change"}
     assert visited > hard_to_reach | {"approvals_rule_change", "approvals_rule_import"}
+
+
+def test_a_large_fold_loads_when_it_is_opened_and_says_if_it_cannot(ours):
+    content = "\n".join(f"line {number}." for number in range(3000))
+    id = ours.ask(tool="Write", arguments={"file_path": "notes.txt", "content": content})
+    page = ours.open(ours.bob, f"/requests/{id}/")
+    bar = card(page, id).get_by_text("Folded: 2,960 more lines")
+    expect(card(page, id)).not_to_contain_text("line 1500.")
+    page.route("**/*fold=*", lambda route: route.fulfill(body="{}", status=302), times=1)
+    bar.click()
+    expect(card(page, id)).to_contain_text("could not be loaded")
+    bar.click()
+    bar.click()
+    expect(card(page, id)).to_contain_text("line 1500.")
+    expect(card(page, id)).not_to_contain_text("could not be loaded")

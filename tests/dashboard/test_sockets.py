@@ -134,7 +134,9 @@ def test_only_a_tab_that_notifies_is_nudged_and_only_for_what_its_reader_could_a
 
 def test_a_very_large_card_is_announced_and_not_pushed(ours):
     socket = ours.open()
-    assert "html" not in socket.card(ours.ask(arguments={"command": "x" * 100_000}))
+    assert "data-fold" in socket.card(ours.ask(arguments={"command": "x" * 100_000}))["html"]
+    wide = {f"field{number}": "x" * 1000 for number in range(60)}
+    assert "html" not in socket.card(ours.ask(arguments=wide))
 
 
 def test_a_request_that_rolls_back_makes_no_card(hub, ours):

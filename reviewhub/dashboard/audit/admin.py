@@ -44,7 +44,7 @@ class EventAdmin(ReadOnlyAdmin):
     chain_hash = staticmethod(_hash)
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
-        return auditing.events_for(signed_in_user(request), Filters())
+        return auditing.events_for(signed_in_user(request), Filters()).defer("detail")
 
     def view_on_site(self, event: AuditEvent) -> str:
         return reverse("audit-event", args=[event.seq])

@@ -29,6 +29,7 @@ from reviewhub.runtime.basics.audit_actions import OUTCOMES
 Form = TypeVar("Form", bound=FilterForm)
 
 PAGE_SIZE = 50
+PAGE_BYTES = 16 * 1024 * 1024  # of events' details, which are read to word their lines
 SEARCH_SECONDS = 3
 SUGGESTED_PEOPLE = 200
 
@@ -84,10 +85,12 @@ def events(request: PageRequest) -> HttpResponse:
             limit=PAGE_SIZE,
             by_time=filters.dated,
             seconds=SEARCH_SECONDS,
+            most_bytes=PAGE_BYTES,
         )
     context = {
         "lines": list(map(Line, found.rows)),
-        "cut_short": found.next and len(found.rows) < PAGE_SIZE,
+        # A page of large events is short too, but goes on from the last one that it shows.
+        "cut_short": found.next and found.next not in [event.seq for event in found.rows],
     }
     return _list(request, "audit/events.html", form, found, context)
 

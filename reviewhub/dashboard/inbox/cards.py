@@ -1,6 +1,6 @@
 """A request as its card shows it. Any number of cards load in the same few queries."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from functools import cached_property
@@ -14,8 +14,11 @@ from django.utils.safestring import SafeString, mark_safe
 
 from reviewhub.accounts.models import Role, User
 from reviewhub.approvals.access import starters, why_not
+from reviewhub.approvals.listing import LARGE_COLUMNS
 from reviewhub.approvals.models import ApprovalRequest, Comment, Decision, Halt, Kind, RequestStatus
 from reviewhub.audit import trail
+from reviewhub.core import sizes
+from reviewhub.dashboard.display import folds
 from reviewhub.dashboard.inbox import choices, edits, layouts, outcomes
 from reviewhub.dashboard.inbox.forms import AnswerForm, answer_form
 from reviewhub.dashboard.inbox.headlines import title_of
@@ -60,11 +63,12 @@ class Card:
             barred["allow_once"] = "You have allowed this. It needs someone else as well."
         leads = reader.holds(Role.LEAD, request.team_id)
         claimed = self.claimant is not None and self.claimant.pk == reader.id
+        url = reverse("request", args=[request.public_id])
         context = {
             "card": self,
             "item": request,
             "id": str(request.public_id),
-            "url": reverse("request", args=[request.public_id]),
+            "url": url,
             "choices": choices.choices(request, barred),
             "barred": [why for why in dict.fromkeys(barred.values()) if why],
             "editable": request.editable and may_allow,
@@ -74,7 +78,8 @@ class Card:
             "audits": leads,
             "may_grant": barred.get("allow_session") == "",
         }
-        return mark_safe(render_to_string("inbox/card.html", context))
+        with folds.fetched_from(url):
+            return mark_safe(render_to_string("inbox/card.html", context))
 
     @cached_property
     def _involved(self) -> set[int]:
@@ -192,6 +197,12 @@ def load(requests: QuerySet[ApprovalRequest], stamp: int | None = None) -> list[
         for card in unstarted:
             card.halt = next((halt for halt in halts if _holds(halt, card.request)), None)
     return list(cards.values())
+
+
+def load_each(requests: QuerySet[ApprovalRequest]) -> Iterator[Card]:
+    """Oldest first. Large ones are read a few at a time, so that memory never holds them all."""
+    for keys in sizes.batches(requests.order_by("pk"), LARGE_COLUMNS):
+        yield from load(requests.filter(pk__in=keys).order_by("pk"))
 
 
 def _holds(halt: Halt, request: ApprovalRequest) -> bool:

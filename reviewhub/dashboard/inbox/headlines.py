@@ -8,6 +8,7 @@ from reviewhub.integrations.outside import claude_questions
 from reviewhub.runtime.basics import codec
 from reviewhub.runtime.basics.secrets import MASK
 
+GIST_IN_DETAILS = ("confirm", "interrupt")  # sources of requests
 # An argument of one of these names says what a call does better than the rest of them together.
 _TELLING = ("command", "cmd", "file_path", "notebook_path", "url", "plan")
 _SHORT = 24  # characters
@@ -22,7 +23,7 @@ def title_of(request: ApprovalRequest) -> str:
 def gist(request: ApprovalRequest) -> str:
     if request.question:
         return glance(request.question)
-    if request.source in ("confirm", "interrupt"):
+    if request.source in GIST_IN_DETAILS:
         details = request.details
         return glance(details.get("question") or details if isinstance(details, dict) else details)
     if request.kind == Kind.BREAKPOINT:

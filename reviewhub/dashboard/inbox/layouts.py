@@ -4,15 +4,13 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from reviewhub.approvals.models import ApprovalRequest
+from reviewhub.dashboard.display.prose import LONGEST_MARKDOWN
 from reviewhub.dashboard.display.text import marked_text
 from reviewhub.dashboard.inbox.file_edits import take_diffs
 from reviewhub.integrations.outside import claude_questions
 from reviewhub.runtime.gate.cards import ASK_STARTER
 from reviewhub.runtime.gate.effects.claude_tools import PLAN
 from reviewhub.runtime.gate.effects.kinds import ORDINARY, Effect
-
-# Anything longer stays plain text: as Markdown it would be slow to draw, and could not be folded.
-LONGEST_MARKDOWN = 50_000
 
 
 @dataclass(frozen=True)

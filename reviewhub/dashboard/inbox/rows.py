@@ -9,7 +9,7 @@ from reviewhub.approvals import same_calls
 from reviewhub.approvals.access import why_not_in_bulk
 from reviewhub.approvals.models import ApprovalRequest
 from reviewhub.dashboard.inbox import choices
-from reviewhub.dashboard.inbox.headlines import gist, title_of
+from reviewhub.dashboard.inbox.headlines import GIST_IN_DETAILS, gist, title_of
 from reviewhub.dashboard.readers import Reader
 
 
@@ -60,10 +60,14 @@ class Row:
 
 def load(requests: QuerySet[ApprovalRequest], reader: Reader) -> list[Row]:
     # The keys first, so that the database sorts narrow rows and joins only those that are shown.
-    keys = list(requests.values_list("pk", flat=True))
+    sources = dict(requests.values_list("pk", "source"))
     joined = ApprovalRequest.objects.select_related("thread", "claim__user")
-    by_key = joined.defer("schema", "scopes", "keys", "thread__definitions").in_bulk(keys)
-    found = [by_key[key] for key in keys if key in by_key]
+    joined = joined.defer("schema", "scopes", "keys", "thread__definitions")
+    # A preview can run to megabytes, and no row shows one.
+    told_by_details = {key for key, source in sources.items() if source in GIST_IN_DETAILS}
+    by_key = joined.defer("details").in_bulk(sources.keys() - told_by_details)
+    by_key |= joined.in_bulk(told_by_details)
+    found = [by_key[key] for key in sources if key in by_key]
     earlier = same_calls.to_warn_of(each for each in found if each.pending)
     return [Row(request, reader, earlier.get(request.pk)) for request in found]
 

@@ -55,7 +55,7 @@ def request_page(request: PageRequest, request_id: UUID) -> HttpResponse:
 def some_cards(request: PageRequest) -> HttpResponse:
     """The cards that a page already shows, as they are now."""
     reader = reader_of(request.user)
-    loaded = cards.load(cards.visible_to(reader).filter(public_id__in=ids_in(request.GET)))
+    loaded = cards.load_each(cards.visible_to(reader).filter(public_id__in=ids_in(request.GET)))
     return HttpResponse(cards.render_all(loaded, reader))
 
 

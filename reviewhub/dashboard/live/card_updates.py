@@ -39,11 +39,12 @@ def deliveries(
 ) -> Iterator[Delivery]:
     """Each card is rendered and encoded once for each audience, not for each socket."""
     teams = {team for page in pages for team in page.reader.roles}
-    wanted = ApprovalRequest.objects.filter(public_id__in=ids, team__in=teams).order_by("pk")
-    loaded = cards.load(wanted)
-    counts = queries.pending_counts({card.request.team_id for card in loaded})
-    for card in loaded:
+    wanted = ApprovalRequest.objects.filter(public_id__in=ids, team__in=teams)
+    counts: dict[int, int] = {}
+    for card in cards.load_each(wanted):
         request = card.request
+        if request.team_id not in counts:
+            counts |= queries.pending_counts([request.team_id])
         facts = {
             "request": _summary(card),
             "stamp": card.stamp,

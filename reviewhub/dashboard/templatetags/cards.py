@@ -9,6 +9,7 @@ from django.utils.html import format_html
 from django.utils.safestring import SafeString, mark_safe
 
 from reviewhub.approvals.models import ApprovalRequest
+from reviewhub.dashboard.display import budget
 from reviewhub.dashboard.inbox import cards
 from reviewhub.dashboard.readers import reader_of
 
@@ -23,8 +24,9 @@ def request_cards(context: template.Context, requests: Iterable[ApprovalRequest]
     if not ids:
         return SafeString()
     reader = reader_of(context["request"].user)
-    loaded = cards.load(cards.visible_to(reader).filter(pk__in=ids).order_by("pk"))
-    return format_html('<div class="cards">{}</div>', cards.render_all(loaded, reader))
+    loaded = cards.load_each(cards.visible_to(reader).filter(pk__in=ids))
+    with budget.spending(budget.current().for_cards):
+        return format_html('<div class="cards">{}</div>', cards.render_all(loaded, reader))
 
 
 @register.simple_block_tag

@@ -4,10 +4,11 @@ from html import unescape
 
 from django import template
 from django.contrib.messages.storage.base import Message
+from django.template.base import FilterExpression, NodeList, Parser, Token
 from django.utils.html import strip_tags
 from django.utils.safestring import SafeData
 
-from reviewhub.dashboard.display import diffs, files, icons, prose, text, times, values
+from reviewhub.dashboard.display import diffs, files, folds, icons, prose, text, times, values
 from reviewhub.runtime.basics.usage import money
 
 register = template.Library()
@@ -34,6 +35,24 @@ _TONES = {
     "warn": ("pending", "waiting", "unknown", "medium"),
     "info": ("running", "queued"),
 }
+
+
+class _FoldsFrom(template.Node):
+    def __init__(self, parts: list[FilterExpression], nodelist: NodeList) -> None:
+        self.parts, self.nodelist = parts, nodelist
+
+    def render(self, context: template.Context) -> str:
+        with folds.fetched_from("".join(str(part.resolve(context)) for part in self.parts)):
+            return self.nodelist.render(context)
+
+
+@register.tag
+def folds_from(parser: Parser, token: Token) -> template.Node:
+    """For what its own page will stop showing. The arguments, joined, are a lasting address."""
+    parts = [parser.compile_filter(part) for part in token.split_contents()[1:]]
+    nodelist = parser.parse(("endfolds_from",))
+    parser.delete_first_token()
+    return _FoldsFrom(parts, nodelist)
 
 
 @register.filter

@@ -18,7 +18,7 @@ from reviewhub.threads import history
 from reviewhub.threads.models import Checkpoint, Thread
 from reviewhub.threads.steps import Step, steps_at, words_of
 
-PAGE_SIZE = 60  # checkpoints
+PAGE_SIZE = 60  # checkpoints, or fewer if they are large
 _MOST_MESSAGES = 6  # of one step, which may have rewritten a whole transcript
 _DEEPEST = 3
 # LangChain makes a node of each of these, and most runs of one do nothing.
@@ -53,6 +53,7 @@ class Entry:
 class Stretch:
     entries: list[Entry]
     earlier: int | None  # the cursor of what comes before, if anything does
+    first: int
     last: int
     under_way: list[Line] = field(default_factory=list)
     open_calls: list[Call] = field(default_factory=list)  # not masked
@@ -71,9 +72,9 @@ def stretch(
     """The newest steps between two checkpoints and, given the tip, the calls that follow it."""
     # Stops at the tip as read with the thread, so that no call is both behind and under way.
     found = history.checkpoints_of(
-        thread, before=before or thread.tip + 1, after=after, limit=PAGE_SIZE + 1
+        thread, before=before or thread.tip + 1, after=after, limit=PAGE_SIZE + 1, changes=False
     )
-    steps = steps_at(thread, found[:PAGE_SIZE][::-1])
+    steps = steps_at(thread, next(history.with_changes(found[:PAGE_SIZE]), [])[::-1])
     open_calls = history.calls_under_way(thread) if tip else []
     lines = Lines([*(call for step in steps for call in step.calls), *open_calls], thread.secrets)
     asked = transcript.open_calls(Step(tip, []).messages) if tip and thread.active else []
@@ -81,7 +82,8 @@ def stretch(
     coming = [_asked_for(thread, use, "new") for use in asked if use["id"] not in begun]
     return Stretch(
         _entries(thread, steps, lines),
-        steps[0].checkpoint.pk if len(found) > PAGE_SIZE else None,
+        steps[0].checkpoint.pk if steps and len(found) > len(steps) else None,
+        steps[0].checkpoint.pk if steps else after,
         found[0].pk if found else after,
         lines.of(open_calls) + coming,
         open_calls,
@@ -91,14 +93,16 @@ def stretch(
 def stretch_from(thread: Thread, first: int, *, size: int = 0) -> Stretch:
     """The oldest steps from a checkpoint on."""
     size = size or PAGE_SIZE
-    found = history.checkpoints_after(thread, first - 1, limit=size + 1)
-    steps = steps_at(thread, [each for each in found[:size] if each.pk <= thread.tip])
+    found = history.checkpoints_after(thread, first - 1, limit=size + 1, changes=False)
+    found = [each for each in found if each.pk <= thread.tip]
+    steps = steps_at(thread, next(history.with_changes(found[:size]), []))
     lines = Lines([call for step in steps for call in step.calls], thread.secrets)
     return Stretch(
         _entries(thread, steps, lines),
-        first if history.checkpoints_of(thread, before=first, limit=1) else None,
+        first if history.checkpoints_of(thread, before=first, limit=1, changes=False) else None,
+        first,
         steps[-1].checkpoint.pk if steps else thread.tip,
-        later=found[size].pk if len(found) > size else None,
+        later=found[len(steps)].pk if len(found) > len(steps) else None,
     )
 
 

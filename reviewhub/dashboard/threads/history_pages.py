@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, field
-from difflib import SequenceMatcher
 from itertools import zip_longest
 from typing import Any
 
@@ -11,6 +10,7 @@ from django.views.decorators.http import require_http_methods, require_safe
 
 from reviewhub.accounts import access
 from reviewhub.accounts.models import Role
+from reviewhub.dashboard.display.diffs import Matcher
 from reviewhub.dashboard.pages import PageRequest, cursor, is_partial, page
 from reviewhub.dashboard.threads import checkpoints, drawing, entries, forking, side_by_side
 from reviewhub.dashboard.threads.calls import Line, Lines, glance, status_words, verdict_words
@@ -39,18 +39,18 @@ def timeline(request: PageRequest, id: str, checkpoint: str = "") -> HttpRespons
     thread = viewed.thread
     before = cursor(request, "before")
     if not checkpoint:
-        nearest = history.checkpoints_of(thread, before=before or None, limit=1)
+        nearest = history.checkpoints_of(thread, before=before or None, limit=1, changes=False)
         checkpoint = str(nearest[0].pk if nearest else thread.tip)
     at = history.checkpoint_of(thread, checkpoint)
     # With `before`, the list keeps its place. Without it, it centres on the chosen checkpoint.
-    later = history.checkpoints_after(thread, before - 1 if before else at.pk, limit=PAGE_SIZE)
+    after = before - 1 if before else at.pk
+    later = history.checkpoints_after(thread, after, limit=PAGE_SIZE, changes=False)
     if not before:
         centred = len(later) == PAGE_SIZE
         before = later[PAGE_SIZE // 2].pk if centred else thread.tip + 1
         later = later[PAGE_SIZE // 2 :] if centred else []
-    found = history.checkpoints_of(thread, before=before, limit=PAGE_SIZE + 1)
-    listed = steps_at(thread, found[:PAGE_SIZE])
-    step = next((s for s in listed if s.checkpoint == at), None) or steps_at(thread, [at])[0]
+    found = history.checkpoints_of(thread, before=before, limit=PAGE_SIZE + 1, changes=False)
+    (step,) = steps_at(thread, [at])
     state, whole = checkpoints.whole_state(thread, at), "whole" in request.GET
     stopped = thread.status in (Status.FAILED, Status.CANCELLED) or bool(thread.wake_at)
     open_calls = history.calls_under_way(thread) if at.pk == thread.tip and stopped else []
@@ -59,10 +59,11 @@ def timeline(request: PageRequest, id: str, checkpoint: str = "") -> HttpRespons
         "timeline",
         at=at,
         label=checkpoints.label_of(at),
-        checkpoints=[_list_item(thread, each, branches) for each in listed],
+        checkpoints=_list_items(thread, found[:PAGE_SIZE], branches),
         branch_label=thread.mask(side_by_side.label_of(branches.get(at.pk, ()))),
         before=before,
-        older=listed[-1].checkpoint.pk if len(found) > PAGE_SIZE else None,
+        whole=whole,
+        older=found[PAGE_SIZE - 1].pk if len(found) > PAGE_SIZE else None,
         newer=later[-1].pk + 1 if later else None,
         changes=checkpoints.changes_in(thread, step),
         lines=Lines(step.calls, thread.secrets).of(step.calls),
@@ -71,6 +72,15 @@ def timeline(request: PageRequest, id: str, checkpoint: str = "") -> HttpRespons
         fields=checkpoints.fields_of(thread, state, whole=whole),
         drawings=drawing.drawings(thread, viewed.agent, at),
     )
+
+
+def _list_items(
+    thread: Thread, listed: list[Checkpoint], branches: dict[int, list[side_by_side.Branch]]
+) -> list[dict[str, Any]]:
+    """Only a line is kept of each step, so that a list of large ones takes little memory."""
+    steps = (step for batch in history.with_changes(listed) for step in steps_at(thread, batch))
+    items = {step.checkpoint.pk: _list_item(thread, step, branches) for step in steps}
+    return [{"checkpoint": each, **items[each.pk]} for each in listed if each.pk in items]
 
 
 def _list_item(
@@ -84,7 +94,6 @@ def _list_item(
     keys = ", ".join(dict.fromkeys(written))
     summary = ", ".join(call.name for call in tools) or said or (uses and f"Calls {uses}") or keys
     return {
-        "checkpoint": step.checkpoint,
         "label": checkpoints.label_of(step.checkpoint),
         "depth": entries.depth_of(step.checkpoint),
         "branch_label": thread.mask(side_by_side.label_of(branches.get(step.checkpoint.pk, ()))),
@@ -196,7 +205,7 @@ def _paired(a: list[dict[str, Any]], b: list[dict[str, Any]]) -> list[tuple[bool
     ours, theirs = ([call["name"] for call in side] for side in (a, b))
     return [
         (gist(left) != gist(right), [call and _call_line(call) for call in (left, right)])
-        for _, i, j, k, m in SequenceMatcher(None, ours, theirs, autojunk=False).get_opcodes()
+        for _, i, j, k, m in Matcher(ours, theirs, autojunk=False).get_opcodes()
         for left, right in zip_longest(a[i:j], b[k:m])
     ]
 

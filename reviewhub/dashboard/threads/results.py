@@ -3,10 +3,9 @@
 from dataclasses import dataclass
 from typing import Any
 
+from reviewhub.dashboard.display.prose import LONGEST_MARKDOWN
 from reviewhub.dashboard.threads.calls import glance
 from reviewhub.runtime.basics.media import references_in
-
-_LONGEST_MARKDOWN = 50_000  # longer text would be slow to draw, and could not be folded
 
 
 @dataclass
@@ -18,7 +17,7 @@ class ResultField:
     @property
     def is_prose(self) -> bool:
         text = self.value if isinstance(self.value, str) else ""
-        return bool(text.strip()) and len(text) <= _LONGEST_MARKDOWN
+        return bool(text.strip()) and len(text) <= LONGEST_MARKDOWN
 
     @property
     def glance(self) -> str:

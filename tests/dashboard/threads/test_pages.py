@@ -274,4 +274,4 @@ def test_query_counts_do_not_grow_with_history(as_lead, long_thread):
             found.append(len(queries))
         return found
 
-    assert counts(long_thread(2)) == counts(long_thread(45)) == [10, 14, 8, 15]
+    assert counts(long_thread(2)) == counts(long_thread(45)) == [10, 17, 8, 19]

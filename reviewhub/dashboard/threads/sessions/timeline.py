@@ -5,7 +5,7 @@ The hub forgets an outside call some days after its decision. From then on its c
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 from heapq import merge
 from typing import Any
 
@@ -26,7 +26,18 @@ from reviewhub.integrations.outside.models import OutsideCall
 from reviewhub.runtime.basics.actors import Actor
 from reviewhub.runtime.basics.obvious_secrets import mask
 
-_BATCH = 100
+_BATCH = 20  # rows, each of which can run to megabytes
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MICROSECOND = timedelta(microseconds=1)
+
+
+def as_cursor(moment: datetime) -> int:
+    """Calls and cards share no ids, so these pages' cursors are times: microseconds since 1970."""
+    return (moment - _EPOCH) // _MICROSECOND
+
+
+def from_cursor(microseconds: int) -> datetime:
+    return _EPOCH + microseconds * _MICROSECOND
 
 
 @dataclass
@@ -34,6 +45,10 @@ class Row:
     at: datetime
     line: Line
     request: ApprovalRequest | None
+
+    @property
+    def cursor(self) -> int:
+        return as_cursor(self.at)
 
     @property
     def pending(self) -> list[ApprovalRequest]:

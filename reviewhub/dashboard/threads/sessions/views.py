@@ -1,7 +1,7 @@
 """The list of sessions, one session's timeline, and the way there from a request."""
 
 from collections.abc import Iterator
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
 from itertools import islice
 from uuid import UUID
 
@@ -17,7 +17,7 @@ from reviewhub.dashboard.pages import PageRequest, cursor, page, work_page
 from reviewhub.dashboard.readers import reader_of
 from reviewhub.dashboard.threads.search_form import Search
 from reviewhub.dashboard.threads.sessions import listing
-from reviewhub.dashboard.threads.sessions.timeline import Row, Session
+from reviewhub.dashboard.threads.sessions.timeline import Row, Session, as_cursor, from_cursor
 from reviewhub.integrations.outside.chores import KEPT_FOR
 from reviewhub.refusals import NotFound
 from reviewhub.runtime.basics import codec
@@ -26,19 +26,12 @@ from reviewhub.threads.words import has_all
 
 PAGE_SIZE = 50
 _CALLS_BEFORE_A_REQUEST = 10
-# Calls and cards share no ids, so these pages' cursors are times: microseconds since 1970.
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_MICROSECOND = timedelta(microseconds=1)
 _LAST_CURSOR = 10**17
-
-
-def _as_cursor(moment: datetime) -> int:
-    return (moment - _EPOCH) // _MICROSECOND
 
 
 def _moment(request: PageRequest, name: str) -> datetime | None:
     microseconds = min(cursor(request, name), _LAST_CURSOR)
-    return _EPOCH + microseconds * _MICROSECOND if microseconds else None
+    return from_cursor(microseconds) if microseconds else None
 
 
 @work_page
@@ -51,7 +44,7 @@ def sessions(request: PageRequest) -> HttpResponse:
         "search": search,
         "filtered": search.in_use,
         "sessions": found[:PAGE_SIZE],
-        "older": _as_cursor(found[PAGE_SIZE - 1].last) if len(found) > PAGE_SIZE else None,
+        "older": as_cursor(found[PAGE_SIZE - 1].last) if len(found) > PAGE_SIZE else None,
     }
     return render(request, "threads/sessions.html", context)
 
@@ -86,8 +79,8 @@ def timeline(request: PageRequest) -> HttpResponse:
         "title": listing.title_of(newest),
         "search": search,
         "rows": shown,
-        "earlier": _as_cursor(shown[0].at) if earlier else None,
-        "later": _as_cursor(later[0].at) if later else None,
+        "earlier": shown[0].cursor if earlier else None,
+        "later": later[0].cursor if later else None,
         "waiting_elsewhere": waiting.exclude(story__in=[row.line.story for row in shown]).first(),
         "reads_trail": reader.holds(Role.LEAD, newest.team_id),
         "kept_days": KEPT_FOR.days,
@@ -111,5 +104,5 @@ def _address_of(asked: ApprovalRequest) -> str:
     # The newest page is the one that follows the session, so it is preferred if it has the call.
     if len(list(islice(session.rows(gt=at), PAGE_SIZE))) == PAGE_SIZE:
         leading = list(islice(session.rows(newest_first=True, lte=at), _CALLS_BEFORE_A_REQUEST))
-        query["from"] = str(_as_cursor(leading[-1].at))
+        query["from"] = str(leading[-1].cursor)
     return reverse("session", query=query, fragment=f"call-{asked.story}")
