@@ -41,13 +41,6 @@ class Hint:
     call: str = ""  # that call's "checkpoint/path" in the ledger, if its result will be this text
 
 
-def announce(topic: str) -> None:
-    """Have every listener hear `topic` once the current transaction commits."""
-    if topic not in TOPICS:
-        raise ValueError(f"Unknown topic {topic!r}; the topics are {', '.join(TOPICS)}.")
-    backend().announce(topic)
-
-
 def hint(
     thread: str,
     kind: str,

@@ -14,7 +14,7 @@ from django.db import connection
 from reviewhub.core.db import release
 from reviewhub.core.encryption import keyring
 
-TOPICS = ("trail", "work")
+TOPICS = ("trail",)
 CHANNEL = "reviewhub"  # its payloads are topics
 HINTS = "reviewhub_hints"
 
@@ -23,10 +23,6 @@ Batches = Generator[list[tuple[str, str]], None, None]
 
 class PostgresBackend:
     """LISTEN and NOTIFY."""
-
-    def announce(self, topic: str) -> None:
-        with connection.cursor() as cursor:
-            cursor.execute("SELECT pg_notify(%s, %s)", [CHANNEL, topic])
 
     def send(self, payloads: list[str]) -> None:
         try:
@@ -60,9 +56,6 @@ class SqliteBackend:
 
     def __init__(self) -> None:
         self.file = Path(connection.settings_dict["NAME"]).resolve()
-
-    def announce(self, topic: str) -> None:
-        """Nothing to send: listeners notice the commit itself."""
 
     def send(self, payloads: list[str]) -> None:
         encrypted = [keyring.encrypt(each) for each in payloads]  # a reply may repeat a secret

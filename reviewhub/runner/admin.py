@@ -17,8 +17,11 @@ def _lines(lines: Iterable[str]) -> str | None:
 
 @admin.register(Runner)
 class RunnerAdmin(HubAdmin, ReadOnlyAdmin):
-    list_display = ("name", "state", "threads", "offers", "load_errors", "seen_at")
-    fields = ("name", "state", "threads", "versions", "load_errors", "started_at", "seen_at")
+    list_display = ("name", "state", "threads", "hung_bodies", "offers", "load_errors", "seen_at")
+    fields = (
+        *("name", "state", "threads", "hung_bodies", "newest_hung_bodies", "versions"),
+        *("load_errors", "started_at", "seen_at"),
+    )
     ordering = ("-started_at",)
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
@@ -31,6 +34,15 @@ class RunnerAdmin(HubAdmin, ReadOnlyAdmin):
     def threads(self, runner: Runner) -> str:
         held = Thread.objects.filter(status=Status.RUNNING, runner=runner.name).count()
         return f"{held}\xa0of\xa0{runner.workers}"
+
+    def hung_bodies(self, runner: Runner) -> str:
+        stopped = " or ".join(runner.hung_limit_stops)
+        return (
+            f"{runner.hung}, so it takes no threads of {stopped}" if stopped else f"{runner.hung}"
+        )
+
+    def newest_hung_bodies(self, runner: Runner) -> str | None:
+        return _lines(runner.newest_hung)
 
     @admin.display(description="agents")
     def offers(self, runner: Runner) -> str | None:

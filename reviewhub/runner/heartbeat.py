@@ -13,11 +13,14 @@ from django.db.models import F, Q, QuerySet
 from django.db.models.functions import Now
 from django.utils import timezone
 
-from reviewhub.core import db
+from reviewhub.core import db, sql
 from reviewhub.runner.catalog import catalog
 from reviewhub.runner.models import SILENCE, Runner
+from reviewhub.runner.placement import keys_of, placement
 from reviewhub.runner.workers import WorkerPool
+from reviewhub.runtime.basics import codec
 from reviewhub.threads.models import Status, Thread
+from reviewhub.threads.queues import QUEUE_FIELDS
 from reviewhub.threads.waking import enqueue
 
 log = logging.getLogger(__name__)
@@ -25,6 +28,19 @@ log = logging.getLogger(__name__)
 _BEAT_SECONDS = 1.0
 _GAP_SECONDS = SILENCE.total_seconds() / 2
 _REMEMBERED = timedelta(hours=1)  # how long the admin page shows a runner that was lost
+_HUNG_SHOWN = 20
+
+# Plain SQL, because an idle runner does little else, and the ORM would take most of its time.
+_SET_SEEN = "UPDATE runner_runner SET seen_at = {} WHERE name = %s RETURNING name"
+_SEEN = {
+    "postgresql": _SET_SEEN.format("statement_timestamp()"),
+    "sqlite": _SET_SEEN.format("strftime('%%Y-%%m-%%d %%H:%%M:%%f', 'now')"),
+}
+_KEYS_OF_OTHERS = """
+    SELECT agent_keys FROM runner_runner WHERE name != %s AND seen_at > now() - %s::interval
+"""
+_RUNNING = "SELECT id, epoch, runner FROM threads_thread WHERE status = 'running'"
+_RUNNING_THREADS = Thread.objects.filter(status=Status.RUNNING)
 
 
 class Heartbeat:
@@ -86,9 +102,9 @@ class Heartbeat:
 
     def _beat(self) -> None:
         pool = self._pool
-        about = {**self._deployed_agents, "draining": pool.stopping.is_set()}
-        changed = {} if about == self._written else about
-        if not Runner.objects.filter(name=pool.name).update(seen_at=Now(), **changed):
+        about = {**self._deployed_agents, **_state_of(pool)}
+        is_listed = sql.fetch(_SEEN[connection.vendor], [pool.name])
+        if not is_listed:
             gone = Q() if self._alone else Q(seen_at__lt=Now() - _REMEMBERED)
             Runner.objects.filter(gone).delete()
             Runner.objects.create(
@@ -98,6 +114,12 @@ class Heartbeat:
                 workers=pool.workers,
                 **about,
             )
+        elif changed := {k: value for k, value in about.items() if value != self._written.get(k)}:
+            Runner.objects.filter(name=pool.name).update(**changed)
+            if stopped := changed.get("hung_limit_stops"):
+                log.error("Too many hung bodies. Taking no threads of %s", " or ".join(stopped))
+        others = [] if self._alone else sql.fetch(_KEYS_OF_OTHERS, [pool.name, SILENCE])
+        placement.update(about["agent_keys"], [codec.decode(keys) for (keys,) in others])
         self._written = about
         if not (self._alone or self.fresh) and (self._beat_at or _just_restarted()):
             # Whatever stopped our heartbeat may have stopped the others', so give them time.
@@ -105,21 +127,42 @@ class Heartbeat:
         self._beat_at = time.monotonic()
 
     def _take_over(self) -> None:
-        name = self._pool.name
-        running = Thread.objects.filter(status=Status.RUNNING)
+        pool, running = self._pool, _RUNNING_THREADS
+        # Listed before the query, which would miss a thread that was claimed after it.
+        claimed = [run for run in pool.runs() if run.thread]
+        found = sql.fetch(_RUNNING)
+        ours = {pk: epoch for pk, epoch, runner in found if runner == pool.name}
+        for run in claimed:
+            if run.thread_id not in ours:
+                pool.leave_behind(run)
         # A claim can commit although its reply is lost, and then nobody here knows of it.
-        for pk, epoch in running.filter(runner=name).values_list("pk", "epoch"):
-            if not self._pool.holds(pk):
+        for pk, epoch in ours.items():
+            if not pool.holds(pk):
                 _requeue(running.filter(pk=pk, epoch=epoch))
-        if self._alone or (self.fresh and time.monotonic() >= self._take_over_from):
+        may_accuse = self._alone or (self.fresh and time.monotonic() >= self._take_over_from)
+        if may_accuse and len(found) > len(ours):
             live = Runner.objects.live().values("name")
-            _requeue(running.exclude(runner=name).exclude(runner__in=live))
+            _requeue(running.exclude(runner=pool.name).exclude(runner__in=live))
+
+
+def _state_of(pool: WorkerPool) -> dict[str, Any]:
+    # A worker that has just parked its thread looks the same as a hung one, but only for a moment.
+    hung = [body for body in pool.hung.all() if body.age > _BEAT_SECONDS / 2]
+    stopped = {owner.agent.partition(":")[2] for owner in pool.hung.owners_at_limit()}
+    return {
+        "draining": pool.stopping.is_set(),
+        "busy": pool.busy,
+        "hung": len(hung),
+        "newest_hung": [body.description for body in hung[-_HUNG_SHOWN:]],
+        "hung_limit_stops": ["any agent"] if pool.hung.full else sorted(stopped),
+    }
 
 
 def _deployed_agents() -> dict[str, Any]:
     found = catalog()
     return {
         "agents": {name: agent.version for name, agent in found.agents.items()},
+        "agent_keys": keys_of(found),
         "errors": [str(error).encode(errors="replace").decode() for error in found.errors],
     }
 
@@ -136,11 +179,11 @@ def _requeue(threads: QuerySet[Thread]) -> None:
         return
     with transaction.atomic():
         locked = threads.select_for_update(no_key=True, skip_locked=True, of=["self"])
-        found = list(locked.values_list("pk", "public_id", "runner"))
-        Thread.objects.filter(pk__in=[pk for pk, _, _ in found]).update(
+        found = list(locked.only(*QUEUE_FIELDS, "public_id", "runner"))
+        Thread.objects.filter(pk__in=[thread.pk for thread in found]).update(
             status=Status.QUEUED, epoch=F("epoch") + 1, updated_at=timezone.now()
         )
-        for pk, _, _ in found:
-            enqueue(pk)
-    for _, public_id, runner in found:
-        log.warning("Taking over the thread %s from %s", public_id, runner or "a command")
+        for thread in found:
+            enqueue(thread)
+    for thread in found:
+        log.warning("Taking over the thread %s from %s", thread, thread.runner or "a command")

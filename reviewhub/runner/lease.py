@@ -31,6 +31,12 @@ _RECORD = (
     *("approvers", "note_to_agent", "approvals_needed", "role_needed", "reason_needed"),
 )
 _writer = threading.RLock()
+_using_database: list["Lease"] = []  # a lease is here once for each `guard` that it is inside
+
+
+def leases_using_database() -> int:
+    """How many of this process's threads are using the database, or waiting for it."""
+    return len(set(_using_database))
 
 
 def claim(thread_id: int, runner: str, *, by_force: bool = False) -> Thread | None:
@@ -71,12 +77,14 @@ class Lease(ThreadStore):
 
     @contextmanager
     def guard(self) -> Iterator[None]:
+        _using_database.append(self)
         try:
             yield
         except Exception as error:
             # As a signal, so that an author's `except Exception` cannot take it for their own.
             raise StoreLost(f"{type(error).__name__}: {error}") from error
         finally:
+            _using_database.remove(self)
             db.release()
 
     @contextmanager
@@ -115,4 +123,5 @@ class Lease(ThreadStore):
         row.updated_at = timezone.now()
         sql.update(row, "status", "note", "wake_at", "updated_at", "agent_version")
         if due:
-            enqueue(row.pk)
+            row.refresh_from_db(fields=["decided"])  # a decision may have come while it ran
+            enqueue(row)

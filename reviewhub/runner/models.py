@@ -22,9 +22,16 @@ class Runner(models.Model):
     started_at = models.DateTimeField("started")
     seen_at = models.DateTimeField("last heard from")
     workers = models.IntegerField(help_text="How many threads it may run at once.")
+    busy = models.IntegerField(default=0, help_text="How many of those workers have a thread.")
     draining = models.BooleanField(default=False)
     agents = JSONText(default=dict, help_text="The version of each agent that it offers.")
+    agent_keys = JSONText(default=list, help_text="All that it can run, toolboxes included.")
     errors = JSONText(default=list, help_text="Why files in its agents folder did not load.")
+    hung = models.IntegerField(default=0, help_text="Bodies that run on, with nothing waiting.")
+    newest_hung = JSONText(default=list, help_text="What the newest of those are.")
+    hung_limit_stops = JSONText(
+        default=list, help_text="What it takes no threads of, until some of those bodies end."
+    )
 
     objects = RunnerQuerySet.as_manager()
 

@@ -1,5 +1,6 @@
 """Tells the `on_stop` hooks of a cancelled thread. Hooks run only on a runner."""
 
+import contextvars
 import logging
 from datetime import timedelta
 
@@ -10,9 +11,13 @@ from reviewhub.core import logs
 from reviewhub.refusals import Refusal
 from reviewhub.runner.catalog import agent_of
 from reviewhub.runner.clients import ThreadModels
+from reviewhub.runner.placement import placement
+from reviewhub.runner.workers import hung_bodies
 from reviewhub.runtime.execution.engine import run_cancel_hooks
+from reviewhub.runtime.execution.hung_bodies import Owner, counted_in
 from reviewhub.runtime.execution.work import ThreadWork
 from reviewhub.threads.models import StopNotice
+from reviewhub.threads.queues import Queue
 from reviewhub.threads.store import ThreadStore
 
 log = logging.getLogger(__name__)
@@ -23,12 +28,17 @@ _CLAIM = timedelta(minutes=5)  # after which another runner takes it, in case th
 def deliver_due() -> None:
     due = StopNotice.objects.filter(due_at__lte=timezone.now())
     for notice in due.select_related("thread__team").order_by("pk")[:100]:
+        queue = Queue.of(notice.thread)
+        owner = Owner(queue.team, queue.agent)
+        if not placement.is_ours(queue.agent) or hung_bodies.bars(owner):
+            continue
         if due.filter(pk=notice.pk).update(due_at=timezone.now() + _CLAIM):
-            _deliver(notice)
+            contextvars.copy_context().run(_deliver, notice, owner)
             notice.delete()
 
 
-def _deliver(notice: StopNotice) -> None:
+def _deliver(notice: StopNotice, owner: Owner) -> None:
+    counted_in.set((hung_bodies, owner))
     thread, store = notice.thread, ThreadStore(notice.thread)
     with logs.about(thread=thread.public_id, agent=thread.agent, mask=thread.mask):
         try:

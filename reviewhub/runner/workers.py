@@ -1,71 +1,170 @@
-"""The pool of OS threads in one runner, and which of the hub's threads it is running."""
+"""One runner's workers: which threads they are running, and which queue may have the next one."""
 
 import logging
 import threading
+import time
+from collections import Counter
+from collections.abc import Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, field
 
+from django.conf import settings
 from django.db import InterfaceError, OperationalError
 
 from reviewhub.core import db
 from reviewhub.runner.advance import run_claimed
-from reviewhub.runner.lease import claim
+from reviewhub.runner.lease import claim, leases_using_database
+from reviewhub.runtime.execution.hung_bodies import HungBodies, Owner, counted_in
 from reviewhub.threads.models import Thread
+from reviewhub.threads.queues import Queue
 
 log = logging.getLogger(__name__)
 
+# Past this many workers at the database, one more gains nothing and slows all the others.
+_CROWD = 6
+# A crowd can last, as when threads loop. A new thread then still gets in this often.
+_CROWDED_SECONDS = 0.1
+_LAST_CHANCE_SECONDS = 10.0  # for hung bodies to end and report, when the runner stops
+
+hung_bodies = HungBodies(settings.REVIEWHUB_HUNG_BODIES)  # those of this whole process
+
+
+@dataclass(eq=False)
+class Run:
+    """One worker's stay on one thread."""
+
+    thread_id: int
+    queue: Queue
+    on_kept_worker: bool
+    thread: Thread | None = None  # once it has been claimed
+    ended: Future[None] = field(default_factory=Future)
+
+    @property
+    def owner(self) -> Owner:
+        return Owner(self.queue.team, self.queue.agent)
+
 
 class WorkerPool:
+    """`workers` are shared by all threads. An eighth as many again are kept for decisions."""
+
     def __init__(self, name: str, workers: int, stopping: threading.Event) -> None:
         self.name = name
         self.workers = workers
+        self.kept = max(2, workers // 8)
         self.stopping = stopping
-        self._pool = ThreadPoolExecutor(workers, "worker")
-        # An id can be here twice: a cancelled thread's tool may still hang when it is continued.
-        self._held: list[int] = []
+        self.hung = hung_bodies
+        self.changed = threading.Event()  # set when there may be a thread to start
+        # A hung body keeps its OS thread, so there can be more of those than there are workers.
+        self._os_threads = ThreadPoolExecutor(workers + self.kept + self.hung.limit, "worker")
+        self._runs: list[Run] = []
+        self._lock = threading.Condition()
+        self._started_at: dict[int, float] = {}  # each team's latest start
+
+    def runs(self) -> list[Run]:
+        return self._runs.copy()
 
     @property
-    def full(self) -> bool:
-        return len(self._held) >= self.workers
+    def busy(self) -> int:
+        """How many of the shared workers have a thread."""
+        return sum(not run.on_kept_worker for run in self.runs())
 
     def holds(self, thread_id: int) -> bool:
-        return thread_id in self._held.copy()
+        return any(run.thread_id == thread_id for run in self.runs())
 
-    def start(self, thread_id: int) -> Future[None] | None:
-        """Claim a thread now, and run it on a worker. None if it was not ready."""
-        thread = self._claim(thread_id)
-        return self._pool.submit(self._work, thread) if thread else None
+    def with_room(self, queues: Iterable[Queue]) -> list[Queue]:
+        """Those that may have a worker: decisions first, then the teams that have the fewest."""
+        runs = self.runs()
+        held = Counter(run.queue.team for run in runs)
+        on_kept = Counter(run.queue.team for run in runs if run.on_kept_worker)
+        half = self.kept // 2
 
-    def offer(self, thread_id: int) -> Future[None]:
-        """Have a worker claim a thread and run it."""
-        return self._pool.submit(self._claim_and_work, thread_id)
+        def has_room(queue: Queue) -> bool:
+            if self.hung.bars(Owner(queue.team, queue.agent)):
+                return False
+            if len(runs) - on_kept.total() < self.workers:
+                return True
+            if queue.decided:  # one team's decisions must leave some for another's
+                return on_kept.total() < self.kept and on_kept[queue.team] < half
+            # Other teams have every shared worker, perhaps for hours. This one may borrow one.
+            return not held[queue.team] and on_kept.total() < half
+
+        def place(queue: Queue) -> tuple[bool, int, float]:
+            return not queue.decided, held[queue.team], self._started_at.get(queue.team, 0)
+
+        return sorted(filter(has_room, queues), key=place)
+
+    def would_crowd(self, queue: Queue) -> bool:
+        """Whether its next thread should wait a moment, to keep the runner quick for decisions."""
+        runs = self.runs()
+        if leases_using_database() + sum(run.thread is None for run in runs) < _CROWD:
+            return False
+        if time.monotonic() - self._started_at.get(queue.team, 0) > _CROWDED_SECONDS:
+            return False
+        return any(
+            (run.queue.team, run.queue.decided) == (queue.team, queue.decided) for run in runs
+        )
+
+    def start(self, thread_id: int, queue: Queue) -> None:
+        """Have a worker claim the thread and run it."""
+        with self._lock:
+            if self.stopping.is_set():
+                return
+            run = Run(thread_id, queue, on_kept_worker=self.busy >= self.workers)
+            self._runs.append(run)  # first, or the heartbeat could see the claim and requeue it
+        self._started_at[queue.team] = time.monotonic()
+        try:
+            self._os_threads.submit(self._work, run)
+        except RuntimeError as error:  # the run stays in the executor's queue
+            log.warning("A thread must wait for an OS thread to come free: %s", error)
+
+    def leave_behind(self, run: Run) -> None:
+        """Free the worker of a thread that is no longer ours. Its code goes on, as a hung body."""
+        with self._lock:
+            if run.thread and run in self._runs:
+                about = f"{run.thread.agent}: the thread {run.thread.public_id}"
+                self.hung.add(run.ended, run.owner, f"{about} was cancelled or taken over")
+                self._free(run)
 
     def drain(self) -> None:
-        """Wait until every thread that it is running is parked."""
-        self._pool.shutdown(cancel_futures=True)
+        """Wait until every thread that it is running is parked. Call it once `stopping` is set."""
+        with self._lock:
+            self._lock.wait_for(lambda: not self._runs)
 
-    def _claim(self, thread_id: int) -> Thread | None:
-        thread = None
-        self._held.append(thread_id)  # first, or the heartbeat could see the claim and requeue it
+    def wait_for_hung_bodies(self) -> bool:
+        """Give them a last chance to store their late results. False if any is still running."""
+        return self.hung.wait(_LAST_CHANCE_SECONDS)
+
+    def _work(self, run: Run) -> None:
+        counted_in.set((self.hung, run.owner))
         try:
-            thread = None if self.stopping.is_set() else claim(thread_id, self.name)
+            if self._claim(run):
+                run_claimed(run.thread, self.stopping)
+        except BaseException:
+            name = run.thread or run.thread_id
+            log.exception("The thread %s was dropped, and will be queued again", name)
         finally:
             db.release()
-            if thread is None:
-                self._held.remove(thread_id)
-        return thread
+            self._free(run)
+            run.ended.set_result(None)
 
-    def _claim_and_work(self, thread_id: int) -> None:
+    def _claim(self, run: Run) -> bool:
         try:
-            if thread := self._claim(thread_id):
-                self._work(thread)
+            run.thread = None if self.stopping.is_set() else claim(run.thread_id, self.name)
         except (OperationalError, InterfaceError) as error:
             log.warning("A thread stays in the queue for now: %s", error)
+        db.release()
+        if run.thread is None:
+            return False
+        # The thread may have been cancelled and continued, while its tool hangs on another worker.
+        for other in self.runs():
+            earlier = other.thread if other.thread_id == run.thread_id else None
+            if earlier and earlier.epoch < run.thread.epoch:
+                self.leave_behind(other)
+        return True
 
-    def _work(self, thread: Thread) -> None:
-        try:
-            run_claimed(thread, self.stopping)
-        except BaseException:
-            log.exception("The thread %s was dropped, and will be queued again", thread.public_id)
-        finally:
-            db.release()
-            self._held.remove(thread.pk)
+    def _free(self, run: Run) -> None:
+        with self._lock:
+            if run in self._runs:
+                self._runs.remove(run)
+                self._lock.notify_all()
+        self.changed.set()

@@ -105,6 +105,9 @@ class Thread(models.Model):
     error = EncryptedText(blank=True, help_text="Why it failed or was cancelled.")
     note = EncryptedText(blank=True, help_text="What it waits for, other than a person.")
     wake_at = models.DateTimeField(null=True, blank=True)
+    decided = models.BooleanField(
+        default=False, help_text="A person's decision woke it, so runners take it first."
+    )
     pause_requested = models.BooleanField(default=False)
     epoch = models.IntegerField(default=0)
     wakes = models.IntegerField(default=0)

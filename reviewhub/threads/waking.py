@@ -1,38 +1,51 @@
 """Tells the runners that a thread has work to do."""
 
-from django.db.models import F, Q
+from django.db import connection
 from django.dispatch import Signal
 from django.utils import timezone
 
-from reviewhub.core import bus
-from reviewhub.threads.models import ACTIVE, Status, Thread
+from reviewhub.core import sql
+from reviewhub.threads.models import Status, Thread
+from reviewhub.threads.queues import QUEUE_FIELDS
 
-# Sent inside the waking transaction, with `thread_id`, so that a queue can commit a job with it.
+# Sent inside the waking transaction, with `thread`, so that a job can be committed with it.
 woken = Signal()
 
-# Waiting for a person, or queued for a later time.
-_PAUSED = Thread.objects.filter(
-    Q(status=Status.WAITING) | Q(status=Status.QUEUED, wake_at__isnull=False)
-)
+# A paused thread is one that waits for a person, or is queued for a later time.
+_QUEUE_IF_PAUSED = f"""
+    UPDATE threads_thread SET status = 'queued', wake_at = NULL, updated_at = %s, decided = %s
+    WHERE id = %s AND (status = 'waiting' OR (status = 'queued' AND wake_at IS NOT NULL))
+    RETURNING {sql.columns_of(Thread, QUEUE_FIELDS)}
+"""
+_COUNT_WAKE_UP = f"""
+    UPDATE threads_thread SET wakes = wakes + 1, decided = decided OR %s
+    WHERE id = %s AND status IN ('queued', 'running', 'waiting')
+    RETURNING {sql.columns_of(Thread, (*QUEUE_FIELDS, "status"))}
+"""
 
 
-def wake(thread_id: int) -> None:
+def wake(thread_id: int, *, decided: bool = False) -> None:
     """Call it in the transaction that gives the thread a reason to go on.
 
     A paused thread is queued. For a running one a counter is raised, which its runner checks
-    before it pauses the thread.
+    before it pauses the thread. `decided` says that a person is waiting to see the thread move.
     """
-    paused = _PAUSED.filter(pk=thread_id)
-    ready = {"status": Status.QUEUED, "wake_at": None, "updated_at": timezone.now()}
-    if paused.update(**ready):
-        return enqueue(thread_id)
+    if _queue_if_paused(thread_id, decided):
+        return
     # This locks the row. Check again afterwards, in case the runner has just paused the thread.
-    Thread.objects.filter(pk=thread_id, status__in=ACTIVE).update(wakes=F("wakes") + 1)
-    if paused.update(**ready):
-        enqueue(thread_id)
+    for thread in sql.load(Thread, _COUNT_WAKE_UP, [decided, thread_id], (*QUEUE_FIELDS, "status")):
+        if not _queue_if_paused(thread_id, decided) and decided and thread.status == Status.QUEUED:
+            enqueue(thread)  # it was ready already, and now moves to a queue that goes first
 
 
-def enqueue(thread_id: int) -> None:
+def _queue_if_paused(thread_id: int, decided: bool) -> bool:
+    now = connection.ops.adapt_datetimefield_value(timezone.now())
+    queued = sql.load(Thread, _QUEUE_IF_PAUSED, [now, decided, thread_id], QUEUE_FIELDS)
+    for thread in queued:
+        enqueue(thread)
+    return bool(queued)
+
+
+def enqueue(thread: Thread) -> None:
     """Have a runner look at a thread that is already queued."""
-    if not woken.send(None, thread_id=thread_id):
-        bus.announce("work")
+    woken.send(None, thread=thread)

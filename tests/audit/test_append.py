@@ -97,7 +97,7 @@ def test_listeners_hear_of_an_append():
     listener = bus.Listener(heard.append)
     listener.start()
     try:
-        wait_until(lambda: {"trail", "work"} <= set(heard))
+        wait_until(lambda: "trail" in heard)
         heard.clear()
         write()
         wait_until(lambda: "trail" in heard)

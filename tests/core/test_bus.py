@@ -1,8 +1,9 @@
 import pytest
-from django.contrib.auth.models import Group
-from django.db import connection, transaction
+from django.db import connection
 
+from reviewhub.audit import trail
 from reviewhub.core import bus
+from reviewhub.runtime.basics.actors import CLOCK
 from tests.support.waiting import wait_until
 
 pytestmark = pytest.mark.django_db(transaction=True)
@@ -15,7 +16,7 @@ def heard(monkeypatch):
     heard = []
     listener = bus.Listener(heard.append, heard.append)
     listener.start()
-    wait_until(lambda: {"trail", "work"} <= set(heard))
+    wait_until(lambda: "trail" in heard)
     heard.clear()
     yield heard
     listener.stop()
@@ -31,13 +32,12 @@ def text_of(heard, thread):
 
 
 def test_a_topic_is_heard_after_the_commit_and_not_before(heard):
-    with transaction.atomic():
-        Group.objects.create(name="any write")
-        bus.announce("work")
+    with trail.action():
+        trail.record(CLOCK, "anything")
         bus.hint("t", "moved")
         wait_until(lambda: bus.Hint("t", "moved") in heard)
-        assert "work" not in heard
-    wait_until(lambda: "work" in heard)
+        assert "trail" not in heard
+    wait_until(lambda: "trail" in heard)
 
 
 def test_long_and_awkward_text_arrives_whole_and_in_order(heard):
@@ -73,11 +73,6 @@ def test_a_failing_callback_does_not_end_the_listener():
         listener.stop()
 
 
-def test_a_misspelt_topic_is_an_error():
-    with pytest.raises(ValueError, match="trial"):
-        bus.announce("trial")
-
-
 @pytest.mark.postgres
 def test_a_listener_reconnects_and_fires_every_topic(heard):
     with connection.cursor() as cursor:
@@ -85,6 +80,6 @@ def test_a_listener_reconnects_and_fires_every_topic(heard):
             "SELECT pg_terminate_backend(pid) FROM pg_stat_activity "
             "WHERE datname = current_database() AND query LIKE 'LISTEN%'"
         )
-    wait_until(lambda: {"trail", "work"} <= set(heard))
+    wait_until(lambda: "trail" in heard)
     bus.hint("t", "moved")
     wait_until(lambda: bus.Hint("t", "moved") in heard)

@@ -3,8 +3,13 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
+from reviewhub.approvals.actions import decide
+from reviewhub.runner import heartbeat
+from reviewhub.runner.actions import continue_thread
+from reviewhub.runner.lease import claim
 from reviewhub.threads import waking
 from reviewhub.threads.models import Thread
+from reviewhub.threads.queues import Queue
 
 LATER = timezone.now() + timedelta(days=1)
 
@@ -30,4 +35,28 @@ def test_a_paused_thread_is_queued_and_any_other_keeps_its_place(
     waking.wake(waiting.pk)
     thread = Thread.objects.get()
     assert (thread.status, thread.wake_at, thread.wakes) == (after, None, int(counted))
-    assert (told == [waiting.pk]) == (thread.updated_at != waiting.updated_at) == enqueued
+    assert (told == [waiting]) == (thread.updated_at != waiting.updated_at) == enqueued
+
+
+@pytest.mark.parametrize("status", ["waiting", "queued", "running"])
+def test_a_decision_puts_its_thread_first_and_a_takeover_keeps_it_there(
+    waiting, reviewer, monkeypatch, status
+):
+    told = []
+    for module in (waking, heartbeat):
+        monkeypatch.setattr(module, "enqueue", lambda thread: told.append(Queue.of(thread).decided))
+    Thread.objects.update(status=status)
+    decide(reviewer, waiting.requests.get(), "allow_once")
+    assert told == ([] if status == "running" else [True])
+    claim(waiting.pk, "one that crashes")
+    told.clear()
+    heartbeat._requeue(Thread.objects.all())
+    assert told == [True]
+
+
+def test_a_follow_up_or_a_timer_does_not_inherit_a_decisions_place(inline, waiting, reviewer):
+    inline.decide(reviewer, waiting.requests.get())
+    assert not continue_thread(reviewer, waiting, "more").decided
+    Thread.objects.update(decided=True, wake_at=LATER)
+    waking.wake(waiting.pk)
+    assert not Thread.objects.get().decided

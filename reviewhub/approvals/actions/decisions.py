@@ -109,7 +109,7 @@ def decide(
         if request.thread_id and stop:
             denied_with_stop.send(ApprovalRequest, user=user, request=request)
         elif request.thread_id:
-            wake(request.thread_id)
+            wake(request.thread_id, decided=True)
     return request
 
 

@@ -42,7 +42,7 @@ def preview_edit(user: User, request: ApprovalRequest, arguments: Any) -> EditPr
     preview = EditPreview(request=request, user=user, arguments=edited)
     preview.changed_secrets = _changed_secrets(request, edited, shown)
     if request.thread_id and _needs_a_runner(request):
-        wake(request.thread_id)
+        wake(request.thread_id, decided=True)
     elif request.thread_id:
         preview.found = {}  # complete already: there is nothing to show but the arguments
     preview.save()

@@ -63,7 +63,7 @@ def give_grant(user: User, request: ApprovalRequest, scope: Scope) -> Grant:
         if not other.overdue:
             settle(other, RequestStatus.ALLOWED, grant.actor)
             if other.thread_id and other.thread_id != request.thread_id:
-                wake(other.thread_id)
+                wake(other.thread_id, decided=True)
     return grant
 
 

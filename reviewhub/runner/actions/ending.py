@@ -145,7 +145,9 @@ def retry_thread(user: User, thread: Thread) -> Thread:
 
 def requeue(thread: Thread, author: User | None = None) -> None:
     thread.status, thread.error, thread.pause_requested = Status.QUEUED, "", False
-    thread.updated_at = timezone.now()
+    thread.updated_at, thread.decided = timezone.now(), False
     thread.authors = sorted({*thread.authors, *([author.pk] if author else ())})
-    thread.save(update_fields=["status", "error", "pause_requested", "updated_at", "authors"])
-    enqueue(thread.pk)
+    thread.save(
+        update_fields=["status", "error", "pause_requested", "updated_at", "decided", "authors"]
+    )
+    enqueue(thread)

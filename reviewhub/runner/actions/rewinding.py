@@ -120,7 +120,7 @@ def _edit(
     trail.record(user.actor, Action.THREAD_EDITED, **thread.about, detail=detail)
     if reroutes or breakpoint_cards.names_no_node(held):
         breakpoint_cards.name_no_node(store, held)
-        wake(thread.pk)
+        wake(thread.pk, decided=True)
     else:
         breakpoint_cards.name_next_node(store, held, breakpoint_call)
 

@@ -174,7 +174,7 @@ def create(
     try:
         with store.beginning():
             begin(store)
-            enqueue(thread.pk)
+            enqueue(thread)
     except IntegrityError:
         if earlier := _repeated(thread):  # the same request, sent twice at once
             return earlier

@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 from reviewhub.runtime.basics import event_loop
 from reviewhub.runtime.basics.errors import Denied, Detached, Signal
 from reviewhub.runtime.definitions.executor import outside_a_thread
+from reviewhub.runtime.execution import hung_bodies
 from reviewhub.runtime.execution.call_order import waiting_in_line
 from reviewhub.runtime.execution.caller import Caller, current
 
@@ -132,6 +133,7 @@ def enter_runtime(caller: Caller, what: str, operation: Callable[[], T]) -> T:
 
 def _within(caller: Caller, body: Callable[[], T], timeout: float) -> T:
     """Count only the body's own time: the calls that it makes have limits of their own."""
+    hung_bodies.require_room()
     future = in_thread(caller, body)
     left = timeout
     while True:
@@ -145,9 +147,16 @@ def _within(caller: Caller, body: Callable[[], T], timeout: float) -> T:
                     # Python cannot end a thread, but this one will get no further call through.
                     caller.signal = Detached("This body ran out of time.")
                     caller.overdue = future
+                    hung_bodies.note_timed_out(future, _timed_out(caller))
                     raise TimedOut(f"it did not finish within {timeout:g} seconds")
             finally:
                 caller.lock.release()
+
+
+def _timed_out(caller: Caller) -> str:
+    named = caller.hook or caller.step.calls.get(caller.path)
+    what = named.name if named else f"code in the node {caller.node}"
+    return f"{caller.step.graph.name}: {what} timed out in the thread {caller.thread.id}"
 
 
 def in_thread(caller: Caller, body: Callable[[], T]) -> Future[T]:

@@ -4,6 +4,7 @@ import os
 import secrets
 import signal
 import socket
+import sys
 import threading
 from argparse import ArgumentParser
 from typing import Any
@@ -26,7 +27,10 @@ class Command(BaseCommand):
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument(
-            "--workers", type=int, default=256, help="How many threads may run at once."
+            "--workers",
+            type=int,
+            default=256,
+            help="How many threads may run at once. Decisions have an eighth as many more.",
         )
 
     def handle(self, *, workers: int, **_: Any) -> None:
@@ -52,6 +56,10 @@ class Command(BaseCommand):
         pool = WorkerPool(name, workers, stopping)
         with tool_logs.kept():
             _serve(pool)
+        if not pool.wait_for_hung_bodies():
+            log.warning("Stopping with %d hung bodies still running", len(pool.hung.all()))
+            sys.stdout.flush()
+            os._exit(0)  # a normal exit would wait for their OS threads
 
 
 def _serve(pool: WorkerPool) -> None:

@@ -1,0 +1,80 @@
+"""Authors' code that still runs although nothing waits for it. Python cannot end an OS thread.
+
+A body is hung from when it times out, or its thread is cancelled or taken over, until it returns.
+Each holds an OS thread and its memory, so a runner counts them and sets a limit.
+"""
+
+import time
+from collections import Counter
+from concurrent.futures import Future, wait
+from contextvars import ContextVar
+from typing import Any, NamedTuple
+
+from reviewhub.runtime.basics.errors import ToolError
+
+
+class Owner(NamedTuple):
+    """Whose hung bodies are counted together."""
+
+    team: int
+    agent: str
+
+
+class HungBody(NamedTuple):
+    owner: Owner
+    description: str
+    since: float  # by `time.monotonic`
+
+    @property
+    def age(self) -> float:
+        return time.monotonic() - self.since
+
+
+class HungBodies:
+    def __init__(self, limit: int) -> None:
+        self.limit = limit
+        self._bodies: dict[Future[Any], HungBody] = {}
+
+    def add(self, body: Future[Any], owner: Owner, description: str) -> None:
+        self._bodies[body] = HungBody(owner, description, time.monotonic())
+        body.add_done_callback(self._bodies.pop)
+
+    def all(self) -> list[HungBody]:
+        """Oldest first."""
+        return list(self._bodies.copy().values())
+
+    @property
+    def full(self) -> bool:
+        return len(self._bodies) >= self.limit
+
+    def bars(self, owner: Owner) -> bool:
+        """One owner may use half of the limit, so that its hung bodies do not stop the others."""
+        return self.full or owner in self.owners_at_limit()
+
+    def owners_at_limit(self) -> set[Owner]:
+        if 2 * len(self._bodies) < self.limit:
+            return set()
+        counts = Counter(body.owner for body in self.all())
+        return {owner for owner, count in counts.items() if 2 * count >= self.limit}
+
+    def wait(self, seconds: float) -> bool:
+        """Whether all of them ended within that time."""
+        return not wait(self._bodies.copy(), seconds).not_done
+
+
+# Set by a runner's worker. Elsewhere, as in an author's test, nothing is counted.
+counted_in: ContextVar[tuple[HungBodies, Owner]] = ContextVar("reviewhub_hung_bodies")
+
+
+def note_timed_out(body: Future[Any], description: str) -> None:
+    if counted := counted_in.get(None):
+        bodies, owner = counted
+        bodies.add(body, owner, description)
+
+
+def require_room() -> None:
+    """Before a body with a time-out starts. A loop in one thread could leave any number behind."""
+    if counted := counted_in.get(None):
+        bodies, owner = counted
+        if bodies.bars(owner):
+            raise ToolError("It was not started: too many hung bodies are running on this runner.")
