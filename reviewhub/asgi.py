@@ -16,6 +16,7 @@ from channels.routing import ProtocolTypeRouter  # noqa: E402
 
 from reviewhub.api.live.deferred import DeferredReplies  # noqa: E402
 from reviewhub.api.mcp.routing import Toolboxes  # noqa: E402
+from reviewhub.api.paced_starts import PacedStarts  # noqa: E402
 from reviewhub.core import webserver  # noqa: E402
 from reviewhub.core.encryption.keys import EncryptionError  # noqa: E402
 from reviewhub.core.sockets import SameOrigin  # noqa: E402
@@ -38,5 +39,5 @@ webserver.install()
 webserver.TOO_LARGE[hook.PATH.encode()] = hook.denial
 gc.freeze()  # or each full collection would walk all that is imported, and stall every socket
 
-http = webserver.Paced(Toolboxes(DeferredReplies(partial(serve_long_polls, django))))
+http = webserver.Paced(Toolboxes(DeferredReplies(partial(serve_long_polls, PacedStarts(django)))))
 application = ProtocolTypeRouter({"http": http, "websocket": SameOrigin(sockets)})

@@ -197,7 +197,7 @@ def _sqlite(file: Path) -> dict[str, Any]:
     with suppress(OSError):
         file.touch(mode=0o600, exist_ok=False)
     return {
-        "ENGINE": "django.db.backends.sqlite3",
+        "ENGINE": "reviewhub.core.sqlite",
         "NAME": str(file),
         "OPTIONS": {
             "transaction_mode": "IMMEDIATE",

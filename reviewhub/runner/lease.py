@@ -3,11 +3,10 @@
 import threading
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from typing import Any
 
-from django.db import connection
 from django.utils import timezone
 
 from reviewhub.accounts.models import Team
@@ -30,7 +29,6 @@ _RECORD = (
     *("id", "public_id", "call", "status", "settled_by", "reason", "answer", "edited"),
     *("approvers", "note_to_agent", "approvals_needed", "role_needed", "reason_needed"),
 )
-_writer = threading.RLock()
 _using_database: list["Lease"] = []  # a lease is here once for each `guard` that it is inside
 
 
@@ -54,17 +52,10 @@ def reclaim(thread: Thread) -> Thread | None:
 
 
 def _claim(condition: str, params: list[object]) -> Thread | None:
-    with _turn_to_write():
-        claimed = sql.load(Thread, _CLAIM.format(condition), params)
-    for thread in claimed:
+    for thread in sql.load(Thread, _CLAIM.format(condition), params):
         (thread.team,) = sql.select(Team, "id = %s", [thread.team_id])
         return thread
     return None
-
-
-def _turn_to_write() -> AbstractContextManager[object]:
-    # SQLite has one writer, and makes the others sleep and try again. A queue is quicker.
-    return _writer if connection.vendor == "sqlite" else nullcontext()
 
 
 class Lease(ThreadStore):
@@ -89,7 +80,7 @@ class Lease(ThreadStore):
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
-        with _turn_to_write(), super().transaction():
+        with super().transaction():
             yield
         bus.hint(self.thread.id, "moved")
 
