@@ -1,14 +1,14 @@
-from reviewhub.audit import anchoring, integrity, search
+from reviewhub.audit import anchoring, integrity, search, trail
 from reviewhub.audit.calls import table
 from reviewhub.core.chores import chore
 
 
-@chore(every=5)
+@chore(every=5, if_changed=[trail.NEWEST])
 def sum_up_calls() -> None:
     table.catch_up(batches=None)
 
 
-@chore(every=10)
+@chore(every=10, if_changed=[trail.NEWEST])
 def index_events() -> None:
     search.INDEX.catch_up(blocks=None)
 

@@ -41,6 +41,9 @@ _APPEND_ON_POSTGRESQL = f"""
     {_INSERT} SELECT seq, hash, {_VALUES} FROM head RETURNING pg_notify('{bus.CHANNEL}', 'trail')
 """
 
+# For a chore's `if_changed`.
+NEWEST = ChainHead.objects.values("seq")
+
 
 class _Recorded(NamedTuple):
     header: Header

@@ -1,13 +1,14 @@
 from django.db import connection, transaction
+from django.db.models.functions import Now
 from django.utils import timezone
 
 from reviewhub.core.chores import chore
 from reviewhub.runner import interruptions, stop_notices
-from reviewhub.threads.models import Thread
+from reviewhub.threads.models import Status, StopNotice, Thread
 from reviewhub.threads.waking import wake
 
 
-@chore(every=0.2)
+@chore(every=0.2, if_any=[Thread.objects.filter(wake_at__lte=Now())])
 def wake_due_threads() -> None:
     """End the back-offs, retry delays, sleeps and time-outs whose time has come."""
     due = Thread.objects.filter(wake_at__lte=timezone.now()).values_list("pk", flat=True)
@@ -17,19 +18,19 @@ def wake_due_threads() -> None:
                 wake(pk)
 
 
-@chore(every=0.25)
+@chore(every=0.25, if_any=[Thread.objects.filter(status=Status.RUNNING)])
 def close_unwanted_streams() -> None:
     interruptions.close_unwanted_streams()
 
 
-@chore(every=0.5)
+@chore(every=0.5, if_any=[StopNotice.objects.filter(due_at__lte=Now())])
 def tell_stop_hooks() -> None:
     stop_notices.deliver_due()
 
 
-@chore(every=1)
-def sweep_jobs() -> None:
-    if connection.vendor == "postgresql":  # Procrastinate's app is left out on SQLite
-        from reviewhub.runner import jobs
+if connection.vendor == "postgresql":  # Procrastinate's app is left out on SQLite
+    from reviewhub.runner import jobs
 
+    @chore(every=1, if_any=[jobs.ALL, Thread.objects.filter(status=Status.QUEUED, wake_at=None)])
+    def sweep_jobs() -> None:
         jobs.sweep()

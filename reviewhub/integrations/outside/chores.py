@@ -11,7 +11,7 @@ KEPT_FOR = timedelta(days=9)
 _BATCH = 200
 
 
-@chore(every=0.25)
+@chore(every=0.25, if_any=[OutsideCall.objects.due()])
 def pass_on_decisions() -> None:
     """For agents that are not waiting on a web process, such as those that a webhook wakes."""
     for call in OutsideCall.objects.due().only("status", "program").order_by("pk")[:_BATCH]:

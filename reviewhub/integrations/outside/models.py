@@ -4,6 +4,7 @@ from typing import Any, Self
 
 from django.db import models
 from django.db.models import Exists, OuterRef, Q
+from django.db.models.functions import Now
 from django.utils import timezone
 
 from reviewhub.accounts.models import Team, User
@@ -29,7 +30,7 @@ class CallQuerySet(models.QuerySet["OutsideCall"]):
 
     def due(self) -> Self:
         """Those that still wait, although what they waited for has happened."""
-        now = timezone.now()
+        now = Now()
         halts = Halt.objects.filter(
             Q(team=None) | Q(team=OuterRef("team")), Q(agent="") | Q(agent=OuterRef("agent"))
         )
