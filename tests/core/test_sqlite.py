@@ -2,7 +2,7 @@
 
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import nullcontext
 
 import pytest
 from django.contrib.auth.models import Group
@@ -17,7 +17,7 @@ pytestmark = [pytest.mark.sqlite, pytest.mark.django_db(transaction=True)]
 
 def write(name, seconds=0):
     try:
-        with transaction.atomic() if seconds else suppress():
+        with transaction.atomic() if seconds else nullcontext():
             Group.objects.create(name=name)
             time.sleep(seconds)
     finally:
