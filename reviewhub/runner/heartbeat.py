@@ -118,8 +118,9 @@ class Heartbeat:
             Runner.objects.filter(name=pool.name).update(**changed)
             if stopped := changed.get("hung_limit_stops"):
                 log.error("Too many hung bodies. Taking no threads of %s", " or ".join(stopped))
-        others = [] if self._alone else sql.fetch(_KEYS_OF_OTHERS, [pool.name, SILENCE])
-        placement.update(about["agent_keys"], [codec.decode(keys) for (keys,) in others])
+        if connection.vendor == "postgresql":
+            others = sql.fetch(_KEYS_OF_OTHERS, [pool.name, SILENCE])
+            placement.update(about["agent_keys"], [codec.decode(keys) for (keys,) in others])
         self._written = about
         if not (self._alone or self.fresh) and (self._beat_at or _just_restarted()):
             # Whatever stopped our heartbeat may have stopped the others', so give them time.
