@@ -149,7 +149,7 @@ class Heartbeat:
 def _state_of(pool: WorkerPool) -> dict[str, Any]:
     # A worker that has just parked its thread looks the same as a hung one, but only for a moment.
     hung = [body for body in pool.hung.all() if body.age > _BEAT_SECONDS / 2]
-    stopped = {owner.agent.partition(":")[2] for owner in pool.hung.owners_at_limit()}
+    stopped = {owner.agent_name for owner in pool.hung.owners_at_limit()}
     return {
         "draining": pool.stopping.is_set(),
         "busy": pool.busy,

@@ -48,11 +48,11 @@ ALL = ProcrastinateJob._default_manager.filter(task_name=TASK)
 
 
 def _name_of(queue: Queue) -> str:
-    return f"reviewhub/{'decided' if queue.decided else 'other'}/{queue.team}/{queue.agent}"
+    return f"{'decided' if queue.decided else 'other'}/{queue.team}/{queue.agent}"
 
 
 def _queue_named(name: str) -> Queue:
-    _, kind, team, agent = name.split("/", 3)
+    kind, team, agent = name.split("/")
     return Queue(int(team), agent, kind == "decided")
 
 

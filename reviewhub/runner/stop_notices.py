@@ -29,7 +29,7 @@ def deliver_due() -> None:
     due = StopNotice.objects.filter(due_at__lte=timezone.now())
     for notice in due.select_related("thread__team").order_by("pk")[:100]:
         queue = Queue.of(notice.thread)
-        owner = Owner(queue.team, queue.agent)
+        owner = Owner(queue.team, queue.agent, notice.thread.agent)
         if not placement.is_ours(queue.agent) or hung_bodies.bars(owner):
             continue
         if due.filter(pk=notice.pk).update(due_at=timezone.now() + _CLAIM):

@@ -41,7 +41,7 @@ class Run:
 
     @property
     def owner(self) -> Owner:
-        return Owner(self.queue.team, self.queue.agent)
+        return Owner(self.queue.team, self.queue.agent, self.thread.agent if self.thread else "")
 
 
 class WorkerPool:
@@ -121,8 +121,8 @@ class WorkerPool:
         """Free the worker of a thread that is no longer ours. Its code goes on, as a hung body."""
         with self._lock:
             if run.thread and run in self._runs:
-                about = f"{run.thread.agent}: the thread {run.thread.public_id}"
-                self.hung.add(run.ended, run.owner, f"{about} was cancelled or taken over")
+                why = f"the thread {run.thread} was cancelled or taken over"
+                self.hung.add(run.ended, run.owner, why)
                 self._free(run)
 
     def drain(self) -> None:
@@ -135,9 +135,9 @@ class WorkerPool:
         return self.hung.wait(_LAST_CHANCE_SECONDS)
 
     def _work(self, run: Run) -> None:
-        counted_in.set((self.hung, run.owner))
         try:
             if self._claim(run):
+                counted_in.set((self.hung, run.owner))
                 run_claimed(run.thread, self.stopping)
         except BaseException:
             name = run.thread or run.thread_id

@@ -1,11 +1,10 @@
 """Which queue a ready thread waits in. A runner chooses among queues, and takes from the front."""
 
+from functools import lru_cache
 from typing import NamedTuple, Self
 
 from reviewhub.runtime.basics import codec
 from reviewhub.threads.models import Thread
-
-_LONGEST_KEY = 80  # so that it fits in the name of a Procrastinate queue
 
 
 class Queue(NamedTuple):
@@ -23,7 +22,10 @@ class Queue(NamedTuple):
 QUEUE_FIELDS = ("id", "agent", "agent_source", "engine", "team", "decided")
 
 
+@lru_cache(maxsize=1024)
 def agent_key(engine: str, name: str, source: str = "") -> str:
-    """Names what a runner needs for a thread: an agent, a toolbox or a hosted graph."""
-    key = f"{engine}:{source or name}"
-    return key if len(key) <= _LONGEST_KEY else f"{key[:47]}~{codec.digest(key).hex()[:32]}"
+    """Stands for the agent, toolbox or hosted graph that a runner needs for a thread.
+
+    It is a digest, because it goes into the name of a Procrastinate queue, which has 40 bytes.
+    """
+    return codec.digest(engine, source or name).hex()[:12]

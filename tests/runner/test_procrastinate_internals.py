@@ -71,7 +71,11 @@ def test_a_new_job_is_announced(jobs):
 
 
 def test_jobs_are_fetched_by_queue_and_priority_and_then_swept(jobs):
-    first, decided, other = thread(1), thread(2, decided=True), Thread(pk=3, team_id=2, agent="a/b")
+    first, decided, other = (
+        thread(1),
+        thread(2, decided=True),
+        Thread(pk=3, team_id=2**62, agent="é" * 128),
+    )
     for each in (other, first, decided):
         jobs.defer(each)
     assert jobs.lengths() == {Queue.of(each): 1 for each in (first, decided, other)}

@@ -156,7 +156,7 @@ def _within(caller: Caller, body: Callable[[], T], timeout: float) -> T:
 def _timed_out(caller: Caller) -> str:
     named = caller.hook or caller.step.calls.get(caller.path)
     what = named.name if named else f"code in the node {caller.node}"
-    return f"{caller.step.graph.name}: {what} timed out in the thread {caller.thread.id}"
+    return f"{what} timed out in the thread {caller.thread.id}"
 
 
 def in_thread(caller: Caller, body: Callable[[], T]) -> Future[T]:

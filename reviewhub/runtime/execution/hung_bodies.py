@@ -8,16 +8,19 @@ import time
 from collections import Counter
 from concurrent.futures import Future, wait
 from contextvars import ContextVar
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from reviewhub.runtime.basics.errors import ToolError
 
 
-class Owner(NamedTuple):
+@dataclass(frozen=True)
+class Owner:
     """Whose hung bodies are counted together."""
 
     team: int
-    agent: str
+    agent_key: str
+    agent_name: str = field(default="", compare=False)
 
 
 class HungBody(NamedTuple):
@@ -36,7 +39,7 @@ class HungBodies:
         self._bodies: dict[Future[Any], HungBody] = {}
 
     def add(self, body: Future[Any], owner: Owner, description: str) -> None:
-        self._bodies[body] = HungBody(owner, description, time.monotonic())
+        self._bodies[body] = HungBody(owner, f"{owner.agent_name}: {description}", time.monotonic())
         body.add_done_callback(self._bodies.pop)
 
     def all(self) -> list[HungBody]:
