@@ -105,9 +105,9 @@ def test_a_decision_passes_another_teams_backlog_and_the_teams_take_turns(hub):
     release(hub, "decided")
     assert began(hub, 4)[3:] == ["b0"]  # a team with no worker borrows one
     last = start(hub.bob, "b1")
-    release(hub, "a0", "b0")
-    assert "b1" in began(hub, 6)[4:]
-    release(hub, *backlog, last)
+    release(hub, "a0", "a1")
+    assert set(began(hub, 6)[4:]) == {"a2", "b1"}
+    release(hub, *backlog, later, last)
     for api, thread in [(hub.bob, later), (hub.bob, last), *((hub.ann, t) for t in backlog)]:
         api.wait_for_status(thread)
 
