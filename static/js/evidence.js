@@ -7,6 +7,7 @@ import { withoutJumping } from "./scroll-anchor.js";
 const shownNow = () => document.querySelector(".opened:not([hidden])");
 
 export async function refreshEvidence(opened) {
+  if (opened.querySelector(".card").dataset.status !== "pending") return;
   const fresh = await fetchHtml(`/requests/${opened.dataset.opened}/`);
   const card = opened.querySelector(".card");
   if (!fresh || card.dataset.status !== "pending") return;
