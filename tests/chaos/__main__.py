@@ -3,18 +3,19 @@
 import argparse
 import json
 import signal
-import statistics
 import sys
 import tempfile
 import time
-from collections import Counter
 from contextlib import ExitStack
 from pathlib import Path
 
 from tests.chaos.checker import check
-from tests.chaos.run import Chaos, Plan
+from tests.chaos.report import figures
+from tests.chaos.run import KINDS, Chaos, Plan
 from tests.support.browser import Tabs, chromium
 from tests.support.postgres import Postgres
+
+SAFEGUARDS = ("epoch", "ledger", "deny-rules", "revocation")
 
 
 def main():
@@ -24,7 +25,8 @@ def main():
     add("--seed", type=int, default=Plan.seed)
     add("--calls", type=int, default=Plan.calls, help="gated calls, at least")
     add("--gap", type=int, default=Plan.gap, help="mean tool calls between faults; 0 for none")
-    add("--without", choices=["epoch", "ledger"], default="", help="take this safeguard out")
+    add("--kinds", nargs="+", choices=KINDS, default=KINDS, help="of caller; all by default")
+    add("--without", nargs="+", choices=SAFEGUARDS, default=(), help="take these safeguards out")
     add("--no-browser", action="store_true", help="leave out the open pages")
     options = parser.parse_args()
     if options.calls < 1 or options.gap < 0:
@@ -37,7 +39,14 @@ def main():
 
 def run(database, options):
     runners = Plan.runners if database == "postgres" else 2  # on SQLite the second stands by
-    plan = Plan(options.seed, options.calls, runners, gap=options.gap, without=options.without)
+    plan = Plan(
+        options.seed,
+        options.calls,
+        options.kinds,
+        runners,
+        gap=options.gap,
+        without=options.without,
+    )
     folder = Path(tempfile.mkdtemp(prefix=f"reviewhub-chaos-{database}-"))
     print(f"{database}, seed {plan.seed}; logs and evidence go to {folder}", flush=True)
     began = time.monotonic()
@@ -57,29 +66,6 @@ def run(database, options):
         for finding in found[:5]:
             print(f"            {finding}")
     return not any(findings.values())
-
-
-def figures(evidence):
-    kinds = Counter(request["kind"] for request in evidence["requests"])
-    replies = Counter(click["status"] for click in evidence["clicks"])
-    delays = [delay for delay in evidence["takeovers"] if delay is not None] or [0]
-    return {
-        "threads": len(evidence["threads"]),
-        "threads cancelled": sum(t["status"] == "cancelled" for t in evidence["threads"]),
-        "gated calls": kinds["approval"],
-        "effects": len(evidence["effects"]),
-        "unknown outcomes put to a person": kinds["unknown_outcome"],
-        "decisions acknowledged": replies[200],
-        "decisions that lost a race": replies[409],
-        "decisions with no answer, or a 503": replies[None] + replies[503],
-        "replies with status 500": evidence["server_errors"],
-        "model requests refused as malformed": len(evidence["refused_by_the_model"]),
-        "audit events": evidence["export"].count("\n"),
-        "page inspections": len(evidence["pages"]),
-        "threads taken over": len(evidence["takeovers"]),
-        "  seconds after the fault, median and most": (statistics.median(delays), max(delays)),
-        **{f"fault: {name}": count for name, count in evidence["faults"].items()},
-    }
 
 
 if __name__ == "__main__":

@@ -1,8 +1,8 @@
-"""A hub that runs `agents/bank.py`, and the world outside it."""
+"""A hub that runs the agents in `agents/`."""
 
-import json
 from pathlib import Path
 
+from tests.chaos.world import Notes, World
 from tests.support.hub import Hub
 from tests.support.waiting import wait_until
 
@@ -11,20 +11,18 @@ READY = "Taking work from the queue"
 
 
 class Bank(Hub):
-    def __init__(self, database, env=None):
-        super().__init__(AGENTS, database=database, env=env)
-        self.env["CHAOS_OUTSIDE"] = str(self.folder)
-        (self.folder / "effects.jsonl").touch()
+    """Every process is slower to start with the hosted graph, so it is there only on request."""
 
-    def notes(self):
-        text = (self.folder / "effects.jsonl").read_text()
-        return [json.loads(line) for line in text.split("\n")[:-1]]
-
-    def noted(self):
-        return (self.folder / "effects.jsonl").read_bytes().count(b"\n")
+    def __init__(self, database, env=None, dawdle=0.0, hosted=False):
+        files = ["bank.py", "hosted.py"] if hosted else ["bank.py"]
+        agents = {name: (AGENTS / name).read_text() for name in files}
+        super().__init__(agents, database=database, env=env)
+        self.env |= {"CHAOS_OUTSIDE": str(self.folder), "CHAOS_DAWDLE": str(dawdle)}
+        self.world = World(self.folder, dawdle)
+        self.notes = Notes(self.world)
 
     def effects(self, ref):
-        return [note for note in self.notes() if (note["what"], note["ref"]) == ("effect", ref)]
+        return self.notes.about(ref, "effect")
 
     def hold(self, api, ref):
         """Start a thread whose tool has its effect and then hangs. Returns the runner it is on."""

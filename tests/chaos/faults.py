@@ -9,6 +9,7 @@ from contextlib import suppress
 import psycopg
 
 from tests.chaos.bank import turns
+from tests.chaos.world import clerks_turns
 from tests.support.anthropic_server import Turn, overloaded, use
 from tests.support.postgres import execute
 from tests.support.waiting import wait_until
@@ -81,12 +82,16 @@ class Schedule:
 
         Counting calls, not seconds, gives a slow machine as many faults as a fast one.
         """
-        due = self.hub.noted() + 2 * self.random.randrange(2 * self.gap) + 1  # two notes a call
-        while self.hub.noted() < due:
-            if over.wait(0.05):
-                return None
-        pid = self.hub.notes()[-1]["pid"]
-        return next((each for each in self.hub.runners if each.pid == pid), self.hub.runner)
+        left, read = self.random.randrange(2 * self.gap) + 1, len(self.hub.notes.since())
+        while not over.wait(0.05):
+            notes = self.hub.notes.since(read)
+            read += len(notes)
+            entered = [note["pid"] for note in notes if note["what"] == "entered"]
+            left -= len(entered)
+            busy = [runner for runner in self.hub.runners if runner.pid in entered]
+            if left <= 0 and busy:
+                return busy[0]
+        return None
 
     def _victim(self, process):
         if process in self._mending:
@@ -110,7 +115,7 @@ def drop_connections(hub):
 
 
 class UnreliableModel:
-    """The clerk's script: an email beside a payment, two payments, a third, and goodbye."""
+    """Plays the clerk's turns, but now and then fails to."""
 
     FAULTS = ("stall", "cut", "overloaded", "overloaded_error")
 
@@ -122,9 +127,8 @@ class UnreliableModel:
     def __call__(self, body):
         thread, turn = place = turns(body)
         self._asked[place] += 1
-        pay = [use("pay", ref=f"{thread}-{number}", amount=100) for number in range(4)]
-        email = use("send_email", ref=f"{thread}-email")
-        content = [[pay[0], email], pay[1:3], pay[3:], ["All paid."]][turn]
+        calls = clerks_turns(thread)[turn]
+        content = [use(tool, **arguments) for tool, arguments in calls] or ["All paid."]
         luck = random.Random(f"{self.seed} {place} {self._asked[place]}")
         if luck.random() >= self.rate or self._asked[place] > 2:
             return Turn(content, delay=luck.uniform(0, self.dawdle))

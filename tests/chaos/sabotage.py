@@ -14,9 +14,8 @@ class Saboteur(AppConfig):
     name = "tests.chaos"
 
     def ready(self):
-        {"epoch": _without_the_epoch_check, "ledger": _without_the_ledger}[
-            os.environ["CHAOS_WITHOUT"]
-        ]()
+        for safeguard in os.environ["CHAOS_WITHOUT"].split(","):
+            _WITHOUT[safeguard]()
 
 
 def _without_the_epoch_check():
@@ -40,3 +39,33 @@ def _without_the_ledger():
         return calls
 
     Lease.calls = forgetful
+
+
+def _without_deny_rules():
+    """They are stored and acknowledged, but the gate never reads them."""
+    from reviewhub.approvals import policy
+
+    assert "WHERE enabled" in policy._POLICY
+    policy._POLICY = policy._POLICY.replace("WHERE enabled", "WHERE effect != 'deny' AND enabled")
+
+
+def _without_revocation():
+    """A revocation is recorded and acknowledged, but the grant goes on."""
+    from reviewhub.approvals.actions import grants
+    from reviewhub.approvals.models import Grant
+
+    revoke = grants._revoke
+
+    def in_vain(actor, grant):
+        revoke(actor, grant)
+        Grant.objects.filter(pk=grant.pk).update(revoked_at=None)
+
+    grants._revoke = in_vain
+
+
+_WITHOUT = {
+    "epoch": _without_the_epoch_check,
+    "ledger": _without_the_ledger,
+    "deny-rules": _without_deny_rules,
+    "revocation": _without_revocation,
+}

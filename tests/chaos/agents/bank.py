@@ -1,48 +1,35 @@
-"""Agents whose tools write what they did to a file, where no rollback can reach it."""
+"""An agent, two graphs and a toolbox, which all pay invoices with the same tools."""
 
-import json
 import os
-import random
-import time
 from pathlib import Path
 from typing import TypedDict
 
-from reviewhub import END, START, Agent, Denied, Graph, tool
+from reviewhub import END, START, Agent, Denied, Graph, Preview, Toolbox, parallel, tool
+from tests.chaos.world import World, payments
 
-OUTSIDE = Path(os.environ["CHAOS_OUTSIDE"])
-DAWDLE = float(os.environ.get("CHAOS_DAWDLE", "0"))
-
-
-def _note(what: str, **facts: object) -> None:
-    line = json.dumps({"what": what, "at": time.time(), "pid": os.getpid(), **facts})
-    with (OUTSIDE / "effects.jsonl").open("a") as file:
-        file.write(line + "\n")
+world = World(Path(os.environ["CHAOS_OUTSIDE"]), float(os.environ.get("CHAOS_DAWDLE", "0")))
 
 
-def _act(tool: str, **arguments: object) -> str:
-    """Dawdles on both sides of the effect, so that faults land there. A test can hold it, too."""
-    _note("entered", tool=tool, **arguments)
-    time.sleep(random.uniform(0, DAWDLE))
-    _note("effect", tool=tool, **arguments)
-    time.sleep(random.uniform(0, DAWDLE))
-    while (OUTSIDE / f"hold-{arguments['ref']}").exists():
-        time.sleep(0.02)
-    return f"{arguments['ref']} went out"
+# A call meets the gate just after its hooks, or just after its preview if it has had a card.
+def _preview(ref: str) -> Preview:
+    world.note("nearing", ref=ref)
+    return Preview(f"Pays {ref}")
 
 
-@tool
+def _before_tool(state, ctx) -> None:
+    world.note("nearing", ref=ctx.call.arguments["ref"])
+
+
+@tool(preview=_preview)
 def pay(ref: str, amount: int) -> str:
     """Pay an invoice."""
-    return _act("pay", ref=ref, amount=amount)
+    return world.act("pay", ref=ref, amount=amount)
 
 
 @tool(ask=False)
 def send_email(ref: str) -> str:
     """Tell the customer."""
-    return _act("send_email", ref=ref)
-
-
-clerk = Agent("clerk", instructions="Pay what is due.", tools=[pay, send_email])
+    return world.act("send_email", ref=ref)
 
 
 class Batch(TypedDict, total=False):
@@ -51,20 +38,37 @@ class Batch(TypedDict, total=False):
     results: list[str]
 
 
-def settle(state: Batch) -> Batch:
+def _calls(state: Batch) -> list[tuple]:
+    emails = [(send_email, {"ref": state["email"]})] if "email" in state else []
+    return emails + [(pay, each) for each in payments(state.get("invoices", ()))]
+
+
+def _make(call: tuple) -> str:
+    act, arguments = call
+    try:
+        return act(**arguments)
+    except Denied:
+        return "denied"
+
+
+def one_by_one(state: Batch) -> Batch:
     """One node, so each pause replays the calls before it from the ledger."""
-    calls = [(send_email, {"ref": state["email"]})] if "email" in state else []
-    calls += [(pay, {"ref": ref, "amount": 100}) for ref in state.get("invoices", ())]
-    results = []
-    for act, arguments in calls:
-        try:
-            results.append(act(**arguments))
-        except Denied:
-            results.append("denied")
-    return {"results": results}
+    return {"results": [_make(call) for call in _calls(state)]}
 
 
-batch = Graph("batch", Batch)
-batch.add_node("settle", settle)
-batch.add_edge(START, "settle")
-batch.add_edge("settle", END)
+def side_by_side(state: Batch) -> Batch:
+    return {"results": parallel(_make, _calls(state))}
+
+
+def _graph(name, settle) -> Graph:
+    graph = Graph(name, Batch).add_node("settle", settle)
+    return graph.add_edge(START, "settle").add_edge("settle", END)
+
+
+clerk = Agent("clerk", instructions="Pay what is due.", tools=[pay, send_email])
+batch = _graph("batch", one_by_one)
+crowd = _graph("crowd", side_by_side)
+till = Toolbox("till", tools=[pay, send_email])
+
+for each in (clerk, batch, crowd, till):
+    each.add_hook("before_tool", _before_tool)
