@@ -13,6 +13,8 @@ from reviewhub.core import environment
 from reviewhub.core.chores import chore
 from reviewhub.core.encryption import keyring
 from reviewhub.core.encryption.keys import EncryptionError
+from reviewhub.notifications import alarms
+from reviewhub.operations import stalls
 from reviewhub.operations.pruning import prune
 from reviewhub.runtime.basics.actors import CLOCK
 
@@ -31,6 +33,20 @@ def stop_without_key() -> None:
     except EncryptionError as error:
         log.error("This runner is stopping. %s", error)
         os.kill(os.getpid(), signal.SIGTERM)
+
+
+_stuck_before: set[stalls.Reason] = set()
+
+
+@chore(every=30)
+def report_stalls() -> None:
+    """Only those that are found twice in a row, since a restart or an edit passes by itself."""
+    found = stalls.find()
+    for stall in found:
+        if stall.reason in _stuck_before:
+            alarms.tell_of_stall(stall.headline, stall.advice)
+    _stuck_before.clear()
+    _stuck_before.update(stall.reason for stall in found)
 
 
 @chore(every=3600)

@@ -22,7 +22,7 @@ from reviewhub.audit.models import AuditEvent
 from reviewhub.core import bus, db
 from reviewhub.core.encryption import guards, keyring
 from reviewhub.notifications.slack import diagnosis
-from reviewhub.operations import canary
+from reviewhub.operations import canary, stalls
 from reviewhub.operations.health import is_migrated
 from reviewhub.runner.catalog import catalog
 from reviewhub.runner.clients import has_key
@@ -152,8 +152,23 @@ def runners() -> str:
     if errors := [f"{runner}: {error}" for runner in live for error in runner.errors]:
         raise Fault("\n".join(errors))
     if any(runner.agents != live[0].agents for runner in live):
-        raise Doubt("They do not all have the same agent files, and a thread may land on any.")
+        raise Doubt(
+            "They do not all have the same agent files. A thread goes to a runner that has its "
+            "agent, in whichever version."
+        )
+    if hung := [f"{runner}: {body}" for runner in live for body in runner.newest_hung]:
+        count = sum(runner.hung for runner in live)
+        raise Doubt("\n".join([f"Hung bodies: {count}. The newest:", *hung]))
     return f"{len(live)} running."
+
+
+def progress() -> str:
+    told_above = (stalls.Reason.NO_RUNNER, stalls.Reason.AGENT_FILES)
+    if found := [str(stall) for stall in stalls.find() if stall.reason not in told_above]:
+        raise Fault("\n".join(found))
+    if (lag := stalls.queue_lag()) >= stalls.QUEUE_SECONDS:
+        raise Doubt(f"A thread has been ready for {lag:,.0f} seconds, and there is no runner.")
+    return "No thread has waited a minute for a runner."
 
 
 def people() -> str:
@@ -231,6 +246,7 @@ WITH_DATABASE: list[Check] = [
     clock,
     live_updates,
     runners,
+    progress,
     people,
     rules,
     slack,

@@ -1,12 +1,10 @@
 """Prometheus metrics. They are read from the database, so every web process gives the same."""
 
 from collections.abc import Iterator
-from datetime import datetime
 
 from django.conf import settings
 from django.db.models import Count, Min
 from django.http import HttpRequest, HttpResponse, JsonResponse
-from django.utils import timezone
 from django.utils.crypto import constant_time_compare
 from prometheus_client import CollectorRegistry
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
@@ -18,26 +16,18 @@ from reviewhub.accounts.models import Team
 from reviewhub.approvals.models import FOR_REVIEWERS, ApprovalRequest, RequestStatus
 from reviewhub.audit import integrity, trail
 from reviewhub.notifications.models import Stream
+from reviewhub.operations import stalls
 from reviewhub.operations.models import ModelErrorCount
+from reviewhub.operations.stalls import age
 from reviewhub.runner.models import Runner
-from reviewhub.threads.models import ACTIVE, Status, Thread
-
-
-def queue_lag() -> float:
-    """Seconds for which the most overdue thread has been ready for a runner."""
-    queued = Thread.objects.filter(status=Status.QUEUED).aggregate(at=Min("updated_at"))
-    timers = Thread.objects.filter(status__in=ACTIVE, wake_at__isnull=False)
-    return max(_age(queued["at"]), _age(timers.aggregate(at=Min("wake_at"))["at"]))
-
-
-def _age(moment: datetime | None) -> float:
-    return max(0.0, (timezone.now() - moment).total_seconds()) if moment else 0.0
+from reviewhub.threads.models import ACTIVE, Thread
 
 
 class _Hub(Collector):
     def collect(self) -> Iterator[Metric]:
         yield from self._inbox()
         yield from self._work()
+        yield from self._stalls()
         errors = CounterMetricFamily(
             "reviewhub_model_errors", "Failed model calls", labels=["kind"]
         )
@@ -53,7 +43,7 @@ class _Hub(Collector):
         for name, meaning, value in (
             ("intact", "0 if the trail has been found broken", int(state.status != "broken")),
             ("verified_to", "The last event that is known to be sound", state.verified_to),
-            ("check_age_seconds", "Time since the trail was last checked", _age(state.checked_at)),
+            ("check_age_seconds", "Time since the trail was last checked", age(state.checked_at)),
         ):
             yield GaugeMetricFamily(f"reviewhub_audit_{name}", meaning, value)
         failing = GaugeMetricFamily(
@@ -80,7 +70,7 @@ class _Hub(Collector):
         for team, slug in Team.objects.values_list("pk", "slug"):
             count, since = found.get(team, (0, None))
             pending.add_metric([slug], count)
-            oldest.add_metric([slug], _age(since))
+            oldest.add_metric([slug], age(since))
         yield from (pending, oldest)
 
     def _work(self) -> Iterator[Metric]:
@@ -96,8 +86,30 @@ class _Hub(Collector):
             max((len(runner.errors) for runner in runners), default=0),
         )
         yield GaugeMetricFamily(
-            "reviewhub_queue_lag_seconds", "Longest current wait for a runner", queue_lag()
+            "reviewhub_queue_lag_seconds", "Longest current wait for a runner", stalls.queue_lag()
         )
+        for name, meaning, value in (
+            ("workers", "Workers that all threads share", sum(r.workers for r in runners)),
+            ("workers_busy", "Those that have a thread", sum(r.busy for r in runners)),
+            (
+                "hung_bodies",
+                "Code that outlived a cancel or time-out",
+                sum(r.hung for r in runners),
+            ),
+        ):
+            yield GaugeMetricFamily(f"reviewhub_{name}", meaning, value)
+
+    def _stalls(self) -> Iterator[Metric]:
+        yield GaugeMetricFamily(
+            "reviewhub_notification_lag_seconds",
+            "How long the most overdue notification has been due",
+            stalls.notification_lag(),
+        )
+        stuck = GaugeMetricFamily("reviewhub_stuck", "1 while the hub is stuck", labels=["reason"])
+        found = {stall.reason for stall in stalls.find()}
+        for reason in stalls.Reason:
+            stuck.add_metric([reason.value], int(reason in found))
+        yield stuck
 
 
 def metrics(request: HttpRequest) -> HttpResponse:

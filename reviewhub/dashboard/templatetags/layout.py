@@ -1,4 +1,4 @@
-"""What base.html shows on every page: the sidebar's links, the pending count and any halt."""
+"""What base.html shows on every page: the sidebar's links, the pending count, halts and stalls."""
 
 from dataclasses import dataclass
 from typing import cast
@@ -11,6 +11,7 @@ from reviewhub.dashboard.grants.halts import banner
 from reviewhub.dashboard.inbox.queries import count_label
 from reviewhub.dashboard.pages import PageRequest
 from reviewhub.dashboard.readers import reader_of
+from reviewhub.operations import stalls
 
 register = template.Library()
 
@@ -48,6 +49,12 @@ def navigation(request: PageRequest) -> Navigation:
     if "navigation" not in vars(request):
         vars(request)["navigation"] = _navigation(request)
     return cast(Navigation, vars(request)["navigation"])
+
+
+@register.inclusion_tag("operations/stalls.html")
+def stall_notices(request: PageRequest) -> dict[str, list[stalls.Stall]]:
+    """For superusers, who look after the hub itself."""
+    return {"stalls": stalls.find() if request.user.is_superuser else []}
 
 
 def _navigation(request: PageRequest) -> Navigation:
