@@ -27,6 +27,7 @@ def main():
     add("--gap", type=int, default=Plan.gap, help="mean tool calls between faults; 0 for none")
     add("--kinds", nargs="+", choices=KINDS, default=KINDS, help="of caller; all by default")
     add("--without", nargs="+", choices=SAFEGUARDS, default=(), help="take these safeguards out")
+    add("--watched", type=int, default=Plan.watched, help="calls for which the pages stay open")
     add("--no-browser", action="store_true", help="leave out the open pages")
     options = parser.parse_args()
     if options.calls < 1 or options.gap < 0:
@@ -39,14 +40,8 @@ def main():
 
 def run(database, options):
     runners = Plan.runners if database == "postgres" else 2  # on SQLite the second stands by
-    plan = Plan(
-        options.seed,
-        options.calls,
-        options.kinds,
-        runners,
-        gap=options.gap,
-        without=options.without,
-    )
+    given = ("seed", "calls", "kinds", "watched", "gap", "without")
+    plan = Plan(runners=runners, **{name: getattr(options, name) for name in given})
     folder = Path(tempfile.mkdtemp(prefix=f"reviewhub-chaos-{database}-"))
     print(f"{database}, seed {plan.seed}; logs and evidence go to {folder}", flush=True)
     began = time.monotonic()

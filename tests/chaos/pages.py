@@ -1,4 +1,4 @@
-"""An inbox that stays open, and is never reloaded, for the whole of a chaos run."""
+"""An inbox that stays open, and is never reloaded, through the faults of a chaos run."""
 
 from contextlib import suppress
 
@@ -35,6 +35,9 @@ class OpenInbox:
             wait_until(is_true, timeout=30)
         self._set_latency(_LATENCY_MS)
         return look
+
+    def close(self):
+        self.page.close()
 
     def _set_latency(self, milliseconds):
         unlimited = {"offline": False, "downloadThroughput": -1, "uploadThroughput": -1}

@@ -28,6 +28,7 @@ class Plan:
     seed: int = 1
     calls: int = 1000
     kinds: tuple = KINDS  # of session, started in turn
+    watched: int = 1000  # calls after which the pages close; they take half the processor time
     runners: int = 3
     webs: int = 2
     gap: int = 15  # tool calls between one fault and the next, on average; 0 for no faults
@@ -49,6 +50,7 @@ class Chaos:
         self.plan, self.postgres, self.tabs = plan, postgres, tabs
         self.script = UnreliableModel(plan.seed, plan.dawdle, rate=0.15 if plan.gap else 0)
         self.evidence = {"pages": [], "stuck": []}
+        self._began = time.monotonic()
         self._ended = threading.Event()
         self._gated, self._notes_read = set(), 0
 
@@ -68,6 +70,9 @@ class Chaos:
                     while self._calls() < plan.calls and not self.evidence["stuck"]:
                         self._storm(min(plan.calls, self._calls() + CALLS_A_STORM))
                         self._lull()
+                        self._say_progress()
+                        while self.pages and plan.watched <= self._calls() < plan.calls:
+                            self.pages.pop().close()
                     self._finish()
                 finally:
                     self._ended.set()
@@ -101,6 +106,9 @@ class Chaos:
             while reviewer.newly_seen:
                 self._gated.add(reviewer.newly_seen.pop())
         return len(self._gated)
+
+    def _say_progress(self):
+        print(f"  {self._calls()} calls in {time.monotonic() - self._began:.0f} s", flush=True)
 
     def _storm(self, calls):
         jobs = [person.work for person in (self.requester, *self.reviewers)]
