@@ -39,5 +39,5 @@ webserver.install()
 webserver.TOO_LARGE[hook.PATH.encode()] = hook.denial
 gc.freeze()  # or each full collection would walk all that is imported, and stall every socket
 
-http = webserver.Paced(Toolboxes(DeferredReplies(partial(serve_long_polls, PacedStarts(django)))))
+http = webserver.Paced(Toolboxes(DeferredReplies(PacedStarts(partial(serve_long_polls, django)))))
 application = ProtocolTypeRouter({"http": http, "websocket": SameOrigin(sockets)})
