@@ -32,4 +32,4 @@ def measure(server, rounds):
     yield figure("ReviewHub", taken["ours"], "a sec")
     yield figure("create_agent, delta and sync", taken["best"], "a sec")
     yield figure("create_agent, default", taken["default"], "a sec")
-    yield ratio("Over create_agent with delta", taken["ours"], taken["best"], at_least=1)
+    yield ratio("Over create_agent with delta", taken["ours"], taken["best"], at_least=1.6)

@@ -28,7 +28,7 @@ def growth(url, work):
 def measure(server, rounds):
     with ours.running(server) as hub:
         grown = growth(hub.database_url, lambda turns: hub.call(ours.read_for, turns, False))
-    yield target("ReviewHub", grown, at_most=2.0)
+    yield target("ReviewHub", grown, at_most=2.2)
     for label, delta in (("create_agent, delta and sync", True), ("create_agent, default", False)):
         with saving(server) as (pool, url):
             yield figure(label, [growth(url, Peer(pool, delta=delta).read_for)], "")

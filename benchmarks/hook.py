@@ -4,7 +4,6 @@ import json
 import pkgutil
 import subprocess
 import sys
-import tempfile
 import time
 import uuid
 from contextlib import ExitStack, closing, contextmanager
@@ -13,22 +12,22 @@ from http.client import HTTPConnection
 from pathlib import Path
 from statistics import mean
 
+from benchmarks import released
 from benchmarks.report import figure, interleaved, ratio
 from tests.support.hub import Hub
 from tests.support.processes import ROOT
 
-RELEASE = "ae4b160"  # 0.1.0
 PROJECT = "/home/ann/site"
 CALLS = 40  # in one sample. Short turns let both versions meet the same noise
 COMMANDS = 4
 
 
 def measure(server, rounds):
-    with _unpacked(RELEASE) as released:
+    with released.unpacked() as tree:
         for name, database in (("SQLite", "sqlite"), ("PostgreSQL", server.url())):
             with ExitStack() as stack:
                 new = stack.enter_context(_hook_of(ROOT, database))
-                old = stack.enter_context(_hook_of(released, database))
+                old = stack.enter_context(_hook_of(tree, database))
                 taken = interleaved(
                     4 * rounds,
                     new=partial(_milliseconds, new.post, CALLS),
@@ -44,19 +43,9 @@ def measure(server, rounds):
 
 
 @contextmanager
-def _unpacked(commit):
-    with tempfile.TemporaryDirectory(prefix="reviewhub-release-") as folder:
-        archive = subprocess.check_output(["git", "archive", commit], cwd=ROOT)
-        subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
-        yield Path(folder)
-
-
-@contextmanager
 def _hook_of(tree, database):
     """A hub that runs the code in `tree`, with that version's own starter rules."""
-    # Without the second, Python would look first in this tree, where a `Hub` runs its commands.
-    env = {"PYTHONPATH": tree, "PYTHONSAFEPATH": 1}
-    with Hub(database=database, env=env, migrated=False) as hub:
+    with Hub(database=database, env=released.environment(tree), migrated=False) as hub:
         hub.manage("migrate", "--skip-checks")
         assert Path(hub.call(pkgutil.resolve_name, "reviewhub:__file__")).is_relative_to(tree)
         token = hub.add_user("claude-code", "program").token

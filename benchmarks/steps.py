@@ -29,7 +29,7 @@ def measure(server, rounds):
         yield figure("create_agent, default", taken["default"], "ms")
         yield figure("Bare graph, delta and sync", taken["bare"], "ms")
         yield figure("Bare graph, default", taken["bare_default"], "ms")
-        yield ratio("Over create_agent with delta", taken["ours"], taken["best"], at_most=0.8)
+        yield ratio("Over create_agent with delta", taken["ours"], taken["best"], at_most=0.65)
         runs = [hub.call(ours.read_for, LONG) for _ in range(rounds)]
         first, last = [per_step(r[:11]) for r in runs], [per_step(r[-11:]) for r in runs]
         yield figure(f"ReviewHub, first 10 of {LONG:,} turns", first, "ms")
