@@ -10,7 +10,7 @@ from django.db import InterfaceError, OperationalError
 from reviewhub.approvals.desk import ThreadDesk
 from reviewhub.core import bus, db, logs
 from reviewhub.refusals import Refusal
-from reviewhub.runner import breakpoint_cards
+from reviewhub.runner import breakpoint_cards, slow_imports
 from reviewhub.runner.catalog import agent_and_names_of
 from reviewhub.runner.clients import ThreadModels
 from reviewhub.runner.engines import engine_for
@@ -25,6 +25,7 @@ log = logging.getLogger(__name__)
 
 _OUTAGE = (OperationalError, InterfaceError)
 _RECONNECT_SECONDS = 0.25
+_IMPORT_RECHECK_SECONDS = 5.0
 _MOST_TRIES = 8  # at one step, with the database answering in between; half a minute in all
 
 
@@ -68,12 +69,16 @@ def run_claimed(thread: Thread | None, draining: threading.Event) -> None:
 
 
 def _run(thread: Thread, work: ThreadWork) -> Outcome:
+    agent = None
     try:
         agent, names = agent_and_names_of(thread)
         thread.agent_version = agent.version
         work.thread.other_names = sorted(names - {thread.agent})
         return engine_for(agent).run(agent.target, work)
     except Refusal as refusal:
+        if agent is None and (files := slow_imports.still_importing()):
+            note = f"Its agent may be in {', '.join(files)}, which is still being imported."
+            return Outcome("queued", note, time.time() + _IMPORT_RECHECK_SECONDS)
         return Outcome("failed", refusal.message)
     except Detached:
         raise

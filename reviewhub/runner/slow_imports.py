@@ -86,7 +86,7 @@ class _Import(threading.Thread):
 
 def run(path: Path, code: Callable[[], Any]) -> Any:
     """What the code returns or raises, or else an error that says where it is stuck."""
-    os._exit = _exit_unless_importing  # type: ignore[assignment]
+    os._exit = _exit_unless_importing
     if not (running := _unfinished.get(path)):
         running = _Import(path, code)
         running.start()
@@ -99,6 +99,10 @@ def run(path: Path, code: Callable[[], Any]) -> Any:
         "Importing the file has not got past this line. Move slow work into a tool or a node. "
         "The file is read again when it is saved, or when this import ends."
     ).with_traceback(running.place())
+
+
+def still_importing() -> list[str]:
+    return [path.name for path, running in list(_unfinished.items()) if not running.ended.is_set()]
 
 
 def forget_outdated() -> None:

@@ -8,6 +8,8 @@ from types import SimpleNamespace
 import pytest
 
 from reviewhub.runner import catalog, slow_imports
+from reviewhub.runner.actions import start_thread
+from reviewhub.runner.advance import advance
 from tests.support.waiting import wait_until
 
 AGENT = """
@@ -37,6 +39,7 @@ def folder(tmp_path, settings, monkeypatch):
     monkeypatch.setattr(catalog, "_cache", catalog._Cache())
     monkeypatch.setattr(catalog, "_LOOK_EVERY", 0)
     monkeypatch.setattr(slow_imports, "PATIENCE_SECONDS", 0.5)
+    monkeypatch.setattr(slow_imports, "_unfinished", {})
     monkeypatch.setattr(sys, "path", sys.path.copy())
     (tmp_path / "good.py").write_text(AGENT.format("good"))
     return tmp_path
@@ -79,6 +82,15 @@ def test_a_file_that_was_only_slow_is_offered_in_the_end(folder, traffic):
     assert read() == (["good"], ["slow.py:3"])
     traffic.green.set()
     wait_until(lambda: read() == (["good", "slow"], []))
+
+
+def test_a_thread_waits_while_its_agent_may_still_load(folder, traffic, reviewer):
+    thread = start_thread(reviewer, "good", "go")
+    (folder / "good.py").write_text(WAITS + AGENT.format("good"))
+    read()
+    advance(thread.pk)
+    thread.refresh_from_db()
+    assert (thread.status, "may be in good.py" in thread.note) == ("queued", True)
 
 
 def test_an_endless_loop_ends_when_its_file_is_mended(folder):
