@@ -1,6 +1,7 @@
 import re
 import sys
-from types import ModuleType
+from importlib.machinery import SourceFileLoader
+from importlib.util import module_from_spec, spec_from_loader
 
 import pytest
 
@@ -19,7 +20,8 @@ def test_every_example_runs(page, monkeypatch):
     if page == "mcp":
         pytest.importorskip("mcp")
     path = ROOT / "docs" / f"{page}.md"
-    text, module = path.read_text("utf-8"), ModuleType("example")
+    spec = spec_from_loader("example", SourceFileLoader("example", str(path)))
+    text, module = path.read_text("utf-8"), module_from_spec(spec)
     monkeypatch.setitem(sys.modules, "example", module)
     monkeypatch.chdir(ROOT)
     examples = list(re.finditer(r"^```python\n(.*?)^```", text, re.MULTILINE | re.DOTALL))
