@@ -49,7 +49,7 @@ def measure(server, rounds):
             run(f"version{number + 10}")
         after = memory.resident(hub.runner.pid)
         yield figure(f"The runner's growth in {RELOADS} reloads", [after - before], "MB")
-        yield target("Its memory, over that before them", after / before, at_most=1.05)
+        yield target("Over what those files held", (after - before) / (RELOADS * 1.5), at_most=0.1)
 
         quiet = [run() for _ in range(10 * rounds)]
         (hub.agents / "exits.py").write_text("import os\nos._exit(1)")

@@ -26,6 +26,9 @@ REVIEWHUB_THREADS_PER_MINUTE = env.number("REVIEWHUB_THREADS_PER_MINUTE", 6000)
 REVIEWHUB_HUNG_BODIES = env.number("REVIEWHUB_HUNG_BODIES", 1024, minimum=2)
 REVIEWHUB_ANCHOR_MINUTES = env.number("REVIEWHUB_ANCHOR_MINUTES", 60)
 REVIEWHUB_SLACK = env.slack_app()
+# By name, since they are in a layer above the runner and slow to import.
+HOSTED_GRAPH_FINDER = "reviewhub.integrations.langgraph.finding.Finder"
+HOSTED_GRAPH_ENGINE = "reviewhub.integrations.langgraph.engine.LangGraph"
 
 SECRET_KEY = env.secret_key(REVIEWHUB_HOME)
 REVIEWHUB_ENCRYPTION_KEY, REVIEWHUB_OLD_ENCRYPTION_KEY = env.encryption_keys()
@@ -55,7 +58,7 @@ INSTALLED_APPS = [
     "reviewhub.dashboard",
     "reviewhub.api",
     *ACCOUNT_APPS,
-    "django.contrib.admin",
+    "django.contrib.admin.apps.SimpleAdminConfig",  # urls.py finds the pages, sparing commands
     "django.contrib.auth",
     "django.contrib.contenttypes",
     "django.contrib.humanize",

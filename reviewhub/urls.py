@@ -1,6 +1,8 @@
 from django.contrib import admin
 from django.urls import include, path
 
+admin.autodiscover()
+
 urlpatterns = [
     path("accounts/", include("reviewhub.accounts.urls")),
     path("admin/", admin.site.urls),

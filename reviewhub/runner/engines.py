@@ -1,14 +1,17 @@
-"""What can run a thread. ReviewHub's own runtime is one engine; an integration may add another."""
+"""What runs a thread. ReviewHub's own runtime is one engine, and hosted graphs have another."""
 
-from collections.abc import Callable
 from typing import Any, Protocol
 from weakref import WeakKeyDictionary
 
-from reviewhub.runner.inventory import tools_of
+from django.conf import settings
+from django.utils.module_loading import import_string
+
+from reviewhub.runner.reachable import tools_of
 from reviewhub.runtime.definitions import structure
 from reviewhub.runtime.definitions.agent import Agent
+from reviewhub.runtime.definitions.agent_modules import AgentModules
 from reviewhub.runtime.definitions.graph import Graph
-from reviewhub.runtime.definitions.loader import OWN_ENGINES, MakeFinder, Offered
+from reviewhub.runtime.definitions.loader import OWN_ENGINES, Catalog, GraphFinder, Offered
 from reviewhub.runtime.execution import history_edits
 from reviewhub.runtime.execution.engine import run_thread
 from reviewhub.runtime.execution.work import ThreadWork
@@ -77,15 +80,13 @@ class Native:
 
 
 _takes_secrets: WeakKeyDictionary[Graph, bool] = WeakKeyDictionary()
-_engines: dict[str, Callable[[], Engine]] = dict.fromkeys(OWN_ENGINES, Native)
-# Finds hosted graphs. Their integration, a layer above this, fills it in.
-make_finder: MakeFinder | None = None
 
 
-def register(name: str, load: Callable[[], Engine]) -> None:
-    """Add an engine. `load` is called only once an agent needs it, since it may import a lot."""
-    _engines[name] = load
+def make_finder(catalog: Catalog, modules: AgentModules) -> GraphFinder:
+    finder: GraphFinder = import_string(settings.HOSTED_GRAPH_FINDER)(catalog, modules)
+    return finder
 
 
 def engine_for(agent: Offered) -> Engine:
-    return _engines[agent.engine]()
+    is_own = agent.engine in OWN_ENGINES
+    return Native() if is_own else import_string(settings.HOSTED_GRAPH_ENGINE)()

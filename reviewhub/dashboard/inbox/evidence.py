@@ -14,7 +14,7 @@ from reviewhub.dashboard.threads.calls import glance, status_words
 from reviewhub.dashboard.threads.sessions.timeline import Session
 from reviewhub.refusals import Conflict
 from reviewhub.runner.catalog import agent_of
-from reviewhub.runner.inventory import tools_of
+from reviewhub.runner.reachable import tools_of
 from reviewhub.runtime.basics import codec, media
 from reviewhub.runtime.gate.effects.kinds import Effect
 from reviewhub.threads import history

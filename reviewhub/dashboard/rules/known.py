@@ -16,7 +16,7 @@ from reviewhub.approvals import known_tools
 from reviewhub.approvals.models import ApprovalRequest
 from reviewhub.dashboard.rules.comparisons import Argument, Type, type_of, types_in_schema
 from reviewhub.runner.catalog import catalog
-from reviewhub.runner.inventory import tools_of
+from reviewhub.runner.reachable import tools_of
 from reviewhub.runtime.basics.secrets import MASK
 from reviewhub.runtime.gate.effects import claude_tools
 from reviewhub.runtime.gate.effects.kinds import ORDINARY, Effect

@@ -5,7 +5,7 @@ from dataclasses import replace
 from reviewhub.approvals.known_tools import source
 from reviewhub.integrations.langgraph.finding import ENGINE
 from reviewhub.runner.catalog import catalog
-from reviewhub.runner.inventory import _known
+from reviewhub.runner.inventory import as_known
 from reviewhub.runtime.basics.errors import DefinitionError
 from reviewhub.runtime.gate.rules.inventory import Inventory
 from reviewhub.runtime.storage.notes import Notes
@@ -23,7 +23,7 @@ def add_graphs(inventory: Inventory) -> None:
             known = inventory.agents[name] = []
             try:
                 for tool in graphs.tools_in(graph).values():
-                    declared = _known(calls.declare(tool.name, tool, Notes()))
+                    declared = as_known(calls.declare(tool.name, tool, Notes()))
                     known.append(replace(declared, asks=tool.name in reviewed))
             except DefinitionError as error:
                 inventory.problems.append(f"{offered.file}: {error}")

@@ -6,7 +6,7 @@ from langchain_core.tools import BaseTool
 from langgraph.prebuilt import ToolNode
 
 from reviewhub.integrations.langgraph import calls, graphs
-from reviewhub.runner.inventory import reached_by
+from reviewhub.runner.reachable import reached_by
 from reviewhub.runtime.basics.errors import DefinitionError
 from reviewhub.runtime.definitions.loader import Offered
 from reviewhub.runtime.storage.notes import Notes
