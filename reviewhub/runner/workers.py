@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 
 # Past this many workers at the database, one more gains nothing and slows all the others.
 _CROWD = 6
-# A crowd can last, as when threads loop. A new thread then still gets in this often.
+# A crowd can last, as when threads loop. A thread then waits this long for each worker too many.
 _CROWDED_SECONDS = 0.1
 _LAST_CHANCE_SECONDS = 10.0  # for hung bodies to end and report, when the runner stops
 
@@ -96,9 +96,9 @@ class WorkerPool:
     def would_crowd(self, queue: Queue) -> bool:
         """Whether its next thread should wait a moment, to keep the runner quick for decisions."""
         runs = self.runs()
-        if leases_using_database() + sum(run.thread is None for run in runs) < _CROWD:
-            return False
-        if time.monotonic() - self._started_at.get(queue.team, 0) > _CROWDED_SECONDS:
+        excess = leases_using_database() + sum(run.thread is None for run in runs) + 1 - _CROWD
+        longest_wait = _CROWDED_SECONDS * (1 if queue.decided else excess)
+        if excess <= 0 or time.monotonic() - self._started_at.get(queue.team, 0) > longest_wait:
             return False
         return any(
             (run.queue.team, run.queue.decided) == (queue.team, queue.decided) for run in runs
