@@ -1,5 +1,6 @@
 from reviewhub.audit import anchoring, integrity, search, trail
 from reviewhub.audit.calls import table
+from reviewhub.audit.models import Integrity
 from reviewhub.core.chores import chore
 
 
@@ -13,7 +14,9 @@ def index_events() -> None:
     search.INDEX.catch_up(blocks=None)
 
 
-@chore(every=5)
+@chore(
+    every=5, if_any=[Integrity.objects.filter(full_check=True)], if_changed=[trail.NEWEST], rest=20
+)
 def verify_the_trail() -> None:
     while integrity.step():
         pass

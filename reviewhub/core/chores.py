@@ -27,15 +27,15 @@ Queries = Sequence[QuerySet[Any, Any]]
 
 _LOOK_SECONDS = 0.2
 _AWAKE_SECONDS = 5.0  # after its last sign of work, since one piece of work often leads to another
-_LONGEST_REST_SECONDS = 60.0
 
 
 @dataclass
 class _Chore:
     work: Work
     every: float
-    if_any: Queries
-    if_changed: Queries
+    if_any: Queries = ()
+    if_changed: Queries = ()
+    rest: float = 0
     wanted: threading.Event = field(default_factory=threading.Event)
     _values: list[Any] | None = None
     _awake_until: float = 0.0
@@ -58,16 +58,16 @@ _chores: list[_Chore] = []
 
 
 def chore(
-    *, every: float, if_any: Queries = (), if_changed: Queries = ()
+    *, every: float, if_any: Queries = (), if_changed: Queries = (), rest: float = 60
 ) -> Callable[[Work], Work]:
     """Call a function again `every` seconds after it returns.
 
-    Given queries, it is called only once a minute, unless one in `if_any` has rows or one in
-    `if_changed` has a new first value. They are built once, so they tell the time with `Now()`.
+    Given queries, it then rests for up to `rest` seconds more: until one in `if_any` has rows, or
+    one in `if_changed` has a new first value. They are built once, so use `Now()` for the time.
     """
 
     def register(work: Work) -> Work:
-        _chores.append(_Chore(work, every, if_any, if_changed))
+        _chores.append(_Chore(work, every, if_any, if_changed, rest))
         return work
 
     return register
@@ -77,7 +77,7 @@ def start(stopping: threading.Event) -> None:
     """Give each chore a thread of its own, so that a slow one delays no other."""
     autodiscover_modules("chores")
     lookout = _Lookout([each for each in _chores if each.if_any or each.if_changed])
-    for each in (*_chores, _Chore(lookout.look_for_work, _LOOK_SECONDS, (), ())):
+    for each in (*_chores, _Chore(lookout.look_for_work, _LOOK_SECONDS)):
         threading.Thread(
             target=_repeat, args=(each, stopping), name=each.work.__name__, daemon=True
         ).start()
@@ -116,5 +116,5 @@ def _repeat(chore: _Chore, stopping: threading.Event) -> None:
         db.release()
         stopping.wait(chore.every)
         if (chore.if_any or chore.if_changed) and not failing:
-            chore.wanted.wait(_LONGEST_REST_SECONDS)
+            chore.wanted.wait(chore.rest)
     connection.close()
