@@ -1,4 +1,4 @@
-# PostgreSQL, a web process and two runners. See docs/deploy.md.
+# PostgreSQL, a web process and two runners. See docs/admins/deploy.md.
 name: reviewhub
 
 x-hub: &hub

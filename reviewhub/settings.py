@@ -1,4 +1,4 @@
-"""Django settings, all drawn from the environment. docs/settings.md lists the variables."""
+"""Django settings, all drawn from the environment. docs/admins/settings.md lists the variables."""
 
 import os
 from typing import Any

@@ -1,4 +1,4 @@
-# The Slack app for a hub that Slack can reach. Put your own address in both URLs: see docs/slack.md.
+# The Slack app for a hub that Slack can reach. Put your own address in both URLs: see docs/admins/slack.md.
 display_information:
   name: ReviewHub
   description: Allow or deny what your AI agents ask to do

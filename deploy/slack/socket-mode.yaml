@@ -1,4 +1,4 @@
-# The Slack app for a hub with no public address. docs/slack.md says how to use it.
+# The Slack app for a hub with no public address. docs/admins/slack.md says how to use it.
 display_information:
   name: ReviewHub
   description: Allow or deny what your AI agents ask to do

@@ -1,4 +1,4 @@
-"""The hash chain's arithmetic, as docs/proof.md specifies it. Needs no database."""
+"""The hash chain's arithmetic, as docs/leads/proof.md specifies it. Needs no database."""
 
 import hashlib
 import re

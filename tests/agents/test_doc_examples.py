@@ -10,14 +10,15 @@ from reviewhub import hooks
 from tests.support.processes import ROOT
 
 PAGES = [
-    *("../README", "agents", "applications", "langgraph-users", "mcp", "models", "pictures"),
-    *("reference", "side-by-side", "toolboxes"),
+    *("../README", "integrations/mcp", "integrations/toolboxes", "authors/agents"),
+    *("authors/applications", "authors/langgraph-users", "authors/models", "authors/pictures"),
+    *("authors/reference", "authors/side-by-side"),
 ]
 
 
 @pytest.mark.parametrize("page", PAGES)
 def test_every_example_runs(page, monkeypatch):
-    if page == "mcp":
+    if page == "integrations/mcp":
         pytest.importorskip("mcp")
     path = ROOT / "docs" / f"{page}.md"
     spec = spec_from_loader("example", SourceFileLoader("example", str(path)))
@@ -32,5 +33,5 @@ def test_every_example_runs(page, monkeypatch):
 
 
 def test_the_reference_names_everything_public():
-    words = set(re.findall(r"\w+", (ROOT / "docs/reference.md").read_text("utf-8")))
+    words = set(re.findall(r"\w+", (ROOT / "docs/authors/reference.md").read_text("utf-8")))
     assert {*reviewhub.__all__, *hooks.__all__} <= words

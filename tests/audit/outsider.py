@@ -1,4 +1,4 @@
-"""A verifier that follows docs/proof.md and imports nothing from ReviewHub."""
+"""A verifier that follows docs/leads/proof.md and imports nothing from ReviewHub."""
 
 import json
 import struct

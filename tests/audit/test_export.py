@@ -41,7 +41,9 @@ def test_the_documented_format_is_enough_to_verify_an_export(awkward):
 
 
 def test_the_documented_example_verifies_with_no_database(path, tmp_path):
-    example = re.search(r"```json\n(.*?)```", (ROOT / "docs/proof.md").read_text("utf-8"), re.S)[1]
+    example = re.search(
+        r"```json\n(.*?)```", (ROOT / "docs/leads/proof.md").read_text("utf-8"), re.S
+    )[1]
     assert outsider.intact(example)
     path.write_text(example, "utf-8")
     environment = {**os.environ, "REVIEWHUB_HOME": str(tmp_path / "home"), "DATABASE_URL": ""}

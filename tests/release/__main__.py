@@ -1,4 +1,4 @@
-"""Write what the release tests compare with. docs/compatibility.md says when."""
+"""Write what the release tests compare with. docs/admins/compatibility.md says when."""
 
 import argparse
 import os

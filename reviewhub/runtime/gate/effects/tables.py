@@ -1,6 +1,6 @@
 """Loads the files in `data/`, which say what programs, their options and outside tools do.
 
-An admin extends them with a file of the same format, which docs/effects.md explains.
+An admin extends them with a file of the same format, which docs/leads/effects.md explains.
 """
 
 import os

@@ -1,4 +1,4 @@
-# Programs for files, text and the machine. docs/effects.md explains the format.
+# Programs for files, text and the machine. docs/leads/effects.md explains the format.
 programs:
   # These only read.
   cat tac nl rev fold expand unexpand paste comm join cmp od hexdump strings zcat column wc cksum md5 md5sum sha1sum sha256sum sha512sum shasum nm objdump readelf otool:

@@ -1,4 +1,4 @@
-# Git, and the clients of the services that host it. docs/effects.md explains the format.
+# Git, and the clients of the services that host it. docs/leads/effects.md explains the format.
 programs:
   git|hub:
     does: read

@@ -1,5 +1,5 @@
 # Interpreters, package managers, and tools that build, test and check code.
-# docs/effects.md explains the format.
+# docs/leads/effects.md explains the format.
 programs:
   # Tools that run on the project's code. Any path that they are given may be written.
   ruff black isort flake8 pylint mypy pyright basedpyright ty bandit unittest py_compile compileall json.tool venv sphinx-build: run

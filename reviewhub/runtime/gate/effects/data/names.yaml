@@ -1,5 +1,5 @@
 # Names of files and variables, and words in names, that change what a call counts as.
-# docs/effects.md explains the format.
+# docs/leads/effects.md explains the format.
 
 # To read or write one of these is sensitive. Each may stand anywhere in a path.
 secret: >

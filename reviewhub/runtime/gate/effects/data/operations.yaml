@@ -1,4 +1,4 @@
-# Containers, clusters, clouds and databases. docs/effects.md explains the format.
+# Containers, clusters, clouds and databases. docs/leads/effects.md explains the format.
 # Looking at a remote system counts as `run`, so that a grant names the very command.
 programs:
   docker podman nerdctl:

@@ -1,4 +1,4 @@
-# The shell's own commands, and programs that run another. docs/effects.md explains the format.
+# The shell's own commands, and programs that run another. docs/leads/effects.md explains the format.
 programs:
   ": echo true false sleep pwd exit return break continue shift type umask ulimit":
     {does: read, operands: text, traits: builtin}

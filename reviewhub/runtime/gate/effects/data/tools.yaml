@@ -1,5 +1,5 @@
 # Tools of agents that run elsewhere, and which of their arguments is a command, a path or a URL.
-# docs/effects.md explains the format.
+# docs/leads/effects.md explains the format.
 
 # Claude Code's own. One grant on an effect covers all of them.
 claude-code:
