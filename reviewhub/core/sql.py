@@ -1,5 +1,6 @@
 """Plain SQL, for what every step runs: the runner's store, the policy and the audit trail.
 
+The queue uses it too, and so do the few statements that an idle runner keeps repeating.
 The ORM takes several times longer to build one of these statements than the database takes to
 run it. Here each is built once, and PostgreSQL plans it once for each connection.
 """

@@ -7,6 +7,7 @@ tests/runner/test_procrastinate_internals.py says which internals an upgrade has
 """
 
 from collections import Counter, defaultdict
+from typing import Any
 
 from django.db import connection
 from django.db.models import BigIntegerField
@@ -62,9 +63,10 @@ def defer(thread: Thread, **_: object) -> None:
 
 
 def _defer_all(queue: Queue, thread_ids: list[int]) -> None:
+    arguments: list[dict[str, Any]] = [{"thread_id": pk} for pk in thread_ids]
     try:
         task = app.configure_task(TASK, queue=_name_of(queue), priority=int(queue.decided))
-        task.batch_defer(*({"thread_id": pk} for pk in thread_ids))
+        task.batch_defer(*arguments)
     except ConnectorException as error:
         # Raise Django's own error instead, by which callers tell an outage from a bug.
         with connection.wrap_database_errors:
