@@ -57,7 +57,7 @@ def encrypt(value: AnyStr, *, repeatable: bool = False) -> AnyStr:
     """The value as it is stored: unchanged if the hub has no key."""
     if not is_on() or is_blank(value):
         return value
-    if held.for_writing is None:
+    if held.for_writing is None and not held.migrating:  # `migrate` has loaded the keys
         load()
     if held.for_writing is None:
         if held.migrating:

@@ -1,12 +1,15 @@
 import django.db.models.deletion
 from django.db import migrations, models
 
+from reviewhub.core.encryption.fields import EncryptedBytes
+from reviewhub.core.encryption.migrating import EncryptFields
+
 
 class Migration(migrations.Migration):
     initial = True
 
     dependencies = [
-        ("threads", "0004_context_cost_and_signals"),
+        ("threads", "0002_context_signals_and_search"),
     ]
 
     operations = [
@@ -62,4 +65,5 @@ class Migration(migrations.Migration):
                 ],
             },
         ),
+        EncryptFields("file", {EncryptedBytes: ["data"]}),
     ]

@@ -12,6 +12,6 @@ def address(apps: Any, schema_editor: Any) -> None:
 
 
 class Migration(migrations.Migration):
-    dependencies = [("notifications", "0002_channels_and_filters")]
+    dependencies = [("notifications", "0002_channels_filters_and_streams")]
 
     operations = [migrations.RunPython(address, migrations.RunPython.noop)]

@@ -39,5 +39,5 @@ def fill(apps: Any, schema_editor: Any) -> None:
 
 
 class Migration(migrations.Migration):
-    dependencies = (("threads", "0002_search_text"),)
+    dependencies = (("encryption", "0001_initial"), ("threads", "0002_context_signals_and_search"))
     operations = (migrations.RunPython(fill, migrations.RunPython.noop),)
