@@ -10,7 +10,15 @@ from tests.support.postgres import Postgres, execute
 PARTS = (
     *("steps", "disk", "resume", "cycles", "pending", "sockets", "pages", "export", "footprint"),
     *("hook", "streams", "side_by_side", "replay", "rate_limit", "hosted_chat", "erasure"),
-    *("agent_files", "runaways", "commands", "large_values", "awkward_text", "hung_receivers", "upgrade"),
+    *(
+        "agent_files",
+        "runaways",
+        "commands",
+        "large_values",
+        "awkward_text",
+        "hung_receivers",
+        "upgrade",
+    ),
 )
 
 
