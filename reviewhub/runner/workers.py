@@ -58,7 +58,7 @@ class WorkerPool:
         self._os_threads = ThreadPoolExecutor(workers + self.kept + self.hung.limit, "worker")
         self._runs: list[Run] = []
         self._lock = threading.Condition()
-        self._started_at: dict[int, float] = {}  # each team's latest start
+        self._started_at: dict[int | Queue, float] = {}  # each team's and queue's latest start
 
     def runs(self) -> list[Run]:
         return self._runs.copy()
@@ -88,8 +88,9 @@ class WorkerPool:
             # Other teams have every shared worker, perhaps for hours. This one may borrow one.
             return not held[queue.team] and on_kept.total() < half
 
-        def place(queue: Queue) -> tuple[bool, int, float]:
-            return not queue.decided, held[queue.team], self._started_at.get(queue.team, 0)
+        def place(queue: Queue) -> tuple[bool, int, float, float]:
+            turns = (self._started_at.get(queue.team, 0), self._started_at.get(queue, 0))
+            return not queue.decided, held[queue.team], *turns
 
         return sorted(filter(has_room, queues), key=place)
 
@@ -111,7 +112,7 @@ class WorkerPool:
                 return
             run = Run(thread_id, queue, on_kept_worker=self.busy >= self.workers)
             self._runs.append(run)  # first, or the heartbeat could see the claim and requeue it
-        self._started_at[queue.team] = time.monotonic()
+        self._started_at[queue.team] = self._started_at[queue] = time.monotonic()
         try:
             self._os_threads.submit(self._work, run)
         except RuntimeError as error:  # the run stays in the executor's queue
