@@ -12,7 +12,7 @@ TOOLS = 256
 def runner():
     from reviewhub.runner.models import Runner
 
-    return Runner.objects.get()
+    return Runner.objects.values("busy", "hung").get()
 
 
 def late_results():
@@ -30,7 +30,7 @@ def hang_and_cancel(until):
     for thread in stalls.flood_threads():
         cancel_thread(thread.starter, thread)
     cancelled = time.monotonic()
-    wait_until(lambda: (now := runner()).busy == 0 and now.hung == TOOLS, "free workers")
+    wait_until(lambda: runner() == {"busy": 0, "hung": TOOLS}, "free workers")
     return time.monotonic() - cancelled
 
 
@@ -42,7 +42,7 @@ def measure(server, rounds):
             seconds = hub.call(hang_and_cancel, str(until))
             beside = [hub.call(stalls.time_cycle) for _ in range(4 * rounds)]
             until.touch()
-            wait_until(lambda: hub.call(runner).hung == 0, "the bodies to end", 120)
+            wait_until(lambda: hub.call(runner)["hung"] == 0, "the bodies to end", 120)
             late = hub.call(late_results)
         yield figure(f"{name}: until all are shown as free and hung", [seconds], "s")
         yield figure(f"{name}: start, allow, finish, quiet", quiet, "ms")
