@@ -17,19 +17,24 @@ def cpu_seconds(pid):
     return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
 
 
+def click_idle_click(runner_pid, rounds):
+    waiting = stalls.park(CARDS)
+    awake = [stalls.allow(*waiting.pop()) for _ in range(rounds)]
+    time.sleep(SETTLING_SECONDS)
+    before = cpu_seconds(runner_pid)
+    time.sleep(IDLE_SECONDS)
+    percent = 100 * (cpu_seconds(runner_pid) - before) / IDLE_SECONDS
+    rested = []
+    for _ in range(rounds):
+        rested.append(stalls.allow(*waiting.pop()))
+        time.sleep(1)
+    return awake, percent, rested
+
+
 def measure(server, rounds):
     for name, database in stalls.databases(server):
         with stalls.two_teams(database) as hub:
-            waiting = hub.call(stalls.park, CARDS)
-            awake = [hub.call(stalls.allow, *waiting.pop()) for _ in range(rounds)]
-            time.sleep(SETTLING_SECONDS)
-            before = cpu_seconds(hub.runner.pid)
-            time.sleep(IDLE_SECONDS)
-            percent = 100 * (cpu_seconds(hub.runner.pid) - before) / IDLE_SECONDS
-            rested = []
-            for _ in range(rounds):
-                rested.append(hub.call(stalls.allow, *waiting.pop()))
-                time.sleep(1)
+            awake, percent, rested = hub.call(click_idle_click, hub.runner.pid, rounds)
         yield target(f"{name}: percent of a core", percent, at_most=1)
         yield figure(f"{name}: click to tool, one after another", awake, "ms")
         yield figure(f"{name}: click to tool, after idling", rested, "ms")
