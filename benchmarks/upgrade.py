@@ -11,7 +11,7 @@ from tests.support.hub import Hub
 from tests.support.postgres import execute
 from tests.support.processes import clean_environment
 
-THREADS = 85_000
+THREADS = 100_000
 # Run in the released tree, so that its own code writes the history.
 _SEED = """
 import sys, types
