@@ -25,9 +25,22 @@ def growth(url, work):
     return (size(url) - before) / (TURNS * TURN_BYTES)
 
 
+def _follow_the_trail():
+    """What a runner would have done a few seconds later."""
+    from reviewhub.audit import chores
+
+    chores.sum_up_calls()
+    chores.index_events()
+
+
 def measure(server, rounds):
     with ours.running(server) as hub:
-        grown = growth(hub.database_url, lambda turns: hub.call(ours.read_for, turns, False))
+
+        def work(turns):
+            hub.call(ours.read_for, turns, False)
+            hub.call(_follow_the_trail)
+
+        grown = growth(hub.database_url, work)
     yield target("ReviewHub", grown, at_most=2.2)
     for label, delta in (("create_agent, delta and sync", True), ("create_agent, default", False)):
         with saving(server) as (pool, url):

@@ -4,6 +4,7 @@ from reviewhub.insights import rollups
 from reviewhub.insights.models import Position
 
 
-@chore(every=2, if_changed=[trail.NEWEST, Position.objects.values("seq")])
+# Each round costs the same few heavy queries, and the page counts a batch more as it loads.
+@chore(every=10, if_changed=[trail.NEWEST, Position.objects.values("seq")])
 def count_new_events() -> None:
     rollups.catch_up()
