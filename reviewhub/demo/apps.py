@@ -5,7 +5,7 @@ class DemoConfig(AppConfig):
     name = "reviewhub.demo"
 
     def ready(self) -> None:
-        from reviewhub.demo.scripts import script_for
+        from reviewhub.demo.scripts import has_script, scripted_model
         from reviewhub.runner import clients
 
-        clients.demo_script = script_for
+        clients.demo_has_script, clients.demo_model = has_script, scripted_model

@@ -31,7 +31,8 @@ def seed(user: User) -> None:
     write_samples(home / "workspace")
     for public_id, (agent, input) in THREADS.items():
         # With a key the thread would run on Claude, and nobody has asked to spend tokens.
-        wanted = agent in catalog().agents and will_be_scripted(agent)
+        offered = catalog().agents.get(agent)
+        wanted = offered and will_be_scripted(offered)
         if wanted and not Thread.objects.filter(public_id=public_id).exists():
             start_thread(user, agent, input, public_id=public_id)
     done.touch()

@@ -4,6 +4,7 @@ import os
 import threading
 import time
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 from django.conf import settings
 
@@ -22,21 +23,25 @@ from reviewhub.runtime.models.interface import (
 from reviewhub.runtime.models.pacing import Pacer
 from reviewhub.threads.models import Thread
 
+if TYPE_CHECKING:
+    from reviewhub.runtime.definitions.loader import Offered
+
 _lock = threading.Lock()
 _claude: dict[tuple[str | None, str | None], Model] = {}
 _pacers: dict[tuple[object, ...], Pacer] = {}  # by client, model and account
 
-# The scripted model for an agent, if it has one. The demo, a layer above this, fills it in.
-demo_script: Callable[[str], Model | None] = lambda _: None  # noqa: E731
+# The demo, a layer above this, fills these in.
+demo_has_script: Callable[["Offered"], bool] = lambda _: False  # noqa: E731
+demo_model: Model | None = None
 
 
 def has_key() -> bool:
     return bool(os.environ.get("ANTHROPIC_API_KEY", "").strip())
 
 
-def will_be_scripted(agent: str) -> bool:
+def will_be_scripted(agent: "Offered") -> bool:
     """Whether a thread that started now would run on the demo's script."""
-    return settings.REVIEWHUB_DEMO and not has_key() and demo_script(agent) is not None
+    return settings.REVIEWHUB_DEMO and not has_key() and demo_has_script(agent)
 
 
 def claude() -> Model:
@@ -59,11 +64,8 @@ class ThreadModels:
 
     def answer(self, prompt: Prompt, on_text: Callable[[str], None], /) -> Reply:
         try:
-            model = demo_script(prompt.agent) if self.thread.scripted else claude()
-            if model is None:
-                raise ModelError(
-                    f"The demo has no script for {prompt.agent}. Set ANTHROPIC_API_KEY."
-                )
+            model = demo_model if self.thread.scripted else claude()
+            assert model is not None
             with watched(self.thread):
                 return _paced(model, prompt, on_text)
         except (Deferred, HungUp):

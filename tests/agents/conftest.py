@@ -26,4 +26,4 @@ def workspace(settings, tmp_path, monkeypatch):
 @pytest.fixture
 def demo(bundled):
     """Runs a bundled agent in memory on the demo's script."""
-    return lambda name, input: run(bundled[name], input, model=scripts.script_for(name))
+    return lambda name, input: run(bundled[name], input, model=scripts.scripted_model)

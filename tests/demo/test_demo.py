@@ -1,18 +1,49 @@
 import pytest
+from anthropic import Anthropic
 
+from reviewhub import Agent, tool
 from reviewhub.approvals.models import ApprovalRequest
-from reviewhub.demo.scripts import script_for
+from reviewhub.demo.scripts import has_script, scripted_model
 from reviewhub.demo.seed import THREADS, seed
 from reviewhub.runner import catalog
 from reviewhub.runner.advance import advance
+from reviewhub.runtime.definitions.loader import NATIVE, Offered
+from reviewhub.testing import run
 from reviewhub.threads.models import Thread
 from tests.agents.helpers import last_words
 
 
-def test_every_bundled_agent_has_a_script_and_no_other_does(bundled):
+@tool
+def refund(order: str, amount: float, note: str | None = None) -> str:
+    """Refund an order."""
+    return f"Refunded {amount}."
+
+
+shop = Agent("shop", instructions="Help.", tools=[refund])
+
+
+def scripted(agent):
+    return has_script(Offered(agent.name, NATIVE, agent, "", "", ""))
+
+
+def test_an_agent_that_has_a_model_of_its_own_is_not_scripted(bundled):
     assert set(bundled) == {"announce", "mail", "ops", "research", "travel"}
-    assert all(map(script_for, bundled))
-    assert script_for("mine") is None
+    assert all(map(scripted, [*bundled.values(), shop]))
+    for own in ({"client": Anthropic(api_key="dummy")}, {"model": lambda prompt, on_text: None}):
+        assert not scripted(Agent("mine", instructions="Help.", tools=[refund], **own))
+
+
+def test_an_authors_agent_makes_the_call_that_is_typed():
+    t = run(shop, "refund order=17 amount=4.5 note='a = b'", model=scripted_model)
+    assert t.pending[0].arguments == {"order": "17", "amount": 4.5, "note": "a = b"}
+    assert last_words(t.pending[0].allow_once()) == "`refund` returned: Refunded 4.5."
+    assert "did not succeed" in last_words(t.send("refund order=17 amount=NaN0"))
+
+
+@pytest.mark.parametrize("typed", ["Hello", "refund my order", "It's broken", "pay amount=1"])
+def test_an_authors_agent_lists_its_tools_when_it_is_sent_anything_else(typed):
+    t = run(shop, typed, model=scripted_model)
+    assert "`refund order=... amount=... note=...`" in last_words(t)
 
 
 @pytest.mark.parametrize(

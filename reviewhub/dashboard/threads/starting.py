@@ -43,7 +43,7 @@ def start(request: PageRequest) -> HttpResponse:
         "form": chosen and InputForm(chosen),
         "teams": list(access.teams_of(request.user).order_by("name")),
         "has_key": clients.has_key(),
-        "scripted": chosen and clients.will_be_scripted(chosen.name),
+        "scripted": chosen and clients.will_be_scripted(chosen),
     }
     return render(request, "threads/start.html", context)
 

@@ -65,7 +65,7 @@ def start_thread(
         agent_version=offered.version,
         agent_source=offered.source,
         engine=offered.engine,
-        scripted=will_be_scripted(offered.name),
+        scripted=will_be_scripted(offered),
         team=team,
         authors=sorted({user.pk, (person or user).pk}),
         on_behalf_of=person.username if person else "",
