@@ -6,7 +6,7 @@ BIOME := npx --yes @biomejs/biome@2.6.11
 KEY = $(ANTHROPIC_API_KEY)$(shell grep -Eos '^[^[:punct:]]*ANTHROPIC_API_KEY *= *.?[[:alnum:]]' .env)
 unexport PYTHONDONTWRITEBYTECODE # the tests start many processes
 
-.PHONY: run test test-claude-code lint format chaos bench
+.PHONY: run test test-claude-code lint format chaos bench screenshots
 
 # Without a key for Claude, the bundled agents run on a scripted model.
 run: $(VENV)/requirements.txt
@@ -24,6 +24,10 @@ chaos: $(VENV)/requirements-dev.txt
 
 bench: $(VENV)/requirements-dev.txt
 	@$(BIN)/python -m benchmarks $(ARGS)
+
+# Takes the pictures in docs/images again.
+screenshots: $(VENV)/requirements-dev.txt
+	@$(BIN)/python -m tests.screenshots
 
 lint: $(VENV)/requirements-dev.txt
 	$(BIN)/ruff check .

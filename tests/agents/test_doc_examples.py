@@ -12,7 +12,7 @@ from tests.support.processes import ROOT
 PAGES = [
     *("../README", "integrations/mcp", "integrations/toolboxes", "authors/agents"),
     *("authors/applications", "authors/langgraph-users", "authors/models", "authors/pictures"),
-    *("authors/reference", "authors/side-by-side"),
+    *("authors/reference", "authors/side-by-side", "authors/guide"),
 ]
 
 
