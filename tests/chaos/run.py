@@ -98,10 +98,10 @@ class Chaos:
         wait_until(lambda: any(READY in runner.output for runner in hub.runners), "a runner", 90)
 
     def _calls(self):
-        """The payments that have been put to a person or have begun, so far."""
+        """The payments that have come to the gate, so far."""
         notes = self.hub.notes.since(self._notes_read)
         self._notes_read += len(notes)
-        self._gated.update(note["ref"] for note in notes if note.get("tool") == "pay")
+        self._gated.update(note["ref"] for note in notes if not note["ref"].endswith("email"))
         for reviewer in self.reviewers:
             while reviewer.newly_seen:
                 self._gated.add(reviewer.newly_seen.pop())
