@@ -3,17 +3,17 @@
 Each does what its protocol says after an outage, which is to send the very same request again.
 """
 
-import json
 import random
 import time
+from functools import partial
 
 import httpx
 from agentapprovalprotocol import AAPError, Client, ConflictError
 
 from tests.chaos.world import invoices_of, payments
+from tests.support.toolbox import call_tool
 
 _WAIT = 20  # seconds for which the hub may keep a request open
-_SEND_AGAIN = "Send the call again"
 
 
 class Abandoned(Exception):
@@ -88,7 +88,7 @@ class OutsideAgent(Program):
 
 
 class ToolboxClient(Program):
-    """Speaks MCP by hand, since the SDK cannot send a request again under the same id."""
+    """Has the hub make its calls, one after another."""
 
     def __init__(self, hub, ended):
         super().__init__(hub, "cashier", ended)
@@ -98,29 +98,12 @@ class ToolboxClient(Program):
         calls = [("send_email", {"ref": f"{session}-email"})]
         calls += [("pay", each) for each in payments(invoices_of(session))]
         for id, (tool, arguments) in enumerate(calls):
-            message = {"jsonrpc": "2.0", "id": id, "method": "tools/call"}
-            message["params"] = {"name": tool, "arguments": arguments}
-            self.told[arguments["ref"]] = self.until_answered(
-                lambda web, message=message: self._send(web, session, message)
-            )
+            send = partial(self._send, session, id, tool, arguments)
+            self.told[arguments["ref"]] = self.until_answered(send)
 
-    def _send(self, web, session, message):
-        headers = {
-            "Authorization": f"Bearer {self.token}",
-            "Accept": "application/json, text/event-stream",
-            "Mcp-Protocol-Version": "2025-06-18",
-            "Mcp-Session-Id": session,
-        }
+    def _send(self, session, id, tool, arguments, web):
         url = f"{web.url}/mcp/till?wait={_WAIT}"
         try:
-            reply = self.http.post(url, json=message, headers=headers)
+            return call_tool(self.http, url, self.token, session, id, tool, arguments)
         except httpx.TransportError:
             return None
-        assert not reply.is_client_error, reply.text
-        for line in reply.text.splitlines():
-            if line.startswith("data: {"):
-                answer = json.loads(line.removeprefix("data: "))
-                assert "result" in answer, f"The toolbox answered {message} with {answer}"
-                text = " ".join(block["text"] for block in answer["result"]["content"])
-                return None if _SEND_AGAIN in text else text
-        return None

@@ -2,28 +2,35 @@
 
 import gzip
 import json
+import re
 import shutil
 import socket
 import sqlite3
+import subprocess
+import sys
 import tempfile
 from contextlib import closing
-from datetime import UTC, datetime
 from pathlib import Path
 
 from reviewhub.accounts.models import Team, User
 from reviewhub.approvals import actions
 from reviewhub.approvals.models import ApprovalRequest, Grant
+from reviewhub.audit import chores as audit_chores
+from reviewhub.audit.models import AuditEvent
 from reviewhub.cli import VERSION
+from reviewhub.insights import rollups
 from reviewhub.integrations.outside.models import OutsideCall
+from reviewhub.integrations.toolboxes.models import ToolboxCall
 from reviewhub.notifications import actions as notifications
 from reviewhub.runtime.basics.actors import COMMAND_LINE
-from reviewhub.threads.models import Checkpoint, Thread
-from tests.release.office import AGENTS, HUBS, command, model
+from reviewhub.threads.models import Call, Checkpoint, Thread
+from tests.release import annex, lasting, making_annex, opening_annex
+from tests.release.office import AGENTS, FAR_OFF, HUBS, command, model
 from tests.support.anthropic_server import AnthropicServer
 from tests.support.hub import PASSWORD, Hub
+from tests.support.loopback import serving
 from tests.support.processes import ROOT
 
-FAR_OFF = datetime(2999, 1, 1, tzinfo=UTC)
 RULES = """
 rules:
   - {name: Small change, effect: allow, tool: pay, condition: args.amount < 10}
@@ -34,29 +41,18 @@ rules:
 
 def write():
     folder = HUBS / VERSION
-    with AnthropicServer(model) as server:
-        env = {**server.env, "DJANGO_SETTINGS_MODULE": "reviewhub.settings"}
+    if folder.name in _released():
+        sys.exit(
+            f"The hub of {VERSION} is committed, and never changes. Set the new version first."
+        )
+    with AnthropicServer(model) as server, serving(lambda _: (200, {}, b"")) as receiver:
+        env = {**server.env, **annex.KEYS, "DJANGO_SETTINGS_MODULE": "reviewhub.settings"}
         with Hub(AGENTS, database="sqlite", env=env) as hub:
-            tokens = _add_people(hub)
-            hub.manage("rules", "import", "-", "--team=default", input=RULES)
-            lead = hub.start().api(tokens["lead"])
-            _run_threads(lead)
-            outside = _ask_from_outside(hub, tokens)
-            hub.runner.stop()
-            # Edited and allowed, and not yet run.
-            lead.decide(lead.pending("decided")[0], arguments={"to": "ed", "amount": 71})
-            hub.call(_add_the_rest)
-            record = {"tokens": tokens, "outside": outside, "replies": _replies(lead)}
-            hub.stop()
+            record = _use(hub, receiver)
+            if empty := hub.call(lasting.empty_tables):
+                sys.exit(f"Nothing was stored. Have the hub fill these tables: {', '.join(empty)}.")
             files = _files(hub, record)
-    for name, content in files.items():
-        for local in (
-            tempfile.gettempdir() + "/",
-            str(ROOT),
-            str(Path.home()),
-            socket.gethostname() + ":",
-        ):
-            assert local.encode() not in content, f"{name} holds {local}"
+            _refuse_local_names({**files, "a table": hub.call(lasting.all_rows)})
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)
     for name, content in files.items():
@@ -65,11 +61,49 @@ def write():
     print(f"Wrote {folder.relative_to(ROOT)}.")
 
 
+def _released():
+    listing = ["git", "ls-tree", "--name-only", "HEAD"]
+    return subprocess.run(listing, cwd=HUBS, capture_output=True, text=True).stdout.split()
+
+
+def _use(hub, receiver):
+    """Fill the hub and stop it. Returns what the test that opens it needs to know."""
+    # Cards and the trail name this folder, which no tool uses. It must not be this machine's.
+    (hub.home / "workspace").symlink_to("/srv/workspace")
+    hub.call(command, "encrypt")
+    tokens = _add_people(hub)
+    hub.manage("rules", "import", "-", "--team=default", input=RULES)
+    added = making_annex.add_people(hub, receiver)
+    lead = hub.start().api(tokens["lead"])
+    _run_threads(lead)
+    outside = _ask_from_outside(hub, tokens)
+    making_annex.run_threads(hub, added["tokens"])
+    hub.runner.stop()
+    making_annex.finish(hub, added["tokens"])
+    # Edited and allowed, and not yet run.
+    lead.decide(lead.pending("decided")[0], arguments={"to": "ed", "amount": 71})
+    hub.call(_add_the_rest)
+    added["replies"] = making_annex.replies(hub, added["tokens"])
+    added["channel_secrets"] = hub.call(opening_annex.channel_secrets)
+    added["public_key"] = hub.call(command, "audit", "key").strip()
+    record = {"tokens": tokens, "outside": outside, "replies": _replies(lead), "annex": added}
+    hub.stop()
+    return record | {"env": annex.KEYS, "erased_details": hub.call(_count_erased_details)}
+
+
+def _refuse_local_names(files):
+    names = (tempfile.gettempdir() + "/", str(ROOT), str(Path.home()), socket.gethostname() + ":")
+    for file, content in files.items():
+        for name in names:
+            at = content.find(name.encode())
+            assert at < 0, f"{file} holds {name}: {content[max(0, at - 200) : at + 100]}"
+
+
 def _add_people(hub):
     tokens = {}
     for role in ("admin", "lead", "reviewer"):
         hub.manage("adduser", role, "--role", role, "--password-stdin", input=PASSWORD)
-        tokens[role] = hub.manage("token", role).stdout.strip()
+        tokens[role] = hub.call(command, "token", role).strip()
     return tokens
 
 
@@ -110,7 +144,7 @@ def _ask_from_outside(hub, tokens):
 
 def _add_the_rest():
     """What has no route in the API."""
-    admin, team = User.objects.get(username="admin"), Team.objects.get()
+    admin, team = User.objects.get(username="admin"), Team.objects.get(slug="default")
     request = ApprovalRequest.objects.get(thread__public_id="secret")
     actions.claim(admin, request)
     actions.comment(admin, request, "Checking with the bank.")
@@ -120,10 +154,24 @@ def _add_the_rest():
     command("audit", "erase", 2, "--reason=Asked for.")
     assert Checkpoint.objects.exclude(snapshot=None).exists()
     Thread.objects.update(runner="")  # it names this machine
+    for call in Call.objects.all():
+        if traceback := call.notes.get("traceback"):  # and so do the paths in this
+            call.notes["traceback"] = re.sub(r'File "[^"]*/', 'File "', traceback)
+            call.save(update_fields=["notes"])
     # The hub is opened years later, and nothing may have lapsed.
     Grant.objects.update(expires_at=FAR_OFF)
     OutsideCall.objects.update(deadline=FAR_OFF)
     ApprovalRequest.objects.exclude(expires_at=None).update(expires_at=FAR_OFF, chase_at=None)
+    ApprovalRequest.objects.exclude(escalate_at=None).update(escalate_at=FAR_OFF, chase_at=None)
+    ToolboxCall.objects.exclude(wanted_until=None).update(wanted_until=FAR_OFF)
+    # What follows the trail a few seconds behind.
+    audit_chores.sum_up_calls()
+    audit_chores.verify_the_trail()
+    rollups.catch_up()
+
+
+def _count_erased_details():
+    return AuditEvent.objects.filter(detail=None).count()
 
 
 def _replies(api):
@@ -141,9 +189,10 @@ def _files(hub, record):
     for name in ("trail.jsonl", "trail.csv"):
         hub.call(command, "audit", "export", "--output", hub.folder / name)
     with closing(sqlite3.connect(hub.home / "reviewhub.sqlite3")) as database:
-        dump = "\n".join(database.iterdump())
+        # A copy of the file, since Python's dump as SQL cannot bring back the search indexes.
+        database.execute("VACUUM INTO ?", [str(hub.folder / "sqlite.db")])
     return {
-        "sqlite.sql.gz": dump.encode(),
+        "sqlite.db.gz": (hub.folder / "sqlite.db").read_bytes(),
         "backup.gz": gzip.decompress((hub.folder / "backup.gz").read_bytes()),
         "record.json.gz": json.dumps(record, indent=1).encode(),
         "trail.jsonl.gz": (hub.folder / "trail.jsonl").read_bytes(),

@@ -1,6 +1,7 @@
 """What making a stored hub and opening one have in common."""
 
 import io
+from datetime import UTC, datetime
 from pathlib import Path
 
 from django.core.management import call_command
@@ -9,6 +10,7 @@ from tests.support.anthropic_server import think, use
 
 HUBS = Path(__file__).with_name("hubs")
 AGENTS = {file.name: file.read_text("utf-8") for file in HUBS.with_name("agents").glob("*.py")}
+FAR_OFF = datetime(2999, 1, 1, tzinfo=UTC)
 SECRET = "open-sesame-1234"
 
 # The model's turns, by the thread's input.
@@ -39,6 +41,19 @@ TURNS = {
     "unknown": [use("fax", text="hello"), "Sent."],
     "decided": [use("pay", to="ed", amount=70), "Paid."],
     "Suggest a title.": ["A title"],
+    # Those of the team `annex`.
+    "forgotten": [use("refund", order="old", amount=1), "Refused."],
+    "locked": [use("unlock"), "Unlocked."],
+    "photo": [use("terms"), use("refund", order="kettle", amount=39), "Refunded."],
+    "routed": [use("refund", order="gold", amount=500), "Refunded."],
+    "scoped": [
+        use("refund", order="mug", amount=3),
+        use("refund", order="jug", amount=4),
+        use("refund", order="mug", amount=5),
+        "Refunded.",
+    ],
+    "dropped": [use("refund", order="never", amount=1)],
+    "chat": ["Hello.", "Noted."],
 }
 
 

@@ -9,9 +9,11 @@ import httpx2
 import pytest
 
 from tests.operations.helpers import sign_in
+from tests.release import lasting, opening_annex
 from tests.release.office import AGENTS, HUBS, SECRET, command, model
 from tests.support.anthropic_server import AnthropicServer
 from tests.support.hub import PASSWORD
+from tests.support.waiting import wait_until
 
 # Each thread, the decisions that finish it, and how its state must end.
 ENDINGS = {
@@ -35,31 +37,44 @@ EFFECTS = ["paid bo 30", "paid cy 5", "paid di 5000", "paid ed 71", f"signed in 
 @pytest.mark.parametrize("stored", sorted(HUBS.iterdir()), ids=lambda folder: folder.name)
 def test_a_stored_hub_opens_verifies_and_resumes(stored, make_hub):
     record = json.loads(unpacked(stored / "record.json.gz"))
+    annex = record.get("annex")  # 0.1.0 has none
     with AnthropicServer(model) as server:
         env = {**server.env, "DJANGO_SETTINGS_MODULE": "tests.release.later.settings"}
-        hub = make_hub(AGENTS, env=env, migrated=False)
+        hub = make_hub(AGENTS, env=env | record.get("env", {}), migrated=False)
         upgrade(hub, stored)
         hub.add_web()
         lead = hub.api(record["tokens"]["lead"])
-        for path, then in record["replies"].items():
-            now = lead.ok("GET", path)
-            if path.startswith("/audit"):  # a restore adds its event
-                now["items"] = now["items"][: len(then["items"])]
-            assert as_known(now, then) == then, path
-        check_files(hub, stored)
+        check_replies(lead, record["replies"])
+        check_files(hub, stored, record.get("erased_details", 1))
         check_calls(lead)
         check_pages(hub, lead)
+        if annex:
+            for name, replies in annex["replies"].items():
+                check_replies(hub.api(annex["tokens"][name]), replies)
+            opening_annex.check_data(hub, annex)
+            opening_annex.check_pages(hub, annex)
 
         hub.add_runner()
+        effects = EFFECTS + (opening_annex.finish_threads(hub, annex) if annex else [])
         finish_threads(hub, record["tokens"])
         finish_outside_call(hub, record)
     assert server.refused == []
-    assert sorted((hub.folder / "effects").read_text("utf-8").splitlines()) == EFFECTS
+    wait_until(lambda: len(effects_of(hub)) >= len(effects), "the last effect")
+    assert effects_of(hub) == sorted(effects)
     assert "intact" in hub.call(command, "audit", "verify", "--anchor", stored / "anchor.txt")
+
+
+def test_a_hub_without_some_kind_of_lasting_data_is_not_fit_to_store(db):
+    empty = lasting.empty_tables()
+    assert "threads.Signal" in empty and "runner.Runner" not in empty
 
 
 def unpacked(file):
     return gzip.decompress(file.read_bytes())
+
+
+def effects_of(hub):
+    return sorted((hub.folder / "effects").read_text("utf-8").splitlines())
 
 
 def upgrade(hub, stored):
@@ -67,9 +82,21 @@ def upgrade(hub, stored):
     if hub.database_url:
         hub.call(command, "restore", stored / "backup.gz")
         return
-    with closing(sqlite3.connect(hub.home / "reviewhub.sqlite3")) as database:
-        database.executescript(unpacked(stored / "sqlite.sql.gz").decode())
+    file = hub.home / "reviewhub.sqlite3"
+    if (stored / "sqlite.db.gz").exists():
+        file.write_bytes(unpacked(stored / "sqlite.db.gz"))
+    else:  # 0.1.0 was stored as SQL
+        with closing(sqlite3.connect(file)) as database:
+            database.executescript(unpacked(stored / "sqlite.sql.gz").decode())
     hub.call(command, "migrate")
+
+
+def check_replies(api, replies):
+    for path, then in replies.items():
+        now = api.ok("GET", path)
+        if path.startswith("/audit"):  # a restore adds its event
+            now["items"] = now["items"][: len(then["items"])]
+        assert as_known(now, then) == then, path
 
 
 def as_known(now, then):
@@ -81,13 +108,13 @@ def as_known(now, then):
     return now
 
 
-def check_files(hub, stored):
+def check_files(hub, stored, erased_details):
     for name in ("trail.jsonl", "trail.csv"):
         (export := hub.folder / name).write_bytes(unpacked(stored / f"{name}.gz"))
         verdict = hub.call(command, "audit", "verify", export, "--anchor", stored / "anchor.txt")
-        assert "1 with the detail erased" in verdict
+        assert f"{erased_details} with the detail erased" in verdict
     rules = hub.call(command, "rules", "import", stored / "rules.yaml", "--check", "--prune")
-    assert "3 unchanged" in rules
+    assert "0 added, 0 changed, 0 removed" in rules
 
 
 def check_calls(lead):
