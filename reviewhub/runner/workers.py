@@ -9,7 +9,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 
 from django.conf import settings
-from django.db import InterfaceError, OperationalError
+from django.db import InterfaceError, OperationalError, connection
 
 from reviewhub.core import db
 from reviewhub.runner.advance import run_claimed
@@ -21,7 +21,7 @@ from reviewhub.threads.queues import Queue
 log = logging.getLogger(__name__)
 
 # Past this many workers at the database, one more gains nothing and slows all the others.
-_CROWD = 6
+_CROWD = 3 if connection.vendor == "sqlite" else 6  # SQLite has only one writer
 # A crowd can last, as when threads loop. A thread then waits this long for each worker too many.
 _CROWDED_SECONDS = 0.1
 _LAST_CHANCE_SECONDS = 10.0  # for hung bodies to end and report, when the runner stops
