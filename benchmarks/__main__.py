@@ -18,6 +18,11 @@ PARTS = (
         "awkward_text",
         "hung_receivers",
         "upgrade",
+        "backlog",
+        "mixed_runners",
+        "hung",
+        "burst",
+        "idle",
     ),
 )
 

@@ -6,7 +6,7 @@ import os
 import sys
 from importlib import import_module
 
-VERSION = "0.2.0.dev0"
+VERSION = "0.2.0"
 
 # Django's own list has some sixty commands, and ours are lost among them.
 _HELP = """\
