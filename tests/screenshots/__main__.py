@@ -46,8 +46,7 @@ def take_pictures(hub, tabs):
     reviewer.api.decide(card_about("pool_size"))
     reviewer.api.decide(card_about("pytest"))
     reviewer.api.decide(card_about("git push"), "deny", reason="Open a pull request first.")
-    lead.api.decide(card_about("du -sh"))
-    lead.api.wait_for_status("demo-command")
+    lead.api.decide(card_about("npm install"))
     lead.api.wait_for_request("demo-config")
 
     page = tabs.open(hub.url, lead, "/threads/demo-config/")
@@ -56,7 +55,7 @@ def take_pictures(hub, tabs):
     save(page, "thread.png", 760)
 
     page.get_by_role("navigation", name="Main").get_by_role("link", name="Audit").click()
-    expect(page.get_by_text("Self-approved").last).to_be_visible()
+    expect(page.get_by_role("cell", name="Denied")).to_be_visible()
     save(page, "audit.png")
 
 

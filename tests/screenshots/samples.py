@@ -59,8 +59,9 @@ def fill(hub):
     hub.call(seed_demo, lead.name, reviewer.name)
     hub.manage("rules", "import", "-", "--team", "default", input=RULES)
     hub.start()
+    wait_until(lambda: len(lead.api.pending()) == 6, "the demo's cards")
     ask_as_claude_code(hub)
-    wait_until(lambda: len(lead.api.pending()) == 6 + len(CLAUDE_CODE_CALLS), "the cards", 120)
+    wait_until(lambda: len(lead.api.pending()) == 6 + len(CLAUDE_CODE_CALLS), "Claude Code's cards")
     # Its card has Chinese on it, for which the machine may have no font.
     lead.api.ok("POST", "/threads/demo-booking/cancel")
     return reviewer, lead, admin

@@ -96,7 +96,9 @@ def do_in_browser(tab, step, password):
             field = labelled.or_(tab.get_by_placeholder(action["label"]))
             field.fill(action["text"] or password)
         else:
-            expect(tab.get_by_text(action["see"]).filter(visible=True).first).to_be_visible()
+            # A filter's label may have the same words as the result that the step promises.
+            text = tab.get_by_text(action["see"]).and_(tab.locator(":not(label, label *):visible"))
+            expect(text.first).to_be_visible()
 
 
 def click(tab, name):
