@@ -22,4 +22,4 @@ def measure(server, rounds):
         )
     yield figure("ReviewHub", taken["ours"], "ms")
     yield figure("LangGraph, through its saver's list", taken["peer"], "ms")
-    yield ratio("Over the peer", taken["ours"], taken["peer"], at_most=0.02)
+    yield ratio("Over the peer", taken["ours"], taken["peer"], at_most=0.014)

@@ -19,5 +19,5 @@ def measure(server, rounds):
     yield figure("ReviewHub, 1,000 messages", taken["long"], "ms")
     yield figure("create_agent, delta and sync, 10 messages, no queue", taken["peer_short"], "ms")
     yield figure("create_agent, 1,000 messages", taken["peer_long"], "ms")
-    yield ratio("Over the peer, at 1,000", taken["long"], taken["peer_long"], at_most=0.6)
+    yield ratio("Over the peer, at 1,000", taken["long"], taken["peer_long"], at_most=0.24)
     yield ratio("At 1,000 over ours at 10", taken["long"], taken["short"], at_most=1.3)

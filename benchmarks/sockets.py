@@ -122,7 +122,7 @@ def measure(server, rounds):
         f"ReviewHub, {SOCKETS:,} people, a card of {len(cards[0]):,} bytes", taken["ours"], "ms"
     )
     yield figure("A bare tail-and-send of the same bytes", taken["floor"], "ms")
-    yield ratio("Over the floor", taken["ours"], taken["floor"], at_most=1.5)
+    yield ratio("Over the floor", taken["ours"], taken["floor"], at_most=1.46)
 
 
 # The rest runs through `hub.call`.
