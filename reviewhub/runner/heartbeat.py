@@ -78,7 +78,10 @@ class Heartbeat:
     def _watch_agents(self) -> None:
         # Apart from the heartbeat, which must not wait for a slow import.
         while not self._leaving.wait(_BEAT_SECONDS):
-            self._deployed_agents = _deployed_agents()
+            try:
+                self._deployed_agents = _deployed_agents()
+            except Exception:
+                log.exception("The agents folder could not be read")
             db.release()
 
     def _keep(self) -> None:

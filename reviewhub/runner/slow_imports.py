@@ -17,11 +17,11 @@ from pathlib import Path
 from types import TracebackType
 from typing import Any, NoReturn
 
+from django.conf import settings
+
 from reviewhub.core import db
 from reviewhub.runtime.basics.errors import DefinitionError
 from reviewhub.runtime.definitions import load_notes
-
-PATIENCE_SECONDS = 10.0  # counted afresh whenever a module loads, since big libraries take long
 
 _unfinished: dict[Path, "_Import"] = {}
 _more_time: dict[Path, float] = {}
@@ -50,8 +50,8 @@ class _Import(threading.Thread):
             self.ended.set()
 
     def wait(self) -> bool:
-        """False if it has stopped making progress."""
-        patience = max(PATIENCE_SECONDS, _more_time.get(self.path, 0))
+        """False if it is stuck. Each new module restarts the clock, as big libraries take long."""
+        patience = max(settings.REVIEWHUB_IMPORT_SECONDS, _more_time.get(self.path, 0))
         modules, since = 0, 0.0
         while not self.ended.wait(0.1):
             if modules != len(sys.modules):
@@ -96,8 +96,8 @@ def run(path: Path, code: Callable[[], Any]) -> Any:
     if notes := load_notes.current():
         notes.read_again.append(running.ended)
     raise DefinitionError(
-        "Importing the file has not got past this line. Move slow work into a tool or a node. "
-        "The file is read again when it is saved, or when this import ends."
+        "Importing the file is stuck at this line. Move slow work into a tool or a node, or raise "
+        "REVIEWHUB_IMPORT_SECONDS. It is read again when it is saved or the import ends."
     ).with_traceback(running.place())
 
 

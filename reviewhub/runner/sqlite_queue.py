@@ -65,7 +65,8 @@ class _Queues:
             queue = Queue(team, agent_key(*agent), bool(decided))
             found[queue] += count
             self._columns[queue] = [team, decided, *agent]
-        self._fronts = {queue: ids for queue, ids in self._fronts.items() if queue in found}
+        # More ids than the queue now has means that some of those threads were cancelled.
+        self._fronts = {q: ids for q, ids in self._fronts.items() if 0 < len(ids) <= found[q]}
         return found
 
     def take(self, queue: Queue) -> int | None:

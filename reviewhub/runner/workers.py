@@ -76,6 +76,7 @@ class WorkerPool:
         runs = self.runs()
         held = Counter(run.queue.team for run in runs)
         on_kept = Counter(run.queue.team for run in runs if run.on_kept_worker)
+        borrowed = sum(run.on_kept_worker and not run.queue.decided for run in runs)
         half = self.kept // 2
 
         def has_room(queue: Queue) -> bool:
@@ -83,10 +84,12 @@ class WorkerPool:
                 return False
             if len(runs) - on_kept.total() < self.workers:
                 return True
+            if on_kept.total() >= self.kept:
+                return False
             if queue.decided:  # one team's decisions must leave some for another's
-                return on_kept.total() < self.kept and on_kept[queue.team] < half
+                return on_kept[queue.team] < half
             # Other teams have every shared worker, perhaps for hours. This one may borrow one.
-            return not held[queue.team] and on_kept.total() < half
+            return not held[queue.team] and borrowed < half
 
         def place(queue: Queue) -> tuple[bool, int, float, float]:
             turns = (self._started_at.get(queue.team, 0), self._started_at.get(queue, 0))

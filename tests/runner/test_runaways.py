@@ -69,6 +69,11 @@ def test_a_loop_on_denials_waits_and_a_no_stops_it():
     assert [each.action for each in thread.events].count("call.denied") == 6
 
 
+def test_calls_to_a_tool_that_does_not_exist_count_as_refused():
+    agent = Agent("ops", instructions="", tools=[push])
+    assert tools(run(agent, "go", model=[call("pull")] * 5).pending) == [LIMIT]
+
+
 def test_a_loop_inside_a_tool_with_effects_fails_and_is_not_run_again():
     runs = []
 

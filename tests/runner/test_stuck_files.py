@@ -38,7 +38,7 @@ def folder(tmp_path, settings, monkeypatch):
     settings.REVIEWHUB_AGENTS = tmp_path
     monkeypatch.setattr(catalog, "_cache", catalog._Cache())
     monkeypatch.setattr(catalog, "_LOOK_EVERY", 0)
-    monkeypatch.setattr(slow_imports, "PATIENCE_SECONDS", 0.5)
+    settings.REVIEWHUB_IMPORT_SECONDS = 0.5
     monkeypatch.setattr(slow_imports, "_unfinished", {})
     monkeypatch.setattr(sys, "path", sys.path.copy())
     (tmp_path / "good.py").write_text(AGENT.format("good"))
@@ -101,9 +101,9 @@ def test_an_endless_loop_ends_when_its_file_is_mended(folder):
     wait_until(lambda: "import loop.py" not in [each.name for each in threading.enumerate()])
 
 
-def test_known_agents_are_served_while_a_file_is_being_imported(folder, traffic, monkeypatch):
+def test_known_agents_are_served_during_an_import(folder, traffic, monkeypatch, settings):
     read()
-    monkeypatch.setattr(slow_imports, "PATIENCE_SECONDS", 600)
+    settings.REVIEWHUB_IMPORT_SECONDS = 600
     monkeypatch.setattr(catalog, "_WAIT_FOR_READING", 0)
     (folder / "bad.py").write_text(WAITS)
     catalog.catalog()

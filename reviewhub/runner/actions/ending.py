@@ -10,7 +10,7 @@ from reviewhub.approvals.actions import cancel_requests
 from reviewhub.approvals.models import ApprovalRequest
 from reviewhub.audit import trail
 from reviewhub.refusals import Conflict, NotFound
-from reviewhub.runner.catalog import agent_of
+from reviewhub.runner.catalog import agent_of, catalog
 from reviewhub.runner.engines import engine_for
 from reviewhub.runtime.basics.actors import Actor
 from reviewhub.runtime.basics.audit_actions import Action
@@ -36,17 +36,17 @@ def locked(user: User, thread: Thread) -> Thread:
     raise NotFound(f"The thread {thread.public_id} has just been pruned.")
 
 
-@trail.action()
 def cancel_thread(user: User, thread: Thread) -> Thread:
     """Nothing more starts. A tool that is running is not killed, and its ending is still noted."""
-    thread = locked(user, thread)
-    if thread.status == Status.CANCELLED:
-        return thread
-    if thread.status == Status.DONE:
-        raise Conflict("The thread has already finished.")
-    return _cancel(
-        user.actor, thread, f"Cancelled by {user.username}.", "The thread was cancelled."
-    )
+    catalog()  # reading the agent files can take seconds, so not while holding the locks
+    with trail.action():
+        thread = locked(user, thread)
+        if thread.status == Status.CANCELLED:
+            return thread
+        if thread.status == Status.DONE:
+            raise Conflict("The thread has already finished.")
+        message = f"Cancelled by {user.username}."
+        return _cancel(user.actor, thread, message, "The thread was cancelled.")
 
 
 def withdraw_unbegun(by: Actor, thread: Thread) -> bool:

@@ -11,6 +11,7 @@ from reviewhub.runtime.basics.errors import Failure, Pause, StateError
 from reviewhub.runtime.basics.names import suggest
 from reviewhub.runtime.definitions.agent import Agent, next_after
 from reviewhub.runtime.definitions.call_info import ModelCallInfo
+from reviewhub.runtime.execution import runaways
 from reviewhub.runtime.execution.branches import merge_writes, raise_pauses, side_by_side
 from reviewhub.runtime.execution.caller import Caller
 from reviewhub.runtime.execution.model_calls import call_model, frozen_definition, take_turn
@@ -142,6 +143,8 @@ def _make_call(caller: Caller, agent: Agent, path: str, use: Block, reason: str)
             f"The tool {name!r} is no longer among the tools of {agent.name}. "
             "Put it back and retry, or cancel the thread."
         )
+    runaways.check(caller)
+    caller.work.calls_refused += 1
     call = caller.entry(path, "tool", codec.column_text(name)[:128], {}, use["id"])
     message = f"There is no tool {name!r}. {suggest(name, agent._tools)}"
     caller.work.report(Action.CALL_FAILED, call, RUNNER, error=message, ran=False)

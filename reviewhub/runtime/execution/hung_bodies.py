@@ -5,13 +5,14 @@ Each holds an OS thread and its memory, so a runner counts them and sets a limit
 """
 
 import time
-from collections import Counter
 from concurrent.futures import Future, wait
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from reviewhub.runtime.basics.errors import ToolError
+
+AT_LIMIT = "Too many earlier tools or hooks are still running after a time-out or a cancel."
 
 
 @dataclass(frozen=True)
@@ -51,14 +52,15 @@ class HungBodies:
         return len(self._bodies) >= self.limit
 
     def bars(self, owner: Owner) -> bool:
-        """One owner may use half of the limit, so that its hung bodies do not stop the others."""
-        return self.full or owner in self.owners_at_limit()
+        """A team's agent may use half of the limit and the team three quarters, so others go on."""
+        if 2 * len(self._bodies) < self.limit:
+            return False
+        of_team = [body.owner for body in self.all() if body.owner.team == owner.team]
+        is_over_share = of_team.count(owner) >= self.limit / 2 or len(of_team) >= self.limit * 3 / 4
+        return self.full or is_over_share
 
     def owners_at_limit(self) -> set[Owner]:
-        if 2 * len(self._bodies) < self.limit:
-            return set()
-        counts = Counter(body.owner for body in self.all())
-        return {owner for owner, count in counts.items() if 2 * count >= self.limit}
+        return set(filter(self.bars, {body.owner for body in self.all()}))
 
     def wait(self, seconds: float) -> bool:
         """Whether all of them ended within that time."""
@@ -75,9 +77,12 @@ def note_timed_out(body: Future[Any], description: str) -> None:
         bodies.add(body, owner, description)
 
 
+def is_at_limit() -> bool:
+    """Whether the running thread may start no body that has a time-out, since that too may hang."""
+    counted = counted_in.get(None)
+    return counted is not None and counted[0].bars(counted[1])
+
+
 def require_room() -> None:
-    """Before a body with a time-out starts. A loop in one thread could leave any number behind."""
-    if counted := counted_in.get(None):
-        bodies, owner = counted
-        if bodies.bars(owner):
-            raise ToolError("It was not started: too many hung bodies are running on this runner.")
+    if is_at_limit():
+        raise ToolError(f"It was not started. {AT_LIMIT}")

@@ -17,7 +17,15 @@ from reviewhub.runtime.definitions.call_info import CallInfo
 from reviewhub.runtime.definitions.context import Context
 from reviewhub.runtime.definitions.tools import Tool
 from reviewhub.runtime.definitions.unset_fields import without_untouched
-from reviewhub.runtime.execution import attempts, cards, ledger, reuse, runaways, waiting
+from reviewhub.runtime.execution import (
+    attempts,
+    cards,
+    hung_bodies,
+    ledger,
+    reuse,
+    runaways,
+    waiting,
+)
 from reviewhub.runtime.execution.async_calls import call_now, call_when_awaited
 from reviewhub.runtime.execution.bodies import from_body, run_body
 from reviewhub.runtime.execution.caller import Caller
@@ -33,6 +41,7 @@ from reviewhub.runtime.storage.records import Call
 
 _CRASHES = 3  # a call that is safe to repeat still asks, if it keeps taking its runner down
 _LOG_LINES = 100
+_HUNG_RECHECK_SECONDS = 1.0
 
 
 def call_from_code(tool: Tool, given: dict[str, Any]) -> Any:
@@ -146,6 +155,9 @@ class ToolCall:
         if preview and reuse.by_key(self.caller, self.tool, call):
             return False  # another branch took its key while the preview ran
         self.caller.check_siblings()
+        if self.tool._declared.timeout and self.caller.repeatable and hung_bodies.is_at_limit():
+            # Wait now, or its attempt would begin, fail at once, and use up a person's yes.
+            raise work.pause(call, work.store.now() + _HUNG_RECHECK_SECONDS, hung_bodies.AT_LIMIT)
         effect = None if self.tool._declared.read_only else self._effect()
         repeats: list[Call] = []
         while True:
