@@ -43,7 +43,7 @@ def measure(server, rounds):
         hub.start()
         for agent, action, label, limit in (
             ("flood", "request.raised", "Cards, of 3,000 in one step", limits.CARDS_AT_ONCE),
-            ("loop", "call.denied", "Denials, in an endless loop", limits.REFUSALS_AT_ONCE),
+            ("loop", "call.denied", "Denials, in an endless loop", limits.REFUSALS_BETWEEN_WAITS),
         ):
             thread = api.start(agent, {})
             api.wait_for_status(thread, "waiting", timeout=300)

@@ -172,7 +172,7 @@ def list_requests(request: Caller, filters: Query[RequestFilters]) -> Any:
     requests = ordered(requests, order) if last is None else following(requests, order, last)
     keys = list(requests.values_list("pk", flat=True)[: filters.limit + 1])
     joined = ApprovalRequest.objects.select_related("team", "thread")
-    return page_of(sizes.read(joined, keys, LARGE_COLUMNS), filters, show_request)
+    return page_of(sizes.read_in_batches(joined, keys, LARGE_COLUMNS), filters, show_request)
 
 
 @router.get("/requests/{id}", response=answers(RequestOut))

@@ -131,7 +131,9 @@ def _read_within(listed: Page[AuditEvent], most_bytes: int) -> Page[AuditEvent]:
     numbers = [event.seq for event in listed.rows]
     rows = AuditEvent.objects.filter(seq__in=numbers)
     size_of = dict(rows.values_list("seq", sizes.StoredBytes("detail")))
-    fitting = next(sizes.grouped(((seq, size_of.get(seq, 0)) for seq in numbers), most_bytes), [])
+    fitting = next(
+        sizes.group_by_size(((seq, size_of.get(seq, 0)) for seq in numbers), most_bytes), []
+    )
     events = AuditEvent.objects.in_bulk(fitting)
     cursor = listed.next if fitting == numbers else fitting[-1]
     return Page([events[seq] for seq in fitting if seq in events], cursor)

@@ -45,8 +45,8 @@ class _Chore:
         found = [f"EXISTS ({_as_sql(rows.values('pk').order_by())})" for rows in self.if_any]
         return found + [f"({_as_sql(value[:1])})" for value in self.if_changed]
 
-    def notice(self, answers: list[Any]) -> None:
-        """Take what the database says of its `columns`."""
+    def wake_if_needed(self, answers: list[Any]) -> None:
+        """Wake the chore if these values of its `columns` show work, or if it had some just now."""
         found, values = answers[: len(self.if_any)], answers[len(self.if_any) :]
         if any(found) or values != self._values:
             self._values, self._awake_until = values, time.monotonic() + _AWAKE_SECONDS
@@ -76,14 +76,16 @@ def chore(
 def start(stopping: threading.Event) -> None:
     """Give each chore a thread of its own, so that a slow one delays no other."""
     autodiscover_modules("chores")
-    lookout = _Lookout([each for each in _chores if each.if_any or each.if_changed])
-    for each in (*_chores, _Chore(lookout.look_for_work, _LOOK_SECONDS)):
+    checker = _WorkChecker([each for each in _chores if each.if_any or each.if_changed])
+    for each in (*_chores, _Chore(checker.look_for_work, _LOOK_SECONDS)):
         threading.Thread(
             target=_repeat, args=(each, stopping), name=each.work.__name__, daemon=True
         ).start()
 
 
-class _Lookout:
+class _WorkChecker:
+    """Runs the queries of all these chores in one statement, and wakes those that have work."""
+
     def __init__(self, chores: list[_Chore]) -> None:
         self._chores = chores
         self._statement = "SELECT " + ", ".join(c for each in chores for c in each.columns)
@@ -91,7 +93,7 @@ class _Lookout:
     def look_for_work(self) -> None:
         answers = iter(sql.fetch(self._statement)[0])
         for each in self._chores:
-            each.notice(list(islice(answers, len(each.if_any) + len(each.if_changed))))
+            each.wake_if_needed(list(islice(answers, len(each.if_any) + len(each.if_changed))))
 
 
 def _as_sql(query: QuerySet[Any, Any]) -> str:

@@ -1,4 +1,4 @@
-"""What all of ReviewHub's management commands have in common."""
+"""A base class for management commands that should start quickly, such as those for accounts."""
 
 from django.core.checks import Tags
 from django.core.management.base import BaseCommand

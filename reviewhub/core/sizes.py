@@ -25,7 +25,7 @@ class StoredBytes(Func):
         return self.as_sql(compiler, connection, template=template, arg_joiner=joiner)
 
 
-def grouped(sized: Iterable[tuple[int, int]], most_bytes: int) -> Iterator[list[int]]:
+def group_by_size(sized: Iterable[tuple[int, int]], most_bytes: int) -> Iterator[list[int]]:
     """Splits keys, each with a size, into runs that fit. One that is too large goes by itself."""
     keys: list[int] = []
     total = 0
@@ -39,14 +39,16 @@ def grouped(sized: Iterable[tuple[int, int]], most_bytes: int) -> Iterator[list[
         yield keys
 
 
-def batches(rows: QuerySet[Any], columns: Sequence[str]) -> Iterator[list[int]]:
+def key_batches(rows: QuerySet[Any], columns: Sequence[str]) -> Iterator[list[int]]:
     """The rows' primary keys in order, in batches that are small in these columns."""
-    return grouped(rows.values_list("pk", StoredBytes(*columns)), BATCH_BYTES)
+    return group_by_size(rows.values_list("pk", StoredBytes(*columns)), BATCH_BYTES)
 
 
-def read(rows: QuerySet[Row], keys: Sequence[int], columns: Sequence[str]) -> Iterator[Row]:
+def read_in_batches(
+    rows: QuerySet[Row], keys: Sequence[int], columns: Sequence[str]
+) -> Iterator[Row]:
     """Those of the rows that have these keys, in the keys' order, read a batch at a time."""
     size_of = dict(rows.filter(pk__in=keys).order_by().values_list("pk", StoredBytes(*columns)))
-    for batch in grouped(((key, size_of.get(key, 0)) for key in keys), BATCH_BYTES):
+    for batch in group_by_size(((key, size_of.get(key, 0)) for key in keys), BATCH_BYTES):
         found = {row.pk: row for row in rows.filter(pk__in=batch).order_by()}
         yield from (found.pop(key) for key in batch if key in found)

@@ -33,7 +33,10 @@ def tell_admins(error: Broken, **_: Any) -> None:
 
 
 def tell_of_stall(headline: str, advice: str) -> None:
-    """Superusers are told, since only they can see the runners. Each stall is told of seldom."""
+    """Mail the superusers, since only they can see the runners.
+
+    The same headline is mailed at most once in `_REPEAT_AFTER`.
+    """
     subject = f"[ReviewHub] {headline}"
     recent = Delivery.objects.filter(event=_STUCK, created_at__gt=timezone.now() - _REPEAT_AFTER)
     if subject in recent.values_list("subject", flat=True):  # compared here, as it may be encrypted

@@ -40,7 +40,10 @@ _stuck_before: set[stalls.Reason] = set()
 
 @chore(every=30)
 def report_stalls() -> None:
-    """Only those that are found twice in a row, since a restart or an edit passes by itself."""
+    """Mail the superusers about each stall that two checks in a row have found.
+
+    One check is not enough, because a restart or an edit can look like a stall for a moment.
+    """
     found = stalls.find()
     for stall in found:
         if stall.reason in _stuck_before:

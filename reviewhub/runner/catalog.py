@@ -50,7 +50,10 @@ class _Cache:
         return self._catalog
 
     def with_names(self, find: Callable[[], Offered]) -> tuple[Offered, set[str]]:
-        """Only the reading that gave the agent knows its names, so both must come from one."""
+        """The agent that `find` returns, and its names, both from one reading of the folder.
+
+        A later reading does not know the earlier agent, so it tries again after a reload.
+        """
         while True:
             before, agent = self.get(fresh=False), find()
             if self.get(fresh=False) is before:
@@ -97,13 +100,13 @@ def agent_named(name: object) -> Offered:
         return agent
     if str(name) in catalog().toolboxes:
         raise Invalid(f"{name} is a toolbox. An MCP client calls its tools at /mcp/{name}.")
-    raise _missing("agent", name, catalog().agents)
+    raise _not_found_error("agent", name, catalog().agents)
 
 
 def toolbox_named(name: str) -> Offered:
     if toolbox := _look_for(name, lambda found, name: found.toolboxes.get(name)):
         return toolbox
-    raise _missing("toolbox", name, catalog().toolboxes)
+    raise _not_found_error("toolbox", name, catalog().toolboxes)
 
 
 def _look_for(name: object, find: Callable[[Catalog, str], Offered | None]) -> Offered | None:
@@ -114,7 +117,7 @@ def _look_for(name: object, find: Callable[[Catalog, str], Offered | None]) -> O
     return next(filter(None, tries), None)
 
 
-def _missing(kind: str, wanted: object, known: Collection[str]) -> Invalid:
+def _not_found_error(kind: str, wanted: object, known: Collection[str]) -> Invalid:
     found, name = catalog(), str(wanted)[:128]
     problems = "".join(f" A file did not load: {error}" for error in found.errors[:3])
     problems += "".join(f" {each}" for each in found.warnings if repr(name) in each.message)
@@ -146,5 +149,5 @@ def _hosted_graph_of(thread: Thread) -> Offered:
         return agent
     file = source.partition(":")[0]
     if file and Path(settings.REVIEWHUB_AGENTS, file).exists():
-        raise _missing("graph", source, ())
+        raise _not_found_error("graph", source, ())
     return agent_named(thread.agent)  # its file has been renamed

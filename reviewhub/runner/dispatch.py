@@ -17,8 +17,9 @@ from reviewhub.threads.queues import Queue
 
 log = logging.getLogger(__name__)
 
-_LOOK_SECONDS = 1.0  # even if nothing was heard, since a notification can be lost
-_CROWDED_SECONDS = 0.005
+# The queues are counted again this often, in case a notification was lost.
+_RECOUNT_SECONDS = 1.0
+_DELAYED_SECONDS = 0.005  # between tries, while too many workers are using the database
 _RETRY_SECONDS = 0.1
 
 
@@ -40,7 +41,7 @@ def serve(pool: WorkerPool, queues: Queues, *, alone: bool) -> None:
     dispatcher = _Dispatcher(pool, queues, may_claim=lambda: alone or heartbeat.fresh)
     with heartbeat.kept():
         threading.Thread(
-            target=queues.listen, args=[dispatcher.hear, pool.stopping], name="queue", daemon=True
+            target=queues.listen, args=[dispatcher.notify, pool.stopping], name="queue", daemon=True
         ).start()
         threading.Thread(target=dispatcher.run, name="dispatcher", daemon=True).start()
         pool.stopping.wait()
@@ -50,14 +51,15 @@ class _Dispatcher:
     def __init__(self, pool: WorkerPool, queues: Queues, may_claim: Callable[[], bool]) -> None:
         self._pool, self._queues, self._may_claim = pool, queues, may_claim
         self._lengths: Counter[Queue] = Counter()
-        self._heard = False
-        self._looked_at = 0.0
+        self._notified = False
+        self._counted_at = 0.0
 
-    def hear(self) -> None:
-        self._heard = True
+    def notify(self) -> None:
+        self._notified = True
         self._pool.changed.set()
 
     def run(self) -> None:
+        # How the last try went (None at first), so that each outage and recovery is logged once.
         working: bool | None = None
         while not self._pool.stopping.is_set():
             self._pool.changed.clear()
@@ -72,7 +74,7 @@ class _Dispatcher:
                 if working is not False:
                     unexpected = not isinstance(error, Error)
                     log.warning("Lost the queue, will retry: %s", error, exc_info=unexpected)
-                working, self._heard = False, True
+                working, self._notified = False, True
             if pause:
                 db.release()
                 self._pool.changed.wait(pause)
@@ -80,14 +82,14 @@ class _Dispatcher:
     def _start_next(self) -> float:
         """Start a thread if one may start. Returns how long to wait before trying again."""
         pool = self._pool
-        if self._heard or time.monotonic() - self._looked_at >= _LOOK_SECONDS:
-            self._heard, self._looked_at = False, time.monotonic()
+        if self._notified or time.monotonic() - self._counted_at >= _RECOUNT_SECONDS:
+            self._notified, self._counted_at = False, time.monotonic()
             self._lengths = self._queues.lengths()
         ours = [q for q, length in self._lengths.items() if length and placement.is_ours(q.agent)]
-        with_room = pool.with_room(ours) if ours else []
-        queue = next((each for each in with_room if not pool.would_crowd(each)), None)
+        eligible = pool.eligible_queues(ours) if ours else []
+        queue = next((each for each in eligible if not pool.should_delay(each)), None)
         if queue is None:
-            return _CROWDED_SECONDS if with_room else _LOOK_SECONDS
+            return _DELAYED_SECONDS if eligible else _RECOUNT_SECONDS
         thread_id = self._queues.take(queue)
         if thread_id is None:
             del self._lengths[queue]

@@ -125,7 +125,7 @@ class Heartbeat:
             others = sql.fetch(_KEYS_OF_OTHERS, [pool.name, SILENCE])
             placement.update(about["agent_keys"], [codec.decode(keys) for (keys,) in others])
         self._written = about
-        if not (self._alone or self.fresh) and (self._beat_at or _just_restarted()):
+        if not (self._alone or self.fresh) and (self._beat_at or _database_just_restarted()):
             # Whatever stopped our heartbeat may have stopped the others', so give them time.
             self._take_over_from = time.monotonic() + SILENCE.total_seconds()
         self._beat_at = time.monotonic()
@@ -138,13 +138,13 @@ class Heartbeat:
         ours = {pk: epoch for pk, epoch, runner in found if runner == pool.name}
         for run in claimed:
             if run.thread_id not in ours:
-                pool.leave_behind(run)
+                pool.abandon_as_hung(run)
         # A claim can commit although its reply is lost, and then nobody here knows of it.
         for pk, epoch in ours.items():
             if not pool.holds(pk):
                 _requeue(running.filter(pk=pk, epoch=epoch))
-        may_accuse = self._alone or (self.fresh and time.monotonic() >= self._take_over_from)
-        if may_accuse and len(found) > len(ours):
+        may_take_over = self._alone or (self.fresh and time.monotonic() >= self._take_over_from)
+        if may_take_over and len(found) > len(ours):
             live = Runner.objects.live().values("name")
             _requeue(running.exclude(runner=pool.name).exclude(runner__in=live))
 
@@ -171,7 +171,7 @@ def _deployed_agents() -> dict[str, Any]:
     }
 
 
-def _just_restarted() -> bool:
+def _database_just_restarted() -> bool:
     with connection.cursor() as cursor:
         cursor.execute("SELECT now() - pg_postmaster_start_time()")
         return bool(cursor.fetchone()[0] < SILENCE)

@@ -1,8 +1,8 @@
 """The jobs on PostgreSQL, and everything that relies on how Procrastinate works inside.
 
 A job only says "look at this thread". The thread's row settles who runs it, so jobs need no lock,
-a surplus one does nothing and a lost one is made again. Procrastinate's own worker cannot choose
-among queues, so a runner fetches from the one that it has chosen.
+a duplicate job does nothing, and `sweep` replaces a lost one. Procrastinate's own worker cannot
+choose among queues, so a runner fetches from the one that it has chosen.
 tests/runner/test_procrastinate_internals.py says which internals an upgrade has changed.
 """
 

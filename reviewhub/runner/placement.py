@@ -7,7 +7,7 @@ from reviewhub.runtime.definitions.loader import Catalog
 from reviewhub.threads.queues import agent_key
 
 # Another runner may have a new file that its heartbeat has not listed yet.
-_NEWS_SECONDS = 5.0
+_NEW_AGENT_SECONDS = 5.0
 # A runner that had the agent a moment ago may only be restarting.
 _RESTART_SECONDS = 30.0
 
@@ -22,28 +22,29 @@ def keys_of(catalog: Catalog) -> list[str]:
 
 
 class Placement:
-    """The heartbeat keeps it up to date."""
+    """Knows which agents this runner has, and which the others have. The heartbeat updates it."""
 
     def __init__(self) -> None:
         self._ours: set[str] = set()
-        self._has_company = False
-        self._left_until: dict[str, float] = {}
+        self._has_other_runners = False
+        self._leave_to_others_until: dict[str, float] = {}
 
     def update(self, ours: Iterable[str], of_other_runners: Collection[Iterable[str]]) -> None:
-        self._ours, self._has_company = set(ours), bool(of_other_runners)
+        self._ours, self._has_other_runners = set(ours), bool(of_other_runners)
         now = time.monotonic()
         # Old entries go, so that an agent that comes back is waited for like a new one.
-        left = {k: at for k, at in self._left_until.copy().items() if at > now - _RESTART_SECONDS}
+        earlier = self._leave_to_others_until.copy()
+        recent = {key: until for key, until in earlier.items() if until > now - _RESTART_SECONDS}
         theirs = {key: now + _RESTART_SECONDS for keys in of_other_runners for key in keys}
-        self._left_until = left | theirs
+        self._leave_to_others_until = recent | theirs
 
     def is_ours(self, agent: str) -> bool:
         """Also true if no runner has the agent. Its thread then fails, and says what is missing."""
         if agent in self._ours:
             return True
-        if self._has_company:
-            self._left_until.setdefault(agent, time.monotonic() + _NEWS_SECONDS)
-        return time.monotonic() >= self._left_until.get(agent, 0)
+        if self._has_other_runners:
+            self._leave_to_others_until.setdefault(agent, time.monotonic() + _NEW_AGENT_SECONDS)
+        return time.monotonic() >= self._leave_to_others_until.get(agent, 0)
 
 
 placement = Placement()

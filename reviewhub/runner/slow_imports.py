@@ -63,14 +63,14 @@ class _Import(threading.Thread):
     def is_outdated(self) -> bool:
         """Whether a file that it is in the middle of has been saved or deleted since it began."""
         files = {self.path} if self._had_file else set()
-        files.update(Path(each.filename) for each in traceback.extract_tb(self.place()))
+        files.update(Path(each.filename) for each in traceback.extract_tb(self.current_traceback()))
         return any(
             not file.exists() or file.stat().st_ctime > self._began
             for file in files
             if file.is_absolute()
         )
 
-    def place(self) -> TracebackType | None:
+    def current_traceback(self) -> TracebackType | None:
         """Where it is now, in the form from which the loader takes an error's file and line."""
         link, innermost = None, sys._current_frames().get(self.ident or 0)
         for frame, line in traceback.walk_stack(innermost) if innermost else ():
@@ -98,7 +98,7 @@ def run(path: Path, code: Callable[[], Any]) -> Any:
     raise DefinitionError(
         "Importing the file is stuck at this line. Move slow work into a tool or a node, or raise "
         "REVIEWHUB_IMPORT_SECONDS. It is read again when it is saved or the import ends."
-    ).with_traceback(running.place())
+    ).with_traceback(running.current_traceback())
 
 
 def still_importing() -> list[str]:

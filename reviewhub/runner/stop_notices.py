@@ -14,7 +14,7 @@ from reviewhub.runner.clients import ThreadModels
 from reviewhub.runner.placement import placement
 from reviewhub.runner.workers import hung_bodies
 from reviewhub.runtime.execution.engine import run_cancel_hooks
-from reviewhub.runtime.execution.hung_bodies import Owner, counted_in
+from reviewhub.runtime.execution.hung_bodies import Owner, current_counter
 from reviewhub.runtime.execution.work import ThreadWork
 from reviewhub.threads.models import StopNotice
 from reviewhub.threads.queues import Queue
@@ -34,7 +34,7 @@ def deliver_due() -> None:
         for notice in of_agent.select_related("thread__team").order_by("pk")[:100]:
             queue = Queue.of(notice.thread)
             owner = Owner(queue.team, queue.agent, agent)
-            if not placement.is_ours(queue.agent) or hung_bodies.bars(owner):
+            if not placement.is_ours(queue.agent) or hung_bodies.is_at_limit_for(owner):
                 continue
             is_claimed = due.filter(pk=notice.pk).update(due_at=timezone.now() + _CLAIM)
             if is_claimed and contextvars.copy_context().run(_deliver, notice, owner):
@@ -43,7 +43,7 @@ def deliver_due() -> None:
 
 def _deliver(notice: StopNotice, owner: Owner) -> bool:
     """False if it should be tried again when the claim runs out."""
-    counted_in.set((hung_bodies, owner))
+    current_counter.set((hung_bodies, owner))
     thread, store = notice.thread, ThreadStore(notice.thread)
     with logs.about(thread=thread.public_id, agent=thread.agent, mask=thread.mask):
         try:

@@ -22,7 +22,7 @@ def _path() -> str:
 
 
 def tell_runner(**_: object) -> None:
-    """Once the caller's transaction has committed."""
+    """Wake the runner when the caller's transaction commits."""
     if _HAS_PIPES:
         transaction.on_commit(_write)
 

@@ -18,7 +18,7 @@ from reviewhub.runtime.storage.state import visible
 from reviewhub.threads.models import Call, Checkpoint, Thread
 from reviewhub.threads.store import ThreadStore
 
-_BATCH_BYTES = 8 * 1024 * 1024
+_CHECKPOINT_BATCH_BYTES = 8 * 1024 * 1024
 
 
 def state_of(thread: Thread, checkpoint: int | None = None) -> dict[str, Any]:
@@ -71,7 +71,10 @@ def checkpoints_after(
 
 
 def with_changes(checkpoints: Sequence[Checkpoint]) -> Iterator[list[Checkpoint]]:
-    """The same ones with their changes, in batches that are small, counting their calls."""
+    """Load these checkpoints again with their changes, in batches of a bounded size.
+
+    The arguments and results of their calls count towards that size.
+    """
     rows = Checkpoint.objects.defer("snapshot")
     keys = [each.pk for each in checkpoints]
     changed = dict(rows.filter(pk__in=keys).values_list("pk", sizes.StoredBytes("change")))
@@ -82,7 +85,7 @@ def with_changes(checkpoints: Sequence[Checkpoint]) -> Iterator[list[Checkpoint]
     size = Sum(sizes.StoredBytes("arguments", "result"))
     called = dict(calls.values_list("checkpoint").annotate(size=size))
     sized = ((c.pk, changed.get(c.pk, 0) + called.get(c.base or 0, 0)) for c in checkpoints)
-    for batch in sizes.grouped(sized, _BATCH_BYTES):
+    for batch in sizes.group_by_size(sized, _CHECKPOINT_BATCH_BYTES):
         found = rows.in_bulk(batch)
         yield [found[key] for key in batch if key in found]
 

@@ -29,7 +29,7 @@ def beat(offered, monkeypatch):
     """`beat(after=seconds)` is the next heartbeat of a runner named "us"."""
     clock = SimpleNamespace(now=100.0, monotonic=lambda: clock.now)
     monkeypatch.setattr(heartbeat, "time", clock)
-    monkeypatch.setattr(heartbeat, "_just_restarted", lambda: False)
+    monkeypatch.setattr(heartbeat, "_database_just_restarted", lambda: False)
     monkeypatch.setattr(models, "SILENCE", timedelta(minutes=10))  # the database's clock runs on
     ours = heartbeat.Heartbeat(WorkerPool("us", 4, threading.Event()), alone=False)
 

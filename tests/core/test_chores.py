@@ -17,14 +17,14 @@ def test_one_statement_wakes_the_chores_that_have_work_and_an_idle_hub_wakes_non
     autodiscover_modules("chores")
     resting = [each for each in chores._chores if each.if_any or each.if_changed]
     assert all(each in resting for each in chores._chores if each.every < 5)
-    lookout = chores._Lookout(resting)
+    checker = chores._WorkChecker(resting)
 
     def woken():
         for each in resting:
             each.wanted.clear()
             each._awake_until = 0
         with django_assert_num_queries(1):
-            lookout.look_for_work()
+            checker.look_for_work()
         return {each.work.__name__ for each in resting if each.wanted.is_set()} - {"sweep_jobs"}
 
     start_thread(reviewer, inline.offer(ops()), "go")

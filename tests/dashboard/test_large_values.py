@@ -97,7 +97,7 @@ def test_a_fold_opens_only_for_its_readers_and_on_what_was_folded(as_, reviewer,
 
 
 def test_a_transcript_of_large_steps_comes_in_short_stretches(as_, reviewer, inline, monkeypatch):
-    monkeypatch.setattr(history, "_BATCH_BYTES", 1000)
+    monkeypatch.setattr(history, "_CHECKPOINT_BATCH_BYTES", 1000)
     thread = inline.start(reviewer, agents.worker, {"steps": [], "results": [LONG]})
     client, base = as_(reviewer), f"/threads/{thread.public_id}/"
     newest = get(client, base)

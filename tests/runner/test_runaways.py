@@ -20,7 +20,7 @@ NO_PUSH = [{"name": "No", "effect": "deny", "tool": "push"}]
 @pytest.fixture(autouse=True)
 def _low_limits(monkeypatch):
     monkeypatch.setattr(limits, "CARDS_AT_ONCE", 3)
-    monkeypatch.setattr(limits, "REFUSALS_AT_ONCE", 3)
+    monkeypatch.setattr(limits, "REFUSALS_BETWEEN_WAITS", 3)
 
 
 @tool

@@ -10,7 +10,7 @@ from reviewhub import Agent, tool
 from reviewhub.runner import sqlite_queue, stop_notices
 from reviewhub.runner.actions import cancel_thread, start_thread
 from reviewhub.runner.workers import Run, WorkerPool
-from reviewhub.runtime.execution.hung_bodies import AT_LIMIT, HungBodies, Owner, counted_in
+from reviewhub.runtime.execution.hung_bodies import AT_LIMIT, HungBodies, Owner, current_counter
 from reviewhub.testing import call
 from reviewhub.threads.models import StopNotice
 from reviewhub.threads.queues import Queue
@@ -27,12 +27,15 @@ def test_one_teams_decisions_leave_a_worker_for_another_teams_new_thread():
     pool = WorkerPool("runner", 1, threading.Event())
     pool._runs += [Run(1, Queue(1, "a", False), False), Run(2, Queue(1, "a", True), True)]
     waiting = [Queue(1, "a", True), Queue(1, "a", False), Queue(2, "a", False)]
-    assert pool.with_room(waiting) == [Queue(2, "a", False)]
+    assert pool.eligible_queues(waiting) == [Queue(2, "a", False)]
 
 
 def test_one_teams_hung_bodies_stop_no_other_team():
     bodies = hung(8, *[Owner(1, "a"), Owner(1, "b")] * 3)
-    assert (bodies.bars(Owner(1, "c")), bodies.bars(Owner(2, "a"))) == (True, False)
+    assert (bodies.is_at_limit_for(Owner(1, "c")), bodies.is_at_limit_for(Owner(2, "a"))) == (
+        True,
+        False,
+    )
 
 
 def test_an_allowed_call_waits_at_the_limit_and_keeps_its_yes(inline, reviewer):
@@ -44,7 +47,7 @@ def test_an_allowed_call_waits_at_the_limit_and_keeps_its_yes(inline, reviewer):
     thread = inline.start(reviewer, agent, "go", model=[call(push), "done"])
     assert thread.status == "waiting", thread.error
     at_limit = contextvars.copy_context()
-    at_limit.run(counted_in.set, (hung(2, Owner(1, "a")), Owner(1, "a")))
+    at_limit.run(current_counter.set, (hung(2, Owner(1, "a")), Owner(1, "a")))
     at_limit.run(inline.decide, reviewer, inline.pending(thread)[0])
     assert (inline.status(thread), thread.note) == ("queued", AT_LIMIT)
     assert "call.started" not in [each.action for each in inline.events(thread)]

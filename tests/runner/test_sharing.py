@@ -100,7 +100,7 @@ def test_a_decision_passes_another_teams_backlog_and_the_teams_take_turns(hub):
     backlog = [start(hub.ann, f"a{number}") for number in range(6)]
     began(hub, 2)
     hub.bob.decide(request)
-    assert began(hub, 3)[2:] == ["decided"]  # on a kept worker
+    assert began(hub, 3)[2:] == ["decided"]  # on a reserved worker
     later = start(hub.bob, "b0")
     release(hub, "decided")
     assert began(hub, 4)[3:] == ["b0"]  # a team with no worker borrows one

@@ -87,7 +87,7 @@ class Feed:
             raise NotFound(f"The thread {self.thread.public_id} has just been pruned.")
         self.thread = thread
         new = thread.checkpoints.filter(pk__gt=self.position.checkpoint, pk__lte=thread.tip)
-        batches = list(sizes.batches(new.order_by("pk")[:_STEPS_AT_ONCE], ["change"])) or [[]]
+        batches = list(sizes.key_batches(new.order_by("pk")[:_STEPS_AT_ONCE], ["change"])) or [[]]
         steps = list(new.filter(pk__in=batches[0]).defer("snapshot").order_by("pk"))
         self.has_more = bool(steps) and (len(batches) > 1 or len(steps) == _STEPS_AT_ONCE)
         recorded = AuditEvent.objects.filter(

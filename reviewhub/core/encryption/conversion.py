@@ -19,8 +19,8 @@ converting = Signal()
 # The tables that its receivers change, whose old rows must go too.
 other_tables: set[str] = set()
 
-_BATCH_ROWS = 200
-_BATCH_BYTES = 8 * 2**20
+_ROWS_PER_BATCH = 200
+_BYTES_PER_BATCH = 8 * 2**20
 
 
 def convert_all(key: DataKey) -> Iterator[int]:
@@ -46,7 +46,7 @@ def _convert_batch(
     with transaction.atomic(), connection.cursor() as cursor:
         cursor.execute(
             f"SELECT {pk}, {sizes} FROM {table} WHERE ({guards.not_under(key, fields)}) {later} "
-            f"ORDER BY {pk} LIMIT {_BATCH_ROWS}",
+            f"ORDER BY {pk} LIMIT {_ROWS_PER_BATCH}",
             params,
         )
         if not (ids := _as_many_as_fit(cursor.fetchall())):
@@ -67,7 +67,7 @@ def _convert_batch(
 def _as_many_as_fit(sizes: list[tuple[Any, int]]) -> list[Any]:
     ids, total = [], 0
     for id, size in sizes:
-        if total > _BATCH_BYTES:
+        if total > _BYTES_PER_BATCH:
             break
         ids.append(id)
         total += size

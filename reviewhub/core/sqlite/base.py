@@ -26,7 +26,7 @@ class DatabaseWrapper(base.DatabaseWrapper):
             if not (self._turn_in or line.wait_for_turn(self.settings_dict["OPTIONS"]["timeout"])):
                 raise OperationalError("database is locked")
             self._turn_in = line
-            with line.as_next_process():
+            with line.ahead_of_other_processes():
                 return execute(statement, *rest)
         finally:
             self._end_turn_with_transaction()

@@ -1,6 +1,6 @@
 """Turns at SQLite's one write lock.
 
-SQLite has a writer that finds the file locked sleep and try again, so in a crowd some never get it.
+A writer that finds SQLite locked sleeps and tries again, so with many writers some never get in.
 Here the writers of one process form a line, and only the first of each line competes for the file.
 """
 
@@ -14,7 +14,7 @@ from functools import cache
 from filelock import FileLock
 
 _POLL_SECONDS = 0.001
-_NEXT_SECONDS = 1.0  # a process that is frozen while it is next must not hold up the others
+_FILE_LOCK_SECONDS = 1.0  # the longest wait for the file lock, in case its holder is frozen
 
 
 class WriterLine:
@@ -50,7 +50,7 @@ class WriterLine:
                 self._line[0].set()
 
     @contextmanager
-    def as_next_process(self) -> Iterator[None]:
+    def ahead_of_other_processes(self) -> Iterator[None]:
         """Surrounds the statement that waits for SQLite's lock.
 
         The process that has just written cannot ask again until this one has got in. Only the order
@@ -58,7 +58,7 @@ class WriterLine:
         """
         with ExitStack() as stack:
             with suppress(OSError):  # which includes a time-out
-                stack.enter_context(self._next.acquire(_NEXT_SECONDS, _POLL_SECONDS))
+                stack.enter_context(self._next.acquire(_FILE_LOCK_SECONDS, _POLL_SECONDS))
             yield
         self._moved_at = time.monotonic()
 

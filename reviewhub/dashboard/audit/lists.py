@@ -29,7 +29,8 @@ from reviewhub.runtime.basics.audit_actions import OUTCOMES
 Form = TypeVar("Form", bound=FilterForm)
 
 PAGE_SIZE = 50
-PAGE_BYTES = 16 * 1024 * 1024  # of events' details, which are read to word their lines
+# The events' details are read to word their lines. A page ends early at this much of them.
+_MOST_DETAIL_BYTES = 16 * 1024 * 1024
 SEARCH_SECONDS = 3
 SUGGESTED_PEOPLE = 200
 
@@ -85,7 +86,7 @@ def events(request: PageRequest) -> HttpResponse:
             limit=PAGE_SIZE,
             by_time=filters.dated,
             seconds=SEARCH_SECONDS,
-            most_bytes=PAGE_BYTES,
+            most_bytes=_MOST_DETAIL_BYTES,
         )
     context = {
         "lines": list(map(Line, found.rows)),

@@ -1,4 +1,7 @@
-"""How much one page may spend on formatting. It is counted in work, so no load can change it."""
+"""How much one page may spend on formatting.
+
+It counts work and not time, so a busy server renders the same page as an idle one.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

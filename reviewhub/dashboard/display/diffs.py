@@ -20,7 +20,7 @@ _COMPARISONS_PER_LINE = 200
 _KINDS = {"+": "add", "-": "del", "@": "hunk"}
 
 
-class Matcher(SequenceMatcher[str]):
+class BoundedMatcher(SequenceMatcher[str]):
     """Stops looking for lines in common once it has made a number of comparisons for each line.
 
     Many similar lines would otherwise take cubic time. What is left counts as replaced, so the
@@ -47,7 +47,7 @@ def between(before: str, after: str) -> str:
     """A unified diff of two texts, without file headers and with every unchanged line kept."""
     old, new = before.split("\n") if before else [], after.split("\n") if after else []
     lines = []
-    for change, old_start, old_end, new_start, new_end in Matcher(old, new).get_opcodes():
+    for change, old_start, old_end, new_start, new_end in BoundedMatcher(old, new).get_opcodes():
         if change == "equal":
             lines += [f" {line}" for line in old[old_start:old_end]]
         else:

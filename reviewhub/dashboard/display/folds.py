@@ -1,9 +1,10 @@
-"""The Folded bar. A small fold comes with its page, and a large one is fetched when it is opened.
+"""Folds: collapsed sections of long content, behind a bar such as "Folded: 300 more lines".
 
-Nothing is stored for that. A large fold's address is that of a page that shows it, with `fold=`
-and a digest of its content. That page is rendered again, with its usual checks of the reader's
-rights, until it comes to a fold with that digest. So a fold opens on the very content that its
-bar described, or not at all.
+A small fold comes with its page, and a large one is fetched when it is opened. Nothing is stored
+for that. A large fold's address is that of a page that shows it, with `fold=` and a digest of its
+content. That page is rendered again, with its usual checks of the reader's rights, until it comes
+to a fold with that digest. So a fold opens on the very content that its bar described, or not at
+all.
 """
 
 import hashlib
@@ -65,7 +66,10 @@ def _at(place: _Place) -> Iterator[None]:
 
 @contextmanager
 def fetched_from(url: str) -> Iterator[None]:
-    """Name a page that will go on showing what is rendered inside. With none, folds come whole."""
+    """Set the URL from which the large folds in this block are fetched.
+
+    That page must keep showing the same content. Outside any such block, folds are sent whole.
+    """
     with _at(replace(_place.get() or _Place(), url=url)):
         yield
 
@@ -142,7 +146,8 @@ def _bar(summary: str, place: _Place, last: _Step) -> SafeString:
 def while_there_is_room(value: Any, show: Callable[[], SafeString]) -> SafeString:
     """What `show` makes of a value, or a fold of all of it once the page has spent its budget."""
     left = budget.current()
-    # A page that is rendered again may have more room than it had, or less, so both are tried.
+    # When a fold is fetched, we cannot know whether the first rendering folded this whole value.
+    # So we look for that fold, and then for folds inside the value.
     if left.html_characters <= 0 or is_looking():
         size = len(value if isinstance(value, str) else json.dumps(value, default=str))
         if size > _NEVER_FOLDED:

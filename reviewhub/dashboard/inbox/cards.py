@@ -201,7 +201,7 @@ def load(requests: QuerySet[ApprovalRequest], stamp: int | None = None) -> list[
 
 def load_each(requests: QuerySet[ApprovalRequest]) -> Iterator[Card]:
     """Oldest first. Large ones are read a few at a time, so that memory never holds them all."""
-    for keys in sizes.batches(requests.order_by("pk"), LARGE_COLUMNS):
+    for keys in sizes.key_batches(requests.order_by("pk"), LARGE_COLUMNS):
         yield from load(requests.filter(pk__in=keys).order_by("pk"))
 
 

@@ -8,7 +8,8 @@ from reviewhub.integrations.outside import claude_questions
 from reviewhub.runtime.basics import codec
 from reviewhub.runtime.basics.secrets import MASK
 
-GIST_IN_DETAILS = ("confirm", "interrupt")  # sources of requests
+# Requests from these sources take their one-line summary from `details`.
+GIST_IN_DETAILS = ("confirm", "interrupt")
 # An argument of one of these names says what a call does better than the rest of them together.
 _TELLING = ("command", "cmd", "file_path", "notebook_path", "url", "plan")
 _SHORT = 24  # characters

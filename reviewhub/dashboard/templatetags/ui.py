@@ -48,7 +48,10 @@ class _FoldsFrom(template.Node):
 
 @register.tag
 def folds_from(parser: Parser, token: Token) -> template.Node:
-    """For what its own page will stop showing. The arguments, joined, are a lasting address."""
+    """Fetch this block's large folds from another URL, because the current page will change.
+
+    The tag's arguments are joined to make that URL.
+    """
     parts = [parser.compile_filter(part) for part in token.split_contents()[1:]]
     nodelist = parser.parse(("endfolds_from",))
     parser.delete_first_token()

@@ -10,7 +10,7 @@ from django.views.decorators.http import require_http_methods, require_safe
 
 from reviewhub.accounts import access
 from reviewhub.accounts.models import Role
-from reviewhub.dashboard.display.diffs import Matcher
+from reviewhub.dashboard.display.diffs import BoundedMatcher
 from reviewhub.dashboard.pages import PageRequest, cursor, is_partial, page
 from reviewhub.dashboard.threads import checkpoints, drawing, entries, forking, side_by_side
 from reviewhub.dashboard.threads.calls import Line, Lines, glance, status_words, verdict_words
@@ -205,7 +205,7 @@ def _paired(a: list[dict[str, Any]], b: list[dict[str, Any]]) -> list[tuple[bool
     ours, theirs = ([call["name"] for call in side] for side in (a, b))
     return [
         (gist(left) != gist(right), [call and _call_line(call) for call in (left, right)])
-        for _, i, j, k, m in Matcher(ours, theirs, autojunk=False).get_opcodes()
+        for _, i, j, k, m in BoundedMatcher(ours, theirs, autojunk=False).get_opcodes()
         for left, right in zip_longest(a[i:j], b[k:m])
     ]
 

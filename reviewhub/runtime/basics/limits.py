@@ -15,4 +15,5 @@ TITLE_CHARACTERS = 200
 
 # What a thread may do between two waits, before a person is asked whether it should go on.
 CARDS_AT_ONCE = 500
-REFUSALS_AT_ONCE = 500  # calls that a rule or a hook denied, or whose arguments were invalid
+# A call is refused if it is denied, names no tool, has invalid arguments or fails in `before_tool`.
+REFUSALS_BETWEEN_WAITS = 500

@@ -51,8 +51,12 @@ class HungBodies:
     def full(self) -> bool:
         return len(self._bodies) >= self.limit
 
-    def bars(self, owner: Owner) -> bool:
-        """A team's agent may use half of the limit and the team three quarters, so others go on."""
+    def is_at_limit_for(self, owner: Owner) -> bool:
+        """Whether this owner must wait for hung bodies to end before it starts more work.
+
+        One agent of a team may use half of the limit and the whole team three quarters, which
+        leaves room for the others.
+        """
         if 2 * len(self._bodies) < self.limit:
             return False
         of_team = [body.owner for body in self.all() if body.owner.team == owner.team]
@@ -60,7 +64,7 @@ class HungBodies:
         return self.full or is_over_share
 
     def owners_at_limit(self) -> set[Owner]:
-        return set(filter(self.bars, {body.owner for body in self.all()}))
+        return set(filter(self.is_at_limit_for, {body.owner for body in self.all()}))
 
     def wait(self, seconds: float) -> bool:
         """Whether all of them ended within that time."""
@@ -68,19 +72,21 @@ class HungBodies:
 
 
 # Set by a runner's worker. Elsewhere, as in an author's test, nothing is counted.
-counted_in: ContextVar[tuple[HungBodies, Owner]] = ContextVar("reviewhub_hung_bodies")
+current_counter: ContextVar[tuple[HungBodies, Owner]] = ContextVar("reviewhub_hung_bodies")
 
 
 def note_timed_out(body: Future[Any], description: str) -> None:
-    if counted := counted_in.get(None):
+    if counted := current_counter.get(None):
         bodies, owner = counted
         bodies.add(body, owner, description)
 
 
 def is_at_limit() -> bool:
     """Whether the running thread may start no body that has a time-out, since that too may hang."""
-    counted = counted_in.get(None)
-    return counted is not None and counted[0].bars(counted[1])
+    if counted := current_counter.get(None):
+        bodies, owner = counted
+        return bodies.is_at_limit_for(owner)
+    return False
 
 
 def require_room() -> None:

@@ -40,7 +40,7 @@ def check(caller: Caller) -> None:
         return
     held = work.runaway = outermost.entry(_PATH, "confirm", "Go on past a limit", {})
     held.status, held.finished_after, held.request = "waiting", None, None
-    note = f"{why} Allow lets it go on for as many again. Deny stops the thread."
+    note = f"{why} Allow lets it continue until it reaches the limit again. Deny stops the thread."
     offers = ("allow_once", "deny")
     work.ask(held, Card("approval", "confirm", offers, held.name, node=outermost.node, note=note))
     work.flush()
@@ -50,6 +50,6 @@ def check(caller: Caller) -> None:
 def _excess(work: ThreadWork, times: int = 1) -> str:
     if work.cards_raised >= times * limits.CARDS_AT_ONCE:
         return f"This thread has raised {work.cards_raised} cards at once."
-    if work.calls_refused >= times * limits.REFUSALS_AT_ONCE:
+    if work.calls_refused >= times * limits.REFUSALS_BETWEEN_WAITS:
         return f"This thread has had {work.calls_refused} calls refused, and keeps trying."
     return ""

@@ -30,7 +30,8 @@ class Command(BaseCommand):
             "--workers",
             type=int,
             default=256,
-            help="How many threads may run at once. Decisions have an eighth as many more.",
+            help="How many threads may run at once. One more worker for every eight, and at least "
+            "two, are reserved for decisions.",
         )
 
     def handle(self, *, workers: int, **_: Any) -> None:
