@@ -51,7 +51,8 @@ def sealed(
     first, last = _stretch_to_verify(since, until, head)
     check, contents = stored.Check(stored.link_at(first - 1)), _Contents()
     broken_at = integrity.state().broken_at
-    latest = None  # held back, since it takes the seal if no other follows
+    # Each entry is yielded one step late, because the last one must carry the seal.
+    latest = None
     for entry in stored.entries_between(first, last):
         try:
             check.take(entry)

@@ -15,7 +15,7 @@ Application = Callable[[AsgiScope, Receive, Send], Awaitable[None]]
 
 
 async def read_body(receive: Receive) -> bytes:
-    """daphne already has all of it, and has limited its size."""
+    """Read the whole request body. daphne has already buffered it and limited its size."""
     body, more = bytearray(), True
     while more:
         message = await receive()

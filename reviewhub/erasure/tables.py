@@ -20,7 +20,10 @@ _MADE_UP = {
 
 
 class Fate(Enum):
-    WITH_TARGET = auto()  # its thread's whole family is erased, or else its outside call
+    """What erasure does with a row that holds the text."""
+
+    # The row's thread is erased, with its forks. If it has no thread, its outside call is erased.
+    WITH_TARGET = auto()
     DELETE = auto()  # the row alone
     REWORD = auto()  # the row stays, with stars for the text
     KEEP = auto()  # the receipt names it

@@ -97,8 +97,8 @@ def _add_data_key() -> StoredKey:
 
 
 def _require_no_runner() -> None:
-    """It could not store the result of a call that it is making."""
-    # One that has just crashed counts as live for a few seconds more.
+    """Refuse to encrypt while a runner is up, since it could no longer store its calls' results."""
+    # A runner that has just crashed counts as live for a few seconds more.
     deadline = time.monotonic() + SILENCE.total_seconds() + 1
     while Runner.objects.live().exists():
         if time.monotonic() > deadline:

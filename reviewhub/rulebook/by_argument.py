@@ -16,7 +16,8 @@ from reviewhub.runtime.gate.rules.writing import argument, has_argument, literal
 
 FEWEST_SESSIONS = 3
 _MOST_VALUES = 3  # an argument with more than this many values is an id or free text
-_OUTLIER = 3  # one yes to this many times the next amount does not set the bound
+# A suggested limit ignores the largest allowed amount if it is over this many times the next one.
+_OUTLIER = 3
 _DECIMAL = re.compile(r"[0-9]{1,15}(\.[0-9]{1,6})?")  # as a Decimal is written in JSON
 
 

@@ -179,5 +179,6 @@ def cut_off(by: User, user: User) -> bool:
 def reactivate(by: By, user: User) -> None:
     require_manager(by, account := locked_with_teams(user))
     if apply_changes(account, {"is_active": True}):
-        end_sessions(user)  # those from before were only being refused
+        # Its old sessions were refused while it was inactive, and would now work again.
+        end_sessions(user)
         record_about(user, by, Action.USER_REACTIVATED)

@@ -60,7 +60,7 @@ def reset_second_factor(by: By, user: User) -> None:
 def _remove(by: By, user: User) -> None:
     _require_set_up(user)
     Authenticator.objects.filter(user=user).delete()
-    end_sessions(user)  # a lost device may hold one
+    end_sessions(user)  # the lost device may still be signed in
     record_about(user, by, Action.USER_SECOND_FACTOR_REMOVED)
 
 

@@ -110,7 +110,8 @@ class _Reading:
         if kind != "question" and event.actor_kind == "person" and outcome != "cancelled":
             # A vote lapses if its giver loses the right to it, so the event lists those that held.
             held = event.data.get("approvers") or [vote.actor_name for vote in self._votes]
-            lapsed = event.data.get("lapsed_votes", ())  # in its place, once the detail is erased
+            # Erasure removes `approvers`, and leaves the lapsed votes' event numbers instead.
+            lapsed = event.data.get("lapsed_votes", ())
             votes = [v for v in self._votes if v.actor_name in held and v.seq not in lapsed]
             for vote in [*votes, event] if outcome == "allowed" else [event]:
                 self._add_decider(vote, said_yes=outcome == "allowed")

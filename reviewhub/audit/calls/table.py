@@ -33,7 +33,8 @@ def catch_up(batches: int | None = 10) -> int:
 def recheck(after: int, last: int) -> int:
     """Put right the rows of calls that began between these events. Returns how many it changed."""
     position = _position()
-    if position > (head := trail.head().seq):  # it was moved, so that new calls would be left out
+    if position > (head := trail.head().seq):
+        # The stored position is past the end of the trail, so new calls would be skipped. Reset it.
         return int(_save(position, head, []))
     events = AuditEvent.objects.filter(seq__gt=after, seq__lte=min(last, position))
     calls = set(events.values_list("call", flat=True))

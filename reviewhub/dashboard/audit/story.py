@@ -154,7 +154,7 @@ def _step(event: AuditEvent, shown: dict[str, Any] | None) -> Step:
                 if repr(shown.get(key)) != repr(value.get(key))
             ]
         elif name == "reason" and value == event.data.get("note"):
-            continue  # the pages send one text as both
+            continue  # the form sends the same text as reason and note, so show it once
         elif name == "note" and "decision" in event.data:  # any other note is a card's own
             step.sections.append(("Note to the agent", value))
         elif name == "scope":

@@ -55,7 +55,7 @@ def preview(request: PageRequest, request_id: UUID) -> HttpResponse:
 
 
 def _worked_out(stored: EditPreview) -> EditedCall | None:
-    """None while a runner may yet answer."""
+    """The edited call's preview, or None while we still wait for a runner to make it."""
     row = EditPreview.objects.filter(pk=stored.pk)
     # The status is read first: a runner stores the preview, and only then parks the thread.
     parked_again = row.filter(request__thread__status=Status.WAITING).exists()

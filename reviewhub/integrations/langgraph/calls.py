@@ -32,7 +32,8 @@ from reviewhub.runtime.storage.notes import Notes
 from reviewhub.runtime.storage.records import Call
 
 UNSTEADY = "Its arguments change each time they are validated, so what is shown would not run."
-_GRANT_ORIGIN = "calls.HostedCall._body"  # names no code now, but stored grants hold its digest
+# This method no longer exists. Do not change the text, because stored grants hold its digest.
+_GRANT_ORIGIN = "calls.HostedCall._body"
 _OPTIONS = {
     "read_only",
     "idempotent",

@@ -64,7 +64,7 @@ class GatedNodeCall(NodeCall):
         if old and failed:  # the graph is trying it again
             old.status, old.finished_after = "paused", None
         call = entry_for(caller, path, name, given, source, ref)
-        call.notes.ref = ref  # an adopted resume had none
+        call.notes.ref = ref  # a call that `adopt_resume` made has no `ref` yet
         if old:
             call.notes.allowed_decisions, call.notes.schema = (
                 old.notes.allowed_decisions,

@@ -36,7 +36,8 @@ def cut(serde: SerializerProtocol, value: Any, data: bytes) -> list[Part]:
     for item in _items_in(value):
         try:
             piece = serde.dumps_typed(item)[1]
-        except TypeError:  # its owner leaves it out, or writes it in another form
+        except TypeError:
+            # The item cannot be serialized alone, so it gets no piece of its own.
             continue
         if len(piece) >= _SMALLEST and (start := data.find(piece, done)) >= 0:
             parts += [Part(data[done:start], False), Part(piece, True)]

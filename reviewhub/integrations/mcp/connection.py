@@ -135,7 +135,8 @@ class Connection:
         sent.answer = None
         try:
             return await self._reply_to(key, sent, seconds)
-        except ToolError as refusal:  # it had begun, or it would have asked nothing
+        except ToolError as refusal:
+            # The server asked a question, so the tool had started and may have had effects.
             raise UnknownOutcome(str(refusal)) from refusal
 
     async def _reply_to(self, key: str, sent: SentCall, seconds: float) -> Reply:

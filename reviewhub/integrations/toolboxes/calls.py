@@ -186,7 +186,10 @@ def give_up_forgotten() -> None:
 
 
 def _give_up(calls: QuerySet[ToolboxCall], by: Actor) -> None:
-    """A call that has begun goes on, and its result stays owed."""
+    """Cancel these calls, for which their clients have stopped waiting.
+
+    A call that has already started runs on, and its result is kept for the client.
+    """
     threads = Thread.objects.select_for_update(no_key=True, of=["self"]).select_related("team")
     for call in calls:
         with trail.action():

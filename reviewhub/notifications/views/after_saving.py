@@ -44,7 +44,7 @@ def warn_of_unknown_agents(request: HttpRequest, filters: Filters) -> None:
 
 
 def warn_of_unknown_assignees(request: HttpRequest, filters: Filters, team: Team) -> None:
-    """The same for the names under Assigned to."""
+    """Warn if a name under "Assigned to" matches no person or group in the team."""
     if not filters.assigned_to:
         return
     known = [name.lower() for name in known_tools.take().assignable_in(team.slug) or ()]

@@ -38,7 +38,10 @@ class Invocation:
         return bool(self.entry.commands and self.operands and not self.roles)
 
     def operands_by_role(self) -> list[tuple[str, Word]]:
-        """The role with three dots repeats, or else the last one does."""
+        """Pair each operand with its role.
+
+        Extra operands take the role that ends in `...`, or the last role if none does.
+        """
         roles = list(self.roles or ["path"])
         repeats = next((at for at, role in enumerate(roles) if role.endswith("...")), -1)
         for _ in range(len(self.operands) - len(roles)):

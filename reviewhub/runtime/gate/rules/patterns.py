@@ -26,7 +26,7 @@ def also_meant(helper: str, texts: list[str]) -> list[str]:
 
 @lru_cache(maxsize=4096)
 def meant(helper: str, text: str) -> tuple[str, ...]:
-    """The text itself, if it is right as it is."""
+    """The patterns that the author probably meant, or `(text,)` if it needs no correction."""
     if len(text) > _LONGEST:
         return (text,)
     if helper in COMMAND_HELPERS:
