@@ -47,16 +47,16 @@ class Driver:
         self._news = defaultdict(queue.SimpleQueue)
         bus.Listener(self._follow).start()
 
-    def _follow(self, topic):
+    def _follow(self):
         from reviewhub.audit import trail
 
-        events = trail.follow(self._seq, _BATCH) if topic == "trail" else ()
+        events = trail.follow(self._seq, _BATCH)
         for event in events:
             if event.action in ("request.raised", "thread.done", "thread.failed"):
                 self._news[event.thread].put((event.action, event.subject))
             self._seq = event.seq
         if len(events) == _BATCH:
-            self._follow(topic)
+            self._follow()
 
     def start(self, reads, push, timed=True):
         from reviewhub.core import db

@@ -18,7 +18,8 @@ from django.db.backends.utils import CursorWrapper
 from reviewhub.audit import chain
 from reviewhub.audit.chain import Header, Link
 from reviewhub.audit.models import AuditEvent, ChainHead
-from reviewhub.core import bus, sql
+from reviewhub.core import sql
+from reviewhub.core.bus_backends import CHANNEL
 from reviewhub.runtime.basics.actors import Actor
 
 # Longer text would not fit in a PostgreSQL index entry.
@@ -38,7 +39,7 @@ _APPEND_ON_POSTGRESQL = f"""
         SET seq = old.seq + 1, hash = sha256(old.hash || int8send(old.seq + 1) || %s)
         RETURNING seq, hash
     )
-    {_INSERT} SELECT seq, hash, {_VALUES} FROM head RETURNING pg_notify('{bus.CHANNEL}', 'trail')
+    {_INSERT} SELECT seq, hash, {_VALUES} FROM head RETURNING pg_notify('{CHANNEL}', 'trail')
 """
 
 # For a chore's `if_changed`.

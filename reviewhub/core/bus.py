@@ -8,11 +8,10 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import astuple, dataclass, replace
-from typing import Any
 
 from django.db import connection
 
-from reviewhub.core.bus_backends import CHANNEL, HINTS, TOPICS, backend
+from reviewhub.core.bus_backends import HINTS, TRAIL_GREW, backend
 
 logger = logging.getLogger(__name__)
 
@@ -130,15 +129,15 @@ def _payloads(batch: list[Hint]) -> Iterator[str]:
 
 
 class Listener:
-    """Calls back, on its own thread, with each topic announced and each hint sent.
+    """Calls back, on its own thread, when the audit trail may have grown and with each hint.
 
-    Every topic also fires on connecting and on a slow poll, so a lost message only delays.
+    `on_trail` is also called on connecting and on a slow poll, so a lost message only delays.
     """
 
     def __init__(
-        self, on_topic: Callable[[str], None], on_hint: Callable[[Hint], None] | None = None
+        self, on_trail: Callable[[], None], on_hint: Callable[[Hint], None] | None = None
     ) -> None:
-        self._on_topic = on_topic
+        self._on_trail = on_trail
         self._on_hint = on_hint
         self._stopping = threading.Event()
         self._tried = threading.Event()
@@ -166,7 +165,7 @@ class Listener:
                             break
                         if time.monotonic() >= poll_at:
                             poll_at = time.monotonic() + SLOW_POLL_SECONDS
-                            batch = [*batch, *((CHANNEL, topic) for topic in TOPICS)]
+                            batch = [*batch, TRAIL_GREW]
                         self._deliver(batch)
             except Exception as error:
                 if not lost:
@@ -177,17 +176,16 @@ class Listener:
         connection.close()  # a callback may have opened one on this thread
 
     def _deliver(self, batch: list[tuple[str, str]]) -> None:
-        for topic in TOPICS:
-            if (CHANNEL, topic) in batch:
-                _call(self._on_topic, topic)
+        if TRAIL_GREW in batch:
+            _call(self._on_trail)
         for channel, payload in batch:
             if channel == HINTS and self._on_hint:
                 for line in payload.splitlines():
                     _call(self._on_hint, Hint(*json.loads(line)))
 
 
-def _call(callback: Callable[[Any], None], argument: object) -> None:
+def _call(callback: Callable[..., None], *arguments: object) -> None:
     try:
-        callback(argument)
+        callback(*arguments)
     except Exception:
         logger.exception("A listener's callback failed")

@@ -14,9 +14,9 @@ from django.db import connection
 from reviewhub.core.db import release
 from reviewhub.core.encryption import keyring
 
-TOPICS = ("trail",)
-CHANNEL = "reviewhub"  # its payloads are topics
+CHANNEL = "reviewhub"  # announces that the audit trail has grown
 HINTS = "reviewhub_hints"
+TRAIL_GREW = (CHANNEL, "trail")  # the channel and payload that `audit.trail` sends
 
 Batches = Generator[list[tuple[str, str]], None, None]
 
@@ -43,7 +43,7 @@ class PostgresBackend:
             yield []
             while True:
                 heard = list(listening.notifies(timeout=0.1, stop_after=1))
-                # Take all that piled up behind a slow callback, so that each topic fires once.
+                # Take all that piled up behind a slow callback, so that it is called only once.
                 heard += listening.notifies(timeout=0)
                 yield [(each.channel, each.payload) for each in heard]
 
@@ -76,7 +76,7 @@ class SqliteBackend:
             seen = None
             while True:
                 version = main.execute("PRAGMA data_version").fetchone()
-                batch = [(CHANNEL, topic) for topic in TOPICS] if version != seen else []
+                batch = [TRAIL_GREW] if version != seen else []
                 seen = version
                 if scratch:
                     rows = scratch.execute("SELECT * FROM hint WHERE id > ?", [last]).fetchall()

@@ -133,7 +133,7 @@ def clock() -> str:
 
 def live_updates() -> str:
     sent, heard = bus.Hint(secrets.token_hex(8), "doctor"), threading.Event()
-    listener = bus.Listener(lambda _: None, lambda hint: heard.set() if hint == sent else None)
+    listener = bus.Listener(lambda: None, lambda hint: heard.set() if hint == sent else None)
     listener.start()
     try:
         for _ in range(10):

@@ -14,7 +14,7 @@ def heard(monkeypatch):
     """What a listener hears after its opening round, with the slow poll out of the way."""
     monkeypatch.setattr(bus, "SLOW_POLL_SECONDS", 3600)
     heard = []
-    listener = bus.Listener(heard.append, heard.append)
+    listener = bus.Listener(lambda: heard.append("trail"), heard.append)
     listener.start()
     wait_until(lambda: "trail" in heard)
     heard.clear()
@@ -31,7 +31,7 @@ def text_of(heard, thread):
     return text
 
 
-def test_a_topic_is_heard_after_the_commit_and_not_before(heard):
+def test_an_event_is_heard_after_the_commit_and_not_before(heard):
     with trail.action():
         trail.record(CLOCK, "anything")
         bus.hint("t", "moved")
@@ -59,8 +59,8 @@ def test_offset_zero_starts_the_text_afresh(heard):
 def test_a_failing_callback_does_not_end_the_listener():
     calls = []
 
-    def fail(topic):
-        calls.append(topic)
+    def fail():
+        calls.append("trail")
         raise RuntimeError
 
     listener = bus.Listener(fail, calls.append)
@@ -74,7 +74,7 @@ def test_a_failing_callback_does_not_end_the_listener():
 
 
 @pytest.mark.postgres
-def test_a_listener_reconnects_and_fires_every_topic(heard):
+def test_a_listener_reconnects_and_reports_the_trail(heard):
     with connection.cursor() as cursor:
         cursor.execute(
             "SELECT pg_terminate_backend(pid) FROM pg_stat_activity "

@@ -60,7 +60,7 @@ class Watcher:
         if not self._started:
             self._started = True
             threading.Thread(target=self._compare_rows, name="watcher", daemon=True).start()
-            await asyncio.to_thread(bus.Listener(self._on_topic, self._on_hint).start)
+            await asyncio.to_thread(bus.Listener(self._on_trail, self._on_hint).start)
 
     def require_room(self, user: User) -> None:
         if self._by_account[user.pk] >= MOST_WAITING:
@@ -84,8 +84,8 @@ class Watcher:
         """The thread's latest reply from its first character, as far as it has no gap."""
         return self._texts.get(thread)
 
-    def _on_topic(self, topic: str) -> None:
-        if topic == "trail" and self._watches:
+    def _on_trail(self) -> None:
+        if self._watches:
             self._stale.set()
 
     def _on_hint(self, hint: bus.Hint) -> None:

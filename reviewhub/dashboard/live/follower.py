@@ -60,7 +60,7 @@ class Follower:
         self._jobs.put(partial(self._view, page, request))
 
     def _run(self) -> None:
-        bus.Listener(self._on_topic, self._on_hint).start()
+        bus.Listener(self._on_trail, self._on_hint).start()
         tick_at = 0.0
         while True:
             with suppress(Empty):
@@ -79,8 +79,8 @@ class Follower:
         finally:
             release()
 
-    def _on_topic(self, topic: str) -> None:
-        if topic == "trail" and self._pages and not self._stale.is_set():
+    def _on_trail(self) -> None:
+        if self._pages and not self._stale.is_set():
             self._stale.set()
             self._jobs.put(self._follow)
 

@@ -68,9 +68,9 @@ def _listen_and_refresh(call: OutsideCall) -> OutsideCall:
     return refresh(call)
 
 
-def _wake_the_decided(topic: str) -> None:
+def _wake_the_decided() -> None:
     waiting = _waiting.copy()  # the event loop changes it meanwhile
-    if topic != "trail" or not waiting:
+    if not waiting:
         return
     calls = OutsideCall.objects
     try:
