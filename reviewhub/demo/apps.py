@@ -8,4 +8,4 @@ class DemoConfig(AppConfig):
         from reviewhub.demo.scripts import has_script, scripted_model
         from reviewhub.runner import clients
 
-        clients.demo_has_script, clients.demo_model = has_script, scripted_model
+        clients.demo = clients.Demo(has_script, scripted_model)

@@ -4,7 +4,7 @@ import os
 import threading
 import time
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from django.conf import settings
 
@@ -30,9 +30,15 @@ _lock = threading.Lock()
 _claude: dict[tuple[str | None, str | None], Model] = {}
 _pacers: dict[tuple[object, ...], Pacer] = {}  # by client, model and account
 
-# The demo, a layer above this, fills these in.
-demo_has_script: Callable[["Offered"], bool] = lambda _: False  # noqa: E731
-demo_model: Model | None = None
+
+class Demo(NamedTuple):
+    """The scripted model that stands in for Claude, and which agents it has a script for."""
+
+    has_script: Callable[["Offered"], bool]
+    model: Model
+
+
+demo: Demo | None = None  # set by the demo app, which this layer may not import
 
 
 def has_key() -> bool:
@@ -41,7 +47,7 @@ def has_key() -> bool:
 
 def will_be_scripted(agent: "Offered") -> bool:
     """Whether a thread that started now would run on the demo's script."""
-    return settings.REVIEWHUB_DEMO and not has_key() and demo_has_script(agent)
+    return bool(demo and settings.REVIEWHUB_DEMO and not has_key() and demo.has_script(agent))
 
 
 def claude() -> Model:
@@ -55,6 +61,12 @@ def claude() -> Model:
         return _claude[where]
 
 
+def _scripted_model() -> Model:
+    if demo is None:
+        raise RuntimeError("The thread runs on the demo's script, but the demo is not installed.")
+    return demo.model
+
+
 class ThreadModels:
     """See `runtime.models.interface.Models`."""
 
@@ -64,8 +76,7 @@ class ThreadModels:
 
     def answer(self, prompt: Prompt, on_text: Callable[[str], None], /) -> Reply:
         try:
-            model = demo_model if self.thread.scripted else claude()
-            assert model is not None
+            model = _scripted_model() if self.thread.scripted else claude()
             with watched(self.thread):
                 return _paced(model, prompt, on_text)
         except (Deferred, HungUp):

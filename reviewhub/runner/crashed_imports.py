@@ -3,6 +3,8 @@
 A process leaves a marker in the data folder while it imports a file, and holds a lock on it. A
 marker that nobody holds means that a process died during that import. It may have been killed for
 another reason, so the file is then tried in a child process before the hub imports it again.
+
+A file that calls `os._exit` is caught the first time: during an import, that call raises an error.
 """
 
 import fcntl
@@ -11,10 +13,11 @@ import os
 import subprocess
 import sys
 import tempfile
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 from django.conf import settings
 
@@ -25,6 +28,9 @@ from reviewhub.runtime.definitions.loader import load_folder
 _CHILD = f"import django; django.setup(); from {__name__} import try_import; try_import()"
 _SURVIVED = 77  # the child's exit status, which must differ from a file's own exit(0)
 
+_real_exit = os._exit
+_importing = threading.local()  # on a thread that imports a file, `process` is the process's id
+
 
 def guarded(path: Path, code: Callable[[], Any]) -> Any:
     folder = Path(settings.REVIEWHUB_HOME, "importing")
@@ -34,7 +40,22 @@ def guarded(path: Path, code: Callable[[], Any]) -> Any:
         for marker in left_behind:
             marker.unlink(missing_ok=True)
     with _marked(folder, prefix):
-        return slow_imports.run(path, code)
+        return _run_without_exit(path, code)
+
+
+def _run_without_exit(path: Path, code: Callable[[], Any]) -> Any:
+    def import_file() -> Any:
+        _importing.process = os.getpid()  # never unset, since each import has a thread of its own
+        return code()
+
+    os._exit = _exit_unless_importing
+    return slow_imports.run(path, import_file)
+
+
+def _exit_unless_importing(status: int) -> NoReturn:
+    if getattr(_importing, "process", None) == os.getpid():  # a forked child may exit
+        raise DefinitionError(f"It calls os._exit({status}), which would end the whole process.")
+    _real_exit(status)
 
 
 @contextmanager
@@ -75,7 +96,7 @@ def try_import() -> None:
     def skip_others(path: Path, code: Callable[[], Any]) -> Any:
         if path != suspect:
             raise DefinitionError("Only the suspect is imported.")
-        return slow_imports.run(path, code)
+        return _run_without_exit(path, code)
 
     load_folder(Path(settings.REVIEWHUB_AGENTS), engines.make_finder, skip_others)
     os._exit(_SURVIVED)  # the file may have started threads that never end

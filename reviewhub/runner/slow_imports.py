@@ -1,4 +1,4 @@
-"""Runs an agent file's import on a thread of its own, so that it can neither hang nor end the hub.
+"""Runs an agent file's import on a thread of its own, so that it cannot hang the hub.
 
 Python cannot stop a thread that is blocked. An import that takes too long is reported and left
 running. If it does finish, it was only slow, and the folder is read again with more time for it.
@@ -6,7 +6,6 @@ running. If it does finish, it was only slow, and the folder is read again with 
 
 import contextvars
 import ctypes
-import os
 import sys
 import threading
 import time
@@ -15,7 +14,7 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from pathlib import Path
 from types import TracebackType
-from typing import Any, NoReturn
+from typing import Any
 
 from django.conf import settings
 
@@ -25,13 +24,12 @@ from reviewhub.runtime.definitions import load_notes
 
 _unfinished: dict[Path, "_Import"] = {}
 _more_time: dict[Path, float] = {}
-_real_exit = os._exit
 
 
 class _Import(threading.Thread):
     def __init__(self, path: Path, code: Callable[[], Any]) -> None:
         super().__init__(name=f"import {path.name}", daemon=True)
-        self.path, self.process = path, os.getpid()
+        self.path = path
         self.outcome: Future[Any] = Future()
         self.ended = threading.Event()
         self._code, self._variables = code, contextvars.copy_context()
@@ -86,7 +84,6 @@ class _Import(threading.Thread):
 
 def run(path: Path, code: Callable[[], Any]) -> Any:
     """What the code returns or raises, or else an error that says where it is stuck."""
-    os._exit = _exit_unless_importing
     if not (running := _unfinished.get(path)):
         running = _Import(path, code)
         running.start()
@@ -113,10 +110,3 @@ def forget_outdated() -> None:
         elif running.is_outdated():
             del _unfinished[path]
             running.interrupt()
-
-
-def _exit_unless_importing(status: int) -> NoReturn:
-    thread = threading.current_thread()
-    if isinstance(thread, _Import) and thread.process == os.getpid():  # a forked child may exit
-        raise DefinitionError(f"It calls os._exit({status}), which would end the whole process.")
-    _real_exit(status)
