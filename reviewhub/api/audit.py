@@ -7,11 +7,11 @@ from ninja import Query, Router
 from pydantic import AfterValidator, AwareDatetime, BaseModel, Field
 
 from reviewhub.accounts import auditing
+from reviewhub.api import common
 from reviewhub.api.approvals import ActorOut
 from reviewhub.api.common import Caller, Listing, Lookup, Paging, answers
 from reviewhub.audit import integrity, query
 from reviewhub.audit.models import AuditEvent
-from reviewhub.core import sizes
 from reviewhub.refusals import Conflict
 
 router = Router(tags=["audit"])
@@ -105,7 +105,7 @@ def list_events(request: Caller, filters: Query[EventFilters]) -> Any:
     if filters.cursor_hash:
         _check_cursor(filters.position or 0, filters.cursor_hash)
     wanted = query.Filters(**filters.chosen)
-    events, cursor = query.find(wanted, teams, **filters.paging, most_bytes=sizes.BATCH_BYTES)
+    events, cursor = query.find(wanted, teams, **filters.paging, most_bytes=common.PAGE_BYTES)
     return {"items": [show_event(e) for e in events], "next": str(cursor) if cursor else None}
 
 

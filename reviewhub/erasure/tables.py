@@ -22,7 +22,7 @@ _MADE_UP = {
 class Fate(Enum):
     """What erasure does with a row that holds the text."""
 
-    # The row's thread is erased, with its forks. If it has no thread, its outside call is erased.
+    # The row's thread is erased, with its source and forks. With no thread, its outside call is.
     WITH_TARGET = auto()
     DELETE = auto()  # the row alone
     REWORD = auto()  # the row stays, with stars for the text
