@@ -40,6 +40,12 @@ def test_an_authors_agent_makes_the_call_that_is_typed():
     assert "did not succeed" in last_words(t.send("refund order=17 amount=NaN0"))
 
 
+def test_a_typed_number_that_is_too_large_stays_text():
+    t = run(shop, "refund order=17 amount=1e999", model=scripted_model)
+    assert t.state["messages"][1]["content"][1]["input"] == {"order": "17", "amount": "1e999"}
+    assert "amount: Input should be a finite number" in last_words(t)
+
+
 @pytest.mark.parametrize("typed", ["Hello", "refund my order", "It's broken", "pay amount=1"])
 def test_an_authors_agent_lists_its_tools_when_it_is_sent_anything_else(typed):
     t = run(shop, typed, model=scripted_model)

@@ -1,6 +1,7 @@
 """The script for an author's own agent. It makes the one call that the message spells out."""
 
 import json
+import math
 import shlex
 from collections.abc import Sequence
 from typing import Any
@@ -32,9 +33,15 @@ def _value(text: str, schema: dict[str, Any]) -> Any:
     if any(choice.get("type") == "string" for choice in schema.get("anyOf", [schema])):
         return text
     try:
-        return json.loads(text, parse_constant=str)
+        return json.loads(text, parse_constant=str, parse_float=_float_if_finite)
     except ValueError:
         return text
+
+
+def _float_if_finite(text: str) -> float | str:
+    """A number such as `1e999` stays text, because it would become infinity, which JSON lacks."""
+    number = float(text)
+    return number if math.isfinite(number) else text
 
 
 def _help(parameters: dict[str, dict[str, Any]]) -> str:
