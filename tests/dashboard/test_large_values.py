@@ -87,6 +87,14 @@ def test_a_page_past_its_budget_folds_whole_values(as_, reviewer, program, monke
     assert LONG in Markup(unfolded(client, page)).text
 
 
+def test_the_fold_of_a_whole_value_counts_its_hidden_characters():
+    long = "x" * 400
+    with budget.spending(budget.Budget(html_characters=0)), folds.fetched_from("/page/"):
+        assert "Folded: 400 characters<" in values.lay_out(long)
+        assert "Folded: 402 characters, 1 of them hidden<" in diffs.colour(f"+{long}\u202e")
+        assert ", 3 of them hidden<" in values.lay_out({"to\u200b": [long, "\x1b\U000e0041"]})
+
+
 def test_a_fold_opens_only_for_its_readers_and_on_what_was_folded(as_, reviewer, stranger, program):
     id = seeds.outside(program.username, arguments={"command": LONG})
     url = _BAR.search(get(as_(reviewer), f"/requests/{id}/"))[1]

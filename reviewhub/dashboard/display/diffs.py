@@ -9,6 +9,7 @@ from django.utils.html import escape, format_html, format_html_join
 from django.utils.safestring import SafeString
 
 from reviewhub.dashboard.display import folds
+from reviewhub.dashboard.display.over_budget import while_there_is_room
 from reviewhub.dashboard.display.text import counted, revealer_for, shown_size
 
 Lines = list[tuple[str, str]]  # each one's kind and text
@@ -57,7 +58,7 @@ def between(before: str, after: str) -> str:
 
 
 def colour(diff: str) -> SafeString:
-    return folds.while_there_is_room(diff, partial(_coloured, diff))
+    return while_there_is_room(diff, partial(_coloured, diff))
 
 
 def _coloured(diff: str) -> SafeString:

@@ -19,13 +19,11 @@ from typing import Any, Generic, NamedTuple, TypeVar
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
-from reviewhub.dashboard.display import budget
 from reviewhub.refusals import Invalid
 
 # Both are in characters of HTML, roughly.
 LARGEST_INLINE = 10_000
 LARGEST_PIECE = 1_000_000  # what one click loads; any more is in a further fold
-_NEVER_FOLDED = 300  # a bar would be no shorter
 _STEP = re.compile(r"([0-9a-f]{32})-([0-9]{1,10})")
 
 Content = TypeVar("Content", bound=Sequence[Any])
@@ -141,20 +139,3 @@ def _bar(summary: str, place: _Place, last: _Step) -> SafeString:
         path,
         summary,
     )
-
-
-def while_there_is_room(value: Any, show: Callable[[], SafeString]) -> SafeString:
-    """What `show` makes of a value, or a fold of all of it once the page has spent its budget."""
-    left = budget.current()
-    # When a fold is fetched, we cannot know whether the first rendering folded this whole value.
-    # So we look for that fold, and then for folds inside the value.
-    if left.html_characters <= 0 or is_looking():
-        size = len(value if isinstance(value, str) else json.dumps(value, default=str))
-        if size > _NEVER_FOLDED:
-            whole = Fold([value], lambda _: f"{size:,} characters", lambda _: (show(), 1))
-            bar = whole.render(small=False)
-            if not is_looking():
-                return bar
-    html = show()
-    left.html_characters -= len(html)
-    return html

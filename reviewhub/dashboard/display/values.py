@@ -10,6 +10,7 @@ from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 
 from reviewhub.dashboard.display import files, folds
+from reviewhub.dashboard.display.over_budget import while_there_is_room
 from reviewhub.dashboard.display.text import FOLD_CHARACTERS, counted, long_text, visible
 from reviewhub.runtime.basics import media
 
@@ -28,7 +29,7 @@ def as_json(value: object) -> str:
 def lay_out(value: Any, thread: Any = None) -> SafeString:
     """Given the thread that the value is from, or its id, its pictures and documents are shown."""
     layout = _Layout(getattr(thread, "public_id", thread), depth=0, room=ROOM)
-    return folds.while_there_is_room(value, partial(layout.of, value))
+    return while_there_is_room(value, partial(layout.of, value))
 
 
 @dataclass(frozen=True)
