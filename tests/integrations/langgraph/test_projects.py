@@ -188,7 +188,7 @@ def test_one_bad_graph_is_reported_and_the_rest_load(load, bad, problem):
 
 @pytest.mark.parametrize(
     ("text", "problem"),
-    [('{\n"graphs": {},\n}', "langgraph.json, line 3: This is not valid JSON"), ("{}", "graphs")],
+    [('{\n"graphs": {}\n]', "langgraph.json, line 3: This is not valid JSON"), ("{}", "graphs")],
 )
 def test_broken_settings_are_named(load, text, problem):
     assert problem in str(*load({"langgraph.json": text}).errors)
