@@ -149,16 +149,17 @@ def runners() -> str:
     live = list(Runner.objects.live())
     if not live:
         raise Doubt("None is running, so no thread will move. Start `runner` or `up`.")
+    if hung := [f"{runner}: {body}" for runner in live for body in runner.newest_hung]:
+        hung.insert(0, f"Hung bodies: {sum(runner.hung for runner in live)}. The newest:")
     if errors := [f"{runner}: {error}" for runner in live for error in runner.errors]:
-        raise Fault("\n".join(errors))
+        raise Fault("\n".join(errors + hung))
     if any(runner.agents != live[0].agents for runner in live):
         raise Doubt(
             "They do not all have the same agent files. A thread goes to a runner that has its "
             "agent, in whichever version."
         )
-    if hung := [f"{runner}: {body}" for runner in live for body in runner.newest_hung]:
-        count = sum(runner.hung for runner in live)
-        raise Doubt("\n".join([f"Hung bodies: {count}. The newest:", *hung]))
+    if hung:
+        raise Doubt("\n".join(hung))
     return f"{len(live)} running."
 
 

@@ -39,7 +39,10 @@ class Stall(NamedTuple):
 def find() -> list[Stall]:
     runners = list(Runner.objects.live())
     if not runners:  # which explains all the rest
-        advice = "No thread will move, and no notification will be sent. Start a runner."
+        advice = (
+            "No thread will move, and no notification will be sent. Start a runner. If the process "
+            "of the last one is still there, it is frozen, so kill it first."
+        )
         return [Stall(Reason.NO_RUNNER, "No runner is running", advice)]
     found = [_queue(runners), _hung_bodies(runners), _agent_files(runners), _notifications()]
     return [stall for stall in found if stall]

@@ -16,6 +16,7 @@ from reviewhub.refusals import Conflict
 from reviewhub.runner.catalog import agent_of
 from reviewhub.runner.reachable import tools_of
 from reviewhub.runtime.basics import codec, media
+from reviewhub.runtime.execution import runaways
 from reviewhub.runtime.gate.effects.kinds import Effect
 from reviewhub.threads import history
 from reviewhub.threads.models import Checkpoint, Thread
@@ -84,6 +85,8 @@ def about(request: ApprovalRequest) -> Evidence:
 def _why(request: ApprovalRequest) -> str:
     if request.rule:
         return f"It falls under {request.rule[1]}."
+    if (request.source, request.tool) == ("confirm", runaways.CARD_NAME):
+        return "The hub pauses a thread that raises too many cards, or has too many calls refused."
     if request.source in _SOURCES or request.kind == Kind.QUESTION:
         return _SOURCES.get(request.source, _SOURCES["ask"])
     if request.supersedes:

@@ -10,6 +10,7 @@ from reviewhub.runtime.execution.caller import Caller
 from reviewhub.runtime.execution.work import ThreadWork
 from reviewhub.runtime.gate.cards import Card
 
+CARD_NAME = "Go on past a limit"  # in place of a tool's name, which cannot have spaces
 _PATH = "runaway"  # in the ledger of the outermost node, so that all its branches share one card
 
 
@@ -32,13 +33,15 @@ def check(caller: Caller) -> None:
         held.author = held.request.author
         if held.request.status in ("denied", "expired"):
             work.finish(held, "denied", held.request.reason)
-            stop = Stop(f"It was stopped at a limit. {held.request.reason}".strip())
+            by = f" by {held.author.name}" if held.author else ""
+            said = f"Stopped{by}, after too many cards or refused calls. {held.request.reason}"
+            stop = Stop(said.strip())
             work.origin(stop).author = held.author
             raise stop
         work.finish(held, "done", None)
     if not (why := _excess(work)):
         return
-    held = work.runaway = outermost.entry(_PATH, "confirm", "Go on past a limit", {})
+    held = work.runaway = outermost.entry(_PATH, "confirm", CARD_NAME, {})
     held.status, held.finished_after, held.request = "waiting", None, None
     note = f"{why} Allow lets it continue until it reaches the limit again. Deny stops the thread."
     offers = ("allow_once", "deny")
@@ -51,5 +54,5 @@ def _excess(work: ThreadWork, times: int = 1) -> str:
     if work.cards_raised >= times * limits.CARDS_AT_ONCE:
         return f"This thread has raised {work.cards_raised} cards at once."
     if work.calls_refused >= times * limits.REFUSALS_BETWEEN_WAITS:
-        return f"This thread has had {work.calls_refused} calls refused, and keeps trying."
+        return f"This thread has had {work.calls_refused} calls refused since it last waited."
     return ""
