@@ -34,8 +34,7 @@ _TABLES = {
     ),
     "postgresql": (
         "CREATE TABLE {name} (rowid bigint PRIMARY KEY, runs integer[] NOT NULL)",
-        # New entries wait unsorted and uncompressed, by default until they fill 4 MB.
-        "CREATE INDEX {name}_runs ON {name} USING gin (runs) WITH (gin_pending_list_limit = 256)",
+        "CREATE INDEX {name}_runs ON {name} USING gin (runs)",
         "CREATE TABLE {name}_stale (id bigserial PRIMARY KEY, block bigint NOT NULL)",
     ),
 }
