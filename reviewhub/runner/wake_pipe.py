@@ -13,7 +13,6 @@ from django.db import connection, transaction
 
 log = logging.getLogger(__name__)
 
-_HAS_PIPES = hasattr(os, "mkfifo")
 _POLL_SECONDS = 0.01
 
 
@@ -23,8 +22,7 @@ def _path() -> str:
 
 def tell_runner(**_: object) -> None:
     """Wake the runner when the caller's transaction commits."""
-    if _HAS_PIPES:
-        transaction.on_commit(_write)
+    transaction.on_commit(_write)
 
 
 def _write() -> None:
@@ -54,7 +52,7 @@ def _make() -> int | None:
         os.mkfifo(_path(), 0o600)
         # For writing too, or a read would return at once whenever nobody else has it open.
         return os.open(_path(), os.O_RDWR)
-    except (AttributeError, OSError) as error:  # some systems and file systems have no pipes
+    except OSError as error:  # some file systems have no pipes
         log.info("The runner will poll for work, since it cannot make a named pipe: %s", error)
         return None
 
